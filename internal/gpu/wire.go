@@ -1,0 +1,119 @@
+package gpu
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"time"
+)
+
+// Parent and child are the same binary and talk in lines of JSON: one Config
+// and then Requests down, Messages up. They use descriptors of their own,
+// because the library may print to standard output.
+const (
+	// ChildCommand is the argument that makes the binary act as the child.
+	ChildCommand = "nvml-child"
+	RequestFD    = 3
+	MessageFD    = 4
+
+	maxLineBytes = 4 << 20
+	// maxDevices is far above any real node's count.
+	maxDevices = 1024
+)
+
+// Config tells the child what to do.
+type Config struct {
+	// Libraries are tried in order.
+	Libraries []string
+	// SampleTraffic runs the PCIe sampler.
+	SampleTraffic bool
+}
+
+// Request asks for one Report.
+type Request struct {
+	Index int
+}
+
+// Message has exactly one field set.
+type Message struct {
+	Hello   *Hello    `json:",omitempty"`
+	Report  *Report   `json:",omitempty"`
+	Xid     *XidEvent `json:",omitempty"`
+	Samples *Samples  `json:",omitempty"`
+}
+
+// Hello is the child's first message. Unless State is Attached, it is also its last.
+type Hello struct {
+	State         State
+	Reason        string
+	Library       string
+	DriverVersion string
+	CUDAVersion   string
+	Count         int
+}
+
+// Report answers a Request. Identity.Address is empty if the GPU could not be identified.
+type Report struct {
+	Identity Identity
+	// Failure is set when the GPU is lost.
+	Failure       string
+	Denied        bool
+	ResetRequired bool
+	WatchingXids  bool
+	Values        Values
+	Problems      map[string]string `json:",omitempty"`
+}
+
+// XidEvent is an Xid as NVML's event set reports it.
+type XidEvent struct {
+	Address string
+	Code    int
+}
+
+// Samples carries what the PCIe sampler saw of one GPU since its last Samples.
+type Samples struct {
+	Address string
+	Source  TrafficSource
+	Windows []Window
+}
+
+// Window is a stretch of time, about 20 ms, in which all traffic in one direction was seen.
+type Window struct {
+	Direction Direction `json:"d"`
+	// Age is the time from the window's end to its sending.
+	Age    time.Duration `json:"a"`
+	Length time.Duration `json:"l"`
+	// Slack is how much longer than Length the window may really have been.
+	Slack time.Duration `json:"s,omitempty"`
+	Bytes uint64        `json:"b"`
+	// Capacity is the link's, in bytes per second, or zero if unknown.
+	Capacity uint64 `json:"c,omitempty"`
+}
+
+// Decoder reads the lines that the other process sends.
+type Decoder struct {
+	lines *bufio.Scanner
+}
+
+// NewDecoder returns a Decoder that refuses lines no healthy peer would send.
+func NewDecoder(r io.Reader) Decoder {
+	lines := bufio.NewScanner(r)
+	lines.Buffer(nil, maxLineBytes)
+	return Decoder{lines}
+}
+
+// Decode reads the next line. It returns io.EOF once the peer has closed its end.
+func Decode[T Config | Request | Message](d Decoder) (T, error) {
+	var value T
+	if !d.lines.Scan() {
+		if err := d.lines.Err(); err != nil {
+			return value, fmt.Errorf("reading from the other process: %w", err)
+		}
+		return value, io.EOF
+	}
+	if err := json.Unmarshal(d.lines.Bytes(), &value); err != nil {
+		return value, fmt.Errorf("garbled message: %w", err)
+	}
+	return value, nil
+}

@@ -1,0 +1,45 @@
+// Package text makes words from devices, logs and users safe to show.
+package text
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Printable spells control characters and invalid UTF-8 as \xNN, as the kernel
+// log does, so that the result is a valid label value and inert in a terminal.
+func Printable(s string) string {
+	if !strings.ContainsFunc(s, needsEscape) {
+		return s
+	}
+	var out strings.Builder
+	for len(s) > 0 {
+		r, size := utf8.DecodeRuneInString(s)
+		if needsEscape(r) {
+			for _, b := range []byte(s[:size]) {
+				fmt.Fprintf(&out, `\x%02x`, b)
+			}
+		} else {
+			out.WriteRune(r)
+		}
+		s = s[size:]
+	}
+	return out.String()
+}
+
+func needsEscape(r rune) bool {
+	return r == utf8.RuneError || !unicode.IsPrint(r)
+}
+
+// Shorten cuts s to at most limit bytes plus an ellipsis, between characters.
+func Shorten(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	for limit > 0 && !utf8.RuneStart(s[limit]) {
+		limit--
+	}
+	return s[:limit] + "..."
+}
