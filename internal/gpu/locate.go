@@ -1,9 +1,12 @@
 package gpu
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
+
+	"golang.org/x/sys/unix"
 
 	"gpu_node_exporter/internal/sysfs"
 )
@@ -35,6 +38,22 @@ func (o Options) isWSL() bool {
 
 func (o Options) released() bool {
 	return o.ReleaseFile != "" && sysfs.Exists(o.ReleaseFile)
+}
+
+var errEarlierChild = errors.New("the NVML process of an earlier check has not ended")
+
+// lock takes a lock that lasts until the last process that has the file open is
+// truly gone. It is on the sysfs folder because that needs no right to write.
+func (o Options) lock() (*os.File, error) {
+	dir, err := os.Open(o.Sysfs)
+	if err != nil {
+		return nil, err
+	}
+	// Any other error means a file system without locks.
+	if err := unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
+		return nil, errors.Join(errEarlierChild, dir.Close())
+	}
+	return dir, nil
 }
 
 // deviceNodes counts the GPUs that this process could open.

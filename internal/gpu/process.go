@@ -49,8 +49,8 @@ type remoteDevice struct {
 }
 
 // startProcess runs a child. deliver gets its unasked messages, and changed a
-// call whenever it has greeted or exited.
-func startProcess(config Config, deliver func(Message), changed func()) (*process, error) {
+// call whenever it has greeted or exited. The child keeps lock open, if there is one.
+func startProcess(config Config, lock *os.File, deliver func(Message), changed func()) (*process, error) {
 	childRequests, requests, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -67,7 +67,7 @@ func startProcess(config Config, deliver func(Message), changed func()) (*proces
 		// This stays our own binary even after an upgrade has replaced the file.
 		Path:       "/proc/self/exe",
 		Args:       []string{os.Args[0], ChildCommand},
-		ExtraFiles: []*os.File{childRequests, childMessages},
+		ExtraFiles: []*os.File{childRequests, childMessages, lock},
 		Stderr:     &p.output,
 		WaitDelay:  time.Second,
 		// A terminal's Ctrl-C is for the parent, which then stops the child in order.

@@ -85,7 +85,8 @@ type Device struct {
 	Values        Values
 	Traffic       *Traffic
 	// Problems holds the calls that failed for a reason other than lack of support.
-	Problems map[string]string
+	Problems     map[string]string
+	FailedTopics []Topic
 }
 
 // Identity is what cannot change while NVML stays attached. Empty is unknown.
@@ -97,54 +98,6 @@ type Identity struct {
 	Serial  string
 	VBIOS   string
 	Minor   string
+	// Virtualization is "none", Passthrough, VGPUGuest, VGPUHost or the like.
+	Virtualization string
 }
-
-// Values holds a GPU's readings in base units. Nil, or a missing key, is unreported.
-type Values struct {
-	PowerWatts      *float64 `json:",omitempty"`
-	PowerLimitWatts *float64 `json:",omitempty"`
-	EnergyJoules    *float64 `json:",omitempty"`
-
-	Celsius               *float64 `json:",omitempty"`
-	MemoryCelsius         *float64 `json:",omitempty"`
-	SlowdownMarginCelsius *float64 `json:",omitempty"`
-	FanRatio              *float64 `json:",omitempty"`
-
-	Utilization       *float64 `json:",omitempty"`
-	MemoryUtilization *float64 `json:",omitempty"`
-
-	MemoryUsedBytes     *float64 `json:",omitempty"`
-	MemoryReservedBytes *float64 `json:",omitempty"`
-	MemoryCapacityBytes *float64 `json:",omitempty"`
-
-	// ClockHertz and MaxClockHertz are by clock: "sm" and "memory".
-	ClockHertz    map[string]float64 `json:",omitempty"`
-	MaxClockHertz map[string]float64 `json:",omitempty"`
-	// ThrottledSeconds is by reason.
-	ThrottledSeconds map[string]float64 `json:",omitempty"`
-
-	// These four are by Corrected and Uncorrected.
-	VolatileECC  map[string]float64 `json:",omitempty"`
-	LifetimeECC  map[string]float64 `json:",omitempty"`
-	RemappedRows map[string]float64 `json:",omitempty"`
-	RetiredPages map[string]float64 `json:",omitempty"`
-
-	RowRemapPending       *bool `json:",omitempty"`
-	RowRemapFailed        *bool `json:",omitempty"`
-	PageRetirementPending *bool `json:",omitempty"`
-
-	// RecoveryAction is a name, or the driver's number for one we do not know.
-	RecoveryAction string   `json:",omitempty"`
-	PCIeReplays    *float64 `json:",omitempty"`
-}
-
-// Keys and values of Values that others test for.
-const (
-	Corrected   = "corrected"
-	Uncorrected = "uncorrected"
-
-	ReasonHardwareThermal = "hw_thermal"
-	ReasonPowerBrake      = "hw_power_brake"
-
-	RecoveryNone = "none"
-)

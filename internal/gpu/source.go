@@ -18,8 +18,10 @@ type Options struct {
 	// Library is the file to load. If it is empty, the usual folders under Rootfs are searched.
 	Library, Rootfs string
 	// While ReleaseFile exists, no child runs.
-	ReleaseFile   string
-	SampleTraffic bool
+	ReleaseFile string
+	Wants       Wants
+	// Exclusive starts no child while that of another exclusive Source lives, in any process.
+	Exclusive bool
 	// OnXid is called for each of NVML's Xid events.
 	OnXid func(XidEvent)
 	// OnFault is called with what is wrong with NVML as a whole, or nil, whenever that may have changed.
@@ -173,7 +175,7 @@ func (s *Source) accept(remote *remoteDevice, report *Report) *Device {
 		device.Status, device.Err = Lost, fmt.Errorf("NVML has lost it: %s", report.Failure)
 		return device
 	}
-	device.Values, device.Problems = report.Values, report.Problems
+	device.Values, device.Problems, device.FailedTopics = report.Values, report.Problems, report.FailedTopics
 	if m := s.meters[address]; m != nil {
 		device.Traffic = m.snapshot(time.Now())
 	}
@@ -193,6 +195,17 @@ func (s *Source) deliver(message Message) {
 		}
 		s.meters[samples.Address].add(samples, time.Now())
 	}
+}
+
+// Traces returns the windows of the last minute that ended after since, by PCI address.
+func (s *Source) Traces(since time.Time) map[string]Trace {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	traces := make(map[string]Trace, len(s.meters))
+	for address, m := range s.meters {
+		traces[address] = m.trace(since, time.Now())
+	}
+	return traces
 }
 
 // earliest ignores a zero time.

@@ -3,6 +3,7 @@ package gpu
 import (
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"time"
 )
@@ -74,6 +75,15 @@ func (s *Source) Run(ctx context.Context) {
 		case <-p.exited:
 		case <-giveUp.Done():
 		}
+	}
+}
+
+// Kill ends every child at once, for a caller that cannot wait for Run.
+func (s *Source) Kill() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, p := range s.children {
+		_ = p.cmd.Process.Kill()
 	}
 }
 
@@ -213,8 +223,16 @@ func (s *Source) startIfNeeded() {
 	if s.serving != nil || waitingForYoung || waitingForStop || len(s.children) >= maxChildren || time.Now().Before(s.retryAt) {
 		return
 	}
-	config := Config{Libraries: s.options.libraries(), SampleTraffic: s.options.SampleTraffic}
-	p, err := startProcess(config, s.deliver, s.poke)
+	var lock *os.File
+	if s.options.Exclusive {
+		var err error
+		if lock, err = s.options.lock(); err != nil {
+			s.setState(s.state, err)
+			return
+		}
+		defer func() { _ = lock.Close() }()
+	}
+	p, err := startProcess(Config{Libraries: s.options.libraries(), Wants: s.options.Wants}, lock, s.deliver, s.poke)
 	if err != nil {
 		s.fail(Failed, err, time.Now())
 		return

@@ -1,9 +1,6 @@
 package gpu
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
 // Direction is as the GPU sees it: a host-to-device copy is received.
 type Direction uint8
@@ -46,7 +43,9 @@ var RateBounds = [...]float64{1e8, 1e9, 4e9, 10e9, 20e9, 32e9, 48e9}
 // Traffic is the PCIe traffic of one GPU since the exporter started.
 type Traffic struct {
 	Source TrafficSource
-	Flows  [2]Flow
+	// Capacity is the link's line rate in one direction when it was last in use; nil if unknown.
+	Capacity *float64
+	Flows    [2]Flow
 }
 
 // Flow is the traffic in one direction. Time that was not observed is in none of it.
@@ -62,80 +61,18 @@ type Flow struct {
 	Buckets [len(RateBounds)]uint64
 }
 
-// meter accumulates windows. It lives in the parent, so that totals outlast a child.
-type meter struct {
-	source TrafficSource
-	flows  [2]flowMeter
+// Trace holds a GPU's recent windows by Direction, oldest first.
+type Trace [2][]Point
+
+// Point is one window. It is small because a minute of them is kept.
+type Point struct {
+	end time.Duration
+	// Rate is in bytes per second.
+	Rate float32
 }
 
-type flowMeter struct {
-	totals Flow
-	// highs holds each rate that no later one has matched, so the first is the peak.
-	highs []timedRate
-}
+// epoch lets a Point keep a monotonic time in eight bytes.
+var epoch = time.Now()
 
-type timedRate struct {
-	at   time.Time
-	rate float64
-}
-
-func (m *meter) add(samples *Samples, now time.Time) {
-	m.source = samples.Source
-	for _, w := range samples.Windows {
-		if w.Direction <= Transmit && w.Length > 0 && w.Slack >= 0 {
-			m.flows[w.Direction].add(w, now)
-		}
-	}
-}
-
-func (f *flowMeter) add(w Window, now time.Time) {
-	t := &f.totals
-	t.Bytes += float64(w.Bytes)
-	t.Seconds += w.Length.Seconds()
-
-	// Counting the slack keeps a delayed reading from passing for a burst.
-	rate := float64(w.Bytes) / (w.Length.Seconds() + w.Slack.Seconds())
-	t.Windows++
-	t.RateSum += rate
-	for i, bound := range RateBounds {
-		if rate <= bound {
-			t.Buckets[i]++
-		}
-	}
-	if w.Capacity > 0 {
-		if t.NearCapacitySeconds == nil {
-			t.NearCapacitySeconds = new(0.0)
-		}
-		if rate >= NearCapacity*float64(w.Capacity) {
-			// A new value, since snapshots share the old one.
-			t.NearCapacitySeconds = new(*t.NearCapacitySeconds + w.Length.Seconds())
-		}
-	}
-
-	f.expire(now)
-	for len(f.highs) > 0 && f.highs[len(f.highs)-1].rate <= rate {
-		f.highs = f.highs[:len(f.highs)-1]
-	}
-	f.highs = append(f.highs, timedRate{now.Add(-w.Age), rate})
-}
-
-func (f *flowMeter) expire(now time.Time) {
-	fresh := slices.IndexFunc(f.highs, func(h timedRate) bool { return now.Sub(h.at) <= peakSpan })
-	if fresh < 0 {
-		fresh = len(f.highs)
-	}
-	f.highs = slices.Delete(f.highs, 0, fresh)
-}
-
-func (m *meter) snapshot(now time.Time) *Traffic {
-	traffic := &Traffic{Source: m.source}
-	for direction := range m.flows {
-		f := &m.flows[direction]
-		f.expire(now)
-		traffic.Flows[direction] = f.totals
-		if len(f.highs) > 0 {
-			traffic.Flows[direction].Peak = new(f.highs[0].rate)
-		}
-	}
-	return traffic
-}
+// End is when the window ended.
+func (p Point) End() time.Time { return epoch.Add(p.end) }

@@ -16,6 +16,7 @@ const (
 	ChildCommand = "nvml-child"
 	RequestFD    = 3
 	MessageFD    = 4
+	LockFD       = 5
 
 	maxLineBytes = 4 << 20
 	// maxDevices is far above any real node's count.
@@ -26,8 +27,20 @@ const (
 type Config struct {
 	// Libraries are tried in order.
 	Libraries []string
-	// SampleTraffic runs the PCIe sampler.
-	SampleTraffic bool
+	Wants
+}
+
+// Wants spares the driver the calls whose answers nobody would use.
+type Wants struct {
+	// Traffic runs the PCIe sampler.
+	Traffic bool
+	// LoadOnly leaves out the GPU's health and set-up, for reads in quick succession.
+	LoadOnly bool
+	// Profiling measures activity since an earlier read that is at least ProfileWindow old.
+	Profiling     bool
+	ProfileWindow time.Duration
+	EachNVLink    bool
+	Processes     bool
 }
 
 // Request asks for one Report.
@@ -63,6 +76,7 @@ type Report struct {
 	WatchingXids  bool
 	Values        Values
 	Problems      map[string]string `json:",omitempty"`
+	FailedTopics  []Topic           `json:",omitempty"`
 }
 
 // XidEvent is an Xid as NVML's event set reports it.

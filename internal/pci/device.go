@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"gpu_node_exporter/internal/sysfs"
@@ -17,28 +18,75 @@ const (
 	deadHeaderBytes = 16
 )
 
-func readDevice(busDir, address string) *Device {
-	dir := filepath.Join(busDir, address)
-	d := &Device{Address: address, Driver: sysfs.LinkName(filepath.Join(dir, "driver")), problems: sysfs.Problems{}}
-	d.readErrors(dir)
-	d.Asleep = strings.HasPrefix(sysfs.Label(d.problems, filepath.Join(dir, "power/runtime_status")), "suspend")
-	if !d.Asleep {
-		d.readLink(dir)
+// function is what is kept about a device between reads. Only its one outstanding read touches it.
+type function struct {
+	dir, address string
+	// kind is empty for a bridge.
+	kind       Kind
+	capability capabilityPlace
+}
+
+func (f *function) read() *Device {
+	d := &Device{Address: f.address, Kind: f.kind, Driver: sysfs.LinkName(filepath.Join(f.dir, "driver")), problems: sysfs.Problems{}}
+	d.readErrors(f.dir)
+	if f.kind != "" {
+		d.readPlacement(f.dir)
+	}
+	if d.Asleep = strings.HasPrefix(sysfs.Label(d.problems, filepath.Join(f.dir, "power/runtime_status")), "suspend"); d.Asleep {
+		return d
+	}
+	width := sysfs.Optional(d.problems, filepath.Join(f.dir, "current_link_width"), sysfs.Decimal)
+	// A plausible width shows that a device answers. A GPU matters enough to ask its header too.
+	if d.Dead = sysfs.OrZero(width) == widthAllOnes || (lanes(width) == nil || f.kind == GPU) && headerIsAllOnes(f.dir); d.Dead {
+		return d
+	}
+	d.Width = lanes(width)
+	d.MaxWidth = lanes(sysfs.Optional(d.problems, filepath.Join(f.dir, "max_link_width"), sysfs.Decimal))
+	d.Speed = sysfs.Optional(d.problems, filepath.Join(f.dir, "current_link_speed"), parseSpeed)
+	d.MaxSpeed = sysfs.Optional(d.problems, filepath.Join(f.dir, "max_link_speed"), parseSpeed)
+	switch f.kind {
+	case "":
+		d.ACS = f.capability.readControl(f.dir, capabilityACS)
+	case NIC:
+		d.ATS = f.capability.readControl(f.dir, capabilityATS)
+	case GPU:
 	}
 	return d
 }
 
-func (d *Device) readLink(dir string) {
-	width := sysfs.Optional(d.problems, filepath.Join(dir, "current_link_width"), sysfs.Decimal)
-	d.Width = lanes(width)
-	// A plausible width proves that the device answers; otherwise ask its header.
-	if d.Width == nil && (sysfs.OrZero(width) == widthAllOnes || headerIsAllOnes(dir)) {
-		d.Dead = true
-		return
+func (d *Device) readPlacement(dir string) {
+	d.NUMANode = sysfs.Optional(d.problems, filepath.Join(dir, "numa_node"), strconv.Atoi)
+	if d.Kind == GPU {
+		d.LargestBAR = sysfs.Optional(d.problems, filepath.Join(dir, "resource"), parseLargestBAR)
 	}
-	d.MaxWidth = lanes(sysfs.Optional(d.problems, filepath.Join(dir, "max_link_width"), sysfs.Decimal))
-	d.Speed = sysfs.Optional(d.problems, filepath.Join(dir, "current_link_speed"), parseSpeed)
-	d.MaxSpeed = sysfs.Optional(d.problems, filepath.Join(dir, "max_link_speed"), parseSpeed)
+	if d.IOMMU = sysfs.Label(d.problems, filepath.Join(dir, "iommu_group/type")); d.IOMMU == "" && !sysfs.Exists(filepath.Join(dir, "iommu_group")) {
+		d.IOMMU = NoIOMMU
+	}
+}
+
+// parseLargestBAR takes lines of "START END FLAGS". Which of the six BARs is the large one differs by GPU.
+func parseLargestBAR(s string) (float64, error) {
+	const bars = 6
+	var largest float64
+	lines := strings.SplitN(s, "\n", bars+1)
+	for _, line := range lines[:min(len(lines), bars)] {
+		fields := strings.Fields(line)
+		if len(fields) != 3 {
+			return 0, errors.New("not START END FLAGS")
+		}
+		start, startErr := sysfs.Hex(fields[0])
+		end, endErr := sysfs.Hex(fields[1])
+		if err := errors.Join(startErr, endErr); err != nil {
+			return 0, err
+		}
+		if end > start {
+			largest = max(largest, float64(end-start)+1)
+		}
+	}
+	if largest == 0 {
+		return 0, sysfs.ErrUnreported
+	}
+	return largest, nil
 }
 
 func headerIsAllOnes(dir string) bool {

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"gpu_node_exporter/internal/sysfs"
 )
@@ -25,9 +26,10 @@ type identity struct {
 	infiniBand      bool
 	managesNVSwitch bool
 	path            []string
+	rootBus         string
 }
 
-// identify returns nil for a function that is not a watched endpoint now.
+// identify returns nil for a function that is not a watched endpoint now, and one of no Kind for Reading.PassedThrough.
 func (s *Source) identify(address string) *Endpoint {
 	dir := filepath.Join(s.dir, address)
 	s.mu.Lock()
@@ -47,12 +49,18 @@ func (s *Source) identify(address string) *Endpoint {
 		}
 	}
 	switch {
-	case id.kind == "",
-		id.kind == NIC && !id.infiniBand && len(rdmaNames) == 0,
-		id.managesNVSwitch && !s.options.NVSwitchManagement:
+	case id.kind == "", id.managesNVSwitch && !s.options.NVSwitchManagement:
+		return nil
+	case id.kind == NIC && !id.infiniBand && len(rdmaNames) == 0:
+		if passesThrough(sysfs.LinkName(filepath.Join(dir, "driver"))) {
+			return &Endpoint{Address: address}
+		}
 		return nil
 	}
-	return &Endpoint{Address: address, Kind: id.kind, InfiniBand: id.infiniBand, HasRDMA: len(rdmaNames) > 0, Path: id.path}
+	return &Endpoint{
+		Address: address, Kind: id.kind, InfiniBand: id.infiniBand, ManagesNVSwitch: id.managesNVSwitch,
+		RDMANames: rdmaNames, Path: id.path, RootBus: id.rootBus,
+	}
 }
 
 // readIdentity also says whether the answer is safe to keep.
@@ -83,6 +91,9 @@ func readIdentity(dir, address string) (id identity, settled bool) {
 	target, _ := os.Readlink(dir)
 	if id.path = sysfs.PCIChain(target); len(id.path) == 0 || id.path[len(id.path)-1] != address {
 		id.path = []string{address}
+	}
+	if above, _, ok := strings.Cut(target, "/"+id.path[0]); ok {
+		id.rootBus = filepath.Base(above)
 	}
 	return id, settled
 }

@@ -4,7 +4,13 @@
 // and sysfs-bus-pci-devices-aer_stats.
 package pci
 
-import "gpu_node_exporter/internal/sysfs"
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gpu_node_exporter/internal/sysfs"
+)
 
 // Kind says why a device is watched.
 type Kind string
@@ -22,6 +28,10 @@ type Reading struct {
 	Devices map[string]*Device
 	// Listed holds the address of every function on the bus, in order.
 	Listed []string
+	// Unidentified holds those of Listed that did not say in time what they are.
+	Unidentified []string
+	// PassedThrough holds the Ethernet cards that are no endpoints because a virtual machine has them.
+	PassedThrough []string
 	// Err is set when the bus could not be listed or a device did not answer.
 	Err      error
 	Problems sysfs.Problems
@@ -32,16 +42,21 @@ type Endpoint struct {
 	Address string
 	Kind    Kind
 	// InfiniBand is set for a card of the InfiniBand PCI class, with or without its driver.
-	InfiniBand bool
-	// HasRDMA is set when a driver has registered an RDMA device on this card.
-	HasRDMA bool
+	InfiniBand      bool
+	ManagesNVSwitch bool
+	// RDMANames are the RDMA devices that a driver has registered on this card.
+	RDMANames []string
 	// Path runs from the root port down to the endpoint itself.
 	Path []string
+	// RootBus names the host bridge above the path, such as "pci0000:16".
+	RootBus string
 }
 
 // Device is one PCI function. Nil means that a value could not be read.
 type Device struct {
 	Address string
+	// Kind is empty for a bridge.
+	Kind Kind
 	// Driver is empty when none is bound.
 	Driver string
 	// Asleep devices are not asked about their link, since that would wake them.
@@ -53,10 +68,38 @@ type Device struct {
 	Width, MaxWidth *float64
 	// Errors are those the device reported; RootErrors those a root port heard of.
 	Errors, RootErrors AER
+	// ACS is read of bridges, ATS of NICs.
+	ACS, ATS Control
+	// These are read of endpoints. NUMANode is -1 where the kernel knows of none.
+	NUMANode *int
+	// IOMMU is the type of the device's IOMMU domain, or NoIOMMU.
+	IOMMU string
+	// LargestBAR is a GPU's, in bytes.
+	LargestBAR *float64
 	// Err is set when the device did not answer; nothing else is then known.
 	Err error
 
 	problems sysfs.Problems
+}
+
+// NoIOMMU is Device.IOMMU for a device that is in no IOMMU group.
+const NoIOMMU = "off"
+
+// Unreadable reports whether the device did not answer, or a file with that in its name was bad.
+func (d *Device) Unreadable(part string) bool {
+	for path := range d.problems {
+		if strings.Contains(filepath.Base(path), part) {
+			return true
+		}
+	}
+	return d.Err != nil
+}
+
+// PassedThrough reports whether the device is set aside for a virtual machine.
+func (d *Device) PassedThrough() bool { return passesThrough(d.Driver) }
+
+func passesThrough(driver string) bool {
+	return strings.Contains(driver, "vfio") || driver == "pci-stub" || driver == "pciback"
 }
 
 // AER holds Advanced Error Reporting counts since boot.
@@ -70,15 +113,38 @@ type Link struct {
 	Upper, Lower *Device
 }
 
-// GPUs returns the NVIDIA GPUs on the bus.
-func (r *Reading) GPUs() []*Device {
-	var gpus []*Device
+// Best is the speed and width that both ends support. Each is nil unless both ends state it.
+func (l Link) Best() (speed, width *float64) {
+	if l.Upper == nil {
+		return nil, nil
+	}
+	lower := func(a, b *float64) *float64 {
+		if a == nil || b == nil {
+			return nil
+		}
+		return new(min(*a, *b))
+	}
+	return lower(l.Upper.MaxSpeed, l.Lower.MaxSpeed), lower(l.Upper.MaxWidth, l.Lower.MaxWidth)
+}
+
+// Of returns the endpoints of one kind.
+func (r *Reading) Of(kind Kind) []Endpoint {
+	return slices.DeleteFunc(slices.Clone(r.Endpoints), func(e Endpoint) bool { return e.Kind != kind })
+}
+
+// AllLinks returns each watched link once.
+func (r *Reading) AllLinks() []Link {
+	var links []Link
+	seen := map[*Device]bool{}
 	for _, endpoint := range r.Endpoints {
-		if endpoint.Kind == GPU {
-			gpus = append(gpus, r.Devices[endpoint.Address])
+		for _, link := range r.Links(endpoint) {
+			if !seen[link.Lower] {
+				seen[link.Lower] = true
+				links = append(links, link)
+			}
 		}
 	}
-	return gpus
+	return links
 }
 
 // Links returns the links between an endpoint and its root port, top first.

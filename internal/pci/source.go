@@ -33,6 +33,7 @@ type Source struct {
 
 	mu         sync.Mutex
 	identities map[string]identity
+	functions  map[string]*function
 }
 
 // New returns a Source; it reads nothing yet.
@@ -41,6 +42,7 @@ func New(options Options) *Source {
 		options:    options,
 		dir:        filepath.Join(options.Sysfs, "bus/pci/devices"),
 		identities: map[string]identity{},
+		functions:  map[string]*function{},
 	}
 }
 
@@ -56,12 +58,12 @@ func (s *Source) Read(ctx context.Context) *Reading {
 
 	var mu sync.Mutex
 	var wg sync.WaitGroup
-	readDevice := func(address string) {
-		device, err := s.devices.Do(ctx, address, func() (*Device, error) { return readDevice(s.dir, address), nil })
+	readDevice := func(address string, kind Kind) {
+		device, err := s.devices.Do(ctx, address, func() (*Device, error) { return s.function(address, kind).read(), nil })
 		mu.Lock()
 		defer mu.Unlock()
 		if err != nil {
-			device = &Device{Address: address, Err: err}
+			device = &Device{Address: address, Kind: kind, Err: err}
 			reading.fail(address, err)
 		}
 		reading.Devices[address] = device
@@ -74,15 +76,24 @@ func (s *Source) Read(ctx context.Context) *Reading {
 			defer mu.Unlock()
 			if err != nil {
 				reading.fail(address, err)
+				reading.Unidentified = append(reading.Unidentified, address)
 			}
 			if endpoint == nil {
+				return
+			}
+			if endpoint.Kind == "" {
+				reading.PassedThrough = append(reading.PassedThrough, address)
 				return
 			}
 			reading.Endpoints = append(reading.Endpoints, *endpoint)
 			for _, hop := range endpoint.Path {
 				if _, started := reading.Devices[hop]; !started {
 					reading.Devices[hop] = nil
-					wg.Go(func() { readDevice(hop) })
+					var kind Kind
+					if hop == address {
+						kind = endpoint.Kind
+					}
+					wg.Go(func() { readDevice(hop, kind) })
 				}
 			}
 		})
@@ -90,6 +101,20 @@ func (s *Source) Read(ctx context.Context) *Reading {
 	wg.Wait()
 	slices.SortFunc(reading.Endpoints, func(a, b Endpoint) int { return cmp.Compare(a.Address, b.Address) })
 	return reading
+}
+
+func (s *Source) function(address string, kind Kind) *function {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if f := s.functions[address]; f == nil || f.kind != kind {
+		s.functions[address] = &function{dir: filepath.Join(s.dir, address), address: address, kind: kind}
+	}
+	return s.functions[address]
+}
+
+// Lists reports whether a function is on the bus now.
+func (s *Source) Lists(address string) bool {
+	return sysfs.Exists(filepath.Join(s.dir, address))
 }
 
 func (r *Reading) fail(subject string, err error) {
@@ -107,11 +132,16 @@ func (s *Source) list() ([]string, error) {
 	s.devices.Retain(names)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	maps.DeleteFunc(s.identities, func(address string, _ identity) bool {
-		_, listed := slices.BinarySearch(names, address)
-		return !listed
-	})
+	keepListed(s.identities, names)
+	keepListed(s.functions, names)
 	return names, nil
+}
+
+func keepListed[T identity | *function](byAddress map[string]T, listed []string) {
+	maps.DeleteFunc(byAddress, func(address string, _ T) bool {
+		_, found := slices.BinarySearch(listed, address)
+		return !found
+	})
 }
 
 // candidates drops the functions already known to be neither GPU nor NIC: most of a server's hundreds.

@@ -22,6 +22,8 @@ type card struct {
 	// mayManageNVSwitch is set when we lack the privilege to tell.
 	mayManageNVSwitch bool
 	countersRestUntil time.Time
+	// verbsName is like "uverbs3".
+	verbsName string
 }
 
 func (s *Source) card(name, pciAddress string) *card {
@@ -59,13 +61,16 @@ func (s *Source) readDevice(name string) *Device {
 	d.BoardID = sysfs.Label(d.problems, filepath.Join(dir, "board_id"))
 	d.Model = sysfs.Label(d.problems, filepath.Join(dir, "hca_type"))
 	d.Driver = s.readDriver(d.problems, filepath.Join(dir, "device/driver"))
+	d.Verbs = s.readVerbs(c, name)
 	d.Hardware = readHardwareCounters(d.problems, dir)
 
 	numbers := rdmamap.GetPorts(name)
 	slices.SortFunc(numbers, func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) })
 	for _, number := range numbers {
 		if _, err := sysfs.Decimal(number); err == nil {
-			d.Ports = append(d.Ports, c.readPort(d.problems, dir, number))
+			port := c.readPort(d.problems, dir, number)
+			s.readNetdevBytes(d.problems, &port)
+			d.Ports = append(d.Ports, port)
 		}
 	}
 	return d

@@ -32,6 +32,15 @@ func (c *card) readPort(problems sysfs.Problems, deviceDir, number string) Port 
 	return p
 }
 
+func (s *Source) readNetdevBytes(problems sysfs.Problems, p *Port) {
+	if p.Netdev == "" || strings.Contains(p.Netdev, "/") {
+		return
+	}
+	dir := filepath.Join(s.options.Sysfs, "class/net", p.Netdev, "statistics")
+	p.NetdevReceived = sysfs.Optional(problems, filepath.Join(dir, "rx_bytes"), sysfs.Decimal)
+	p.NetdevTransmitted = sysfs.Optional(problems, filepath.Join(dir, "tx_bytes"), sysfs.Decimal)
+}
+
 // cardNetdev finds a port's netdev under its PCI function. A partition's
 // child (ib0.8001) sorts after its parent, so the first match is the right one.
 func cardNetdev(problems sysfs.Problems, deviceDir, port string) string {

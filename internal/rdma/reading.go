@@ -25,6 +25,7 @@ type Device struct {
 	HostVF     bool
 	// ManagesNVSwitch is only ever set when such devices were asked for.
 	ManagesNVSwitch bool
+	Verbs           Verbs
 	Hardware        HardwareCounters
 	Ports           []Port
 	// Err is set when the device did not answer; only its name is then known.
@@ -32,6 +33,20 @@ type Device struct {
 
 	problems sysfs.Problems
 }
+
+// Verbs says whether programs can open a device.
+type Verbs uint8
+
+// The states of a device's verbs interface.
+const (
+	VerbsUnknown Verbs = iota
+	VerbsPresent
+	// VerbsNoModule is for a kernel without ib_uverbs, VerbsNoDevice for one that has made none for this device.
+	VerbsNoModule
+	VerbsNoDevice
+	// VerbsNoNode is for a verbs device that /dev/infiniband lacks.
+	VerbsNoNode
+)
 
 // Driver is the kernel driver of a device's PCI function.
 type Driver struct {
@@ -49,6 +64,8 @@ type Port struct {
 	State, PhysicalState string
 	LinkLayer            string
 	Netdev               string
+	// NetdevReceived and NetdevTransmitted are the bytes that went through the kernel's own stack, as TCP does.
+	NetdevReceived, NetdevTransmitted *uint64
 	// Rate is in bytes per second. A port that is down shows one too.
 	Rate *float64
 	// LID and SubnetManagerLID exist on InfiniBand only.

@@ -31,8 +31,8 @@ func (f Filter) Allows(name string) bool {
 
 // Options says where the kernel's files are and which devices to read.
 type Options struct {
-	Sysfs, Procfs string
-	Filter        Filter
+	Sysfs, Procfs, Devfs string
+	Filter               Filter
 }
 
 // Source reads RDMA devices. It is safe for concurrent use.
@@ -51,6 +51,9 @@ type Source struct {
 func New(options Options) *Source {
 	dir := filepath.Join(options.Sysfs, "class/infiniband")
 	rdmamap.RdmaClassDir = dir
+	rdmamap.RdmaUverbsDir = filepath.Join(options.Sysfs, "class/infiniband_verbs")
+	rdmamap.RdmaUmadDir = filepath.Join(options.Sysfs, "class/infiniband_mad")
+	rdmamap.RdmaIbUcmDir = filepath.Join(options.Sysfs, "class/infiniband_cm")
 	return &Source{options: options, dir: dir, cards: map[string]*card{}}
 }
 

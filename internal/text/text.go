@@ -43,3 +43,11 @@ func Shorten(s string, limit int) string {
 	}
 	return s[:limit] + "..."
 }
+
+// Count gives "1 GPU" or "8 GPUs".
+func Count[N int | uint64 | float64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%.0f %ss", float64(n), noun)
+}

@@ -29,6 +29,7 @@ func Main() error {
 	// The library may run nvidia-modprobe, which must not hold our pipes open.
 	syscall.CloseOnExec(gpu.RequestFD)
 	syscall.CloseOnExec(gpu.MessageFD)
+	syscall.CloseOnExec(gpu.LockFD)
 
 	decoder := gpu.NewDecoder(os.NewFile(gpu.RequestFD, "requests"))
 	config, err := gpu.Decode[gpu.Config](decoder)

@@ -25,6 +25,11 @@ type device struct {
 	// slowdownCelsius is the lowest threshold, for drivers that give no margin.
 	slowdownCelsius *float64
 
+	nvlinks nvlinks
+	// profilers is by GPU instance, and nil without GPM. metrics is too large to make anew each time.
+	profilers map[int]*profiler
+	metrics   *nvml.GpmMetricsGetType
+
 	watchingXids bool
 	sampling     bool
 	samplerTries int
@@ -49,13 +54,13 @@ func (d *device) read(ctx context.Context) *gpu.Report {
 		report.Failure = q.failure
 		return report
 	}
-	report.Values, report.Problems = values, q.problems
+	report.Values, report.Problems, report.FailedTopics = values, q.problems, q.failedTopics
 
 	if !d.watchingXids {
 		d.watchingXids = d.events.watch(ctx, d.handle, d.identity.Address)
 	}
 	report.WatchingXids = d.watchingXids
-	if d.config.SampleTraffic && !d.sampling {
+	if d.config.Traffic && !d.sampling {
 		d.sampling = d.startSampler(ctx)
 	}
 	return report
@@ -97,6 +102,15 @@ func (d *device) identify() {
 		if celsius != nil && *celsius > 40 && *celsius < 150 && (d.slowdownCelsius == nil || *celsius < *d.slowdownCelsius) {
 			d.slowdownCelsius = celsius
 		}
+	}
+	if mode, ok := ask(q, "nvmlDeviceGetVirtualizationMode", h.GetVirtualizationMode); ok {
+		id.Virtualization = enumName(virtualizationModes, int(mode))
+	}
+	if d.nvlinks.count == 0 {
+		d.nvlinks = nvlinks{count: d.countLinks(q), lastErrors: map[string]map[int]float64{}}
+	}
+	if d.config.Profiling && d.profilers == nil && d.supportsProfiling(q) {
+		d.profilers = map[int]*profiler{}
 	}
 	d.identified = q.failure == "" && !q.abandoned()
 }

@@ -7,17 +7,8 @@ import (
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
 	"gpu_node_exporter/internal/gpu"
+	"gpu_node_exporter/internal/pcie"
 )
-
-// laneBytesPerSecond is each generation's line rate after encoding, in one direction.
-var laneBytesPerSecond = []float64{
-	1: 2.5e9 / 10,
-	2: 5e9 / 10,
-	3: 8e9 / 8 * 128 / 130,
-	4: 16e9 / 8 * 128 / 130,
-	5: 32e9 / 8 * 128 / 130,
-	6: 64e9 / 8 * 242 / 256,
-}
 
 // linkMaxAge is how long a link's speed is trusted while there is traffic. GPUs change it with their load.
 const linkMaxAge = time.Second
@@ -38,27 +29,20 @@ type linkMeter struct {
 func newLinkMeter(q *query, handle nvml.Device) *linkMeter {
 	generation, _ := ask(q, "nvmlDeviceGetMaxPcieLinkGeneration", handle.GetMaxPcieLinkGeneration)
 	width, _ := ask(q, "nvmlDeviceGetMaxPcieLinkWidth", handle.GetMaxPcieLinkWidth)
-	l := &linkMeter{lib: q.lib, handle: handle, ceiling: linkCapacity(generation, width)}
+	l := &linkMeter{lib: q.lib, handle: handle, ceiling: pcie.Capacity(generation, width)}
 	l.refresh()
 	if l.ceiling == 0 {
-		l.ceiling = linkCapacity(len(laneBytesPerSecond)-1, 16)
+		l.ceiling = pcie.Capacity(pcie.NewestGeneration, 16)
 	}
 	l.ceiling = max(l.ceiling, l.capacity) // a VM's emulated port can understate the maximum
 	return l
-}
-
-func linkCapacity(generation, width int) float64 {
-	if generation < 1 || generation >= len(laneBytesPerSecond) || width < 1 || width > 32 {
-		return 0
-	}
-	return laneBytesPerSecond[generation] * float64(width)
 }
 
 func (l *linkMeter) refresh() {
 	q := l.lib.newQuery()
 	generation, _ := ask(q, "nvmlDeviceGetCurrPcieLinkGeneration", l.handle.GetCurrPcieLinkGeneration)
 	width, _ := ask(q, "nvmlDeviceGetCurrPcieLinkWidth", l.handle.GetCurrPcieLinkWidth)
-	l.capacity, l.readAt = linkCapacity(generation, width), time.Now()
+	l.capacity, l.readAt = pcie.Capacity(generation, width), time.Now()
 }
 
 // capacityDuring asks NVML only when the answer could matter, so an idle GPU costs no call.
@@ -66,7 +50,7 @@ func (l *linkMeter) capacityDuring(w gpu.Window) uint64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	rate := float64(w.Bytes) / w.Length.Seconds()
-	couldBeFull := rate >= gpu.NearCapacity*linkCapacity(1, 1)
+	couldBeFull := rate >= gpu.NearCapacity*pcie.Capacity(1, 1)
 	spedUp := l.capacity > 0 && l.capacity < l.ceiling && rate > l.capacity
 	if spedUp || couldBeFull && time.Since(l.readAt) > linkMaxAge {
 		l.refresh()

@@ -11,22 +11,27 @@ var eccErrorTypes = map[string]nvml.MemoryErrorType{
 	gpu.Uncorrected: nvml.MEMORY_ERROR_TYPE_UNCORRECTED,
 }
 
-func (d *device) readMemoryErrors(q *query, v *gpu.Values) {
-	d.readECC(q, v)
-	// A GPU either remaps rows (Ampere and later) or retires pages.
+// readRemapping knows that a GPU either remaps rows (Ampere and later) or retires pages.
+func (d *device) readRemapping(q *query, v *gpu.Values) {
 	if !d.readRemappedRows(q, v) {
 		d.readRetiredPages(q, v)
 	}
 }
 
-func (d *device) readECC(q *query, v *gpu.Values) {
-	var current nvml.EnableState
-	known := q.run("nvmlDeviceGetEccMode", func() (ret nvml.Return) {
-		current, _, ret = d.handle.GetEccMode()
+func (d *device) readECCMode(q *query) (mode *gpu.Mode) {
+	q.run("nvmlDeviceGetEccMode", func() nvml.Return {
+		current, pending, ret := d.handle.GetEccMode()
+		if ret == nvml.SUCCESS {
+			mode = &gpu.Mode{Current: current == nvml.FEATURE_ENABLED, Pending: pending == nvml.FEATURE_ENABLED}
+		}
 		return ret
 	})
+	return mode
+}
+
+func (d *device) readECC(q *query, v *gpu.Values) {
 	// With ECC off, the counts can succeed without meaning anything.
-	if !known || current != nvml.FEATURE_ENABLED {
+	if v.ECCMode == nil || !v.ECCMode.Current {
 		return
 	}
 	for name, errorType := range eccErrorTypes {

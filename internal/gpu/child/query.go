@@ -8,6 +8,7 @@ import (
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
+	"gpu_node_exporter/internal/gpu"
 	"gpu_node_exporter/internal/inflight"
 	"gpu_node_exporter/internal/text"
 )
@@ -24,6 +25,17 @@ type query struct {
 	// failure is the last error other than lack of support; problems holds them all, by call.
 	failure  string
 	problems map[string]string
+	failures int
+	// failedTopics keeps a check from taking a failed call for a healthy GPU.
+	failedTopics []gpu.Topic
+}
+
+// about notes the topic if any call in read fails.
+func (q *query) about(topic gpu.Topic, read func()) {
+	before := q.failures
+	if read(); q.failures > before {
+		q.failedTopics = append(q.failedTopics, topic)
+	}
 }
 
 func (l *library) newQuery() *query {
@@ -58,6 +70,7 @@ func (q *query) note(what string, ret nvml.Return) bool {
 	default:
 	}
 	q.failure = q.lib.describe(ret)
+	q.failures++
 	if q.problems == nil {
 		q.problems = map[string]string{}
 	}
@@ -92,6 +105,13 @@ func percent(v float64) float64 { return v / 100 }
 func milli(v float64) float64   { return v / 1e3 }
 func nano(v float64) float64    { return v / 1e9 }
 func mega(v float64) float64    { return v * 1e6 }
+
+func scaled(value *float64, u unit) *float64 {
+	if value == nil {
+		return nil
+	}
+	return new(u(*value))
+}
 
 func number[T int | uint32 | uint64](q *query, symbol string, u unit, call func() (T, nvml.Return)) *float64 {
 	if value, ok := ask(q, symbol, call); ok {

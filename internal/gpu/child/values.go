@@ -1,7 +1,6 @@
 package child
 
 import (
-	"slices"
 	"strconv"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
@@ -11,19 +10,29 @@ import (
 
 var clocks = map[string]nvml.ClockType{"sm": nvml.CLOCK_SM, "memory": nvml.CLOCK_MEM}
 
-// recoveryActions is indexed by nvmlDeviceGpuRecoveryAction_t, which keeps growing.
-var recoveryActions = []string{
-	gpu.RecoveryNone, "gpu_reset", "node_reboot", "drain_p2p", "drain_and_reset", "recover_imex_domain", "bus_reset", "system_reboot",
+func (d *device) readValues(q *query) gpu.Values {
+	v := d.readLoad(q)
+	if !d.config.LoadOnly {
+		d.readCondition(q, &v)
+	}
+	d.readNVLinkTraffic(q, &v.NVLink)
+	if d.config.Processes {
+		v.PIDs = d.readProcesses(q)
+	}
+	if d.profilers != nil {
+		d.readActivity(q, &v)
+	}
+	return v
 }
 
-func (d *device) readValues(q *query) gpu.Values {
+// readLoad reads what changes with the GPU's work.
+func (d *device) readLoad(q *query) gpu.Values {
 	h := d.handle
 	v := gpu.Values{
 		PowerWatts:      number(q, "nvmlDeviceGetPowerUsage", milli, h.GetPowerUsage),
 		PowerLimitWatts: number(q, "nvmlDeviceGetEnforcedPowerLimit", milli, h.GetEnforcedPowerLimit),
 		EnergyJoules:    number(q, "nvmlDeviceGetTotalEnergyConsumption", milli, h.GetTotalEnergyConsumption),
-		FanRatio:        number(q, "nvmlDeviceGetFanSpeed", percent, h.GetFanSpeed),
-		PCIeReplays:     number(q, "nvmlDeviceGetPcieReplayCounter", whole, h.GetPcieReplayCounter),
+		Memory:          readMemory(q, h),
 		MaxClockHertz:   d.maxClockHertz,
 	}
 	if busy, ok := ask(q, "nvmlDeviceGetUtilizationRates", h.GetUtilizationRates); ok {
@@ -32,19 +41,47 @@ func (d *device) readValues(q *query) gpu.Values {
 	for name, clock := range clocks {
 		put(&v.ClockHertz, name, number(q, "nvmlDeviceGetClockInfo", mega, with(h.GetClockInfo, clock)))
 	}
-	f := q.fields(h, nvml.FI_DEV_MEMORY_TEMP, nvml.FI_DEV_GET_GPU_RECOVERY_ACTION)
-	if action, ok := f[nvml.FI_DEV_GET_GPU_RECOVERY_ACTION]; ok {
-		v.RecoveryAction = enumName(recoveryActions, int(action))
-	}
-	// No running GPU has memory at 0 °C: that stands for a missing sensor.
-	if f[nvml.FI_DEV_MEMORY_TEMP] != 0 {
-		v.MemoryCelsius = f.get(nvml.FI_DEV_MEMORY_TEMP, whole)
-	}
 	d.readTemperature(q, &v)
-	d.readThrottling(q, &v)
-	v.MemoryUsedBytes, v.MemoryReservedBytes, v.MemoryCapacityBytes = readMemory(q, h)
-	d.readMemoryErrors(q, &v)
+	q.about(gpu.TopicThrottling, func() { d.readThrottling(q, &v) })
 	return v
+}
+
+// readCondition reads the GPU's health and set-up.
+func (d *device) readCondition(q *query, v *gpu.Values) {
+	h := d.handle
+	v.FanRatio = number(q, "nvmlDeviceGetFanSpeed", percent, h.GetFanSpeed)
+	v.PCIeReplays = number(q, "nvmlDeviceGetPcieReplayCounter", whole, h.GetPcieReplayCounter)
+	if state, ok := ask(q, "nvmlDeviceGetPerformanceState", h.GetPerformanceState); ok && state != nvml.PSTATE_UNKNOWN {
+		v.PerformanceState = new(float64(state))
+	}
+	q.about(gpu.TopicThrottling, func() { v.ThrottledNow = d.readThrottledNow(q) })
+	q.about(gpu.TopicRecovery, func() {
+		if action, ok := q.fields(h, nvml.FI_DEV_GET_GPU_RECOVERY_ACTION)[nvml.FI_DEV_GET_GPU_RECOVERY_ACTION]; ok {
+			v.RecoveryAction = new(int(action))
+		}
+	})
+	q.about(gpu.TopicModes, func() {
+		if mode, ok := ask(q, "nvmlDeviceGetPersistenceMode", h.GetPersistenceMode); ok {
+			v.Persistence = new(mode == nvml.FEATURE_ENABLED)
+		}
+		v.MIGMode = d.readMIGMode(q)
+		q.about(gpu.TopicECC, func() { v.ECCMode = d.readECCMode(q) })
+	})
+	q.about(gpu.TopicECC, func() { d.readECC(q, v) })
+	q.about(gpu.TopicRemapping, func() { d.readRemapping(q, v) })
+	q.about(gpu.TopicNVLink, func() { v.NVLink.Links = d.readLinkStates(q) })
+	d.readLinkSpeeds(q, &v.NVLink)
+	d.readLinkErrors(q, &v.NVLink)
+	q.about(gpu.TopicFabric, func() { v.Fabric = d.readFabric(q) })
+	if v.MIGMode != nil && v.MIGMode.Current {
+		v.MIGInstances = d.readMIGInstances(q)
+	}
+	switch d.identity.Virtualization {
+	case gpu.VGPUHost:
+		v.VGPUs = d.readVGPUs(q)
+	case gpu.VGPUGuest:
+		q.about(gpu.TopicLicense, func() { v.License = d.readLicense(q) })
+	}
 }
 
 // enumName passes a number that is newer than our list through.
@@ -67,62 +104,34 @@ func (d *device) readTemperature(q *query, v *gpu.Values) {
 	} else if v.Celsius != nil && d.slowdownCelsius != nil {
 		v.SlowdownMarginCelsius = new(*d.slowdownCelsius - *v.Celsius)
 	}
+	// No running GPU has memory at 0 °C: that stands for a missing sensor.
+	if f := q.fields(h, nvml.FI_DEV_MEMORY_TEMP); f[nvml.FI_DEV_MEMORY_TEMP] != 0 {
+		v.MemoryCelsius = f.get(nvml.FI_DEV_MEMORY_TEMP, whole)
+	}
 }
 
-func readMemory(q *query, h nvml.Device) (used, reserved, capacity *float64) {
+func readMemory(q *query, h nvml.Device) gpu.Memory {
 	if m, ok := ask(q, "nvmlDeviceGetMemoryInfo_v2", h.GetMemoryInfo_v2); ok {
-		return new(float64(m.Used)), new(float64(m.Reserved)), new(float64(m.Total))
+		return gpu.Memory{Used: new(float64(m.Used)), Reserved: new(float64(m.Reserved)), Capacity: new(float64(m.Total))}
 	}
 	// The first version counts reserved memory as used. After a passing failure of
 	// the second, that would show as a jump.
 	if _, failed := q.problems["nvmlDeviceGetMemoryInfo_v2"]; !failed {
 		if m, ok := ask(q, "nvmlDeviceGetMemoryInfo", h.GetMemoryInfo); ok {
-			return new(float64(m.Used)), nil, new(float64(m.Total))
+			return gpu.Memory{Used: new(float64(m.Used)), Capacity: new(float64(m.Total))}
 		}
 	}
-	return nil, nil, nil
+	return gpu.Memory{}
 }
 
-type throttleReason struct {
-	name  string
-	field uint32
-	// policy is the older way to the same counter.
-	policy *nvml.PerfPolicyType
-}
-
-var (
-	commonReasons = []throttleReason{
-		{"sw_power_cap", nvml.FI_DEV_PERF_POLICY_POWER, new(nvml.PERF_POLICY_POWER)},
-		{"sync_boost", nvml.FI_DEV_PERF_POLICY_SYNC_BOOST, new(nvml.PERF_POLICY_SYNC_BOOST)},
+func (d *device) readProcesses(q *query) (pids []uint32) {
+	processes, _ := ask(q, "nvmlDeviceGetComputeRunningProcesses", d.handle.GetComputeRunningProcesses)
+	// These drivers' entries are longer than go-nvml expects, which garbles all but the first.
+	if d.lib.driverAtLeast(535, 43) && !d.lib.driverAtLeast(535, 87) {
+		processes = processes[:min(len(processes), 1)]
 	}
-	currentReasons = slices.Concat(commonReasons, []throttleReason{
-		{"sw_thermal", nvml.FI_DEV_CLOCKS_EVENT_REASON_SW_THERM_SLOWDOWN, nil},
-		{gpu.ReasonHardwareThermal, nvml.FI_DEV_CLOCKS_EVENT_REASON_HW_THERM_SLOWDOWN, nil},
-		{gpu.ReasonPowerBrake, nvml.FI_DEV_CLOCKS_EVENT_REASON_HW_POWER_BRAKE_SLOWDOWN, nil},
-	})
-	olderReasons = slices.Concat(commonReasons, []throttleReason{
-		{"thermal", nvml.FI_DEV_PERF_POLICY_THERMAL, new(nvml.PERF_POLICY_THERMAL)},
-	})
-)
-
-func (d *device) readThrottling(q *query, v *gpu.Values) {
-	reasons := olderReasons
-	// Before 580.82 the newer reasons' ids stood for other things.
-	if d.lib.driverAtLeast(580, 82) {
-		reasons = currentReasons
+	for _, process := range processes {
+		pids = append(pids, process.Pid)
 	}
-	ids := make([]uint32, len(reasons))
-	for i, reason := range reasons {
-		ids[i] = reason.field
-	}
-	f := q.fields(d.handle, ids...)
-	for _, reason := range reasons {
-		seconds := f.get(reason.field, nano)
-		if seconds == nil && reason.policy != nil {
-			if t, ok := ask(q, "nvmlDeviceGetViolationStatus", with(d.handle.GetViolationStatus, *reason.policy)); ok {
-				seconds = new(nano(float64(t.ViolationTime)))
-			}
-		}
-		put(&v.ThrottledSeconds, reason.name, seconds)
-	}
+	return pids
 }

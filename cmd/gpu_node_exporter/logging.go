@@ -1,0 +1,34 @@
+package main
+
+import (
+	"cmp"
+	"log/slog"
+	"os"
+
+	"github.com/alecthomas/kingpin/v2"
+	"github.com/go-kit/log"
+	"github.com/go-kit/log/level"
+	sloggokit "github.com/tjhop/slog-gokit"
+)
+
+type logFlags struct {
+	level, format string
+}
+
+func (f *logFlags) add(app *kingpin.Application) {
+	app.Flag("log.level", "Log from this level on: debug, info, warn or error. The default is info for serve, else warn.").
+		PlaceHolder("LEVEL").EnumVar(&f.level, "debug", "info", "warn", "error")
+	app.Flag("log.format", "The log's format: logfmt or json.").Default("logfmt").EnumVar(&f.format, "logfmt", "json")
+}
+
+// loggers returns ours and the toolkit's, which share one filter and format.
+func (f *logFlags) loggers(defaultLevel string) (log.Logger, *slog.Logger) {
+	out := log.NewSyncWriter(os.Stderr)
+	base := log.NewLogfmtLogger(out)
+	if f.format == "json" {
+		base = log.NewJSONLogger(out)
+	}
+	base = level.NewFilter(base, level.Allow(level.ParseDefault(cmp.Or(f.level, defaultLevel), level.InfoValue())))
+	// The bridge adds a time of its own.
+	return log.With(base, "time", log.DefaultTimestampUTC), slog.New(sloggokit.NewGoKitHandler(base, slog.LevelDebug))
+}

@@ -1,0 +1,90 @@
+// Command gpu_node_exporter says whether a GPU node is sound, which part is not, and what to do about it.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/alecthomas/kingpin/v2"
+	"github.com/prometheus/common/version"
+
+	"gpu_node_exporter/internal/gpu"
+	"gpu_node_exporter/internal/gpu/child"
+	"gpu_node_exporter/internal/text"
+)
+
+const program = "gpu_node_exporter"
+
+// The exit codes of every command but check, which has its own.
+const (
+	exitFailed    = 1
+	exitWrongCall = 2
+)
+
+// command declares its flags on the application, and returns what runs it.
+type command func(*kingpin.Application, *commonFlags) (*kingpin.CmdClause, func() error)
+
+var commands = []command{serveCommand, checkCommand, logsCommand, topoCommand}
+
+// exitCode is an error that has been told already.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
+
+// wrongCall is an error in the arguments.
+type wrongCall struct{ error }
+
+func main() {
+	var err error
+	if len(os.Args) == 2 && os.Args[1] == gpu.ChildCommand {
+		err = child.Main()
+	} else {
+		err = run(os.Args[1:])
+	}
+	os.Exit(report(err))
+}
+
+func run(args []string) error {
+	kingpin.EnableFileExpansion = false // a file's name may start with @
+	app := kingpin.New(program, "Says whether a GPU node is sound, which part is not, and what to do about it. With no command, it serves.")
+	app.Version(version.Print(program)).UsageWriter(os.Stdout).UsageTemplate(usageTemplate).HelpFlag.Short('h')
+	common := addCommonFlags(app)
+	runners := map[string]func() error{}
+	for _, declare := range commands {
+		clause, runner := declare(app, common)
+		runners[clause.FullCommand()] = runner
+	}
+	chosen, err := app.Parse(args)
+	if err != nil {
+		err = wrongCall{fmt.Errorf("%w; try --help", err)}
+	} else {
+		err = runners[chosen]()
+	}
+	if err != nil && (chosen == checkName || chosen == "" && mentionsCheck(args)) && !errors.As(err, new(exitCode)) {
+		report(err)
+		return exitUnknown
+	}
+	return err
+}
+
+func report(err error) int {
+	var code exitCode
+	if err == nil || errors.As(err, &code) {
+		return int(code)
+	}
+	complain(err)
+	if errors.As(err, new(wrongCall)) {
+		return exitWrongCall
+	}
+	return exitFailed
+}
+
+func complain(err error) {
+	fmt.Fprintf(os.Stderr, "%s: %s\n", program, text.Printable(err.Error()))
+}
+
+// usageTemplate adds the flags of serve to the first page of help, since they need no command.
+var usageTemplate = kingpin.DefaultUsageTemplate + `{{if not .Context.SelectedCommand}}{{range .App.Commands}}{{if .Default -}}
+Flags of {{.Name}}:
+{{.Flags|FlagsToTwoColumns|FormatTwoColumns}}{{end}}{{end}}{{end}}`

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/alecthomas/kingpin/v2"
+	"github.com/go-kit/log/level"
+	"github.com/prometheus/common/version"
+	"github.com/prometheus/exporter-toolkit/web"
+	"github.com/prometheus/exporter-toolkit/web/kingpinflag"
+
+	"gpu_node_exporter/collector"
+	"gpu_node_exporter/internal/gpu"
+	"gpu_node_exporter/internal/monitor"
+	"gpu_node_exporter/internal/server"
+)
+
+// stopLimit is enough for a scrape under way to end, or for the child to be stopped.
+const stopLimit = gpu.StopGrace + time.Second
+
+type serveFlags struct {
+	web        *web.FlagConfig
+	server     server.Options
+	collectors func() []*collector.Collector
+	eachNVLink bool
+}
+
+func serveCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {
+	cmd := app.Command("serve", "Serve metrics.").Default()
+	f := &serveFlags{web: kingpinflag.AddFlags(cmd, ":10940")}
+	cmd.Flag("web.telemetry-path", "The path of the metrics.").Default("/metrics").StringVar(&f.server.MetricsPath)
+	cmd.Flag("web.max-requests", "Scrapes at once, beyond which one is refused. 0 is no limit.").Default("40").IntVar(&f.server.MaxScrapes)
+	cmd.Flag("web.go-metrics", "Also export the Go runtime's metrics.").BoolVar(&f.server.GoMetrics)
+	f.collectors = addCollectorFlags(cmd)
+	cmd.Flag("collector.nvlink.each-link", "Export the speed, traffic and errors of each NVLink.").BoolVar(&f.eachNVLink)
+	cmd.Flag("collector.owners.kubelet-socket", "The kubelet's pod-resources socket.").
+		Default("/var/lib/kubelet/pod-resources/kubelet.sock").StringVar(&common.config.Node.KubeletSocket)
+	cmd.Flag("collector.owners.job-map-dir", "dcgm-exporter's job-map folder.").PlaceHolder("DIR").StringVar(&common.config.Node.JobMapDir)
+	return cmd, func() error { return serve(common, f) }
+}
+
+// addCollectorFlags returns what gives the enabled collectors once the flags are parsed.
+func addCollectorFlags(cmd *kingpin.CmdClause) func() []*collector.Collector {
+	noDefaults := cmd.Flag("collector.disable-defaults", "Switch off every collector that is not asked for by name.").Bool()
+	on, named := make([]bool, len(collector.All)), make([]bool, len(collector.All))
+	for i, c := range collector.All {
+		cmd.Flag("collector."+c.Name, c.Help+" (default: on)").Default("true").IsSetByUser(&named[i]).BoolVar(&on[i])
+	}
+	return func() (enabled []*collector.Collector) {
+		for i, c := range collector.All {
+			if on[i] && (named[i] || !*noDefaults) {
+				enabled = append(enabled, c)
+			}
+		}
+		return enabled
+	}
+}
+
+func serve(common *commonFlags, f *serveFlags) error {
+	logger, toolkitLogger := common.log.loggers("info")
+	options := f.server
+	options.Collectors, options.Logger = f.collectors(), logger
+	sources, wants := collector.Needs(options.Collectors)
+	wants.EachNVLink = f.eachNVLink
+	config, err := common.monitorConfig(sources, wants)
+	if err != nil {
+		return err
+	}
+	if err := server.CheckMetricsPath(options.MetricsPath); err != nil {
+		return wrongCall{fmt.Errorf("--web.telemetry-path: %w", err)}
+	}
+	if err := web.Validate(*f.web.WebConfigFile); err != nil {
+		return wrongCall{fmt.Errorf("--web.config.file: %w", err)}
+	}
+	ctx, stopSignals := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
+	defer stopSignals()
+	_ = level.Info(logger).Log("msg", "Starting "+program, "version", version.Info())
+
+	config.SavesState = true
+	options.Monitor = monitor.Start(ctx, config, logger)
+	defer stopWithin(stopLimit, options.Monitor.Stop)
+	// The node is learnt even if nothing ever scrapes it.
+	go options.Monitor.Settle(ctx, config.Health.Patience)
+
+	routes, err := server.New(options)
+	if err != nil {
+		return err
+	}
+	httpServer := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute}
+	failed := make(chan error, 1)
+	go func() { failed <- web.ListenAndServe(httpServer, f.web, toolkitLogger) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	_ = level.Info(logger).Log("msg", "Stopping")
+	stopWithin(stopLimit, func(ctx context.Context) {
+		if errors.Is(httpServer.Shutdown(ctx), context.DeadlineExceeded) {
+			_ = httpServer.Close()
+		}
+	})
+	return nil
+}
+
+func stopWithin(limit time.Duration, stop func(context.Context)) {
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+	stop(ctx)
+}

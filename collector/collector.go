@@ -1,0 +1,78 @@
+// Package collector turns readings into Prometheus metrics, one file for each collector.
+//
+// It is no public API: its Go names may change in any release. The metrics' names do not.
+package collector
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"gpu_node_exporter/internal/gpu"
+	"gpu_node_exporter/internal/monitor"
+	"gpu_node_exporter/internal/node"
+)
+
+// Collector is a set of metrics that can be switched off together.
+type Collector struct {
+	Name string
+	Help string
+	// Needs are the sources that it is made from.
+	Needs node.Sources
+
+	// want asks the NVML child for what only this collector uses.
+	want   func(*gpu.Wants)
+	tables []table
+	// failed is set when a whole source or device could not be read, not for one odd file.
+	failed func(*monitor.Report) bool
+}
+
+// All lists every collector.
+var All = []*Collector{
+	healthCollector, gpuCollector, throughputCollector, profilingCollector, nvlinkCollector, migCollector, vgpuCollector,
+	kernlogCollector, rdmaCollector, pcieCollector, topologyCollector, ownersCollector,
+}
+
+// Needs is what must be read for the collectors.
+func Needs(collectors []*Collector) (sources node.Sources, wants gpu.Wants) {
+	for _, c := range collectors {
+		sources |= c.Needs
+		if c.want != nil {
+			c.want(&wants)
+		}
+	}
+	return sources, wants
+}
+
+// For returns the collector's metrics for one report, to be registered for one scrape.
+func (c *Collector) For(report *monitor.Report) prometheus.Collector {
+	return bound{c, report}
+}
+
+type bound struct {
+	collector *Collector
+	report    *monitor.Report
+}
+
+// Describe sends nothing, which spares each scrape a check that the tests make once.
+func (bound) Describe(chan<- *prometheus.Desc) {}
+
+func (b bound) Collect(metrics chan<- prometheus.Metric) {
+	for _, t := range b.collector.tables {
+		t.collect(b.report, metrics)
+	}
+	scrapeTable.emit(b, metrics)
+}
+
+var scrapeTable = over([]string{"collector"}, nil, func(b bound) []string { return []string{b.collector.Name} },
+	flag("scrape_collector_success", "1 if the collector's sources and all their devices answered.",
+		func(b bound) *bool { return new(!b.collector.failed(b.report)) }),
+	gauge("scrape_collector_duration_seconds", "Time until the slowest of the collector's sources had answered.",
+		func(b bound) *float64 {
+			var slowest float64
+			for source, took := range b.report.Took {
+				if b.collector.Needs.Has(source) {
+					slowest = max(slowest, took.Seconds())
+				}
+			}
+			return &slowest
+		}),
+)

@@ -1,0 +1,82 @@
+package collector
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"time"
+
+	"gpu_node_exporter/internal/events"
+	"gpu_node_exporter/internal/kernlog"
+	"gpu_node_exporter/internal/monitor"
+	"gpu_node_exporter/internal/node"
+	"gpu_node_exporter/internal/xid"
+)
+
+func timestamp(t time.Time) *float64 {
+	if t.IsZero() {
+		return nil
+	}
+	return new(float64(t.UnixMicro()) / 1e6)
+}
+
+// faultsThat gives nothing during the replay, whose rising counts would pass for new faults.
+func faultsThat(areXids bool) func(*monitor.Report) []events.Entry {
+	return func(r *monitor.Report) []events.Entry {
+		if errors.Is(r.Events.LogErr, events.ErrReplaying) {
+			return nil
+		}
+		return slices.DeleteFunc(slices.Clone(r.Events.Entries), func(e events.Entry) bool { return (e.Kind == kernlog.Xid) != areXids })
+	}
+}
+
+var kernlogCollector = &Collector{
+	Name: "kernlog", Help: "Xids and other faults since boot, from the kernel log and NVML's events.",
+	Needs: node.Events | node.GPU, failed: func(r *monitor.Report) bool { return r.LogFault() != nil },
+	tables: []table{
+		over([]string{labelAddress, "xid"}, faultsThat(true), func(e events.Entry) []string { return []string{e.Address, strconv.Itoa(e.Code)} },
+			counter("gpu_xid_errors_total", "Xids. One that both sources report counts once.", func(e events.Entry) *uint64 { return &e.Count }),
+			gauge("gpu_xid_last_timestamp_seconds", "When the Xid last came.", func(e events.Entry) *float64 { return timestamp(e.Last) }),
+		),
+		over([]string{"kind", labelAddress, "code"}, faultsThat(false), func(e events.Entry) []string {
+			if e.Kind.HasCode() {
+				return []string{string(e.Kind), e.Address, strconv.Itoa(e.Code)}
+			}
+			return []string{string(e.Kind), e.Address, ""}
+		},
+			counter("kernel_faults_total", "Faults in the kernel log other than Xids.", func(e events.Entry) *uint64 { return &e.Count }),
+			gauge("kernel_fault_last_timestamp_seconds", "When the fault last came.", func(e events.Entry) *float64 { return timestamp(e.Last) }),
+		),
+		once(
+			custom(typeGauge, "xid_info", "The meaning of each Xid that has been seen.", []string{"xid", "class", "action"}, func(r *monitor.Report, s series) {
+				seen := map[int]bool{}
+				for _, e := range faultsThat(true)(r) {
+					if entry := xid.Lookup(e.Code); !seen[e.Code] {
+						seen[e.Code] = true
+						s.add(1, strconv.Itoa(e.Code), string(entry.Class), string(entry.Action))
+					}
+				}
+			}),
+			custom(typeCounter, "xids_by_class_total", "All the node's Xids by class. These start at 0 while either source is watched.", []string{"class"},
+				func(r *monitor.Report, s series) {
+					err := r.Events.LogErr
+					if r.HasGPU() && !errors.Is(err, events.ErrReplaying) && (err == nil || r.GPU.WatchingXids) {
+						for _, class := range xid.Classes {
+							s.add(float64(r.Events.XidsByClass[class]), string(class))
+						}
+					}
+				}),
+			counter("kernlog_lost_records_total", "Kernel log records that were overwritten before they could be read.",
+				func(r *monitor.Report) *uint64 { return ifLogRead(r, &r.Events.LostRecords) }),
+			counter("kernlog_dropped_faults_total", "Faults that got no series because there were too many distinct ones.",
+				func(r *monitor.Report) *uint64 { return ifLogRead(r, &r.Events.Dropped) }),
+		),
+	},
+}
+
+func ifLogRead(r *monitor.Report, value *uint64) *uint64 {
+	if r.Events.LogErr != nil && *value == 0 {
+		return nil
+	}
+	return value
+}

@@ -1,0 +1,98 @@
+package collector
+
+import (
+	"slices"
+
+	"gpu_node_exporter/internal/monitor"
+	"gpu_node_exporter/internal/node"
+	"gpu_node_exporter/internal/rdma"
+)
+
+type port struct {
+	*rdma.Port
+	device *rdma.Device
+}
+
+func ports(r *monitor.Report) (all []port) {
+	for _, d := range r.RDMA.Devices {
+		for i := range d.Ports {
+			all = append(all, port{&d.Ports[i], d})
+		}
+	}
+	return all
+}
+
+// portCounters names the files of counters/.
+var portCounters = []struct{ file, name, help string }{
+	{"port_xmit_data", "transmit_bytes", "RDMA data sent."},
+	{"port_rcv_data", "receive_bytes", "RDMA data received."},
+	{"port_xmit_packets", "transmit_packets", "Packets sent."},
+	{"port_rcv_packets", "receive_packets", "Packets received."},
+	{"unicast_xmit_packets", "unicast_transmit_packets", "Unicast packets sent."},
+	{"unicast_rcv_packets", "unicast_receive_packets", "Unicast packets received."},
+	{"multicast_xmit_packets", "multicast_transmit_packets", "Multicast packets sent."},
+	{"multicast_rcv_packets", "multicast_receive_packets", "Multicast packets received."},
+	{"port_xmit_wait", "transmit_wait_ticks", "Ticks in which data waited and none left. A tick's length depends on the chip."},
+	{"port_xmit_discards", "transmit_discards", "Packets not sent because the port was down or congested."},
+	{"symbol_error", "symbol_errors", "Minor errors on the wire."},
+	{"port_rcv_errors", "receive_errors", "Packets received with an error."},
+	{"port_rcv_remote_physical_errors", "receive_remote_physical_errors", "Packets that an earlier hop had marked as bad."},
+	{"port_rcv_switch_relay_errors", "receive_switch_relay_errors", "Packets that could not be passed on."},
+	{"VL15_dropped", "vl15_dropped", "Management packets dropped."},
+	{"link_error_recovery", "link_error_recoveries", "Times that the link retrained and stayed up."},
+	{"link_downed", "link_downed", "Times that the link went down."},
+	{"port_xmit_constraint_errors", "transmit_constraint_errors", "Packets not sent because of a partition or filter."},
+	{"port_rcv_constraint_errors", "receive_constraint_errors", "Packets dropped because of a partition or filter."},
+	{"local_link_integrity_errors", "local_link_integrity_errors", "Times that physical errors passed the port's threshold."},
+	{"excessive_buffer_overrun_errors", "excessive_buffer_overrun_errors", "Times that buffer overruns passed the port's threshold."},
+}
+
+func portCounterRows() (rows []row[port]) {
+	for _, c := range portCounters {
+		rows = append(rows, custom(typeCounter, "rdma_port_"+c.name+"_total", c.help+" From "+c.file+".", nil, func(p port, s series) {
+			if value, ok := p.Counters[c.file]; ok {
+				s.add(value)
+			}
+		}))
+	}
+	return rows
+}
+
+var rdmaCollector = &Collector{
+	Name: "rdma", Help: "InfiniBand, RoCE and EFA devices and ports.", Needs: node.RDMA,
+	failed: func(r *monitor.Report) bool { return r.RDMA.Err != nil },
+	tables: []table{
+		over([]string{"device"}, func(r *monitor.Report) []*rdma.Device { return r.RDMA.Devices }, func(d *rdma.Device) []string { return []string{d.Name} },
+			flag("rdma_device_up", "1 if the device's files answered in time.", func(d *rdma.Device) *bool { return new(d.Err == nil) }),
+			info("rdma_device_info", "The device's identity and its driver, whose origin is ofed, out_of_tree or inbox.",
+				[]string{labelAddress, "node_guid", "model", "board_id", "firmware_version", "driver", "driver_version", "driver_origin"},
+				func(d *rdma.Device) []string {
+					if d.Err != nil {
+						return nil
+					}
+					return []string{d.PCIAddress, d.NodeGUID, d.Model, d.BoardID, d.Firmware, d.Driver.Name, d.Driver.Version, d.Driver.Origin}
+				}),
+			by(typeCounter, "counter", "rdma_device_hw_events_total", "The counts in the device's own hw_counters/.", func(d *rdma.Device) map[string]float64 { return d.Hardware.Events }),
+			by(typeGauge, "counter", "rdma_device_hw_level", "Those of them that go up and down.", func(d *rdma.Device) map[string]float64 { return d.Hardware.Levels }),
+		),
+		over([]string{"device", "port"}, ports, func(p port) []string { return []string{p.device.Name, p.Number} }, slices.Concat([]row[port]{
+			info("rdma_port_info", "The port's link layer and network interface.", []string{labelAddress, "link_layer", "netdev"},
+				func(p port) []string { return []string{p.device.PCIAddress, p.LinkLayer, p.Netdev} }),
+			stateSet("rdma_port_state", "The port's logical state. Only an active one carries data.", rdma.States, func(p port) string { return p.State }),
+			stateSet("rdma_port_physical_state", "The state of the port's link.", rdma.PhysicalStates, func(p port) string { return p.PhysicalState }),
+			gauge("rdma_port_rate_bytes_per_second", "The port's rate. One that is down shows a made-up rate.", func(p port) *float64 { return p.Rate }),
+			gauge("rdma_port_lid", "The port's local identifier. InfiniBand only.", func(p port) *uint64 { return p.LID }),
+			gauge("rdma_port_subnet_manager_lid", "The subnet manager's. It may outlast the manager.", func(p port) *uint64 { return p.SubnetManagerLID }),
+			counter("rdma_port_netdev_transmit_bytes_total", "Bytes sent through the port's network interface, as TCP's are.", func(p port) *uint64 { return p.NetdevTransmitted }),
+			counter("rdma_port_netdev_receive_bytes_total", "Bytes received through it.", func(p port) *uint64 { return p.NetdevReceived }),
+			by(typeCounter, "counter", "rdma_port_hw_events_total", "The counts in hw_counters/, under the driver's own names.", func(p port) map[string]float64 { return p.Hardware.Events }),
+			by(typeGauge, "counter", "rdma_port_hw_level", "Those of them that go up and down.", func(p port) map[string]float64 { return p.Hardware.Levels }),
+			custom(typeGauge, "rdma_port_counter_saturated", "1 for each file of counters/ that is stuck at its maximum, and so shows no rate.", []string{"counter"},
+				func(p port, s series) {
+					for _, name := range p.StuckCounters {
+						s.add(1, name)
+					}
+				}),
+		}, portCounterRows())...),
+	},
+}

@@ -1,0 +1,137 @@
+package kernlog
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"time"
+)
+
+const (
+	// MaxLineBytes is the longest record of any kernel. The rest of a longer line is passed over.
+	MaxLineBytes = 8 << 10
+	reopenDelay  = time.Second
+)
+
+// Sink takes what Follow finds. Its methods are called from one goroutine.
+type Sink interface {
+	// Record is called for every record. next is the sequence number to resume from,
+	// and lost the number of records that were overwritten before this one. A zero time is unknown.
+	Record(next, lost uint64, at time.Time, events []Event)
+	// Status is called with nil whenever all the log has been read, and with the cause when it cannot be.
+	Status(err error)
+}
+
+// FollowOptions says which log to follow.
+type FollowOptions struct {
+	// Path is /dev/kmsg or a plain file of its records.
+	Path string
+	// BootTime is zero if unknown.
+	BootTime time.Time
+	// Resume is the first sequence number that has not been counted yet.
+	Resume uint64
+	// IncludeUserspace also counts lines that a process wrote, for drills.
+	IncludeUserspace bool
+}
+
+type follower struct {
+	FollowOptions
+	sink   Sink
+	parser Parser
+	// next is the sequence number expected; zero before the first record.
+	next uint64
+	// live is set once the records that were there at the start have been read.
+	live bool
+	// skipping is set after each opening, while the records are ones already counted.
+	skipping bool
+}
+
+// Follow replays the log and then follows it until ctx ends. It keeps trying a log that cannot be read.
+func Follow(ctx context.Context, options FollowOptions, sink Sink) {
+	f := &follower{FollowOptions: options, sink: sink, next: options.Resume}
+	for {
+		err := f.readAll(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		if errors.Is(err, errReplaced) {
+			continue
+		}
+		f.live = false
+		sink.Status(err)
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(reopenDelay):
+		}
+	}
+}
+
+func (f *follower) readAll(ctx context.Context) error {
+	log, err := openLog(f.Path)
+	if err != nil {
+		return err
+	}
+	defer log.close()
+	f.skipping = true
+	// The device skips a record that does not fit, so a whole one must always have room.
+	buffer := make([]byte, 8*MaxLineBytes)
+	held := 0
+	for ctx.Err() == nil {
+		n, err := log.read(buffer[held:])
+		if err != nil {
+			return err
+		}
+		if n > 0 {
+			rest := f.takeLines(buffer[:held+n])
+			held = copy(buffer, rest[:min(len(rest), MaxLineBytes)])
+			continue
+		}
+		f.live, f.skipping = true, false
+		f.sink.Status(nil)
+		if err := log.wait(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// takeLines returns the unfinished line at the end.
+func (f *follower) takeLines(data []byte) []byte {
+	now := time.Now()
+	for {
+		line, rest, whole := bytes.Cut(data, []byte{'\n'})
+		if !whole {
+			return data
+		}
+		line = bytes.TrimPrefix(line[:min(len(line), MaxLineBytes)], []byte("\ufeff"))
+		if record, ok := ParseRecord(string(bytes.TrimSuffix(line, []byte{'\r'}))); ok {
+			f.take(record, now)
+		}
+		data = rest
+	}
+}
+
+func (f *follower) take(record Record, at time.Time) {
+	var events []Event
+	if record.FromKernel || f.IncludeUserspace {
+		// Even a record that was counted may open a fault that the next one continues.
+		events = f.parser.Parse(record.Message, record.Stamp)
+	}
+	if f.skipping && record.Sequence < f.next {
+		return
+	}
+	var lost uint64
+	if f.next > 0 && record.Sequence > f.next {
+		lost = record.Sequence - f.next
+	}
+	f.next, f.skipping = record.Sequence+1, false
+	// The kernel's clock drifts from the wall clock, so it serves only where nothing better does.
+	if !f.live {
+		at = time.Time{}
+		if !f.BootTime.IsZero() && record.Stamp.HasUptime {
+			at = f.BootTime.Add(record.Stamp.Uptime)
+		}
+	}
+	f.sink.Record(f.next, lost, at, events)
+}

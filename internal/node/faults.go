@@ -1,0 +1,37 @@
+package node
+
+import (
+	"errors"
+
+	"gpu_node_exporter/internal/events"
+	"gpu_node_exporter/internal/gpu"
+)
+
+// logFaults logs what has begun or ceased to fail since the last reading.
+func (n *Node) logFaults(s *Snapshot) {
+	n.faults.Set("host", "machine", s.Host.Err)
+	n.faults.Update("pci", s.PCI.Problems)
+	if s.RDMA != nil {
+		n.faults.Update("rdma", s.RDMA.Problems)
+	}
+	if s.Owners != nil {
+		n.faults.Update("owners", s.Owners.Problems)
+	}
+	if err := s.LogFault(); s.Events != nil && !errors.Is(err, events.ErrReplaying) {
+		n.faults.Set("kernel_log", n.config.Kmsg, err)
+	}
+	// While NVML as a whole is away, nothing new is known of any one GPU.
+	if s.GPU == nil || s.GPU.State != gpu.Attached {
+		return
+	}
+	faults := map[string]error{}
+	for _, device := range s.GPU.Devices {
+		if device.Err != nil {
+			faults[device.Address] = device.Err
+		}
+		for call, failure := range device.Problems {
+			faults[device.Address+" "+call] = errors.New(failure)
+		}
+	}
+	n.faults.Update("gpu", faults)
+}

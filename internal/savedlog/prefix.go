@@ -1,0 +1,168 @@
+package savedlog
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"gpu_node_exporter/internal/kernlog"
+)
+
+// origin is who wrote a line, as far as its prefix tells.
+type origin uint8
+
+const (
+	unstated origin = iota
+	kernel
+	otherProgram
+)
+
+// line is a line of any log format, taken apart.
+type line struct {
+	message string
+	origin  origin
+	stamp   kernlog.Stamp
+	// when is the time as the log spells it.
+	when string
+}
+
+const maxPrefixWords = 12
+
+var (
+	colours = regexp.MustCompile("\x1b\\[[0-9;]*m")
+	// Talos and dmesg -x name the facility. Only "kern" is the kernel.
+	otherFacilities = []string{"user", "mail", "daemon", "auth", "syslog", "cron", "authpriv"}
+)
+
+// parseLine strips whatever mixture of times, hosts and tags stands before the message.
+func parseLine(raw string) line {
+	if strings.IndexByte(raw, '\x1b') >= 0 {
+		raw = colours.ReplaceAllString(raw, "")
+	}
+	raw = strings.TrimRight(strings.TrimLeft(raw, " \t\ufeff\u00a0"), " \t")
+	if record, ok := kernlog.ParseRecord(raw); ok {
+		l := line{message: record.Message, stamp: record.Stamp, origin: otherProgram}
+		if record.FromKernel {
+			l.origin = kernel
+		}
+		return l
+	}
+	p := prefixParser{raw: raw, rest: raw}
+	p.cutPriority()
+	// The message starts after the last word that is sure to be prefix.
+	p.message = p.rest
+	for words := 0; words < maxPrefixWords && p.origin != otherProgram && p.rest != "" && !looksLikeKernelMessage(p.rest) && p.cutWord(); words++ {
+		p.rest = strings.TrimLeft(p.rest, " \t")
+	}
+	p.message = strings.TrimLeft(p.message, " \t")
+	return p.line
+}
+
+type prefixParser struct {
+	line
+	raw, rest string
+	// timed is set once a time has passed, tagged once "kernel:" has.
+	timed, tagged bool
+	// unsure counts the words since then, which may be a host's name or the message's own.
+	unsure int
+}
+
+// cutPriority takes the "<6>" of dmesg -r.
+func (p *prefixParser) cutPriority() {
+	if number, rest, ok := strings.Cut(p.rest[:min(len(p.rest), len("<191>"))], ">"); ok && strings.HasPrefix(number, "<") {
+		if priority, err := strconv.Atoi(number[1:]); err == nil {
+			p.rest, p.origin = rest+p.rest[min(len(p.rest), len("<191>")):], kernel
+			if priority > 7 {
+				p.origin = otherProgram
+			}
+		}
+	}
+}
+
+// cutWord reports whether more of the prefix may follow.
+func (p *prefixParser) cutWord() bool {
+	if p.rest[0] == '[' {
+		return p.unsure == 0 && p.cutBracket()
+	}
+	if p.tagged {
+		return false
+	}
+	word, rest, _ := strings.Cut(p.rest, " ")
+	if i := strings.Index(word, ":["); i >= 0 && !p.timed { // grep -H puts the file's name first
+		p.rest = p.rest[i+1:]
+		return true
+	}
+	consumed := len(p.raw) - len(p.rest) + len(word)
+	switch p.rest = rest; {
+	case word == "kernel:" || word == "kernel" && strings.HasPrefix(rest, "- - - "):
+		p.rest = strings.TrimPrefix(rest, "- - - ")
+		p.origin, p.tagged, p.unsure, p.message = kernel, true, 0, p.rest
+	case !p.timed && hasTimeOfDay(word):
+		p.timed, p.message = true, rest
+		p.setWall(p.raw[:consumed])
+		if strings.Contains(word, ",") { // dmesg's own ISO format
+			p.origin = kernel
+		}
+	case strings.HasSuffix(word, "]:"), !p.timed && slices.Contains(otherFacilities, strings.TrimSuffix(word, ":")):
+		p.origin = otherProgram
+	case p.timed:
+		p.unsure++
+		return !strings.HasSuffix(word, ":") && p.unsure <= 3
+	}
+	return true
+}
+
+func (p *prefixParser) cutBracket() bool {
+	inside, rest, closed := strings.Cut(p.rest[1:], "]")
+	if !closed || len(inside) > 48 || !strings.ContainsAny(inside, "0123456789") {
+		return false
+	}
+	inside = strings.TrimSpace(inside)
+	if uptime, ok := parseUptime(inside); ok {
+		p.stamp.Uptime, p.stamp.HasUptime = uptime, true
+	} else if hasTimeOfDay(inside) && p.when == "" {
+		p.setWall(inside)
+	}
+	p.rest = strings.TrimPrefix(rest, ":")
+	p.origin, p.timed, p.message = kernel, true, p.rest
+	return true
+}
+
+func (p *prefixParser) setWall(words string) {
+	p.stamp.Wall, p.when = parseWall(words)
+}
+
+// parseUptime takes "34.193735", and "34.193735 <0.000844>" from dmesg -d.
+func parseUptime(s string) (time.Duration, bool) {
+	s, _, _ = strings.Cut(s, " <")
+	whole, fraction, ok := strings.Cut(strings.Replace(s, ",", ".", 1), ".")
+	seconds, secondsErr := strconv.ParseUint(whole, 10, 31)
+	nanos, nanosErr := strconv.ParseUint(fraction, 10, 31)
+	if !ok || secondsErr != nil || nanosErr != nil || len(fraction) > 9 {
+		return 0, false
+	}
+	for range 9 - len(fraction) {
+		nanos *= 10
+	}
+	return time.Duration(seconds)*time.Second + time.Duration(nanos), true
+}
+
+var messageOpenings = []string{"NVRM:", "nvidia", "Linux version ", "ACPI: ", "Port module event"}
+
+// looksLikeKernelMessage is for lines that have no prefix to go by.
+func looksLikeKernelMessage(s string) bool {
+	if slices.ContainsFunc(messageOpenings, func(opening string) bool { return strings.HasPrefix(s, opening) }) {
+		// "nvidia" may as well open a host's or a daemon's name.
+		word, _, _ := strings.Cut(s, " ")
+		if !strings.HasPrefix(s, "nvidia") || strings.HasSuffix(word, ":") && !strings.HasSuffix(word, "]:") {
+			return true
+		}
+	}
+	if strings.HasPrefix(s, "{") && strings.Contains(s[:min(len(s), 32)], "}[Hardware Error]") {
+		return true
+	}
+	driver, address, _ := kernlog.CutDevice(s)
+	return address != "" && !strings.ContainsAny(driver, "[]:")
+}
