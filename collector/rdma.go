@@ -2,6 +2,7 @@ package collector
 
 import (
 	"slices"
+	"strings"
 
 	"gpu_node_exporter/internal/monitor"
 	"gpu_node_exporter/internal/node"
@@ -79,7 +80,8 @@ var rdmaCollector = &Collector{
 			info("rdma_port_info", "The port's link layer and network interface.", []string{labelAddress, "link_layer", "netdev"},
 				func(p port) []string { return []string{p.device.PCIAddress, p.LinkLayer, p.Netdev} }),
 			stateSet("rdma_port_state", "The port's logical state. Only an active one carries data.", rdma.States, func(p port) string { return p.State }),
-			stateSet("rdma_port_physical_state", "The state of the port's link.", rdma.PhysicalStates, func(p port) string { return p.PhysicalState }),
+			info("rdma_port_physical_state_info", "The state of the port's link: "+strings.Join(rdma.PhysicalStates, ", ")+".", []string{"state"},
+				func(p port) []string { return known(p.PhysicalState) }),
 			gauge("rdma_port_rate_bytes_per_second", "The port's rate. One that is down shows a made-up rate.", func(p port) *float64 { return p.Rate }),
 			gauge("rdma_port_lid", "The port's local identifier. InfiniBand only.", func(p port) *uint64 { return p.LID }),
 			gauge("rdma_port_subnet_manager_lid", "The subnet manager's. It may outlast the manager.", func(p port) *uint64 { return p.SubnetManagerLID }),

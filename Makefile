@@ -1,0 +1,55 @@
+VERSION  ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+REVISION ?= $(shell git rev-parse HEAD 2>/dev/null || echo unknown)
+
+# go-nvml calls deprecated functions, and names symbols that a driver may lack, which takes lazy binding.
+export CGO_ENABLED = 1
+export CGO_CFLAGS ?= -O2 -Wno-deprecated-declarations
+LDFLAGS = -s -extldflags=-Wl,-z,lazy \
+	-X github.com/prometheus/common/version.Version=$(VERSION) -X github.com/prometheus/common/version.Revision=$(REVISION)
+GO_BUILD = go build -buildvcs=false -tags=grpcnotrace -ldflags='$(LDFLAGS)'
+
+# The suites that need more than Go have a build tag each, and a target test-TAG.
+SUITES = kernel alerts deploy browser
+ALL_TAGS = $(SUITES) bench soak fleet
+# The end-to-end tests mostly wait, so more of them run at once than there are cores.
+GO_TEST = go test -count=1 -parallel=4 -timeout=30m
+
+.PHONY: build run test test-kernel lint generate clean FORCE
+
+build: bin/gpu_node_exporter
+
+bin/gpu_node_exporter: FORCE
+	$(GO_BUILD) -o $@ ./cmd/gpu_node_exporter
+
+bin/gpu_node_exporter-race: FORCE
+	$(GO_BUILD) -race -o $@ ./cmd/gpu_node_exporter
+
+bin/simnode: FORCE
+	go build -o $@ ./fixtures/simnode
+
+run: build
+	bin/gpu_node_exporter $(FLAGS)
+
+test: build .tools/bin/prometheus .tools/bin/promtool
+	$(GO_TEST) -p=1 ./...
+
+test-kernel: build .tools/bin/guest-kernel
+	$(GO_TEST) -tags=kernel ./internal/e2e/kernel
+
+lint: .tools/bin/golangci-lint
+	go vet -tags='$(ALL_TAGS)' ./...
+	$< run --build-tags="$$(echo $(ALL_TAGS) | tr ' ' ,)"
+
+generate:: build .tools/bin/promtool
+	$(GO_TEST) ./internal/e2e ./collector -run 'Golden|Reference' -update
+
+clean:
+	rm -rf bin dist .tools/demo .tools/standins
+
+# Each script in .ci/tools fetches the program of its name.
+.tools/bin/%: .ci/tools/%
+	@mkdir -p $(@D)
+	$< $(abspath $@)
+	@touch -c $@
+
+include $(wildcard alerts/*.mk deploy/*.mk internal/*/*.mk)

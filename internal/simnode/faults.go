@@ -1,0 +1,201 @@
+package simnode
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Fault is something that can be done to an HGX node while it runs. Repair undoes it.
+type Fault struct {
+	Name string
+	// Check is the one finding that it must give, or empty if it must give none.
+	Check string
+	// Apply breaks the GPU or NIC of an index, and returns the device that the finding must name.
+	Apply func(n *Node, index int) (device string)
+}
+
+func ofGPU(apply func(*Node, GPU)) func(*Node, int) string {
+	return func(n *Node, index int) string {
+		apply(n, n.GPUs[index])
+		return n.GPUs[index].Address
+	}
+}
+
+func setting(keysAndValues ...string) func(*Node, int) string {
+	return ofGPU(func(n *Node, g GPU) { n.SetGPU(g, keysAndValues...) })
+}
+
+func ofCard(apply func(*Node, NIC)) func(*Node, int) string {
+	return func(n *Node, index int) string {
+		apply(n, n.NICs[index])
+		return n.NICs[index].Address
+	}
+}
+
+func ofPort(apply func(*Node, NIC)) func(*Node, int) string {
+	return func(n *Node, index int) string {
+		apply(n, n.NICs[index])
+		return n.NICs[index].Name + "/1"
+	}
+}
+
+func ofNode(apply func(*Node)) func(*Node, int) string {
+	return func(n *Node, _ int) string {
+		apply(n)
+		return ""
+	}
+}
+
+func nicLog(message string) func(*Node, int) string {
+	return ofCard(func(n *Node, nic NIC) { n.Log("mlx5_core " + nic.Address + ": " + message) })
+}
+
+// Unlist takes a GPU from NVML: a running process loses it, and a new one does not find it.
+func (n *Node) Unlist(g GPU) { n.SetGPU(g, "fault", Lost, "unlisted", "1") }
+
+// neverStarted is a GPU that failed as the driver loaded. It is for a node that the exporter has yet to see.
+func neverStarted(driver string, messages ...string) func(*Node, int) string {
+	return ofGPU(func(n *Node, g GPU) {
+		n.Unlist(g)
+		n.Bind(g.Address, driver)
+		for _, message := range messages {
+			n.Log(fmt.Sprintf(message, g.Address))
+		}
+	})
+}
+
+// Faults lists every Fault.
+var Faults = []Fault{
+	{"gpu-off-bus", "gpu_off_bus", ofGPU(func(n *Node, g GPU) {
+		n.Kill(g.Address)
+		n.SetGPU(g, "fault", Lost)
+		n.Log(XidLine(g.Address, 79, "GPU has fallen off the bus."), "NVRM: GPU "+g.Address+": GPU has fallen off the bus.")
+	})},
+	{"gpu-unplugged", "gpu_missing", ofGPU(func(n *Node, g GPU) {
+		n.Remove(Device(g.Address))
+		n.Unlist(g)
+	})},
+	{"gpu-lost", "gpu_unresponsive", setting("fault", Lost)},
+	{"gpu-hung", "gpu_unresponsive", setting("fault", Hang)},
+	{"gpu-no-driver", "gpu_driver_missing", neverStarted("")},
+	{"gpu-nouveau", "gpu_driver_missing", neverStarted("nouveau")},
+	{"gpu-init-failed", "gpu_init_failed", neverStarted("nvidia", "NVRM: GPU %s: RmInitAdapter failed! (0x62:0x65:1863)")},
+	{"gpu-no-firmware", "gpu_firmware_missing", neverStarted("nvidia",
+		"nvidia %s: Direct firmware load for nvidia/580.82.07/gsp_ga10x.bin failed with error -2", "NVRM: GPU %s: RmInitAdapter failed! (0x61:0x56:1770)")},
+	{"gpu-no-bar", "gpu_bar_unassigned", neverStarted("",
+		"NVRM: This PCI I/O region assigned to your NVIDIA device is invalid:\nNVRM: BAR2 is 0M @ 0x0 (PCI:%s)", "nvidia: probe of %s failed with error -1")},
+	{"library-mismatch", "driver_version_mismatch", ofNode(func(n *Node) { n.Set("init", "!18", "fault", "") })},
+	{"xid-gsp-timeout", "xid", ofGPU(func(n *Node, g GPU) {
+		n.Log(XidLine(g.Address, 119, "pid=4242, name=python3, Timeout after 6s of waiting for RPC response from GPU0 GSP!"))
+	})},
+	{"xid-double-bit", "xid", ofGPU(func(n *Node, g GPU) {
+		n.Log(XidLine(g.Address, 48, "pid=4242, name=python3, An uncorrectable double bit error (DBE) has been detected on GPU in the framebuffer"))
+		n.SendXid(g, 48)
+		n.SetGPU(g, "ecc_volatile.1", "1", "remap_pending", "1", "field.230", "1")
+	})},
+	{"sxid-fatal", "sxid", func(n *Node, index int) string {
+		nvswitch := address(0, 5+index%4, 0)
+		n.Log("nvidia-nvswitch0: SXid (PCI:" + nvswitch + "): 20034, Fatal, Link 30 LTSSM Fault Up")
+		return nvswitch
+	}},
+	{"recovery-action", "gpu_recovery_action", setting("field.230", "2")},
+	{"ecc-uncorrectable", "gpu_ecc_uncorrectable", setting("ecc_volatile.1", "2")},
+	{"remap-pending", "gpu_row_remap_pending", setting("remap_pending", "1")},
+	{"remap-failed", "gpu_row_remap_failed", setting("remap_failed", "1")},
+	{"gpu-hot", "gpu_thermal_slowdown", ofGPU(func(n *Node, g GPU) {
+		n.SetGPU(g, "temperature.0", "89", "margin", "-2", "clock.1", "990")
+		n.Raise(g, "field.270", Traffic{Steady: 0.8e9})
+	})},
+	{"power-brake", "gpu_power_brake", ofGPU(func(n *Node, g GPU) { n.Raise(g, "field.271", Traffic{Steady: 0.3e9}) })},
+	{"mig-pending", "gpu_mode_pending", setting("mig_pending", "1")},
+	{"unlicensed", "vgpu_unlicensed", setting("virtualization", "2", "license_product", "NVIDIA Virtual Compute Server", "licensed", "0", "license_expiry", "0")},
+	{"fabric-failed", "fabric_failed", setting("fabric_status", "999")},
+	{"fabric-not-started", "fabric_not_started", setting("fabric_state", "1")},
+	{"nvlink-down", "nvlink_down", setting("field.165.7", "0", "nvlink.7", "0")},
+	{"pcie-narrow", "pcie_link_degraded", ofGPU(func(n *Node, g GPU) {
+		n.TrainLink(g.Address, 5, 8)
+		n.SetGPU(g, "width", "8")
+	})},
+	{"pcie-slow-uplink", "pcie_link_degraded", func(n *Node, index int) string {
+		upstream := n.PCIPath(n.GPUs[index].Address)[1]
+		n.TrainLink(upstream, 3, 16)
+		return upstream
+	}},
+	{"pcie-fatal", "pcie_errors", ofCard(func(n *Node, nic NIC) { n.SetAER(nic.Address, "fatal", 1) })},
+	{"pcie-nonfatal", "pcie_errors", ofGPU(func(n *Node, g GPU) { n.SetAER(g.Address, "nonfatal", 3) })},
+	{"acs-on", "acs_redirect", func(n *Node, index int) string {
+		port := n.PCIPath(n.NICs[index].Address)[2]
+		n.SetControl(port, 0x1d)
+		return port
+	}},
+	{"port-down", "rdma_port_down", ofPort(func(n *Node, nic NIC) {
+		n.SetPortDown(nic)
+		n.Add(nic.Port()+"/counters/link_downed", 1)
+	})},
+	{"nic-unplugged", "rdma_port_down", ofPort(func(n *Node, nic NIC) { n.Remove(nic.Dir(), Device(nic.Address)) })},
+	{"port-no-sm", "rdma_port_no_sm", ofPort(func(n *Node, nic NIC) { n.Write(nic.Port()+"/state", "2: INIT") })},
+	{"port-slow", "rdma_port_slow", ofPort(func(n *Node, nic NIC) { n.Write(nic.Port()+"/rate", "200 Gb/sec (2X NDR)") })},
+	{"rdma-driver-unloaded", "rdma_driver_missing", ofCard(func(n *Node, nic NIC) {
+		n.Remove("sys/module/mlx5_ib")
+		n.RemoveRDMA(nic)
+	})},
+	{"verbs-unloaded", "rdma_verbs_missing", ofNode(func(n *Node) { n.Remove("sys/class/infiniband_verbs", "sys/module/ib_uverbs") })},
+	{"nic-firmware-crash", "nic_health", nicLog("poll_health:801:(pid 0): device's health compromised - reached miss count")},
+	{"nic-bad-cable", "nic_module_error", nicLog("port_module:247:(pid 0): Port module event[error]: module 0, Cable error, Bad or shorted cable/module")},
+	{"nic-hot", "nic_temperature", nicLog("temp_warn:170:(pid 0): High temperature on sensors with bit set 0 1")},
+
+	{"persistence-off", "persistence_mode_off", setting("persistence", "0")},
+	{"old-firmware", "firmware_mixed", ofCard(func(n *Node, nic NIC) { n.Write(nic.Dir()+"/fw_ver", "28.36.1010") })},
+	{"counter-stuck", "rdma_counter_stuck", ofPort(func(n *Node, nic NIC) { n.Write(nic.Port()+"/counters/symbol_error", "65535") })},
+	{"no-gpudirect", "gpudirect_unavailable", ofNode(func(n *Node) {
+		n.Remove("sys/module/nvidia_peermem")
+		n.Write("proc/sys/kernel/osrelease", "5.4.0-200-generic")
+	})},
+	{"iommu-on", "iommu_translating", ofNode(func(n *Node) { n.Write("sys/kernel/iommu_groups/0/type", "DMA-FQ") })},
+	{"ats-off", "ats_disabled", func(n *Node, index int) string {
+		n.SetGPU(n.GPUs[index], "virtualization", "1")
+		n.SetControl(n.NICs[index].Address, 0)
+		return n.NICs[index].Address
+	}},
+
+	{"xid-application", "", ofGPU(func(n *Node, g GPU) {
+		for _, code := range []int{13, 31, 43} {
+			n.Log(XidLine(g.Address, code, "pid=4242, name=python3, Ch 00000008"))
+			n.SendXid(g, code)
+		}
+	})},
+	{"xid-nvlink-nonfatal", "", ofGPU(func(n *Node, g GPU) {
+		n.Log(XidLine(g.Address, 145, "RLW_RXPIPE Nonfatal XC0 i0 Link 13 (0x0409a0c2 0x00000008)"))
+		n.SendXid(g, 145)
+	})},
+	{"corrected-errors", "", ofGPU(func(n *Node, g GPU) {
+		n.SetAER(g.Address, "cor", 40)
+		n.Raise(g, "ecc_volatile.0", Traffic{Steady: 50})
+		n.Log("nvidia " + g.Address + ": PCIe Bus Error: severity=Correctable, type=Data Link Layer, (Transmitter ID)")
+	})},
+	{"gpu-idle", "", ofGPU(func(n *Node, g GPU) {
+		n.SetGPU(g, "utilization", "0", "gpm.2", "0", "generation", "1")
+		n.TrainLink(g.Address, 1, 16)
+	})},
+	{"gpu-on-vfio", "", neverStarted("vfio-pci")},
+	{"port-congested", "", ofPort(func(n *Node, nic NIC) { n.Write(nic.Port()+"/counters/port_xmit_wait", "4294967295") })},
+	{"library-hung", "gpu_unresponsive", ofNode(func(n *Node) { n.Set("fault", Hang) })},
+	{"library-crashing", "gpu_unresponsive", ofNode(func(n *Node) { n.Set("fault", Crash) })},
+}
+
+// FaultNamed reports whether there is such a fault.
+func FaultNamed(name string) (Fault, bool) {
+	if i := slices.IndexFunc(Faults, func(f Fault) bool { return f.Name == name }); i >= 0 {
+		return Faults[i], true
+	}
+	return Fault{}, false
+}
+
+// Break applies the fault of that name.
+func (n *Node) Break(name string, index int) (device string) {
+	fault, ok := FaultNamed(name)
+	if !ok {
+		check(fmt.Errorf("no fault is named %q", name))
+	}
+	return fault.Apply(n, index)
+}
