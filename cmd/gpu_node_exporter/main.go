@@ -25,7 +25,7 @@ const (
 // command declares its flags on the application, and returns what runs it.
 type command func(*kingpin.Application, *commonFlags) (*kingpin.CmdClause, func() error)
 
-var commands = []command{serveCommand, checkCommand, logsCommand, topoCommand}
+var commands = []command{serveCommand, checkCommand, logsCommand, topoCommand, recordCommand, reportCommand, stressCommand}
 
 // exitCode is an error that has been told already.
 type exitCode int
@@ -42,7 +42,7 @@ func main() {
 	} else {
 		err = run(os.Args[1:])
 	}
-	os.Exit(report(err))
+	os.Exit(exitStatus(err))
 }
 
 func run(args []string) error {
@@ -62,13 +62,14 @@ func run(args []string) error {
 		err = runners[chosen]()
 	}
 	if err != nil && (chosen == checkName || chosen == "" && mentionsCheck(args)) && !errors.As(err, new(exitCode)) {
-		report(err)
+		complain(err)
 		return exitUnknown
 	}
 	return err
 }
 
-func report(err error) int {
+// exitStatus also tells an error that has not been told.
+func exitStatus(err error) int {
 	var code exitCode
 	if err == nil || errors.As(err, &code) {
 		return int(code)

@@ -96,6 +96,7 @@ func (m *Monitor) Look(ctx context.Context, sources node.Sources) *Report {
 
 // LookWith is Look with another limit on NVML's silence.
 func (m *Monitor) LookWith(ctx context.Context, sources node.Sources, patience time.Duration) *Report {
+	sources |= node.PCI // which says what else to expect
 	options := m.config.Health
 	options.Patience = patience
 	var wg sync.WaitGroup

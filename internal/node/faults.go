@@ -9,8 +9,10 @@ import (
 
 // logFaults logs what has begun or ceased to fail since the last reading.
 func (n *Node) logFaults(s *Snapshot) {
-	n.faults.Set("host", "machine", s.Host.Err)
-	n.faults.Update("pci", s.PCI.Problems)
+	if s.PCI != nil {
+		n.faults.Set("host", "machine", s.Host.Err)
+		n.faults.Update("pci", s.PCI.Problems)
+	}
 	if s.RDMA != nil {
 		n.faults.Update("rdma", s.RDMA.Problems)
 	}

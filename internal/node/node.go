@@ -128,7 +128,7 @@ func (n *Node) Read(ctx context.Context, sources Sources) *Snapshot {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), limit)
 	defer cancel()
-	sources = sources&n.config.Sources | PCI
+	sources &= n.config.Sources
 
 	s := &Snapshot{Time: time.Now(), Took: map[Sources]time.Duration{}}
 	var mu sync.Mutex
@@ -147,7 +147,7 @@ func (n *Node) Read(ctx context.Context, sources Sources) *Snapshot {
 
 	var wg sync.WaitGroup
 	wg.Go(readGPUs)
-	wg.Go(func() { s.Host = n.host.Read(ctx) })
+	wg.Go(timed(PCI, func() { s.Host = n.host.Read(ctx) }))
 	wg.Go(timed(PCI, func() { s.PCI = n.pci.Read(ctx) }))
 	wg.Go(timed(RDMA, func() { s.RDMA = n.rdma.Read(ctx) }))
 	wg.Go(timed(Owners, func() {
@@ -159,7 +159,7 @@ func (n *Node) Read(ctx context.Context, sources Sources) *Snapshot {
 	wg.Wait()
 
 	n.logFaults(s)
-	if s.GPU != nil && s.GPU.State == gpu.Attached {
+	if s.PCI != nil && s.GPU != nil && s.GPU.State == gpu.Attached {
 		n.gpu.Rescan(hasUnlistedGPU(s))
 	}
 	return s

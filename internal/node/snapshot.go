@@ -14,7 +14,7 @@ import (
 // Sources is a set of sources.
 type Sources uint8
 
-// The sources. The machine as a whole and its PCI bus are always read: they say what else to expect.
+// The sources. PCI includes the machine as a whole.
 const (
 	GPU Sources = 1 << iota
 	RDMA
@@ -44,12 +44,12 @@ type Snapshot struct {
 
 // HasGPU reports whether either the bus or NVML shows a GPU.
 func (s *Snapshot) HasGPU() bool {
-	return len(s.PCI.Of(pci.GPU)) > 0 || s.GPU != nil && len(s.GPU.Devices) > 0
+	return s.PCI != nil && len(s.PCI.Of(pci.GPU)) > 0 || s.GPU != nil && len(s.GPU.Devices) > 0
 }
 
 // LogFault is why the kernel log cannot be read, on a node where that matters.
 func (s *Snapshot) LogFault() error {
-	if s.Events == nil || !s.HasGPU() && len(s.PCI.Endpoints) == 0 {
+	if s.Events == nil || !s.HasGPU() && (s.PCI == nil || len(s.PCI.Endpoints) == 0) {
 		return nil
 	}
 	return s.Events.LogErr
@@ -64,5 +64,5 @@ func (s *Snapshot) Virtual() bool {
 			}
 		}
 	}
-	return s.Host.Virtual
+	return s.Host != nil && s.Host.Virtual
 }

@@ -12,7 +12,7 @@ import (
 	"gpu_node_exporter/internal/sysfs"
 )
 
-// standardCounters are the files of counters/, from drivers/infiniband/core/sysfs.c.
+// standardCounters are the files of counters/, from drivers/infiniband/core/sysfs.c. The two of data come first.
 var standardCounters = []struct {
 	file string
 	// stuckAt is the counter's maximum. The data and packet counters have it only on cards without 64-bit ones.

@@ -56,24 +56,34 @@ func (s *Source) readDevice(name string) *Device {
 	}
 	d.ManagesNVSwitch = c.managesNVSwitch
 	d.HostVF = s.options.Filter.HostVFs && sysfs.IsHostVF(filepath.Join(dir, "device"))
+	if !s.options.Filter.TrafficOnly {
+		s.describe(d, c, dir)
+	}
+	numbers := rdmamap.GetPorts(name)
+	slices.SortFunc(numbers, func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) })
+	for _, number := range numbers {
+		if _, err := sysfs.Decimal(number); err != nil {
+			continue
+		}
+		if s.options.Filter.TrafficOnly {
+			d.Ports = append(d.Ports, readPortTraffic(d.problems, dir, number))
+			continue
+		}
+		port := c.readPort(d.problems, dir, number)
+		s.readNetdevBytes(d.problems, &port)
+		d.Ports = append(d.Ports, port)
+	}
+	return d
+}
+
+func (s *Source) describe(d *Device, c *card, dir string) {
 	d.NodeGUID = sysfs.Label(d.problems, filepath.Join(dir, "node_guid"))
 	d.Firmware = sysfs.Label(d.problems, filepath.Join(dir, "fw_ver"))
 	d.BoardID = sysfs.Label(d.problems, filepath.Join(dir, "board_id"))
 	d.Model = sysfs.Label(d.problems, filepath.Join(dir, "hca_type"))
 	d.Driver = s.readDriver(d.problems, filepath.Join(dir, "device/driver"))
-	d.Verbs = s.readVerbs(c, name)
+	d.Verbs = s.readVerbs(c, d.Name)
 	d.Hardware = readHardwareCounters(d.problems, dir)
-
-	numbers := rdmamap.GetPorts(name)
-	slices.SortFunc(numbers, func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) })
-	for _, number := range numbers {
-		if _, err := sysfs.Decimal(number); err == nil {
-			port := c.readPort(d.problems, dir, number)
-			s.readNetdevBytes(d.problems, &port)
-			d.Ports = append(d.Ports, port)
-		}
-	}
-	return d
 }
 
 // pciAddress is that of the nearest PCI function above the device; software devices have none.

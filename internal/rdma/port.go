@@ -32,6 +32,20 @@ func (c *card) readPort(problems sysfs.Problems, deviceDir, number string) Port 
 	return p
 }
 
+func readPortTraffic(problems sysfs.Problems, deviceDir, number string) Port {
+	dir := filepath.Join(deviceDir, "ports", number)
+	p := Port{Number: number, Counters: map[string]float64{}}
+	p.State = sysfs.OrZero(sysfs.Required(problems, filepath.Join(dir, "state"), enumParser(States)))
+	for _, counter := range standardCounters[:2] {
+		if words := sysfs.Optional(problems, filepath.Join(dir, "counters", counter.file), parseCounter); words != nil {
+			p.Counters[counter.file] = float64(*words) * counter.scale
+		} else if bytes := sysfs.Optional(problems, filepath.Join(dir, "hw_counters", counter.hardware[0]), parseCounter); bytes != nil {
+			p.Counters[counter.file] = float64(*bytes)
+		}
+	}
+	return p
+}
+
 func (s *Source) readNetdevBytes(problems sysfs.Problems, p *Port) {
 	if p.Netdev == "" || strings.Contains(p.Netdev, "/") {
 		return

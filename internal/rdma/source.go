@@ -22,6 +22,8 @@ type Filter struct {
 	Include, Exclude *regexp.Regexp
 	// HostVFs and NVSwitchManagement add devices that are skipped by default.
 	HostVFs, NVSwitchManagement bool
+	// TrafficOnly reads just each port's state and bytes, for reads in quick succession.
+	TrafficOnly bool
 }
 
 // Allows reports whether a device of that name passes Include and Exclude.
