@@ -1,0 +1,115 @@
+# One fault is one notification, and so is one fault on many nodes.
+# Put your pager and your ticket queue in place of the two webhooks.
+receivers:
+  - name: page
+    webhook_configs:
+      - url: http://127.0.0.1:5001/page
+  - name: ticket
+    webhook_configs:
+      - url: http://127.0.0.1:5001/ticket
+  - name: nobody
+
+route:
+  receiver: ticket
+  # Not by instance: a dead switch is one notification that lists its nodes.
+  group_by: [cluster, alertname, check, severity]
+  # Longer than the slowest rule group's interval, so that a cause is there in time to inhibit its symptoms.
+  group_wait: 3m
+  group_interval: 15m
+  repeat_interval: 24h
+  routes:
+    - matchers: [severity="info"]
+      receiver: nobody
+    - matchers: [severity="critical"]
+      receiver: page
+      # Long enough to hear from every node that one fault has hit.
+      group_wait: 30s
+      group_interval: 2m
+      repeat_interval: 4h
+      routes:
+        # A GPU lost on a second node pages within the minute too.
+        - matchers: [alertname="GPUNodeGPULost"]
+          group_interval: 30s
+
+inhibit_rules:
+  # A critical fault says all there is to say of its part, and of the node's workloads.
+  - source_matchers: [severity="critical", alertname=~"GPUNode.+", device!=""]
+    target_matchers: [severity="warning", alertname=~"GPUNode.+"]
+    equal: [cluster, instance, device]
+  - source_matchers: [severity="critical", alertname=~"GPUNode.+"]
+    target_matchers: [severity="info", alertname=~"GPUNode.+"]
+    equal: [cluster, instance]
+
+  # A GPU that falls off the bus upsets its port and the other GPUs, and the node needs a reboot anyway.
+  - source_matchers: [check="gpu_off_bus"]
+    target_matchers: [check=~"gpu_missing|gpu_unresponsive|gpu_recovery_action|xid|sxid|pcie_errors|pcie_link_degraded"]
+    equal: [cluster, instance]
+  - source_matchers: [check="sxid"]
+    target_matchers: [check=~"xid|gpu_recovery_action"]
+    equal: [cluster, instance]
+  - source_matchers: [check=~"gpu_off_bus|gpu_missing|sxid"]
+    target_matchers: [alertname=~"GPUNodeFabricFault|GPUNodeNVLinkErrors"]
+    equal: [cluster, instance]
+  - source_matchers: [alertname="GPUNodeFabricFault"]
+    target_matchers: [alertname="GPUNodeNVLinkErrors"]
+    equal: [cluster, instance]
+  - source_matchers: [alertname="GPUNodeFewerGPUs"]
+    target_matchers: [alertname="GPUNodeFewerNVLinks"]
+    equal: [cluster, instance]
+
+  # Whoever was paged to reboot a node or to open it knows why it is down.
+  - source_matchers: [severity="critical", check!="", action=~"reboot_node|reseat"]
+    target_matchers: [alertname="GPUNodeExporterDown"]
+    equal: [cluster, instance]
+
+  # What is broken cannot be read.
+  - source_matchers: [alertname=~"GPUNodeGPULost|GPUNodeDriverFault", severity="critical"]
+    target_matchers: [alertname=~"GPUNodeCheckUnknown|GPUNodeCollectorFailing", collector!~"kernlog|owners"]
+    equal: [cluster, instance]
+  - source_matchers: [check=~"nic_health|rdma_port_down", severity="critical"]
+    target_matchers: [alertname="GPUNodeCollectorFailing", collector=~"rdma|topology"]
+    equal: [cluster, instance]
+  - source_matchers: [alertname="GPUNodeCheckUnknown"]
+    target_matchers: [alertname="GPUNodeCollectorFailing", collector!="owners"]
+    equal: [cluster, instance]
+
+  # Heat and power: the cause before the slowness.
+  - source_matchers: [check="gpu_thermal_slowdown"]
+    target_matchers: [alertname=~"GPUNodeThermalThrottling|GPUNodeHotterThanPeers"]
+    equal: [cluster, instance, device]
+  - source_matchers: [alertname="GPUNodeThermalThrottling"]
+    target_matchers: [alertname="GPUNodeHotterThanPeers"]
+    equal: [cluster, instance, device]
+  - source_matchers: [action=~"check_cooling|check_power|check_license", severity="warning"]
+    target_matchers: [alertname="GPUNodeSlowerThanPeers"]
+    equal: [cluster, instance, device]
+
+  # Memory.
+  - source_matchers: [check="gpu_row_remap_pending"]
+    target_matchers: [alertname=~"GPUNodeCorrectedECCErrors|GPUNodeNewXid"]
+    equal: [cluster, instance, device]
+
+  # PCIe. A bad link shows at both its ends and below them, so these go by node.
+  - source_matchers: [check=~"gpu_off_bus|pcie_link_degraded|pcie_errors"]
+    target_matchers: [alertname=~"GPUNodeCorrectedPCIeErrors|GPUNodePCIeReplays|GPUNodePCIeSaturated"]
+    equal: [cluster, instance]
+  - source_matchers: [alertname="GPUNodeCorrectedPCIeErrors"]
+    target_matchers: [alertname="GPUNodePCIeReplays"]
+    equal: [cluster, instance]
+
+  # RDMA: the lowest layer that is wrong speaks for those above it. A NIC's findings name the card, not the port.
+  - source_matchers: [check=~"nic_health|nic_module_error"]
+    target_matchers: [alertname=~"GPUNodePort(Flapping|SymbolErrors|Retries|Congested)"]
+    equal: [cluster, instance]
+  - source_matchers: [alertname="GPUNodePortFault"]
+    target_matchers: [alertname=~"GPUNodePort(Flapping|SymbolErrors|Retries|Congested)"]
+    equal: [cluster, instance, device]
+  - source_matchers: [alertname="GPUNodePortFlapping"]
+    target_matchers: [alertname=~"GPUNodePort(SymbolErrors|Retries|Congested)"]
+    equal: [cluster, instance, device]
+  - source_matchers: [alertname="GPUNodePortSymbolErrors"]
+    target_matchers: [alertname=~"GPUNodePort(Retries|Congested)"]
+    equal: [cluster, instance, device]
+  - source_matchers: [alertname="GPUNodePortCongested"]
+    target_matchers: [alertname="GPUNodePortRetries"]
+    equal: [cluster, instance, device]

@@ -1,0 +1,49 @@
+# The exporter itself: while one of these fires, silence from the others proves nothing.
+groups:
+  - name: gpunode-exporter
+    interval: 1m
+    rules:
+      # The build info tells our targets from others, whatever their job is called.
+      - alert: GPUNodeExporterDown
+        expr: up == 0 and on (job, instance) last_over_time(gpunode_build_info[1d])
+        for: 5m
+        labels:
+          severity: critical
+          action: investigate
+        annotations:
+          summary: A GPU node's exporter does not answer.
+          description: >-
+            {{ $labels.instance }}: the exporter cannot be scraped, so the node is down or unwatched.
+            Action: investigate the node, then the service.
+          runbook_url: docs/alerts.md#gpunodeexporterdown
+
+      # The mean catches a collector that works now and then. The wait outlasts a boot.
+      - alert: GPUNodeCollectorFailing
+        expr: avg_over_time(gpunode_scrape_collector_success[5m]) < 0.5 and on (job, instance) up == 1
+        for: 15m
+        labels:
+          severity: warning
+          action: investigate
+        annotations:
+          summary: A collector keeps failing.
+          description: >-
+            {{ $labels.instance }}: the {{ $labels.collector }} collector fails in most scrapes.
+            Action: investigate the exporter's log.
+          runbook_url: docs/alerts.md#gpunodecollectorfailing
+
+      # One cause blinds many checks, so there is one alert for a node. The two reasons left out are the operator's choice.
+      - alert: GPUNodeCheckUnknown
+        expr: count without (check, reason) (gpunode_check_unknown{reason!~"no_privilege|released"} == 1)
+        for: 15m
+        labels:
+          severity: warning
+          action: investigate
+        annotations:
+          summary: Some checks cannot be made.
+          description: >-
+            {{ $labels.instance }}: cannot check
+            {{- range $i, $_ := printf "group by (check, reason) (gpunode_check_unknown{job=%q, instance=%q, reason!~'no_privilege|released'})" $labels.job $labels.instance | query | sortByLabel "check" }}
+            {{- if $i }},{{ end }} {{ .Labels.check }} ({{ .Labels.reason }})
+            {{- end }}.
+            Action: investigate with gpu_node_exporter check.
+          runbook_url: docs/alerts.md#gpunodecheckunknown
