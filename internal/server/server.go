@@ -14,10 +14,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/collectors/version"
-	"github.com/prometheus/exporter-toolkit/web"
 
 	"gpu_node_exporter/collector"
 	"gpu_node_exporter/internal/monitor"
+	"gpu_node_exporter/internal/status"
 )
 
 const (
@@ -70,13 +70,7 @@ func New(options Options) (http.Handler, error) {
 	// Liveness asks no device: restarting us would not mend one.
 	routes.HandleFunc("GET "+healthyPath, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	if options.MetricsPath != "/" {
-		landing, err := web.NewLandingPage(web.LandingConfig{
-			Name: "gpu_node_exporter", Profiling: "false", Links: []web.LandingLinks{{Address: options.MetricsPath, Text: "Metrics"}},
-		})
-		if err != nil {
-			return nil, err
-		}
-		routes.Handle("GET /{$}", landing)
+		status.Mount(routes, options.Monitor, options.MetricsPath)
 	}
 	return routes, nil
 }
