@@ -18,6 +18,7 @@ func (l *Ledger) endStanding(event kernlog.Event) {
 		l.driverLoaded()
 	case event.Kind == kernlog.NICStarted:
 		l.end(kernlog.NICHealth, event.Address)
+		l.end(kernlog.NICTemperature, event.Address)
 	case event.Kind == kernlog.CableChanged:
 		l.end(kernlog.NICModuleError, event.Address)
 	case event.Recovery != nil && *event.Recovery == 0:

@@ -122,7 +122,7 @@ func (s *Source) assemble(p *process, answers []answer) *Reading {
 
 func (s *Source) addAnswers(reading *Reading, p *process, answers []answer) {
 	reading.DriverVersion, reading.CUDAVersion = p.hello.DriverVersion, p.hello.CUDAVersion
-	reading.Restricted = s.restricted
+	denied, nameless := false, false
 	if reading.State == Attached {
 		reading.SilentSince = time.Time{}
 	}
@@ -132,6 +132,7 @@ func (s *Source) addAnswers(reading *Reading, p *process, answers []answer) {
 		switch {
 		case errors.As(a.err, &stuck):
 			if remote.address == "" {
+				nameless = true
 				reading.SilentSince = earliest(reading.SilentSince, earliest(stuck.Since, s.troubledSince))
 				continue
 			}
@@ -144,13 +145,16 @@ func (s *Source) addAnswers(reading *Reading, p *process, answers []answer) {
 			reading.State, reading.Err = Failed, a.err
 			reading.SilentSince = earliest(s.troubledSince, time.Now())
 		default:
-			reading.Restricted = reading.Restricted || a.report.Denied
+			denied = denied || a.report.Denied
+			nameless = nameless || !a.report.Denied && a.report.Identity.Address == ""
 			reading.WatchingXids = reading.WatchingXids || a.report.WatchingXids
 			if device := s.accept(remote, a.report); device != nil && reading.Device(device.Address) == nil {
 				reading.Devices = append(reading.Devices, device)
 			}
 		}
 	}
+	// A GPU too sick to give its address must not pass for one that we were not given.
+	reading.Restricted = (denied || s.restricted) && !nameless
 }
 
 // accept returns nil for a GPU that the child could not identify.

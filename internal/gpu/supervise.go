@@ -6,6 +6,8 @@ import (
 	"os"
 	"slices"
 	"time"
+
+	"gpu_node_exporter/internal/sysfs"
 )
 
 const (
@@ -154,7 +156,7 @@ func (s *Source) watchStarting(ctx context.Context) {
 			s.starting = slices.DeleteFunc(s.starting, func(other *process) bool { return other == p })
 			s.stopAll()
 			s.serving, s.servingSince = p, time.Now()
-			s.restricted = p.hello.Count > 0 && s.options.deviceNodes() == p.hello.Count
+			s.restricted = sysfs.IsPrivateDev(s.options.Devfs) && s.options.deviceNodes() == p.hello.Count
 			s.setState(Attached, nil)
 			// The first read identifies each GPU and starts its sampler and events.
 			go func() { s.assemble(p, p.askAll(ctx)) }()

@@ -11,15 +11,15 @@ import (
 
 // gpuView is one GPU as the bus and NVML show it. Either may not.
 type gpuView struct {
-	address string
-	bus     *pci.Device
-	nvml    *gpu.Device
+	address, rootPort string
+	bus               *pci.Device
+	nvml              *gpu.Device
 }
 
 func viewGPUs(s *node.Snapshot) []*gpuView {
 	var views []*gpuView
 	for _, endpoint := range s.PCI.Of(pci.GPU) {
-		views = append(views, &gpuView{address: endpoint.Address, bus: s.PCI.Devices[endpoint.Address]})
+		views = append(views, &gpuView{address: endpoint.Address, rootPort: endpoint.Path[0], bus: s.PCI.Devices[endpoint.Address]})
 	}
 	if s.GPU == nil {
 		return views

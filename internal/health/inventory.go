@@ -158,6 +158,9 @@ func (e *evaluation) learnGPUs() (gone []KnownGPU, unnamed int) {
 	if len(gone) == 0 {
 		here, strangers = append(here, strangers...), nil
 	}
+	for i := range here {
+		here[i].RootPort = e.gpuAt(here[i].Address).rootPort
+	}
 	e.memory.Inventory.GPUs = slices.SortedStableFunc(slices.Values(slices.Concat(here, gone)), func(a, b KnownGPU) int {
 		return strings.Compare(a.Address, b.Address)
 	})

@@ -26,8 +26,9 @@ type Inventory struct {
 
 // KnownGPU is a GPU that has been on the bus.
 type KnownGPU struct {
-	Address string `json:"pci_address"`
-	UUID    string `json:"uuid,omitempty"`
+	Address  string `json:"pci_address"`
+	UUID     string `json:"uuid,omitempty"`
+	RootPort string `json:"root_port,omitempty"`
 	// NVLinks are those that have been up.
 	NVLinks []int `json:"nvlinks,omitempty"`
 }

@@ -76,9 +76,11 @@ func (e *evaluation) judgePCIeErrors() {
 	for _, endpoint := range e.PCI.Endpoints {
 		root := endpoint.Path[0]
 		below[root] = append(below[root], endpoint.Path...)
-		for _, address := range endpoint.Path {
-			// Losing a GPU sets off errors all along its path.
-			if e.isOut(endpoint.Address) {
+	}
+	// Losing a GPU sets off errors all along its path.
+	for _, known := range e.memory.Inventory.GPUs {
+		for _, address := range below[known.RootPort] {
+			if e.isOut(known.Address) && (e.PCI.Devices[address].Kind == "" || address == known.Address) {
 				e.symptoms[subject{PCIeErrors, address}] = true
 			}
 		}
@@ -136,13 +138,16 @@ func (e *evaluation) pcieErrorsOf(address, scope string, counts pci.AER, logged 
 		}
 	}
 	errs.fatal = max(errs.fatal, float64(sysfs.OrZero(counts.Fatal)))
-	if counts.NonFatal != nil {
+	key := address + " nonfatal" + scope
+	if counts.NonFatal != nil && *counts.NonFatal == 0 {
+		delete(e.memory.Boot.Counters, key)
+	} else if counts.NonFatal != nil {
 		// An error of unknown age is taken to be new.
 		if lastLogged.IsZero() {
 			lastLogged = e.Time
 		}
 		count := float64(*counts.NonFatal)
-		if e.within(nonFatalWindow, e.grewAt(address+" nonfatal"+scope, count, lastLogged)) {
+		if e.within(nonFatalWindow, e.grewAt(key, count, lastLogged)) {
 			errs.nonFatal = max(errs.nonFatal, count)
 		}
 	}

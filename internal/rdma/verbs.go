@@ -16,7 +16,7 @@ func (s *Source) readVerbs(c *card, name string) Verbs {
 		}
 	}
 	nodes := filepath.Join(s.options.Devfs, "infiniband")
-	if sysfs.Exists(filepath.Join(nodes, c.verbsName)) || !sysfs.Exists(nodes) || s.devIsPrivate() {
+	if sysfs.Exists(filepath.Join(nodes, c.verbsName)) || !sysfs.Exists(nodes) || sysfs.IsPrivateDev(s.options.Devfs) {
 		return VerbsPresent
 	}
 	return VerbsNoNode
@@ -37,9 +37,4 @@ func (s *Source) findVerbs(c *card, name string) Verbs {
 		}
 	}
 	return VerbsNoDevice
-}
-
-// devIsPrivate tells a container's /dev, which holds only what it was given, by its ptmx being a link.
-func (s *Source) devIsPrivate() bool {
-	return sysfs.LinkName(filepath.Join(s.options.Devfs, "ptmx")) != ""
 }

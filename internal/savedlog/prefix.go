@@ -32,6 +32,8 @@ const maxPrefixWords = 12
 
 var (
 	colours = regexp.MustCompile("\x1b\\[[0-9;]*m")
+	// dmesgTime is the time of dmesg -T or -H, which other programs' bracketed times are unlike.
+	dmesgTime = regexp.MustCompile(`^\+\d+[.,]\d+$|\d\d:\d\d:\d\d \d{4}$|^\S+\d \d\d:\d\d$`)
 	// Talos and dmesg -x name the facility. Only "kern" is the kernel.
 	otherFacilities = []string{"user", "mail", "daemon", "auth", "syslog", "cron", "authpriv"}
 )
@@ -107,6 +109,8 @@ func (p *prefixParser) cutWord() bool {
 		}
 	case strings.HasSuffix(word, "]:"), !p.timed && slices.Contains(otherFacilities, strings.TrimSuffix(word, ":")):
 		p.origin = otherProgram
+	case !p.timed && strings.TrimSuffix(word, ":") == "kern":
+		p.origin = kernel
 	case p.timed:
 		p.unsure++
 		return !strings.HasSuffix(word, ":") && p.unsure <= 3
@@ -121,12 +125,15 @@ func (p *prefixParser) cutBracket() bool {
 	}
 	inside = strings.TrimSpace(inside)
 	if uptime, ok := parseUptime(inside); ok {
-		p.stamp.Uptime, p.stamp.HasUptime = uptime, true
-	} else if hasTimeOfDay(inside) && p.when == "" {
+		p.stamp.Uptime, p.stamp.HasUptime, p.origin = uptime, true, kernel
+	} else if p.origin != kernel && dmesgTime.MatchString(inside) {
+		p.origin = kernel
+	}
+	if p.when == "" && hasTimeOfDay(inside) {
 		p.setWall(inside)
 	}
 	p.rest = strings.TrimPrefix(rest, ":")
-	p.origin, p.timed, p.message = kernel, true, p.rest
+	p.timed, p.message = true, p.rest
 	return true
 }
 

@@ -24,15 +24,18 @@ type repeats struct {
 	// section is 0 in a plain log, where nothing repeats.
 	section   int
 	inJournal bool
-	seed      maphash.Seed
-	sightings map[uint64][]sighting
-	kept      int
-	unlisted  map[kernlog.Key]*unlisted
+	// earlierBoot is set in the journal of any boot but the last.
+	earlierBoot bool
+	seed        maphash.Seed
+	sightings   map[uint64][]sighting
+	kept        int
+	unlisted    map[kernlog.Key]*unlisted
 }
 
 type sighting struct {
-	stamp   kernlog.Stamp
-	section int
+	stamp       kernlog.Stamp
+	section     int
+	earlierBoot bool
 }
 
 // unlisted counts the events of a key that found no room among the sightings.
@@ -52,7 +55,7 @@ func (r *repeats) startsSection(raw string) bool {
 	if !journal || !r.inJournal {
 		r.section++
 	}
-	r.inJournal = journal
+	r.inJournal, r.earlierBoot = journal, journal && !strings.HasSuffix(raw, "-0:")
 	return true
 }
 
@@ -70,8 +73,9 @@ func (r *repeats) isRepeat(event kernlog.Event, stamp kernlog.Stamp) bool {
 	}
 	earlier := r.sightings[id]
 	for i := range earlier {
-		if s := &earlier[i]; s.section != r.section && mayBeSame(s.stamp, stamp) {
-			s.section = r.section
+		// A line with no date is from dmesg, and so from the last boot.
+		if s := &earlier[i]; s.section != r.section && mayBeSame(s.stamp, stamp) && (!s.earlierBoot || !stamp.Wall.IsZero()) {
+			s.section, s.earlierBoot = r.section, s.earlierBoot || r.earlierBoot
 			if stamp.HasUptime {
 				s.stamp.Uptime, s.stamp.HasUptime = stamp.Uptime, true
 			}
@@ -83,7 +87,7 @@ func (r *repeats) isRepeat(event kernlog.Event, stamp kernlog.Stamp) bool {
 	}
 	u := r.unlisted[event.Key]
 	if u == nil && r.kept < maxSightings && len(earlier) < maxSightingsPerText {
-		r.sightings[id] = append(earlier, sighting{stamp, r.section})
+		r.sightings[id] = append(earlier, sighting{stamp, r.section, r.earlierBoot})
 		r.kept++
 		return false
 	}

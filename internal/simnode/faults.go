@@ -14,6 +14,11 @@ type Fault struct {
 	Apply func(n *Node, index int) (device string)
 }
 
+// AtStart reports whether the fault is one that a node boots with, so that no exporter sees it begin.
+func (f Fault) AtStart() bool {
+	return slices.Contains([]string{"gpu-no-driver", "gpu-nouveau", "gpu-init-failed", "gpu-no-firmware", "gpu-no-bar", "gpu-on-vfio", "library-mismatch", "unlicensed", "ats-off"}, f.Name)
+}
+
 func ofGPU(apply func(*Node, GPU)) func(*Node, int) string {
 	return func(n *Node, index int) string {
 		apply(n, n.GPUs[index])
@@ -53,7 +58,7 @@ func nicLog(message string) func(*Node, int) string {
 // Unlist takes a GPU from NVML: a running process loses it, and a new one does not find it.
 func (n *Node) Unlist(g GPU) { n.SetGPU(g, "fault", Lost, "unlisted", "1") }
 
-// neverStarted is a GPU that failed as the driver loaded. It is for a node that the exporter has yet to see.
+// neverStarted is a GPU that failed as the driver loaded.
 func neverStarted(driver string, messages ...string) func(*Node, int) string {
 	return ofGPU(func(n *Node, g GPU) {
 		n.Unlist(g)
@@ -84,7 +89,7 @@ var Faults = []Fault{
 		"nvidia %s: Direct firmware load for nvidia/580.82.07/gsp_ga10x.bin failed with error -2", "NVRM: GPU %s: RmInitAdapter failed! (0x61:0x56:1770)")},
 	{"gpu-no-bar", "gpu_bar_unassigned", neverStarted("",
 		"NVRM: This PCI I/O region assigned to your NVIDIA device is invalid:\nNVRM: BAR2 is 0M @ 0x0 (PCI:%s)", "nvidia: probe of %s failed with error -1")},
-	{"library-mismatch", "driver_version_mismatch", ofNode(func(n *Node) { n.Set("init", "!18", "fault", "") })},
+	{"library-mismatch", "driver_version_mismatch", ofNode(func(n *Node) { n.Set("init", "!18") })},
 	{"xid-gsp-timeout", "xid", ofGPU(func(n *Node, g GPU) {
 		n.Log(XidLine(g.Address, 119, "pid=4242, name=python3, Timeout after 6s of waiting for RPC response from GPU0 GSP!"))
 	})},

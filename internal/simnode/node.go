@@ -92,6 +92,7 @@ func (n *Node) Repair() {
 	for _, nic := range n.NICs {
 		n.Log("mlx5_core "+nic.Address+": firmware version: 28.39.1002", "mlx5_core "+nic.Address+": Port module event: module 0, Cable plugged")
 	}
+	// The first ends what stood before; the second, what had come up as the driver probed.
 	n.Log("NVRM: loading NVIDIA UNIX Open Kernel Module for x86_64", "NVRM: loading NVIDIA UNIX Open Kernel Module for x86_64")
 }
 

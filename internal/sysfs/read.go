@@ -134,6 +134,11 @@ func Exists(path string) bool {
 	return err == nil
 }
 
+// IsPrivateDev tells a container's /dev, which holds only what it was given, by its ptmx being a link.
+func IsPrivateDev(devfs string) bool {
+	return LinkName(filepath.Join(devfs, "ptmx")) != ""
+}
+
 // Decimal parses an unsigned decimal number.
 func Decimal(s string) (uint64, error) {
 	return parseUint(s, 10)
