@@ -1,0 +1,90 @@
+# No image is published. Build one with make image, push it, and name it here.
+image:
+  repository: ""
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Takes the place of the name that is made from the release's.
+fullnameOverride: ""
+
+# More flags, such as --expect.gpus=8.
+extraArgs: []
+extraEnv: []
+
+port: 10940
+# RDMA counters do not need this: they are read from the host's own /sys.
+hostNetwork: false
+# Needed only to name Slurm jobs by their processes.
+hostPID: false
+
+# Paths on the node.
+host:
+  stateDir: /var/lib/gpu_node_exporter
+  # While this file exists, the exporter lets go of NVML.
+  releaseFile: /run/gpu_node_exporter.release
+  podResourcesDir: /var/lib/kubelet/pod-resources
+
+gpuOperator:
+  # Select nvidia.com/gpu.deploy.client=true, so that the GPU Operator takes the pod off a node for
+  # a driver upgrade or a MIG change. Before 26.7 no node has that label, and no pod would run.
+  pauseWithClients: false
+
+webConfig:
+  # A Secret whose key web.yml is the --web.config.file. Its other keys lie beside that file.
+  secretName: ""
+
+# Every Linux node by default. Choose by a label that outlives a broken GPU, such as a node pool's.
+nodeSelector: {}
+affinity: {}
+# A node that has been tainted as broken is the one to watch.
+tolerations:
+  - operator: Exists
+priorityClassName: ""
+podLabels: {}
+podAnnotations: {}
+updateStrategy:
+  type: RollingUpdate
+  rollingUpdate:
+    maxUnavailable: 10%
+
+# There is no CPU limit, since throttling stalls the PCIe sampler. The memory limit is several times
+# what the exporter takes on a simulated node, to leave room for the real NVML, which is unmeasured.
+resources:
+  requests:
+    cpu: 50m
+    memory: 64Mi
+  limits:
+    memory: 256Mi
+
+# Only a privileged container may open /dev/kmsg, and /dev/nvidia* without claiming the GPUs.
+securityContext:
+  privileged: true
+  runAsUser: 0
+  runAsGroup: 0
+  readOnlyRootFilesystem: true
+
+# The next three need the Prometheus Operator, which finds them by their labels. Enable one monitor at most.
+podMonitor:
+  enabled: false
+  labels: {}
+  # Fields of the endpoint, such as scheme, tlsConfig, basicAuth and metricRelabelings.
+  endpoint:
+    interval: 15s
+serviceMonitor:
+  enabled: false
+  labels: {}
+  endpoint:
+    interval: 15s
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# One ConfigMap for each dashboard, for Grafana's sidecar.
+dashboards:
+  enabled: false
+  # The release's, if empty.
+  namespace: ""
+  labels:
+    grafana_dashboard: "1"
+  annotations: {}

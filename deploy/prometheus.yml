@@ -1,0 +1,17 @@
+# A whole configuration for Prometheus. Keep it beside the alerts folder.
+global:
+  scrape_interval: 15s
+  evaluation_interval: 15s
+
+rule_files:
+  - alerts/*.rules.yml
+
+scrape_configs:
+  - job_name: gpu_node_exporter
+    static_configs:
+      - targets: ["localhost:10940"]
+    relabel_configs:
+      # instance is the node's name, without the port.
+      - source_labels: [__address__]
+        regex: '(.+):\d+'
+        target_label: instance

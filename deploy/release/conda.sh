@@ -1,0 +1,14 @@
+#!/bin/sh
+# Usage: conda.sh FOLDER PACKAGE...
+# Unpacks packages of conda-forge into a folder.
+set -eu
+folder=$1
+shift
+for manager in micromamba mamba conda; do
+	if command -v $manager >/dev/null; then
+		rm -rf "$folder"
+		exec $manager create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge "$@"
+	fi
+done
+echo "Fetching $* from conda-forge takes micromamba, mamba or conda, and none is on PATH." >&2
+exit 1

@@ -1,0 +1,51 @@
+#!/bin/sh
+# Runs under systemd in the guest, and prints "== NAME" before each thing that it observes.
+unit=gpu_node_exporter.service
+dropin=/etc/systemd/system/$unit.d/privileges.conf
+
+# observe NAME [PATTERN] prints a scrape once it has settled and matches.
+observe() {
+	for _ in $(seq 120); do
+		wget -q -O /scrape http://127.0.0.1:10940/metrics 2>/dev/null && grep -q "${2:-.}" /scrape &&
+			! grep -qE 'reason="(starting|no_answer)"' /scrape && break
+		sleep 1
+	done
+	echo "== $1"
+	grep -E '^gpunode_(finding|check_unknown|scrape_collector_success|gpu_temperature_celsius|gpu_xid_errors_total|rdma_port_info)' /scrape
+}
+
+{
+	systemctl start $unit
+	observe started
+	echo "== process"
+	grep -E '^(Uid|CapEff|NoNewPrivs|Seccomp):' "/proc/$(systemctl show --value -p MainPID $unit)/status"
+
+	touch /run/gpu_node_exporter.release
+	observe released 'reason="released"'
+	rm /run/gpu_node_exporter.release
+
+	cat /xid >/dev/kmsg
+	observe xid 'check="xid",device'
+	systemctl stop $unit
+	echo "== stopped"
+	systemctl show -p Result -p ExecMainStatus $unit
+	grep -c "GPU-" /var/lib/gpu_node_exporter/state.json
+
+	systemctl start $unit
+	observe restarted
+	killed=$(systemctl show --value -p MainPID $unit)
+	kill -KILL "$killed"
+	while [ -e "/proc/$killed" ]; do sleep 1; done
+	observe killed
+
+	for capability in CAP_SYSLOG CAP_SYS_ADMIN CAP_DAC_READ_SEARCH; do
+		printf '[Service]\nAmbientCapabilities=~%s\nCapabilityBoundingSet=~%s\n' $capability $capability >$dropin
+		systemctl stop $unit
+		rm /var/lib/gpu_node_exporter/state.json
+		systemctl daemon-reload
+		systemctl start $unit
+		observe "without $capability"
+	done
+	echo "== end"
+} >/dev/ttyS1
+poweroff -f
