@@ -2,10 +2,54 @@ package main
 
 import (
 	"errors"
+	"os"
+	"time"
 
 	"github.com/alecthomas/kingpin/v2"
+
+	"gpu_node_exporter/internal/report"
 )
 
 func reportCommand(app *kingpin.Application, _ *commonFlags) (*kingpin.CmdClause, func() error) {
-	return app.Command("report", "").Hidden(), func() error { return errors.ErrUnsupported }
+	cmd := app.Command("report", "Sum up a run for each GPU, or compare several runs. Exit 1 if a file could not be read.")
+	files := cmd.Arg("FILE", "A recording, or the output of nvidia-smi --query-gpu --format=csv or dcgmi dmon, gzipped or not; - is standard input.").Required().Strings()
+	format := cmd.Flag("format", "text, json, or html for one page with plots.").Default("text").Enum("text", "json", "html")
+	var given bool
+	interval := cmd.Flag("interval", "The time between the rows of a file that has no times, such as dmon's. If it is not given, 1s is assumed.").
+		PlaceHolder("TIME").IsSetByUser(&given).Duration()
+	return cmd, func() error {
+		if given && *interval <= 0 {
+			return wrongCall{errors.New("--interval must be more than zero")}
+		}
+		runs, err := readRuns(*files, *interval)
+		if err != nil {
+			return err
+		}
+		if *format == "html" {
+			return report.Of(runs...).WriteHTML(os.Stdout)
+		}
+		return printDocument(*format, report.Of(runs...))
+	}
+}
+
+// readRuns tells of every file that fails, and then gives no run: a comparison without its first would mislead.
+func readRuns(names []string, interval time.Duration) (runs []*report.Run, failed error) {
+	for _, name := range names {
+		run, err := readRun(name, interval)
+		if err != nil {
+			complain(err)
+			failed = exitCode(exitFailed)
+		}
+		runs = append(runs, run)
+	}
+	return runs, failed
+}
+
+func readRun(name string, interval time.Duration) (*report.Run, error) {
+	file, name, err := openInput(name)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	return report.Read(name, file, interval)
 }

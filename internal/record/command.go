@@ -1,0 +1,74 @@
+package record
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
+)
+
+// The exit statuses that a shell gives.
+const (
+	statusCannotRun = 126
+	statusNotFound  = 127
+	statusSignalled = 128
+)
+
+var passedOn = []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM}
+
+// Command is a benchmark. It shares our descriptors and process group, and outlives us if we are killed.
+type Command struct {
+	cmd *exec.Cmd
+}
+
+// FindCommand fails for a program that cannot be run, before a file is made for it.
+func FindCommand(arguments []string) (*Command, error) {
+	path, err := exec.LookPath(arguments[0])
+	if err != nil && !errors.Is(err, exec.ErrDot) { // the user's PATH decides, as in a shell
+		return nil, err
+	}
+	return &Command{&exec.Cmd{Path: path, Args: arguments, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}}, nil
+}
+
+// StatusOf is the exit status for a command that could not be started.
+func StatusOf(err error) int {
+	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+		return statusNotFound
+	}
+	return statusCannotRun
+}
+
+// Run passes signals on until the command ends, and returns its exit status. They stay caught, so that a late one cannot cut the recording short.
+func (c *Command) Run() (status int, err error) {
+	signals := make(chan os.Signal, 2*len(passedOn))
+	// Catching what nohup has us ignore would keep the command from inheriting that.
+	for _, s := range passedOn {
+		if !signal.Ignored(s) {
+			signal.Notify(signals, s)
+		}
+	}
+	if err := c.cmd.Start(); err != nil {
+		return StatusOf(err), err
+	}
+	signal.Notify(signals, passedOn...)
+	dropTerminalSignals()
+
+	ended := make(chan error, 1)
+	go func() { ended <- c.cmd.Wait() }()
+	for {
+		select {
+		case s := <-signals:
+			_ = c.cmd.Process.Signal(s) // it may have just ended
+		case err := <-ended:
+			if c.cmd.ProcessState == nil {
+				return statusCannotRun, err
+			}
+			if wait := c.cmd.ProcessState.Sys().(syscall.WaitStatus); wait.Signaled() {
+				return statusSignalled + int(wait.Signal()), nil
+			}
+			return c.cmd.ProcessState.ExitCode(), nil
+		}
+	}
+}

@@ -1,0 +1,178 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+)
+
+// The area inside a plot's axes, in the units of its viewBox.
+const (
+	plotLeft, plotRight = 46.0, 546.0
+	plotTop, plotBottom = 10.0, 170.0
+	// colours is how many the style sheet has.
+	colours = 10
+)
+
+// Plot is one metric over time.
+type Plot struct {
+	Title  string
+	Lines  []Line
+	X, Y   []Tick
+	Faults []Tick
+}
+
+// Line is one device, or one run.
+type Line struct {
+	Name, Path string
+	Colour     int
+}
+
+// Tick is a place on an axis.
+type Tick struct {
+	At    string
+	Label string
+}
+
+type point struct {
+	at, value float64
+	afterGap  bool
+}
+
+type series struct {
+	name   string
+	place  int
+	points []point
+}
+
+// points has the mean of each span, or for a peak its highest value, which a mean would hide.
+func (m metric) points(c *curve, origin float64) (points []point) {
+	for _, s := range c.spans {
+		p := point{s.timeSum/s.count - origin, s.sum / s.count, s.afterGap}
+		if m.kind == peak {
+			p.value = s.max
+		}
+		points = append(points, p)
+	}
+	return points
+}
+
+// plot returns nil if no device has the metric.
+func (r *Run) plot(m metric) *Plot {
+	var all []series
+	for _, d := range r.devices() {
+		if c := d.curves[m.measure]; c != nil {
+			all = append(all, series{d.name, d.place, m.points(c, d.origin)})
+		}
+	}
+	return newPlot(m, all, r.Duration, r.Faults)
+}
+
+// overlay has a line for each run: its devices together.
+func (r *Report) overlay(m metric) *Plot {
+	var all []series
+	var longest float64
+	for place, run := range r.Runs {
+		if points := run.together(m); points != nil {
+			all = append(all, series{run.File, place, points})
+		}
+		longest = max(longest, run.Duration)
+	}
+	return newPlot(m, all, longest, nil)
+}
+
+func (r *Run) together(m metric) []point {
+	var spans []span
+	var joint curve
+	var origin float64
+	for _, d := range r.devices() {
+		if c := d.curves[m.measure]; c != nil {
+			spans, origin = append(spans, c.spans...), d.origin
+			// Wide enough to hold one row of each device, which other tools do not read at the same instant.
+			joint.width = max(joint.width, c.width, r.Duration/float64(d.Metrics[m.measure.String()].Samples))
+		}
+	}
+	for i := range spans {
+		spans[i].number, spans[i].afterGap = int64(math.Round((spans[i].timeSum/spans[i].count-origin)/joint.width)), false
+	}
+	slices.SortStableFunc(spans, func(a, b span) int { return int(a.number - b.number) })
+	for _, s := range spans {
+		joint.put(s)
+	}
+	return m.points(&joint, origin)
+}
+
+func newPlot(m metric, all []series, duration float64, faults []Fault) *Plot {
+	if len(all) == 0 {
+		return nil
+	}
+	var low, high float64
+	for _, s := range all {
+		for _, p := range s.points {
+			low, high = min(low, p.value/m.unit.size), max(high, p.value/m.unit.size)
+		}
+	}
+	step := tickStep(high - low)
+	y := axis{math.Floor(low/step) * step, max(math.Ceil(high/step), 1) * step, plotBottom, plotTop}
+	x := axis{0, max(duration, 0.001), plotLeft, plotRight}
+	plot := &Plot{Title: m.title(), X: x.timeTicks(), Y: y.ticks(step, unit{size: 1})}
+	for _, s := range all {
+		plot.Lines = append(plot.Lines, Line{s.name, path(s.points, x, y, m.unit), s.place % colours})
+	}
+	for _, fault := range faults {
+		plot.Faults = append(plot.Faults, Tick{x.place(fault.First), fault.String()})
+	}
+	return plot
+}
+
+func path(points []point, x, y axis, u unit) string {
+	var d strings.Builder
+	for i, p := range points {
+		// The stroke of no length shows a point that stands alone.
+		format := "L%s %s"
+		if i == 0 || p.afterGap {
+			format = "M%s %sh0"
+		}
+		fmt.Fprintf(&d, format, x.place(p.at), y.place(p.value/u.size))
+	}
+	return d.String()
+}
+
+// axis maps the values from low to high onto the places from start to end.
+type axis struct{ low, high, start, end float64 }
+
+func (a axis) place(value float64) string {
+	return fmt.Sprintf("%.1f", a.start+(value-a.low)/(a.high-a.low)*(a.end-a.start))
+}
+
+func (a axis) ticks(step float64, u unit) (ticks []Tick) {
+	for i := 0.0; a.low+i*step <= a.high+step/1000; i++ {
+		ticks = append(ticks, Tick{a.place(a.low + i*step), strings.TrimSpace(u.format(a.low + i*step))})
+	}
+	return ticks
+}
+
+func (a axis) timeTicks() []Tick {
+	u := inSeconds
+	if a.high > 3*3600 {
+		u = unit{"h", 3600}
+	} else if a.high > 300 {
+		u = unit{"min", 60}
+	}
+	return a.ticks(tickStep(a.high/u.size)*u.size, u)
+}
+
+// tickStep is a round number that parts a range into six or fewer.
+func tickStep(extent float64) float64 {
+	if extent < 0.001 {
+		return 1
+	}
+	power := math.Pow10(int(math.Floor(math.Log10(extent / 6))))
+	for _, factor := range []float64{1, 2, 5} {
+		if factor*power*6 >= extent {
+			return max(factor*power, 0.001)
+		}
+	}
+	return 10 * power
+}

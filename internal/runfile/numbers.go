@@ -1,0 +1,144 @@
+package runfile
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// largest is beyond any reading, and leaves room for sums.
+const largest = 1e20
+
+var (
+	errNoNumber = errors.New("is no number")
+
+	plainNumber = regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$`)
+	// grouped has G for each mark between thousands, and D for the decimal mark.
+	grouped = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(G\d{2,3})*G\d{3}(D\d*)?$`)
+	// eitherWay is a number such as 1,234.
+	eitherWay = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
+
+	spacesAsGroups = strings.NewReplacer(" ", "G", "\u00a0", "G", "\u202f", "G", "\xa0", "G", "'", "G", "’", "G", "−", "-")
+)
+
+// numbers reads the numbers of one file, which has one decimal mark.
+type numbers struct {
+	// mark is "." or ",", or empty while no number has shown which.
+	mark string
+	// pointByDefault is for a file whose cells are parted by commas.
+	pointByDefault bool
+}
+
+// missing knows how the tools, pandas and spreadsheets spell what was not read.
+func missing(cell string) bool {
+	if cell == "" || cell[0] == '[' {
+		return true
+	}
+	if cell[0] >= '0' && cell[0] <= '9' {
+		return false
+	}
+	switch strings.ToLower(cell) {
+	case "n/a", "na", "#n/a", "<na>", "nan", "null", "none", "-", "--", "–", "—", "not supported", "err!", "unknown error":
+		return true
+	}
+	return false
+}
+
+// cutUnit parts "684.21 W".
+func cutUnit(cell string) (number, unit string) {
+	number = strings.TrimRightFunc(cell, func(r rune) bool { return !unicode.IsDigit(r) })
+	return strings.TrimPrefix(number, "'"), strings.TrimSpace(cell[len(number):])
+}
+
+// learn takes the decimal mark from the first number that can be read only one way.
+func (n *numbers) learn(cell string) {
+	if n.mark != "" {
+		return
+	}
+	number, _ := cutUnit(cell)
+	_, point := withMark(number, ".")
+	_, comma := withMark(number, ",")
+	if point && !comma {
+		n.mark = "."
+	} else if comma && !point {
+		n.mark = ","
+	}
+}
+
+// parse reads a cell that is not missing. It returns the unit that follows the number, if any.
+func (n *numbers) parse(cell string) (value float64, unit string, err error) {
+	if value, ok := n.parsePlain(cell); ok {
+		return value, "", nil
+	}
+	n.learn(cell)
+	number, unit := cutUnit(cell)
+	if n.mark == "" && eitherWay.MatchString(number) && (!n.pointByDefault || strings.Contains(number, ",")) {
+		return 0, "", errors.New("may have a decimal mark or a thousands separator, and no other number shows which; save the file without thousands separators and with decimal points")
+	}
+	mark := n.mark
+	if mark == "" {
+		mark = "."
+	}
+	value, ok := withMark(number, mark)
+	if !ok && n.mark != "" && strings.ContainsAny(number, ".,") {
+		return 0, "", fmt.Errorf("is no number with the decimal mark %q that others in the file have", n.mark)
+	} else if !ok {
+		return 0, "", errNoNumber
+	}
+	return value, unit, nil
+}
+
+// parsePlain is the quick way for nearly every cell of a long file.
+func (n *numbers) parsePlain(cell string) (float64, bool) {
+	for i := range len(cell) {
+		if c := cell[i]; (c < '0' || c > '9') && (c != '.' || n.mark != ".") {
+			return 0, false
+		}
+	}
+	value, err := strconv.ParseFloat(cell, 64)
+	return value, err == nil && value < largest
+}
+
+func withMark(number, mark string) (float64, bool) {
+	other := ","
+	if mark == "," {
+		other = "."
+	}
+	number = strings.ReplaceAll(strings.ReplaceAll(spacesAsGroups.Replace(number), other, "G"), mark, "D")
+	if strings.Contains(number, "G") && !grouped.MatchString(number) {
+		return 0, false
+	}
+	number = strings.ReplaceAll(strings.ReplaceAll(number, "G", ""), "D", ".")
+	value, err := strconv.ParseFloat(number, 64)
+	return value, err == nil && plainNumber.MatchString(number) && math.Abs(value) < largest
+}
+
+// quantity reads a cell whose unit, if it gives one, must be the column's. Only a temperature may be negative.
+func (n *numbers) quantity(cell, unit string) (float64, error) {
+	value, given, err := n.parse(cell)
+	switch {
+	case err != nil:
+		return 0, err
+	case value < 0 && unit != celsius:
+		return 0, errors.New("is negative")
+	case given == "%" && unit == ratio:
+		return value / 100, nil
+	case given != "" && !strings.EqualFold(strings.TrimPrefix(given, "°"), unit):
+		return 0, errors.New("is no number in the column's unit")
+	}
+	return value, nil
+}
+
+// The units that change how a cell is read.
+const (
+	ratio   = "ratio"
+	celsius = "C"
+)
+
+func cellError(column, cell string, err error) error {
+	return fmt.Errorf("%s in column %s %w", quote(cell), label(column), err)
+}
