@@ -30,7 +30,7 @@ type recordFlags struct {
 func recordCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {
 	f := &recordFlags{}
 	cmd := app.Command("record", "Record the GPUs, RDMA ports and faults as CSV: while a command runs, for a time, or until Ctrl-C.")
-	cmd.Flag("output", "The file to write, gzipped if its name ends in .gz. --output=- is standard output.").Short('o').PlaceHolder("FILE").Required().StringVar(&f.output)
+	cmd.Flag("output", "The file to write, gzipped if its name ends in .gz. - is standard output.").Short('o').PlaceHolder("FILE").Required().StringVar(&f.output)
 	cmd.Flag("force", "Overwrite the file if it exists.").BoolVar(&f.force)
 	cmd.Flag("interval", "The time between rows, "+record.MinInterval.String()+" or more.").Default("1s").DurationVar(&f.interval)
 	cmd.Flag("duration", "Stop recording after this time. A command runs on.").PlaceHolder("TIME").DurationVar(&f.duration)
@@ -44,8 +44,6 @@ func (f *recordFlags) validate() error {
 		return fmt.Errorf("--interval must be %s or more", record.MinInterval)
 	case f.duration < 0:
 		return errors.New("--duration must not be negative")
-	case f.output == "":
-		return errors.New("--output needs a file's name")
 	case f.output == "-" && len(f.command) > 0:
 		return errors.New("standard output is the command's; give --output a file")
 	}
@@ -53,6 +51,7 @@ func (f *recordFlags) validate() error {
 }
 
 func (f *recordFlags) run(common *commonFlags) error {
+	f.output = cmp.Or(f.output, "-") // which kingpin passes on as ""
 	config, err := common.monitorConfig(record.Sources, record.Wants(f.interval))
 	if err = cmp.Or(f.validate(), err); err != nil {
 		return wrongCall{err}

@@ -20,6 +20,9 @@ const (
 	Source Kind = "source"
 )
 
+// Kinds lists every Kind.
+var Kinds = []Kind{GPU, RDMA, Fault, Source}
+
 // The devices of Source rows.
 const (
 	NVML      = "nvml"

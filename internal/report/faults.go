@@ -79,7 +79,10 @@ func (f Fault) String() string {
 	}
 	line := fmt.Sprintf("At %s, %s: %s", seconds(f.First), where, f.Description)
 	if f.Count > 1 {
-		line += fmt.Sprintf(", %.0f times until %s", f.Count, seconds(f.Last))
+		line += fmt.Sprintf(", %.0f times", f.Count)
+	}
+	if f.Last > f.First {
+		line += " until " + seconds(f.Last)
 	}
 	return line
 }

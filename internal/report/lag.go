@@ -34,7 +34,13 @@ var lagRules = []struct {
 	{recording.Power, 0.20, 30},
 }
 
-func findLags(gpus []*GPU) {
+func findLags(gpus []*GPU, duration float64) {
+	// The means of a GPU that dropped out are of another part of the run.
+	leastUnread := duration
+	for _, g := range gpus {
+		leastUnread = min(leastUnread, g.Unread)
+	}
+	gpus = slices.DeleteFunc(slices.Clone(gpus), func(g *GPU) bool { return g.Unread-leastUnread > 0.1*duration })
 	for _, g := range gpus {
 		alike := slices.DeleteFunc(slices.Clone(gpus), func(other *GPU) bool { return other.Model != g.Model })
 		peers := slices.DeleteFunc(slices.Clone(alike), func(other *GPU) bool { return other == g || other.idle() })

@@ -50,7 +50,7 @@ func Read(name string, file io.Reader, interval time.Duration) (*Run, error) {
 	for _, key := range inOrder(t.ports) {
 		run.Ports = append(run.Ports, &Port{Name: key, Device: t.ports[key].device(t.first)})
 	}
-	findLags(run.GPUs)
+	findLags(run.GPUs, run.Duration)
 	return run, nil
 }
 

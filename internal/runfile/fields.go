@@ -203,18 +203,16 @@ func (r *reader) emitSample(s *sample) {
 	}
 }
 
-// tornEnd spots a last line that stops inside its last cell, by that being shorter than the one above.
-type tornEnd struct{ above int }
+// tornEnd spots a last line that stops inside its last number, by that being shorter than any above it.
+type tornEnd struct{ shortest int }
 
 func (t *tornEnd) check(l *lines, cells []string) error {
-	last, above := cells[len(cells)-1], t.above
-	if t.above = len(last); missing(last) {
-		t.above = 0
+	last := cells[len(cells)-1]
+	if _, unit := cutUnit(last); !l.ended && len(last) < t.shortest && (unit == "" || unit == ".") {
+		return errTorn
 	}
-	if !l.ended && len(last) < above && (last == "" || !missing(last)) && !strings.HasSuffix(last, "Active") {
-		if _, unit := cutUnit(last); unit == "" || unit == "." {
-			return errTorn
-		}
+	if !missing(last) && (t.shortest == 0 || len(last) < t.shortest) {
+		t.shortest = len(last)
 	}
 	return nil
 }

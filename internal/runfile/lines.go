@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"gpu_node_exporter/internal/text"
@@ -41,11 +42,11 @@ type lines struct {
 }
 
 func newLines(file io.Reader) (*lines, error) {
-	plain, err := unpack(file)
+	unpacked, err := unpack(file)
 	if err != nil {
 		return nil, err
 	}
-	l := &lines{scanner: bufio.NewScanner(text.UTF8(plain))}
+	l := &lines{scanner: bufio.NewScanner(text.UTF8(unpacked))}
 	l.scanner.Buffer(make([]byte, 64<<10), maxLineBytes)
 	l.scanner.Split(splitLines)
 	return l, nil
@@ -98,9 +99,19 @@ func (l *lines) peek(count int) []line {
 	for len(l.ahead) < count && l.scanner.Scan() {
 		raw := l.scanner.Text()
 		content := strings.TrimRight(raw, "\r\n")
-		l.ahead = append(l.ahead, line{strings.TrimSuffix(content, "\x1a"), len(content) < len(raw)})
+		l.ahead = append(l.ahead, line{plain(content), len(content) < len(raw)})
 	}
 	return l.ahead[:min(count, len(l.ahead))]
+}
+
+var colourCode = regexp.MustCompile("\x1b\\[[0-9;]*m")
+
+// plain undoes what a terminal's log, a web page or DOS adds to a line.
+func plain(content string) string {
+	if strings.IndexByte(content, '\x1b') >= 0 {
+		content = colourCode.ReplaceAllString(content, "")
+	}
+	return strings.ReplaceAll(strings.TrimSuffix(content, "\x1a"), "\u00a0", " ")
 }
 
 func (l *lines) next() bool {

@@ -22,7 +22,7 @@ var (
 	// eitherWay is a number such as 1,234.
 	eitherWay = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
 
-	spacesAsGroups = strings.NewReplacer(" ", "G", "\u00a0", "G", "\u202f", "G", "\xa0", "G", "'", "G", "’", "G", "−", "-")
+	spacesAsGroups = strings.NewReplacer(" ", "G", "\u202f", "G", "\xa0", "G", "'", "G", "’", "G", "−", "-")
 )
 
 // numbers reads the numbers of one file, which has one decimal mark.
@@ -127,6 +127,8 @@ func (n *numbers) quantity(cell, unit string) (float64, error) {
 		return 0, errors.New("is negative")
 	case given == "%" && unit == ratio:
 		return value / 100, nil
+	case value > 2 && unit == ratio:
+		return 0, errors.New("is no ratio; a spreadsheet may have taken a decimal point for a thousands separator")
 	case given != "" && !strings.EqualFold(strings.TrimPrefix(given, "°"), unit):
 		return 0, errors.New("is no number in the column's unit")
 	}

@@ -82,6 +82,10 @@ func (f *recordingFile) parse(line string) error {
 		return err
 	}
 	f.row = f.identify(cells)
+	if !slices.Contains(recording.Kinds, f.row.Kind) {
+		f.skip(line)
+		return nil
+	}
 	if err := f.readNumbers(cells); err != nil {
 		return err
 	}
@@ -140,8 +144,6 @@ func (f *recordingFile) readNumbers(cells []string) (err error) {
 func (f *recordingFile) checkOrder() error {
 	row := &f.row
 	switch {
-	case row.Kind == "":
-		return errors.New("the row has no kind")
 	case row.Kind != recording.GPU && row.Kind != recording.RDMA:
 		return nil
 	case row.Device == "":

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"gpu_node_exporter/internal/recording"
@@ -79,7 +80,7 @@ func Read(file io.Reader, interval time.Duration, take func(*recording.Row)) (In
 			if lines.ended {
 				return Info{}, fmt.Errorf("line %d: %w", lines.number, err)
 			}
-			r.note("Line %d, the last, is cut short and was left out.", lines.number)
+			r.note("Line %d, the last, has no end and was left out: %s.", lines.number, err)
 		}
 	}
 	return r.finish()
@@ -93,6 +94,10 @@ func (r *reader) findHeader() (parser, error) {
 			} else if parse != nil {
 				return parse, nil
 			}
+		}
+		// A title is no loss, but the end of a log, as tail leaves it, starts with rows.
+		if strings.Contains(r.lines.text, "GPU ") && dmonRow.MatchString(r.lines.text) {
+			r.skip(r.lines.text)
 		}
 	}
 	switch {
@@ -115,7 +120,7 @@ func (r *reader) finish() (Info, error) {
 		return Info{}, errors.New("it has a header and no rows" + prefixed("; ", r.firstSkipped))
 	}
 	if r.skipped > 0 {
-		r.note("Passed over %s that held no GPU's values; %s.", text.Count(r.skipped, "line"), r.firstSkipped)
+		r.note("Passed over %s that could not be used; %s.", text.Count(r.skipped, "line"), r.firstSkipped)
 	}
 	return r.Info, nil
 }
