@@ -14,7 +14,12 @@ ALL_TAGS = $(SUITES) bench soak fleet
 # The end-to-end tests mostly wait, so more of them run at once than there are cores.
 GO_TEST = go test -count=1 -parallel=4 -timeout=30m
 
-.PHONY: build run test test-kernel lint generate clean FORCE
+BENCH    ?= Scrape|Growth|Calls|Logs
+DURATION ?= 30m
+SEED     ?= 1
+FUZZTIME ?= 30s
+
+.PHONY: build run test test-kernel test-race bench soak fleet fuzz lint generate clean FORCE
 
 build: bin/gpu_node_exporter
 
@@ -35,6 +40,25 @@ test: build .tools/bin/prometheus .tools/bin/promtool
 
 test-kernel: build .tools/bin/guest-kernel
 	$(GO_TEST) -tags=kernel ./internal/e2e/kernel
+
+bench: build .tools/bin/node_exporter
+	go build -ldflags='$(LDFLAGS)' -o bin/bareloop ./fixtures/bareloop
+	go test -tags=bench -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=30m ./internal/e2e/bench
+
+soak: build
+	go test -tags=soak -count=1 -v -timeout=0 ./internal/e2e/soak -duration=$(DURATION) -seed=$(SEED)
+
+# The race detector makes a scrape ten times as costly, hence the longer pause.
+test-race: bin/gpu_node_exporter-race
+	go test -race -tags=soak -count=1 -v ./internal/e2e/soak -duration=0s -seed=$(SEED) -pause=8s
+
+fleet: build .tools/bin/prometheus
+	go test -tags=fleet -count=1 -v -timeout=0 ./internal/e2e/fleet
+
+fuzz:
+	grep -ro '^func Fuzz[A-Za-z]*' --include='*_test.go' internal | while IFS=': ' read -r file _ name; do \
+		go test -run='^$$' -fuzz="^$$name\$$" -fuzztime=$(FUZZTIME) "./$$(dirname "$$file")" || exit; \
+	done
 
 lint: .tools/bin/golangci-lint
 	go vet -tags='$(ALL_TAGS)' ./...

@@ -6,7 +6,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"gpu_node_exporter/internal/monitor"
-	"gpu_node_exporter/internal/text"
 )
 
 const prefix = "gpunode_"
@@ -33,6 +32,7 @@ type row[T any] struct {
 }
 
 type tableOf[T any] struct {
+	names  []string
 	things func(*monitor.Report) []T
 	labels func(T) []string
 	rows   []row[T]
@@ -45,7 +45,7 @@ func over[T any](names []string, things func(*monitor.Report) []T, labels func(T
 		r.Name, r.Labels = prefix+r.Name, slices.Concat(names, r.Labels)
 		r.desc = prometheus.NewDesc(r.Name, r.Help, r.Labels, nil)
 	}
-	return &tableOf[T]{things, labels, rows}
+	return &tableOf[T]{names, things, labels, rows}
 }
 
 // once makes a table about the node as a whole.
@@ -60,10 +60,10 @@ func (t *tableOf[T]) collect(report *monitor.Report, metrics chan<- prometheus.M
 }
 
 func (t *tableOf[T]) emit(thing T, metrics chan<- prometheus.Metric) {
-	labels := t.labels(thing)
+	labels := labelPairs(nil, t.names, t.labels(thing))
 	for i := range t.rows {
 		r := &t.rows[i]
-		r.read(thing, series{r.desc, r.Type, labels, metrics})
+		r.read(thing, series{r.desc, r.Type == typeCounter, labels, r.Labels[len(t.names):], metrics})
 	}
 }
 
@@ -73,114 +73,4 @@ func (t *tableOf[T]) metrics() []Metric {
 		metrics[i] = r.Metric
 	}
 	return metrics
-}
-
-// series takes the samples of one row for one thing.
-type series struct {
-	desc    *prometheus.Desc
-	kind    string
-	labels  []string
-	metrics chan<- prometheus.Metric
-}
-
-func (s series) add(value float64, labels ...string) {
-	kind := prometheus.GaugeValue
-	if s.kind == typeCounter {
-		kind = prometheus.CounterValue
-	}
-	s.metrics <- prometheus.MustNewConstMetric(s.desc, kind, value, s.values(labels)...)
-}
-
-func (s series) addHistogram(count uint64, sum float64, buckets map[float64]uint64) {
-	s.metrics <- prometheus.MustNewConstHistogram(s.desc, count, sum, buckets, s.values(nil)...)
-}
-
-// values is the one way into a label, so whatever a device or a user called a thing stays text.
-func (s series) values(own []string) []string {
-	values := slices.Concat(s.labels, own)
-	for i, value := range values {
-		values[i] = text.Printable(value)
-	}
-	return values
-}
-
-const (
-	typeGauge     = "gauge"
-	typeCounter   = "counter"
-	typeHistogram = "histogram"
-)
-
-func custom[T any](kind, name, help string, labels []string, read func(T, series)) row[T] {
-	return row[T]{Metric: Metric{Name: name, Help: help, Type: kind, Labels: labels}, read: read}
-}
-
-type number interface{ float64 | uint64 | int }
-
-func single[T any, N number](kind, name, help string, get func(T) *N) row[T] {
-	return custom(kind, name, help, nil, func(thing T, s series) {
-		if value := get(thing); value != nil {
-			s.add(float64(*value))
-		}
-	})
-}
-
-// gauge and counter leave a nil value out.
-func gauge[T any, N number](name, help string, get func(T) *N) row[T] {
-	return single(typeGauge, name, help, get)
-}
-
-func counter[T any, N number](name, help string, get func(T) *N) row[T] {
-	return single(typeCounter, name, help, get)
-}
-
-func flag[T any](name, help string, get func(T) *bool) row[T] {
-	return custom(typeGauge, name, help, nil, func(thing T, s series) {
-		if value := get(thing); value != nil {
-			s.add(oneIf(*value))
-		}
-	})
-}
-
-// by has a series for each key of a map.
-func by[T any](kind, label, name, help string, get func(T) map[string]float64) row[T] {
-	return custom(kind, name, help, []string{label}, func(thing T, s series) {
-		for key, value := range get(thing) {
-			s.add(value, key)
-		}
-	})
-}
-
-// info is 1 and tells through its labels. get returns nil for none.
-func info[T any](name, help string, labels []string, get func(T) []string) row[T] {
-	return custom(typeGauge, name, help, labels, func(thing T, s series) {
-		if values := get(thing); values != nil {
-			s.add(1, values...)
-		}
-	})
-}
-
-// stateSet has a series for each state, of which one is 1. get returns "" if that is unknown.
-func stateSet[T any, S ~string](name, help string, states []S, get func(T) S) row[T] {
-	return custom(typeGauge, name, help, []string{"state"}, func(thing T, s series) {
-		if current := get(thing); current != "" {
-			for _, state := range states {
-				s.add(oneIf(state == current), string(state))
-			}
-		}
-	})
-}
-
-// known is for an info row with one label, which may be unknown.
-func known(value string) []string {
-	if value == "" {
-		return nil
-	}
-	return []string{value}
-}
-
-func oneIf(condition bool) float64 {
-	if condition {
-		return 1
-	}
-	return 0
 }

@@ -29,13 +29,7 @@ var throughputCollector = &Collector{
 			counter("gpu_pcie_observed_seconds_total", "Time that was observed. Divide the bytes by this for the mean.", func(f *gpu.Flow) *float64 { return &f.Seconds }),
 			gauge("gpu_pcie_peak_bytes_per_second", "The highest 20 ms of the last minute.", func(f *gpu.Flow) *float64 { return f.Peak }),
 			counter("gpu_pcie_near_capacity_seconds_total", "Observed time at 75 % of the link's line rate or more.", func(f *gpu.Flow) *float64 { return f.NearCapacitySeconds }),
-			custom(typeHistogram, "gpu_pcie_throughput_bytes_per_second", "The rate of each 20 ms.", nil, func(f *gpu.Flow, s series) {
-				buckets := make(map[float64]uint64, len(f.Buckets))
-				for i, bound := range gpu.RateBounds {
-					buckets[bound] = f.Buckets[i]
-				}
-				s.addHistogram(f.Windows, f.RateSum, buckets)
-			}),
+			custom(typeHistogram, "gpu_pcie_throughput_bytes_per_second", "The rate of each 20 ms.", nil, func(f *gpu.Flow, s series) { s.addHistogram(f) }),
 		),
 	},
 }

@@ -168,7 +168,8 @@ func TestOneFaultIsOneFinding(t *testing.T) {
 	t.Parallel()
 	node := harness.NewHGX(t)
 	g, nic := node.GPUs[5], node.NICs[6]
-	exporter := harness.Serve(t, node)
+	state, _ := learn(t, node)
+	exporter := harness.Serve(t, node, state)
 	node.SetAER(node.PCIPath(g.Address)[2], "fatal", 1)
 	node.Break("xid-double-bit", 5)
 	node.Break("gpu-off-bus", 5)
@@ -176,7 +177,7 @@ func TestOneFaultIsOneFinding(t *testing.T) {
 	node.Break("nic-bad-cable", 6)
 	node.Break("port-down", 6)
 	exporter.Await(harness.Finds("gpu_off_bus "+g.Address, "rdma_port_down "+nic.Name+"/1"), harness.Lacks("gpunode_check_unknown"))
-	runCheck(t, node, "--expect.gpus=8").expect(t, 2, "gpu_off_bus "+g.Address, "rdma_port_down "+nic.Name+"/1")
+	runCheck(t, node, state, "--expect.gpus=8").expect(t, 2, "gpu_off_bus "+g.Address, "rdma_port_down "+nic.Name+"/1")
 }
 
 func TestACSIsNoFaultWhereItIsNeededOrHarmless(t *testing.T) {

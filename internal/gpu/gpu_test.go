@@ -22,7 +22,7 @@ func TestThePeakIsOfTheLastMinuteAndTheTotalsStay(t *testing.T) {
 
 func FuzzMessagesOfTheChild(f *testing.F) {
 	f.Add(`{"Hello":{"State":"attached","Count":2}}` + "\n" + `{"Report":{"Identity":{"Index":1,"Address":"0000:01:00.0"}}}` + "\n" +
-		`{"Xid":{"Address":"0000:01:00.0","Code":13}}` + "\n" + `{"Samples":{"Address":"0000:01:00.0","Windows":[{"d":1,"l":20000000,"b":5}]}}`)
+		`{"Xid":{"Address":"0000:01:00.0","Code":13}}` + "\n" + `{"Samples":{"Address":"0000:01:00.0","Windows":"AQAFAAUA"}}`)
 	f.Fuzz(func(t *testing.T, stream string) {
 		source := New(Options{OnXid: func(XidEvent) {}})
 		p := &process{greeted: make(chan struct{})}

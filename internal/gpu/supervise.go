@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	// superviseInterval bounds how long the release file goes unnoticed.
+	// steadyInterval bounds how long the release file goes unnoticed; superviseInterval is for when NVML is in trouble.
+	steadyInterval    = time.Second
 	superviseInterval = 250 * time.Millisecond
 	// hangLimit is how long NVML may answer for no GPU at all before a new child
 	// is tried. With StopGrace, it brings GPUs back within 15 s of a recovery.
@@ -57,7 +58,12 @@ func (s *Source) Run(ctx context.Context) {
 	ticker := time.NewTicker(superviseInterval)
 	defer ticker.Stop()
 	for ctx.Err() == nil {
-		s.options.OnFault(s.supervise(ctx, s.options.released(), s.options.driverLoaded()))
+		fault := s.supervise(ctx, s.options.released(), s.options.driverLoaded())
+		if s.options.OnFault(fault); fault == nil {
+			ticker.Reset(steadyInterval)
+		} else {
+			ticker.Reset(superviseInterval)
+		}
 		select {
 		case <-ctx.Done():
 		case <-ticker.C:

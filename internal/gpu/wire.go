@@ -2,7 +2,10 @@ package gpu
 
 import (
 	"bufio"
+	"encoding/base64"
+	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -89,20 +92,52 @@ type XidEvent struct {
 type Samples struct {
 	Address string
 	Source  TrafficSource
-	Windows []Window
+	Windows Windows
 }
 
 // Window is a stretch of time, about 20 ms, in which all traffic in one direction was seen.
 type Window struct {
-	Direction Direction `json:"d"`
+	Direction Direction
 	// Age is the time from the window's end to its sending.
-	Age    time.Duration `json:"a"`
-	Length time.Duration `json:"l"`
+	Age    time.Duration
+	Length time.Duration
 	// Slack is how much longer than Length the window may really have been.
-	Slack time.Duration `json:"s,omitempty"`
-	Bytes uint64        `json:"b"`
+	Slack time.Duration
+	Bytes uint64
 	// Capacity is the link's, in bytes per second, or zero if unknown.
-	Capacity uint64 `json:"c,omitempty"`
+	Capacity uint64
+}
+
+// Windows travel as varints in base64: there are 800 a second, and as JSON they would cost more than the sampling.
+type Windows []Window
+
+// MarshalText implements encoding.TextMarshaler.
+func (windows Windows) MarshalText() ([]byte, error) {
+	packed := make([]byte, 0, 24*len(windows))
+	for _, w := range windows {
+		for _, n := range [...]uint64{uint64(w.Direction), uint64(w.Age), uint64(w.Length), uint64(w.Slack), w.Bytes, w.Capacity} {
+			packed = binary.AppendUvarint(packed, n)
+		}
+	}
+	return base64.StdEncoding.AppendEncode(nil, packed), nil
+}
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (windows *Windows) UnmarshalText(text []byte) error {
+	packed, err := base64.StdEncoding.AppendDecode(nil, text)
+	*windows = make(Windows, 0, len(packed)/16)
+	for err == nil && len(packed) > 0 {
+		var n [6]uint64
+		for i := range n {
+			var size int
+			if n[i], size = binary.Uvarint(packed); size <= 0 {
+				return errors.New("a window is cut short")
+			}
+			packed = packed[size:]
+		}
+		*windows = append(*windows, Window{Direction(n[0]), time.Duration(n[1]), time.Duration(n[2]), time.Duration(n[3]), n[4], n[5]})
+	}
+	return err
 }
 
 // Decoder reads the lines that the other process sends.

@@ -107,7 +107,7 @@ func (s *Source) isVirtual() bool {
 }
 
 func label(root, name string) string {
-	return sysfs.Label(sysfs.Problems{}, filepath.Join(root, name))
+	return sysfs.Label(filepath.Join(root, name))
 }
 
 // firstLine returns the rest of the first line that has the prefix.

@@ -3,7 +3,6 @@ package pci
 import (
 	"bytes"
 	"errors"
-	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -18,48 +17,82 @@ const (
 	deadHeaderBytes = 16
 )
 
+// role is a function's place on a path.
+type role struct {
+	// kind is empty for a bridge.
+	kind Kind
+	// A port is a link's upper end. The root port is the first.
+	port, root bool
+}
+
 // function is what is kept about a device between reads. Only its one outstanding read touches it.
 type function struct {
 	dir, address string
-	// kind is empty for a bridge.
-	kind       Kind
-	capability capabilityPlace
+	role
+	fixed fixedFacts
+}
+
+// fixedFacts cannot change while a device stays plugged in. Each is read until it has been had.
+type fixedFacts struct {
+	inode              uint64
+	maxSpeed, maxWidth *float64
+	numaNode           *int
+	capability         capabilityPlace
+}
+
+func once[T float64 | int](kept **T, read func() *T) *T {
+	if *kept == nil {
+		*kept = read()
+	}
+	return *kept
 }
 
 func (f *function) read() *Device {
-	d := &Device{Address: f.address, Kind: f.kind, Driver: sysfs.LinkName(filepath.Join(f.dir, "driver")), problems: sysfs.Problems{}}
-	d.readErrors(f.dir)
+	d := &Device{Address: f.address, Kind: f.kind, problems: sysfs.Problems{}}
+	dir := sysfs.Open(f.dir, d.problems)
+	defer dir.Close()
+	if inode := dir.Inode(); inode != f.fixed.inode {
+		f.fixed = fixedFacts{inode: inode}
+	}
+	d.readErrors(dir, f.root)
 	if f.kind != "" {
-		d.readPlacement(f.dir)
+		f.readEndpoint(d, dir)
 	}
-	if d.Asleep = strings.HasPrefix(sysfs.Label(d.problems, filepath.Join(f.dir, "power/runtime_status")), "suspend"); d.Asleep {
-		return d
-	}
-	width := sysfs.Optional(d.problems, filepath.Join(f.dir, "current_link_width"), sysfs.Decimal)
-	// A plausible width shows that a device answers. A GPU matters enough to ask its header too.
-	if d.Dead = sysfs.OrZero(width) == widthAllOnes || (lanes(width) == nil || f.kind == GPU) && headerIsAllOnes(f.dir); d.Dead {
-		return d
-	}
-	d.Width = lanes(width)
-	d.MaxWidth = lanes(sysfs.Optional(d.problems, filepath.Join(f.dir, "max_link_width"), sysfs.Decimal))
-	d.Speed = sysfs.Optional(d.problems, filepath.Join(f.dir, "current_link_speed"), parseSpeed)
-	d.MaxSpeed = sysfs.Optional(d.problems, filepath.Join(f.dir, "max_link_speed"), parseSpeed)
-	switch f.kind {
-	case "":
-		d.ACS = f.capability.readControl(f.dir, capabilityACS)
-	case NIC:
-		d.ATS = f.capability.readControl(f.dir, capabilityATS)
-	case GPU:
+	if d.Asleep = strings.HasPrefix(dir.Label("power/runtime_status"), "suspend"); !d.Asleep {
+		f.readLink(d, dir)
 	}
 	return d
 }
 
-func (d *Device) readPlacement(dir string) {
-	d.NUMANode = sysfs.Optional(d.problems, filepath.Join(dir, "numa_node"), strconv.Atoi)
-	if d.Kind == GPU {
-		d.LargestBAR = sysfs.Optional(d.problems, filepath.Join(dir, "resource"), parseLargestBAR)
+func (f *function) readLink(d *Device, dir sysfs.Dir) {
+	width := sysfs.Optional(dir, "current_link_width", sysfs.Decimal)
+	// A plausible width shows that a device answers. A GPU matters enough to ask its header too.
+	if d.Dead = sysfs.OrZero(width) == widthAllOnes || (lanes(width) == nil || f.kind == GPU) && headerIsAllOnes(dir); d.Dead {
+		f.fixed.maxSpeed, f.fixed.maxWidth = nil, nil // it may have been dying as they were read
+		return
 	}
-	if d.IOMMU = sysfs.Label(d.problems, filepath.Join(dir, "iommu_group/type")); d.IOMMU == "" && !sysfs.Exists(filepath.Join(dir, "iommu_group")) {
+	d.Width = lanes(width)
+	d.MaxWidth = once(&f.fixed.maxWidth, func() *float64 { return lanes(sysfs.Optional(dir, "max_link_width", sysfs.Decimal)) })
+	d.MaxSpeed = once(&f.fixed.maxSpeed, func() *float64 { return sysfs.Optional(dir, "max_link_speed", parseSpeed) })
+	// A port's speed is that of the device below it, and only a port can redirect.
+	if f.port {
+		d.ACS = f.fixed.capability.readControl(f.dir, capabilityACS)
+		return
+	}
+	d.Speed = sysfs.Optional(dir, "current_link_speed", parseSpeed)
+	if f.kind == NIC {
+		d.ATS = f.fixed.capability.readControl(f.dir, capabilityATS)
+	}
+}
+
+func (f *function) readEndpoint(d *Device, dir sysfs.Dir) {
+	d.Driver = dir.LinkName("driver")
+	d.NUMANode = once(&f.fixed.numaNode, func() *int { return sysfs.Optional(dir, "numa_node", strconv.Atoi) })
+	if d.Kind == GPU {
+		// A driver can resize the BAR as it binds.
+		d.LargestBAR = sysfs.Optional(dir, "resource", parseLargestBAR)
+	}
+	if d.IOMMU = dir.Label("iommu_group/type"); d.IOMMU == "" && dir.LinkName("iommu_group") == "" {
 		d.IOMMU = NoIOMMU
 	}
 }
@@ -89,8 +122,8 @@ func parseLargestBAR(s string) (float64, error) {
 	return largest, nil
 }
 
-func headerIsAllOnes(dir string) bool {
-	header, _ := sysfs.Bytes(filepath.Join(dir, "config"), deadHeaderBytes)
+func headerIsAllOnes(dir sysfs.Dir) bool {
+	header, _ := dir.Bytes("config", deadHeaderBytes)
 	return bytes.Count(header, []byte{0xff}) == deadHeaderBytes
 }
 
@@ -111,21 +144,21 @@ func parseSpeed(s string) (float64, error) {
 	return gigatransfers * 1e9, err
 }
 
-func (d *Device) readErrors(dir string) {
-	total := func(name string) *uint64 { return sysfs.Optional(d.problems, filepath.Join(dir, name), parseAERTotal) }
+func (d *Device) readErrors(dir sysfs.Dir, rootPort bool) {
+	total := func(name string) *uint64 { return sysfs.Optional(dir, name, parseAERTotal) }
 	d.Errors = AER{total("aer_dev_correctable"), total("aer_dev_nonfatal"), total("aer_dev_fatal")}
-	root := func(name string) *uint64 {
-		return sysfs.Optional(d.problems, filepath.Join(dir, "aer_rootport_total_err_"+name), sysfs.Decimal)
+	if rootPort {
+		root := func(name string) *uint64 { return sysfs.Optional(dir, "aer_rootport_total_err_"+name, sysfs.Decimal) }
+		d.RootErrors = AER{root("cor"), root("nonfatal"), root("fatal")}
 	}
-	d.RootErrors = AER{root("cor"), root("nonfatal"), root("fatal")}
 }
 
 // parseAERTotal takes the TOTAL_ERR_ line, which counts messages and need not be the sum of the others.
 func parseAERTotal(s string) (uint64, error) {
-	for line := range strings.Lines(s) {
-		if fields := strings.Fields(line); len(fields) == 2 && strings.HasPrefix(fields[0], "TOTAL_ERR_") {
-			return sysfs.Decimal(fields[1])
-		}
+	_, total, _ := strings.Cut(s, "TOTAL_ERR_")
+	total, _, _ = strings.Cut(total, "\n")
+	if _, count, ok := strings.Cut(total, " "); ok {
+		return sysfs.Decimal(strings.TrimSpace(count))
 	}
 	return 0, errors.New("no TOTAL_ERR line")
 }

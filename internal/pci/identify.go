@@ -68,9 +68,10 @@ func readIdentity(dir, address string) (id identity, settled bool) {
 	if sysfs.IsHostVF(dir) {
 		return identity{}, true // a VF has no link or error counts of its own
 	}
-	ignored := sysfs.Problems{}
-	vendor := sysfs.OrZero(sysfs.Optional(ignored, filepath.Join(dir, "vendor"), sysfs.Hex))
-	classFile := sysfs.Optional(ignored, filepath.Join(dir, "class"), sysfs.Hex)
+	files := sysfs.Open(dir, sysfs.Problems{})
+	defer files.Close()
+	vendor := sysfs.OrZero(sysfs.Optional(files, "vendor", sysfs.Hex))
+	classFile := sysfs.Optional(files, "class", sysfs.Hex)
 	class := sysfs.OrZero(classFile) >> 8
 	settled = vendor != 0 && classFile != nil
 	id.infiniBand = class == classInfiniBand || class == classInfiniBandSerial

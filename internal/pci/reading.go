@@ -57,7 +57,7 @@ type Device struct {
 	Address string
 	// Kind is empty for a bridge.
 	Kind Kind
-	// Driver is empty when none is bound.
+	// Driver is an endpoint's, and empty when none is bound.
 	Driver string
 	// Asleep devices are not asked about their link, since that would wake them.
 	Asleep bool
@@ -68,7 +68,7 @@ type Device struct {
 	Width, MaxWidth *float64
 	// Errors are those the device reported; RootErrors those a root port heard of.
 	Errors, RootErrors AER
-	// ACS is read of bridges, ATS of NICs.
+	// ACS is read of ports, ATS of NICs.
 	ACS, ATS Control
 	// These are read of endpoints. NUMANode is -1 where the kernel knows of none.
 	NUMANode *int

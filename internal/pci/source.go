@@ -8,6 +8,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"gpu_node_exporter/internal/inflight"
@@ -58,12 +59,12 @@ func (s *Source) Read(ctx context.Context) *Reading {
 
 	var mu sync.Mutex
 	var wg sync.WaitGroup
-	readDevice := func(address string, kind Kind) {
-		device, err := s.devices.Do(ctx, address, func() (*Device, error) { return s.function(address, kind).read(), nil })
+	readDevice := func(address string, r role) {
+		device, err := s.devices.Do(ctx, address, func() (*Device, error) { return s.function(address, r).read(), nil })
 		mu.Lock()
 		defer mu.Unlock()
 		if err != nil {
-			device = &Device{Address: address, Kind: kind, Err: err}
+			device = &Device{Address: address, Kind: r.kind, Err: err}
 			reading.fail(address, err)
 		}
 		reading.Devices[address] = device
@@ -86,14 +87,14 @@ func (s *Source) Read(ctx context.Context) *Reading {
 				return
 			}
 			reading.Endpoints = append(reading.Endpoints, *endpoint)
-			for _, hop := range endpoint.Path {
+			for depth, hop := range endpoint.Path {
 				if _, started := reading.Devices[hop]; !started {
 					reading.Devices[hop] = nil
-					var kind Kind
+					r := role{port: depth%2 == 0, root: depth == 0}
 					if hop == address {
-						kind = endpoint.Kind
+						r = role{kind: endpoint.Kind}
 					}
-					wg.Go(func() { readDevice(hop, kind) })
+					wg.Go(func() { readDevice(hop, r) })
 				}
 			}
 		})
@@ -103,11 +104,11 @@ func (s *Source) Read(ctx context.Context) *Reading {
 	return reading
 }
 
-func (s *Source) function(address string, kind Kind) *function {
+func (s *Source) function(address string, r role) *function {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if f := s.functions[address]; f == nil || f.kind != kind {
-		s.functions[address] = &function{dir: filepath.Join(s.dir, address), address: address, kind: kind}
+	if f := s.functions[address]; f == nil || f.role != r {
+		s.functions[address] = &function{dir: filepath.Join(s.dir, address), address: address, role: r}
 	}
 	return s.functions[address]
 }
@@ -127,7 +128,7 @@ func (s *Source) list() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	names = slices.DeleteFunc(names, func(name string) bool { return !sysfs.IsPCIAddress(name) })
+	names = slices.DeleteFunc(names, func(name string) bool { return strings.Count(name, ":") != 2 })
 	s.endpoints.Retain(names)
 	s.devices.Retain(names)
 	s.mu.Lock()

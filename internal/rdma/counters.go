@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"maps"
 	"math"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -54,20 +53,22 @@ const (
 
 var errResting = errors.New("most counters refuse to be read, as on an NVSwitch management function; trying again every 10 minutes")
 
-func (c *card) readCounters(problems sysfs.Problems, portDir string, p *Port) {
-	p.Counters = map[string]float64{}
-	dir := filepath.Join(portDir, "counters")
-	if !sysfs.Exists(dir) {
+func (c *card) readCounters(port sysfs.Dir, p *Port) {
+	p.Counters = make(map[string]float64, len(standardCounters))
+	dir := port.Open("counters")
+	defer dir.Close()
+	if dir.Absent() {
 		p.countersFromHardware()
 		return
 	}
 	if time.Now().Before(c.countersRestUntil) {
-		problems[dir] = errResting
+		port.Problems[dir.Path] = errResting
 		return
 	}
 	refused := sysfs.Problems{}
+	dir.Problems = refused
 	for _, counter := range standardCounters {
-		value := sysfs.Required(refused, filepath.Join(dir, counter.file), parseCounter)
+		value := sysfs.Required(dir, counter.file, parseCounter)
 		if value == nil {
 			continue
 		}
@@ -80,9 +81,9 @@ func (c *card) readCounters(problems sysfs.Problems, portDir string, p *Port) {
 	maps.DeleteFunc(refused, func(_ string, err error) bool { return errors.Is(err, fs.ErrNotExist) })
 	if c.mayManageNVSwitch && len(refused) >= refusalsBeforeRest {
 		c.countersRestUntil = time.Now().Add(counterRest)
-		refused = sysfs.Problems{dir: errResting}
+		refused = sysfs.Problems{dir.Path: errResting}
 	}
-	maps.Copy(problems, refused)
+	maps.Copy(port.Problems, refused)
 }
 
 func (p *Port) countersFromHardware() {
@@ -104,18 +105,19 @@ func parseCounter(s string) (uint64, error) {
 }
 
 // readHardwareCounters reads the folder in one burst: the kernel refreshes the whole set and caches it briefly.
-func readHardwareCounters(problems sysfs.Problems, parent string) HardwareCounters {
-	dir := filepath.Join(parent, "hw_counters")
-	names, err := sysfs.Names(dir)
+func readHardwareCounters(parent sysfs.Dir) HardwareCounters {
+	dir := parent.Open("hw_counters")
+	defer dir.Close()
+	names, err := dir.Names(".")
 	if err != nil {
-		problems[dir] = err
+		dir.Problems[dir.Path] = err
 	}
 	counters := HardwareCounters{Events: make(map[string]float64, len(names)), Levels: map[string]float64{}}
 	for _, name := range names {
 		if name == "lifespan" { // that cache's setting, not a counter
 			continue
 		}
-		value := sysfs.Required(problems, filepath.Join(dir, name), parseCounter)
+		value := sysfs.Required(dir, name, parseCounter)
 		switch {
 		case value == nil:
 		case strings.HasPrefix(name, "active_"), strings.HasPrefix(name, "watermark_"):

@@ -8,38 +8,40 @@ import (
 	"gpu_node_exporter/internal/sysfs"
 )
 
-func (c *card) readPort(problems sysfs.Problems, deviceDir, number string) Port {
-	dir := filepath.Join(deviceDir, "ports", number)
+var parseState, parsePhysicalState = enumParser(States), enumParser(PhysicalStates)
+
+func (c *card) readPort(device sysfs.Dir, number string) Port {
+	dir := device.Open("ports/" + number)
+	defer dir.Close()
 	p := Port{
 		Number:        number,
-		State:         sysfs.OrZero(sysfs.Required(problems, filepath.Join(dir, "state"), enumParser(States))),
-		PhysicalState: sysfs.OrZero(sysfs.Optional(problems, filepath.Join(dir, "phys_state"), enumParser(PhysicalStates))),
-		LinkLayer:     sysfs.Label(problems, filepath.Join(dir, "link_layer")),
-		Rate:          sysfs.Optional(problems, filepath.Join(dir, "rate"), parseRate),
-		Hardware:      readHardwareCounters(problems, dir),
+		State:         sysfs.OrZero(sysfs.Required(dir, "state", parseState)),
+		PhysicalState: sysfs.OrZero(sysfs.Optional(dir, "phys_state", parsePhysicalState)),
+		LinkLayer:     dir.Label("link_layer"),
+		Rate:          sysfs.Optional(dir, "rate", parseRate),
+		Hardware:      readHardwareCounters(dir),
 	}
 	if p.LinkLayer != "Ethernet" && p.LinkLayer != "Unknown" {
-		p.LID = sysfs.Optional(problems, filepath.Join(dir, "lid"), sysfs.Hex)
-		p.SubnetManagerLID = sysfs.Optional(problems, filepath.Join(dir, "sm_lid"), sysfs.Hex)
+		p.LID, p.SubnetManagerLID = sysfs.Optional(dir, "lid", sysfs.Hex), sysfs.Optional(dir, "sm_lid", sysfs.Hex)
 	}
 	if p.LinkLayer != LinkLayerInfiniBand {
-		p.Netdev = sysfs.Label(problems, filepath.Join(dir, "gid_attrs/ndevs/0"))
+		p.Netdev = dir.Label("gid_attrs/ndevs/0")
 	}
 	if p.Netdev == "" {
-		p.Netdev = cardNetdev(problems, deviceDir, number)
+		p.Netdev = cardNetdev(device, number)
 	}
-	c.readCounters(problems, dir, &p)
+	c.readCounters(dir, &p)
 	return p
 }
 
-func readPortTraffic(problems sysfs.Problems, deviceDir, number string) Port {
-	dir := filepath.Join(deviceDir, "ports", number)
-	p := Port{Number: number, Counters: map[string]float64{}}
-	p.State = sysfs.OrZero(sysfs.Required(problems, filepath.Join(dir, "state"), enumParser(States)))
+func readPortTraffic(device sysfs.Dir, number string) Port {
+	dir := device.Open("ports/" + number)
+	defer dir.Close()
+	p := Port{Number: number, State: sysfs.OrZero(sysfs.Required(dir, "state", parseState)), Counters: map[string]float64{}}
 	for _, counter := range standardCounters[:2] {
-		if words := sysfs.Optional(problems, filepath.Join(dir, "counters", counter.file), parseCounter); words != nil {
+		if words := sysfs.Optional(dir, "counters/"+counter.file, parseCounter); words != nil {
 			p.Counters[counter.file] = float64(*words) * counter.scale
-		} else if bytes := sysfs.Optional(problems, filepath.Join(dir, "hw_counters", counter.hardware[0]), parseCounter); bytes != nil {
+		} else if bytes := sysfs.Optional(dir, "hw_counters/"+counter.hardware[0], parseCounter); bytes != nil {
 			p.Counters[counter.file] = float64(*bytes)
 		}
 	}
@@ -50,18 +52,17 @@ func (s *Source) readNetdevBytes(problems sysfs.Problems, p *Port) {
 	if p.Netdev == "" || strings.Contains(p.Netdev, "/") {
 		return
 	}
-	dir := filepath.Join(s.options.Sysfs, "class/net", p.Netdev, "statistics")
-	p.NetdevReceived = sysfs.Optional(problems, filepath.Join(dir, "rx_bytes"), sysfs.Decimal)
-	p.NetdevTransmitted = sysfs.Optional(problems, filepath.Join(dir, "tx_bytes"), sysfs.Decimal)
+	dir := sysfs.Open(filepath.Join(s.options.Sysfs, "class/net", p.Netdev, "statistics"), problems)
+	defer dir.Close()
+	p.NetdevReceived, p.NetdevTransmitted = sysfs.Optional(dir, "rx_bytes", sysfs.Decimal), sysfs.Optional(dir, "tx_bytes", sysfs.Decimal)
 }
 
 // cardNetdev finds a port's netdev under its PCI function. A partition's
 // child (ib0.8001) sorts after its parent, so the first match is the right one.
-func cardNetdev(problems sysfs.Problems, deviceDir, port string) string {
-	dir := filepath.Join(deviceDir, "device/net")
-	names, _ := sysfs.Names(dir)
+func cardNetdev(device sysfs.Dir, port string) string {
+	names, _ := device.Names("device/net")
 	for _, name := range names {
-		index := sysfs.OrZero(sysfs.Optional(problems, filepath.Join(dir, name, "dev_port"), sysfs.Decimal))
+		index := sysfs.OrZero(sysfs.Optional(device, "device/net/"+name+"/dev_port", sysfs.Decimal))
 		if strconv.FormatUint(index+1, 10) == port {
 			return name
 		}

@@ -100,9 +100,11 @@ func (s *Source) list() ([]string, error) {
 			return nil, err
 		}
 	}
+	class := sysfs.Open(s.dir, nil)
+	defer class.Close()
 	names = slices.DeleteFunc(names, func(name string) bool {
 		return !s.options.Filter.Allows(name) ||
-			!s.options.Filter.HostVFs && sysfs.IsHostVF(filepath.Join(s.dir, name, "device"))
+			!s.options.Filter.HostVFs && class.LinkName(name+"/device/physfn") != ""
 	})
 	slices.Sort(names)
 	s.devices.Retain(names)

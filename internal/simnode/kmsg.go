@@ -33,6 +33,12 @@ func (n *Node) Overrun(lost uint64) {
 	n.log(kernelError, lost, time.Since(BootTime), []string{"after an overrun"})
 }
 
+// TrimLog drops all but the last record, so that floods do not fill the disk.
+func (n *Node) TrimLog() {
+	log := n.Read("dev/kmsg")
+	n.Write("dev/kmsg", log[strings.LastIndexByte(log, '\n')+1:])
+}
+
 func (n *Node) log(priority int, skip uint64, uptime time.Duration, messages []string) {
 	file := must(os.OpenFile(n.Path("dev/kmsg"), os.O_RDWR|os.O_APPEND, 0))
 	defer func() { check(file.Close()) }()

@@ -2,12 +2,13 @@
 package sysfs
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -24,29 +25,87 @@ var ErrUnreported = errors.New("not reported")
 // Problems holds what went wrong in one reading, by file or device.
 type Problems map[string]error
 
+// Dir is an open folder. Reading through it spares the kernel a walk down sysfs's long chains of links for each file.
+type Dir struct {
+	Path     string
+	Problems Problems
+	fd       int
+	err      error
+}
+
+// Open never fails: if the folder cannot be opened, each read in it does.
+func Open(path string, problems Problems) Dir {
+	return Dir{Problems: problems, fd: unix.AT_FDCWD}.Open(path)
+}
+
+// Open opens a folder within this one.
+func (d Dir) Open(name string) Dir {
+	sub := Dir{Path: filepath.Join(d.Path, name), Problems: d.Problems}
+	sub.fd, sub.err = d.openat(name, unix.O_PATH|unix.O_DIRECTORY)
+	return sub
+}
+
+func (d Dir) openat(name string, flags int) (int, error) {
+	if d.err != nil {
+		return -1, d.err
+	}
+	return retryInterrupted(func() (int, error) { return unix.Openat(d.fd, name, flags|unix.O_CLOEXEC, 0) })
+}
+
+// Close must be called once for each Open.
+func (d Dir) Close() {
+	if d.err == nil {
+		_ = unix.Close(d.fd)
+	}
+}
+
+// Absent reports whether there is no such folder.
+func (d Dir) Absent() bool { return errors.Is(d.err, fs.ErrNotExist) }
+
+// Inode changes when a device is replaced by another of the same name. It is zero if unknown.
+func (d Dir) Inode() uint64 {
+	var info unix.Stat_t
+	if d.err != nil || unix.Fstat(d.fd, &info) != nil {
+		return 0
+	}
+	return info.Ino
+}
+
+// LinkName is the last part of a symlink's target, or empty if there is no such link.
+func (d Dir) LinkName(name string) string {
+	var target [unix.PathMax]byte
+	if n, err := unix.Readlinkat(d.fd, name, target[:]); d.err == nil && err == nil {
+		return string(target[bytes.LastIndexByte(target[:n], '/')+1 : n])
+	}
+	return ""
+}
+
 // Required reads and parses a file. It gives nil, and notes why, if it cannot.
-func Required[T any](problems Problems, path string, parse func(string) (T, error)) *T {
-	value, err := readValue(path, parse)
+func Required[T any](d Dir, name string, parse func(string) (T, error)) *T {
+	value, err := readValue(d, name, parse)
 	if err != nil && !errors.Is(err, ErrUnreported) {
-		problems[path] = err
+		d.Problems[filepath.Join(d.Path, name)] = err
 	}
 	return value
 }
 
 // Optional is Required for a file that a healthy device may lack or decline to fill.
-func Optional[T any](problems Problems, path string, parse func(string) (T, error)) *T {
-	value, err := readValue(path, parse)
+func Optional[T any](d Dir, name string, parse func(string) (T, error)) *T {
+	value, err := readValue(d, name, parse)
 	if err != nil && !declined(err) {
-		problems[path] = err
+		d.Problems[filepath.Join(d.Path, name)] = err
 	}
 	return value
 }
 
 // Label reads an optional file of free text; unknown is the empty string.
-func Label(problems Problems, path string) string {
-	return OrZero(Optional(problems, path, func(s string) (string, error) {
-		return text.Shorten(s, 128), nil
-	}))
+func (d Dir) Label(name string) string {
+	return OrZero(Optional(d, name, func(s string) (string, error) { return text.Shorten(s, 128), nil }))
+}
+
+// Label is Dir.Label for a lone file whose failure needs no telling.
+func Label(path string) string {
+	return Dir{Problems: Problems{}, fd: unix.AT_FDCWD}.Label(path)
 }
 
 // OrZero is for types whose zero value already means unknown.
@@ -62,9 +121,9 @@ func declined(err error) bool {
 		errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENODATA) || errors.Is(err, unix.EOPNOTSUPP)
 }
 
-func readValue[T any](path string, parse func(string) (T, error)) (*T, error) {
+func readValue[T any](d Dir, name string, parse func(string) (T, error)) (*T, error) {
 	var buffer [maxAttributeBytes]byte
-	n, err := readOnce(path, buffer[:])
+	n, err := d.readOnce(name, buffer[:])
 	if err != nil {
 		return nil, err
 	}
@@ -78,15 +137,15 @@ func readValue[T any](path string, parse func(string) (T, error)) (*T, error) {
 
 // readOnce makes a single read: some drivers answer EAGAIN for ever, which
 // would park os.ReadFile in the poller, and each read can be a firmware command.
-func readOnce(path string, buffer []byte) (int, error) {
-	fd, err := retryInterrupted(func() (int, error) { return unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0) })
+func (d Dir) readOnce(name string, buffer []byte) (int, error) {
+	fd, err := d.openat(name, unix.O_RDONLY)
 	if err != nil {
-		return 0, &fs.PathError{Op: "open", Path: path, Err: err}
+		return 0, &fs.PathError{Op: "open", Path: filepath.Join(d.Path, name), Err: err}
 	}
 	defer func() { _ = unix.Close(fd) }()
 	n, err := retryInterrupted(func() (int, error) { return unix.Read(fd, buffer) })
 	if err != nil {
-		return 0, &fs.PathError{Op: "read", Path: path, Err: err}
+		return 0, &fs.PathError{Op: "read", Path: filepath.Join(d.Path, name), Err: err}
 	}
 	return n, nil
 }
@@ -100,32 +159,44 @@ func retryInterrupted(call func() (int, error)) (int, error) {
 }
 
 // Bytes reads the start of a binary file. The result is short if the kernel withholds the rest.
-func Bytes(path string, limit int) ([]byte, error) {
+func (d Dir) Bytes(name string, limit int) ([]byte, error) {
 	buffer := make([]byte, limit)
-	n, err := readOnce(path, buffer)
+	n, err := d.readOnce(name, buffer)
 	return buffer[:n], err
 }
 
-// Names lists a folder in order. A folder that does not exist is empty.
-func Names(dir string) ([]string, error) {
-	entries, err := os.ReadDir(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	names := make([]string, len(entries))
-	for i, entry := range entries {
-		names[i] = entry.Name()
-	}
-	return names, err
+// Bytes is Dir.Bytes for a lone file.
+func Bytes(path string, limit int) ([]byte, error) {
+	return Dir{fd: unix.AT_FDCWD}.Bytes(path, limit)
 }
 
-// LinkName is the last part of a symlink's target, or empty if there is no such link.
-func LinkName(path string) string {
-	target, err := os.Readlink(path)
-	if err != nil {
-		return ""
+// Names lists a folder within this one, in order. One that does not exist is empty.
+func (d Dir) Names(name string) (names []string, err error) {
+	fd, err := d.openat(name, unix.O_RDONLY|unix.O_DIRECTORY)
+	if err == nil {
+		defer func() { _ = unix.Close(fd) }()
 	}
-	return filepath.Base(target)
+	var buffer [maxAttributeBytes]byte
+	for n := 1; n > 0 && err == nil; {
+		if n, err = retryInterrupted(func() (int, error) { return unix.ReadDirent(fd, buffer[:]) }); err == nil {
+			_, _, names = unix.ParseDirent(buffer[:n], -1, names)
+		}
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, &fs.PathError{Op: "list", Path: filepath.Join(d.Path, name), Err: err}
+	}
+	slices.Sort(names)
+	return names, nil
+}
+
+// Names is Dir.Names for a lone folder.
+func Names(path string) ([]string, error) {
+	return Dir{fd: unix.AT_FDCWD}.Names(path)
+}
+
+// LinkName is Dir.LinkName for a lone link.
+func LinkName(path string) string {
+	return Dir{fd: unix.AT_FDCWD}.LinkName(path)
 }
 
 // Exists reports whether there is an entry at path, without opening or following it.
@@ -137,37 +208,4 @@ func Exists(path string) bool {
 // IsPrivateDev tells a container's /dev, which holds only what it was given, by its ptmx being a link.
 func IsPrivateDev(devfs string) bool {
 	return LinkName(filepath.Join(devfs, "ptmx")) != ""
-}
-
-// Decimal parses an unsigned decimal number.
-func Decimal(s string) (uint64, error) {
-	return parseUint(s, 10)
-}
-
-// Hex parses a hexadecimal number, with or without 0x.
-func Hex(s string) (uint64, error) {
-	return parseUint(strings.TrimPrefix(s, "0x"), 16)
-}
-
-func parseUint(s string, base int) (uint64, error) {
-	n, err := strconv.ParseUint(s, base, 64)
-	if err != nil {
-		return 0, errors.Unwrap(err) // the caller quotes the content, shortened
-	}
-	return n, nil
-}
-
-// Quantity parses "NUMBER UNIT ...", such as "32.0 GT/s PCIe", for a number above zero.
-func Quantity(s, unit string) (float64, error) {
-	number, rest, _ := strings.Cut(s, " ")
-	value, err := strconv.ParseFloat(number, 64)
-	switch {
-	case err != nil || strings.Trim(number, "0123456789.") != "":
-		return 0, errors.New("no number")
-	case value == 0:
-		return 0, ErrUnreported
-	case !strings.HasPrefix(rest, unit):
-		return 0, fmt.Errorf("unit is not %s", unit)
-	}
-	return value, nil
 }

@@ -2,6 +2,7 @@
 package child
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
@@ -48,7 +49,8 @@ func Main() error {
 		}
 	}()
 
-	s := &server{config: config, out: &sender{encoder: json.NewEncoder(os.NewFile(gpu.MessageFD, "messages"))}}
+	s := &server{config: config, out: &sender{pipe: bufio.NewWriterSize(os.NewFile(gpu.MessageFD, "messages"), 32<<10)}}
+	s.rota.calls = &s.calls
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -70,14 +72,24 @@ func Main() error {
 
 // sender serialises messages. A failed write means that the parent is gone, which the request pipe tells too.
 type sender struct {
-	mu      sync.Mutex
-	encoder *json.Encoder
+	mu   sync.Mutex
+	pipe *bufio.Writer
 }
 
-func (s *sender) send(message gpu.Message) {
+// queue holds a message back until the next send, so that the parent wakes once for all.
+func (s *sender) queue(message gpu.Message) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	_ = s.encoder.Encode(message)
+	_ = json.NewEncoder(s.pipe).Encode(message)
+}
+
+func (s *sender) send(messages ...gpu.Message) {
+	for _, message := range messages {
+		s.queue(message)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_ = s.pipe.Flush()
 }
 
 type server struct {
@@ -85,6 +97,7 @@ type server struct {
 	out    *sender
 	lib    *library
 	events *eventWatcher
+	rota   rota
 	// calls counts the goroutines that may be inside the library.
 	calls sync.WaitGroup
 }
@@ -112,6 +125,7 @@ func (s *server) serve(ctx context.Context, requests <-chan gpu.Request) {
 			for _, d := range devices {
 				d.samples.flush(s.out)
 			}
+			s.out.send()
 		case request := <-requests:
 			d := devices[request.Index]
 			s.calls.Go(func() {

@@ -24,10 +24,12 @@ type counterDiffer struct {
 	// fastest is the shortest call yet. Time beyond it was spent waiting, on one side of the reading or the other.
 	fastest time.Duration
 	// wide is set once a counter has shown more than 32 bits. The field's type does not tell.
-	wide bool
+	wide    bool
+	windows [2]gpu.Window
 }
 
 // next leaves out a window in which a counter may have wrapped unseen, or was reset.
+// The result is valid until the next call.
 func (c *counterDiffer) next(now counterReading) []gpu.Window {
 	last := c.last
 	c.last = now
@@ -42,7 +44,7 @@ func (c *counterDiffer) next(now counterReading) []gpu.Window {
 	if !c.wide && longest*c.ceiling > math.MaxUint32 {
 		return nil
 	}
-	windows := make([]gpu.Window, 0, len(now.bytes))
+	windows := c.windows[:0]
 	for direction := range now.bytes {
 		bytes := now.bytes[direction] - last.bytes[direction]
 		if !c.wide {

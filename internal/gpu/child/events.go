@@ -12,7 +12,7 @@ import (
 
 const (
 	// eventWait is short enough for the wait to end within drainLimit.
-	eventWait = 500 * time.Millisecond
+	eventWait = 900 * time.Millisecond
 	// eventPause keeps a wait that fails or returns at once from spinning.
 	eventPause = 100 * time.Millisecond
 )

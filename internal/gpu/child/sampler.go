@@ -29,7 +29,7 @@ func (d *device) startSampler(ctx context.Context) bool {
 	}
 	if len(f) == 2 {
 		d.samples.open(d.identity.Address, gpu.ByteCounters)
-		d.calls.Go(func() { d.sampleCounters(ctx, link) })
+		d.rota.join(ctx, &counterSampler{device: d, link: link, differ: counterDiffer{ceiling: link.ceiling}})
 	} else if d.lib.has("nvmlDeviceGetPcieThroughput") {
 		d.calls.Go(func() { d.sampleThroughput(ctx, link, gpu.Receive, nvml.PCIE_UTIL_RX_BYTES) })
 		d.calls.Go(func() { d.sampleThroughput(ctx, link, gpu.Transmit, nvml.PCIE_UTIL_TX_BYTES) })
@@ -40,51 +40,47 @@ func (d *device) startSampler(ctx context.Context) bool {
 // maxSamplerTries keeps one passing error from choosing the poorer source for good.
 const maxSamplerTries = 3
 
-func (d *device) sampleCounters(ctx context.Context, link *linkMeter) {
-	differ := counterDiffer{ceiling: link.ceiling}
-	timer := time.NewTimer(0)
-	defer timer.Stop()
-	for failures, pause := 0, time.Duration(0); sleep(ctx, timer, pause); {
-		reading, ok := d.readCounters()
-		if !ok {
-			// One failure costs nothing: the next reading covers the gap, if it is short enough.
-			if failures++; failures > 2 {
-				pause = failurePause
-			}
-			continue
-		}
-		windows := differ.next(reading)
-		for i := range windows {
-			windows[i].Capacity = link.capacityDuring(windows[i])
-		}
-		d.samples.add(reading.after, windows...)
-		failures, pause = 0, time.Until(nextTick(reading.after))
-	}
+// counterSampler follows one GPU's byte counters.
+type counterSampler struct {
+	*device
+	link      *linkMeter
+	differ    counterDiffer
+	values    [2]nvml.FieldValue
+	failures  int
+	restUntil time.Time
 }
 
-// tickEpoch aligns the samplers of all GPUs, so that the process wakes once for all of them.
-var tickEpoch = time.Now()
-
-// nextTick catches up gently after a delay, since a short window would overstate the 20 ms peak.
-func nextTick(last time.Time) time.Time {
-	const shortest = gpu.SampleInterval * 85 / 100
-	ticks := (last.Sub(tickEpoch) + gpu.SampleInterval) / gpu.SampleInterval
-	if aligned := tickEpoch.Add(ticks * gpu.SampleInterval); aligned.Sub(last) >= shortest {
-		return aligned
+func (c *counterSampler) sample(now time.Time) {
+	// A short window, after a late one, would overstate the 20 ms peak.
+	if now.Before(c.restUntil) {
+		return
 	}
-	return last.Add(shortest)
+	reading, ok := c.readCounters(now)
+	if !ok {
+		// One failure costs nothing: the next reading covers the gap, if it is short enough.
+		if c.failures++; c.failures > 2 {
+			c.restUntil = now.Add(failurePause)
+		}
+		return
+	}
+	windows := c.differ.next(reading)
+	for i := range windows {
+		windows[i].Capacity = c.link.capacityDuring(windows[i])
+	}
+	c.samples.add(reading.after, windows...)
+	c.failures, c.restUntil = 0, now.Add(gpu.SampleInterval*3/4)
 }
 
 // readCounters is a call of its own because a batch is as slow as its slowest field.
-func (d *device) readCounters() (counterReading, bool) {
-	values := [2]nvml.FieldValue{
+func (c *counterSampler) readCounters(now time.Time) (counterReading, bool) {
+	c.values = [2]nvml.FieldValue{
 		gpu.Receive:  {FieldId: nvml.FI_DEV_PCIE_COUNT_RX_BYTES},
 		gpu.Transmit: {FieldId: nvml.FI_DEV_PCIE_COUNT_TX_BYTES},
 	}
-	reading := counterReading{before: time.Now()}
-	ok := d.handle.GetFieldValues(values[:]) == nvml.SUCCESS
+	reading := counterReading{before: now}
+	ok := c.handle.GetFieldValues(c.values[:]) == nvml.SUCCESS
 	reading.after = time.Now()
-	for direction, value := range values {
+	for direction, value := range c.values {
 		count, valid := decodeUnsigned(nvml.ValueType(value.ValueType), value.Value)
 		reading.bytes[direction] = count
 		ok = ok && valid && nvml.Return(value.NvmlReturn) == nvml.SUCCESS
@@ -139,7 +135,7 @@ func (b *sampleBuffer) add(end time.Time, windows ...gpu.Window) {
 	}
 }
 
-// flush sends under the lock: windows stay in order, and a parent that has
+// flush queues under the lock: windows stay in order, and a parent that has
 // stopped reading stops the sampler instead of filling memory.
 func (b *sampleBuffer) flush(out *sender) {
 	b.mu.Lock()
@@ -151,6 +147,6 @@ func (b *sampleBuffer) flush(out *sender) {
 	for i, end := range b.ends {
 		b.samples.Windows[i].Age = now.Sub(end)
 	}
-	out.send(gpu.Message{Samples: &b.samples})
+	out.queue(gpu.Message{Samples: &b.samples})
 	b.samples.Windows, b.ends = b.samples.Windows[:0], b.ends[:0]
 }
