@@ -11,6 +11,8 @@ import (
 
 	"gpu_node_exporter/internal/gpu"
 	"gpu_node_exporter/internal/gpu/child"
+	"gpu_node_exporter/internal/stress"
+	"gpu_node_exporter/internal/stress/copier"
 	"gpu_node_exporter/internal/text"
 )
 
@@ -39,6 +41,8 @@ func main() {
 	var err error
 	if len(os.Args) == 2 && os.Args[1] == gpu.ChildCommand {
 		err = child.Main()
+	} else if len(os.Args) == 2 && os.Args[1] == stress.ChildCommand {
+		err = copier.Main()
 	} else {
 		err = run(os.Args[1:])
 	}

@@ -1,11 +1,110 @@
 package main
 
 import (
+	"context"
 	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
 
 	"github.com/alecthomas/kingpin/v2"
+
+	"gpu_node_exporter/internal/node"
+	"gpu_node_exporter/internal/stress"
+	"gpu_node_exporter/internal/text"
 )
 
-func stressCommand(app *kingpin.Application, _ *commonFlags) (*kingpin.CmdClause, func() error) {
-	return app.Command("stress", "").Hidden(), func() error { return errors.ErrUnsupported }
+type stressFlags struct {
+	options                  stress.Options
+	gpus                     []string
+	direction, size, streams string
+}
+
+func stressCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {
+	cmd := app.Command("stress", "Load GPUs' PCIe links with copies, and tell the bandwidth, the latency and any errors.")
+	f := &stressFlags{}
+	cmd.Flag("gpus", "The GPUs to load at once: indexes, UUIDs or PCI addresses between commas, or all.").Default(stress.All).StringsVar(&f.gpus)
+	cmd.Flag("direction", "h2d (host to device), d2h, or both at once.").Default("both").
+		EnumVar(&f.direction, string(stress.HostToDevice), string(stress.DeviceToHost), "both")
+	cmd.Flag("size", "The size of each copy, up to 1GiB.").Default("64MiB").StringVar(&f.size)
+	cmd.Flag("streams", "The numbers of streams in each direction to try, one after another.").Default("1,2,4").StringVar(&f.streams)
+	cmd.Flag("duration", "How long to copy with each number of streams.").Default("5s").DurationVar(&f.options.Duration)
+	cmd.Flag("timeout", "Give up when NVML has not started, or libcuda has not answered, for this long.").Default("1m").DurationVar(&f.options.Timeout)
+	cmd.Flag("force", "Also load a GPU that is in use, or may be.").BoolVar(&f.options.Force)
+	cmd.Flag("cuda.library", "The libcuda to load, in place of searching for it.").PlaceHolder("FILE").StringVar(&f.options.Library)
+	format := formatFlag(cmd)
+	return cmd, func() error {
+		options, err := f.parse(common.config.Node.Library)
+		if err != nil {
+			return wrongCall{err}
+		}
+		return runStress(common, options, *format)
+	}
+}
+
+func (f *stressFlags) parse(nvmlLibrary string) (o stress.Options, err error) {
+	o = f.options
+	o.GPUs, o.Announce = strings.Split(strings.Join(f.gpus, ","), ","), announcePhase
+	if o.Directions = []stress.Direction{stress.Direction(f.direction)}; f.direction == "both" {
+		o.Directions = []stress.Direction{stress.HostToDevice, stress.DeviceToHost}
+	}
+	if o.Size, err = stress.ParseSize(f.size); err != nil {
+		return o, fmt.Errorf("--size: %w", err)
+	}
+	if o.Streams, err = stress.ParseStreams(f.streams); err != nil {
+		return o, fmt.Errorf("--streams: %w", err)
+	}
+	if o.Duration < stress.MinDuration || o.Timeout < time.Second {
+		return o, errors.New("--duration and --timeout must be 1s or more")
+	}
+	o.Library, err = cudaLibrary(o.Library, nvmlLibrary)
+	return o, err
+}
+
+// cudaLibrary prefers the one beside the NVML that was named, since both come with the driver.
+func cudaLibrary(named, nvmlLibrary string) (string, error) {
+	const usual = "libcuda.so.1"
+	if named == "" {
+		named = filepath.Join(filepath.Dir(nvmlLibrary), usual)
+		if _, missing := os.Stat(named); nvmlLibrary == "" || missing != nil {
+			return usual, nil //nolint:nilerr // the loader searches for it
+		}
+	}
+	return filepath.Abs(named)
+}
+
+func announcePhase(order stress.Order) {
+	if order.Streams > 0 {
+		fmt.Fprintf(os.Stderr, "Copying with %s for %s\n", text.Count(order.Streams, "stream"), order.Duration)
+	}
+}
+
+func runStress(common *commonFlags, options stress.Options, format string) error {
+	config, err := common.monitorConfig(stress.Sources, stress.Wants)
+	if err != nil {
+		return err
+	}
+	ctx, stopSignals := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	defer stopSignals()
+	logger, _ := common.log.loggers("error") // the result tells what could not be read
+	n := node.Start(ctx, config.Node, logger, nil)
+	defer stopWithin(stopLimit, n.Stop)
+
+	result, err := stress.Run(ctx, n, options)
+	if errors.Is(err, stress.ErrNoSuchGPU) {
+		return wrongCall{fmt.Errorf("--gpus: %w", err)}
+	} else if err != nil {
+		return err
+	}
+	if err := printDocument(format, result); err != nil {
+		return err
+	}
+	if len(result.Errors) > 0 {
+		return errors.New(strings.Join(result.Errors, "; "))
+	}
+	return nil
 }
