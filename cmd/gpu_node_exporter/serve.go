@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -63,6 +65,10 @@ func addCollectorFlags(cmd *kingpin.CmdClause) func() []*collector.Collector {
 }
 
 func serve(common *commonFlags, f *serveFlags) error {
+	// Reads that block run in parallel regardless. More threads would only take cores from the node's jobs.
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(1)
+	}
 	logger, toolkitLogger := common.log.loggers("info")
 	options := f.server
 	options.Collectors, options.Logger = f.collectors(), logger

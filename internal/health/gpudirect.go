@@ -23,16 +23,13 @@ func (e *evaluation) judgeGPUDirect() {
 		g := e.gpuAt(endpoint.Address)
 		if !g.passedThrough() && (g.nvml == nil || g.nvml.Virtualization != gpu.VGPUHost) {
 			paths = append(paths, slices.DeleteFunc(topo.Paths(e.PCI, endpoint), func(path topo.Path) bool {
-				return e.PCI.Devices[path.NIC.Address].PassedThrough()
+				// A RoCE card far from the GPUs is likely the node's way to the office.
+				return path.Class > topo.PXB && !path.NIC.InfiniBand || e.PCI.Devices[path.NIC.Address].PassedThrough()
 			})...)
 		}
 	}
 	virtual := e.Virtual()
 	for _, path := range paths {
-		// A RoCE card far from the GPUs is likely the node's way to the office.
-		if path.Class > topo.PXB && !path.NIC.InfiniBand {
-			continue
-		}
 		if dmabuf := e.Host.DMABUF; !e.Host.Peermem && dmabuf != nil && !*dmabuf {
 			e.find(GPUDirectUnavailable, "", action.FixDriver, "neither nvidia_peermem nor DMA-BUF is there, so RDMA goes through host memory")
 		}
@@ -48,10 +45,10 @@ func (e *evaluation) judgeDirectPath(path topo.Path) {
 	for _, address := range path.SwitchPorts {
 		if port := e.PCI.Devices[address]; e.knows(port, port.ACS, ACSRedirect) && port.ACS.Redirects() {
 			e.find(ACSRedirect, address, action.FixConfig, fmt.Sprintf(
-				"ACS control %#04x sends traffic between GPU %s and NIC %s up to the CPU", port.ACS.Bits, path.GPU.Address, path.NIC.Address))
+				"ACS control %#04x sends traffic between GPU %s and NIC %s up to the CPU", port.ACS.Bits, path.GPU, path.NIC.Address))
 		}
 	}
-	if mode := e.PCI.Devices[path.GPU.Address].IOMMU; strings.HasPrefix(mode, "DMA") {
+	if mode := e.PCI.Devices[path.GPU].IOMMU; strings.HasPrefix(mode, "DMA") {
 		e.find(IOMMUTranslating, "", action.FixConfig, "the IOMMU translates the GPUs' addresses ("+mode+"); GPUDirect wants iommu=pt")
 	}
 }

@@ -74,6 +74,15 @@ func TestFindingsHoldForTheirStatedTime(t *testing.T) {
 	}
 }
 
+func TestThrottlingSinceAnOldStateFileIsNotGrowing(t *testing.T) {
+	s := smallNode(0)
+	s.GPU.Devices[0].Values.ThrottledSeconds = map[string]float64{gpu.ReasonPowerBrake: 6}
+	stored := Memory{Boot: BootMemory{Counters: map[string]Growth{gpuAddress + " " + gpu.ReasonPowerBrake: {Value: 1}}}}
+	if result, _ := Evaluate(s, stored, Options{}); len(result.Findings) > 0 {
+		t.Errorf("got %+v", result.Findings)
+	}
+}
+
 func TestTheRunbookHasAnEntryForEachCheck(t *testing.T) {
 	runbook, err := os.ReadFile("../../docs/runbook.md")
 	if err != nil {

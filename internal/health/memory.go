@@ -61,6 +61,8 @@ type BootMemory struct {
 type Growth struct {
 	Value float64   `json:"value"`
 	At    time.Time `json:"at,omitzero"`
+	// watched is false for a value from the state file, which may be days old.
+	watched bool
 }
 
 func (m Memory) clone() Memory {
@@ -78,18 +80,18 @@ func writableCopy[V uint64 | bool | Growth](m map[string]V) map[string]V {
 	return copied
 }
 
-// grewAt says when a counter last rose. For what it had counted before we first saw it, that is taken to be earlier.
+// grewAt says when a counter last rose. For what it counted while we were not watching, that is taken to be earlier.
 func (e *evaluation) grewAt(key string, value float64, earlier time.Time) time.Time {
-	last, seen := e.memory.Boot.Counters[key]
+	last := e.memory.Boot.Counters[key]
 	switch {
 	case value == 0:
 		last.At = time.Time{}
-	case !seen:
-		last.At = earlier
-	case value > last.Value:
+	case value > last.Value && last.watched:
 		last.At = e.Time
+	case value > last.Value && earlier.After(last.At):
+		last.At = earlier
 	}
-	e.memory.Boot.Counters[key] = Growth{value, last.At}
+	e.memory.Boot.Counters[key] = Growth{value, last.At, true}
 	return last.At
 }
 

@@ -25,7 +25,8 @@ func fabricNotStarted(_ *evaluation, d *gpu.Device) *Finding {
 	return nil
 }
 
-func linksUp(d *gpu.Device) (up []int) {
+func linksUp(d *gpu.Device) []int {
+	up := make([]int, 0, len(d.Values.NVLink.Links))
 	for _, link := range d.Values.NVLink.Links {
 		if link.Up {
 			up = append(up, link.Number)
@@ -49,9 +50,11 @@ func nvlinkDown(e *evaluation, d *gpu.Device) *Finding {
 				down = append(down, strconv.Itoa(link.Number))
 			}
 		}
-		inventory[i].NVLinks = slices.Compact(slices.Sorted(slices.Values(slices.Concat(inventory[i].NVLinks, up))))
+		if !slices.Equal(inventory[i].NVLinks, up) {
+			inventory[i].NVLinks = slices.Compact(slices.Sorted(slices.Values(slices.Concat(inventory[i].NVLinks, up))))
+		}
 	}
-	if d.Values.Fabric == nil && e.peerExplainsLinks() {
+	if len(up) == len(d.Values.NVLink.Links) || d.Values.Fabric == nil && e.peerExplainsLinks() {
 		return nil
 	}
 	if len(down) > 0 {
@@ -65,7 +68,7 @@ func nvlinkDown(e *evaluation, d *gpu.Device) *Finding {
 	}
 	// A PCIe card with no link up may just have no bridge.
 	usual, ok := majority(counts)
-	if ok && len(up) < usual && len(up) < len(d.Values.NVLink.Links) && (len(up) > 0 || d.Values.Fabric != nil) {
+	if ok && len(up) < usual && (len(up) > 0 || d.Values.Fabric != nil) {
 		return &Finding{Action: action.ResetGPU, Evidence: fmt.Sprintf("%d of its NVLinks are up, and %d of most GPUs like it", len(up), usual)}
 	}
 	return nil

@@ -30,7 +30,8 @@ func (m *Monitor) Settle(ctx context.Context, limit time.Duration) *Report {
 		}
 	}
 	if m.config.Node.OneShot {
-		return m.LookWith(ctx, Health, 0)
+		// Not any silence at all: this look is short, and a healthy GPU may be slow.
+		return m.LookWith(ctx, Health, limit/2)
 	}
 	return m.Latest()
 }

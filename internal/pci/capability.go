@@ -5,8 +5,8 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"os"
-	"path/filepath"
+
+	"gpu_node_exporter/internal/sysfs"
 )
 
 // Offsets and bits are those of the kernel's include/uapi/linux/pci_regs.h.
@@ -54,17 +54,17 @@ type capabilityPlace struct {
 	offset  int64
 }
 
-func (p *capabilityPlace) readControl(dir string, id uint16) Control {
+func (p *capabilityPlace) readControl(dir sysfs.Dir, id uint16) Control {
 	if p.support == Absent {
 		return Control{Support: Absent}
 	}
-	config, err := os.Open(filepath.Join(dir, "config"))
+	config, err := dir.OpenFile("config")
 	if errors.Is(err, fs.ErrPermission) {
 		return Control{Support: Withheld}
 	} else if err != nil {
 		return Control{}
 	}
-	defer func() { _ = config.Close() }()
+	defer config.Close()
 	if p.support != Present {
 		if *p = findCapability(config, id); p.support != Present {
 			return Control{Support: p.support}

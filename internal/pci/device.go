@@ -76,12 +76,12 @@ func (f *function) readLink(d *Device, dir sysfs.Dir) {
 	d.MaxSpeed = once(&f.fixed.maxSpeed, func() *float64 { return sysfs.Optional(dir, "max_link_speed", parseSpeed) })
 	// A port's speed is that of the device below it, and only a port can redirect.
 	if f.port {
-		d.ACS = f.fixed.capability.readControl(f.dir, capabilityACS)
+		d.ACS = f.fixed.capability.readControl(dir, capabilityACS)
 		return
 	}
 	d.Speed = sysfs.Optional(dir, "current_link_speed", parseSpeed)
 	if f.kind == NIC {
-		d.ATS = f.fixed.capability.readControl(f.dir, capabilityATS)
+		d.ATS = f.fixed.capability.readControl(dir, capabilityATS)
 	}
 }
 

@@ -31,7 +31,6 @@ type line struct {
 const maxPrefixWords = 12
 
 var (
-	colours = regexp.MustCompile("\x1b\\[[0-9;]*m")
 	// dmesgTime is the time of dmesg -T or -H, which other programs' bracketed times are unlike.
 	dmesgTime = regexp.MustCompile(`^\+\d+[.,]\d+$|\d\d:\d\d:\d\d \d{4}$|^\S+\d \d\d:\d\d$`)
 	// Talos and dmesg -x name the facility. Only "kern" is the kernel.
@@ -40,10 +39,7 @@ var (
 
 // parseLine strips whatever mixture of times, hosts and tags stands before the message.
 func parseLine(raw string) line {
-	if strings.IndexByte(raw, '\x1b') >= 0 {
-		raw = colours.ReplaceAllString(raw, "")
-	}
-	raw = strings.TrimRight(strings.TrimLeft(raw, " \t\ufeff\u00a0"), " \t")
+	raw = strings.TrimRight(strings.TrimLeft(raw, " \t\ufeff"), " \t")
 	if record, ok := kernlog.ParseRecord(raw); ok {
 		l := line{message: record.Message, stamp: record.Stamp, origin: otherProgram}
 		if record.FromKernel {

@@ -75,6 +75,8 @@ func TestSamplesGiveTheSameHoweverTheyWereSaved(t *testing.T) {
 		"as is":           func(s string) string { return s },
 		"CRLF":            func(s string) string { return strings.ReplaceAll(s, "\n", "\r\n") },
 		"CR":              func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
+		"no-break spaces": func(s string) string { return strings.ReplaceAll(s, " ", "\u00a0") },
+		"colours":         func(s string) string { return strings.ReplaceAll(s, "NVRM: ", "\x1b[33mNVRM: \x1b[0m") },
 		"BOM":             func(s string) string { return "\ufeff" + s },
 		"no last newline": func(s string) string { return strings.TrimSuffix(s, "\n") },
 		"UTF-16":          utf16(unicode.LittleEndian, unicode.UseBOM),
@@ -210,4 +212,18 @@ func FuzzScan(f *testing.F) {
 			t.Errorf("%v, or a control character in %q", err, out.String())
 		}
 	})
+}
+
+// BenchmarkScan is for -cpuprofile, on a log that is nothing but faults.
+func BenchmarkScan(b *testing.B) {
+	var log strings.Builder
+	for i := range 10_000 {
+		fmt.Fprintf(&log, "Jan  1 00:%02d:%02d gpu17 kernel: [%d.000000] NVRM: Xid (PCI:0000:18:00): 13, pid=4242, name=python3, Graphics Exception\n", i/600, i/10%60, i)
+	}
+	b.SetBytes(int64(log.Len()))
+	for b.Loop() {
+		if _, err := counts(strings.NewReader(log.String())); err != nil {
+			b.Fatal(err)
+		}
+	}
 }

@@ -5,19 +5,24 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
 	"gpu_node_exporter/internal/text"
 )
 
-// maxAttributeBytes is the kernel's limit for a text attribute on 4 KiB pages.
-const maxAttributeBytes = 4096
+// page is the kernel's limit for a text attribute, and for a path.
+type page [4096]byte
+
+// On the stack, a page would make each of a scrape's hundred goroutines grow its own.
+var buffers = sync.Pool{New: func() any { return new(page) }}
 
 // ErrUnreported is what a parser returns for the kernel's ways of saying "no value".
 var ErrUnreported = errors.New("not reported")
@@ -73,7 +78,8 @@ func (d Dir) Inode() uint64 {
 
 // LinkName is the last part of a symlink's target, or empty if there is no such link.
 func (d Dir) LinkName(name string) string {
-	var target [unix.PathMax]byte
+	target := buffers.Get().(*page)
+	defer buffers.Put(target)
 	if n, err := unix.Readlinkat(d.fd, name, target[:]); d.err == nil && err == nil {
 		return string(target[bytes.LastIndexByte(target[:n], '/')+1 : n])
 	}
@@ -122,7 +128,8 @@ func declined(err error) bool {
 }
 
 func readValue[T any](d Dir, name string, parse func(string) (T, error)) (*T, error) {
-	var buffer [maxAttributeBytes]byte
+	buffer := buffers.Get().(*page)
+	defer buffers.Put(buffer)
 	n, err := d.readOnce(name, buffer[:])
 	if err != nil {
 		return nil, err
@@ -170,13 +177,35 @@ func Bytes(path string, limit int) ([]byte, error) {
 	return Dir{fd: unix.AT_FDCWD}.Bytes(path, limit)
 }
 
+// File is an open binary file.
+type File int
+
+// OpenFile opens a binary file, without the several further calls that os.Open makes.
+func (d Dir) OpenFile(name string) (File, error) {
+	fd, err := d.openat(name, unix.O_RDONLY)
+	return File(fd), err
+}
+
+// ReadAt implements io.ReaderAt.
+func (f File) ReadAt(buffer []byte, offset int64) (int, error) {
+	n, err := retryInterrupted(func() (int, error) { return unix.Pread(int(f), buffer, offset) })
+	if err == nil && n < len(buffer) {
+		err = io.EOF
+	}
+	return max(n, 0), err
+}
+
+// Close closes the file.
+func (f File) Close() { _ = unix.Close(int(f)) }
+
 // Names lists a folder within this one, in order. One that does not exist is empty.
 func (d Dir) Names(name string) (names []string, err error) {
 	fd, err := d.openat(name, unix.O_RDONLY|unix.O_DIRECTORY)
 	if err == nil {
 		defer func() { _ = unix.Close(fd) }()
 	}
-	var buffer [maxAttributeBytes]byte
+	buffer := buffers.Get().(*page)
+	defer buffers.Put(buffer)
 	for n := 1; n > 0 && err == nil; {
 		if n, err = retryInterrupted(func() (int, error) { return unix.ReadDirent(fd, buffer[:]) }); err == nil {
 			_, _, names = unix.ParseDirent(buffer[:n], -1, names)

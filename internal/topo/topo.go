@@ -23,17 +23,18 @@ func (c Class) String() string { return [...]string{"PIX", "PXB", "PHB", "NODE",
 
 // Path leads from a GPU to a NIC.
 type Path struct {
-	GPU, NIC pci.Endpoint
-	Class    Class
+	NIC   *pci.Endpoint
+	GPU   string
+	Class Class
 	// SwitchPorts are the downstream ports on the way, for a path that avoids the CPU.
 	SwitchPorts []string
 }
 
 // Paths returns the path from a GPU to each RDMA NIC.
 func Paths(r *pci.Reading, gpu pci.Endpoint) []Path {
-	var paths []Path
-	for _, nic := range r.Endpoints {
-		if nic.Kind == pci.NIC {
+	paths := make([]Path, 0, len(r.Endpoints))
+	for i := range r.Endpoints {
+		if nic := &r.Endpoints[i]; nic.Kind == pci.NIC {
 			paths = append(paths, between(r, gpu, nic))
 		}
 	}
@@ -49,8 +50,8 @@ func Nearest(r *pci.Reading, gpu pci.Endpoint) []Path {
 	return slices.DeleteFunc(paths, func(path Path) bool { return path.Class != best })
 }
 
-func between(r *pci.Reading, gpu, nic pci.Endpoint) Path {
-	path := Path{GPU: gpu, NIC: nic}
+func between(r *pci.Reading, gpu pci.Endpoint, nic *pci.Endpoint) Path {
+	path := Path{GPU: gpu.Address, NIC: nic}
 	shared := 0
 	for shared < min(len(gpu.Path), len(nic.Path)) && gpu.Path[shared] == nic.Path[shared] {
 		shared++

@@ -23,7 +23,7 @@ func TestClassOfAPathAndItsSwitchPorts(t *testing.T) {
 		{"root1 nic", "bus1", 1, SYS, ""},
 	} {
 		r := &pci.Reading{Devices: map[string]*pci.Device{"gpu": {NUMANode: new(0)}, "nic": {NUMANode: &c.numa}}}
-		got := between(r, gpu, pci.Endpoint{Address: "nic", RootBus: c.bus, Path: strings.Fields(c.path)})
+		got := between(r, gpu, &pci.Endpoint{Address: "nic", RootBus: c.bus, Path: strings.Fields(c.path)})
 		if got.Class != c.class || !slices.Equal(got.SwitchPorts, strings.Fields(c.ports)) {
 			t.Errorf("%+v: got %v through %v", c, got.Class, got.SwitchPorts)
 		}

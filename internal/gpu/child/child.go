@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
+	"runtime/debug"
 	"sync"
 	"syscall"
 	"time"
@@ -27,6 +29,9 @@ const (
 func Main() error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	defer stop()
+	// Calls into the library run in parallel regardless, and next to nothing here lives long.
+	runtime.GOMAXPROCS(1)
+	debug.SetGCPercent(25)
 	// The library may run nvidia-modprobe, which must not hold our pipes open.
 	syscall.CloseOnExec(gpu.RequestFD)
 	syscall.CloseOnExec(gpu.MessageFD)
