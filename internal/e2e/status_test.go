@@ -117,7 +117,8 @@ func TestStatusPageKeepsTextAsText(t *testing.T) {
 	e := harness.Start(t, node)
 	statusAwait(t, e, "name"+markup, "firmware"+markup, "log"+markup)
 
-	response := harness.Must(http.Get(e.URL("/")))(t)
+	response, err := http.Get(e.URL("/"))
+	harness.Check(t, err)
 	harness.Check(t, response.Body.Close())
 	policy := response.Header.Get("Content-Security-Policy")
 	if strings.Contains(statusGet(t, e.URL("/")), "<img") || !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {

@@ -28,7 +28,7 @@ func (v view) faults() markup {
 	case len(rows) > 0:
 		content = table(rows, "Last seen", "Device", "Fault", "Times this boot", "Action")
 	case v.Events.LogErr == nil:
-		content = note("None in the kernel log of this boot.")
+		content = note("None in the kernel log.")
 	}
 	if more := len(entries) - len(rows); more > 0 {
 		content += note("And ", plain(text.Count(more, "older fault")), ".")

@@ -53,14 +53,18 @@ const plots = (() => {
     if (figures.length !== holder.children.length || figures.some((f, i) => f !== holder.children[i])) holder.replaceChildren(...figures);
     note.textContent = rows.length ? "In GB/s. Each point is 20 ms; where several share a pixel, the highest shows."
       : "No samples: no GPU answers or offers them, or the pcie_throughput collector is off.";
-    rows.forEach((row, i) => {
-      const { address, name, capacity } = row.dataset;
-      const flows = (state.gpus.get(address) ?? [[], []]).map(points => points.filter(p => p.end > from && p.end <= to));
+    const shown = rows.map(({ dataset: { address, name, capacity } }) => ({
+      address, name, capacity: capacity / 1e9 || 0,
+      flows: (state.gpus.get(address) ?? [[], []]).map(points => points.filter(p => p.end > from && p.end <= to)),
+    }));
+    // One scale for all, so that GPUs can be compared at a glance.
+    const top = Math.max(1, ...shown.flatMap(({ capacity, flows }) => [capacity, ...flows.map(peakOf)]));
+    shown.forEach(({ address, name, capacity, flows }, i) => {
       const words = caption(flows, from, span), canvas = figures[i].querySelector("canvas");
       figures[i].querySelector("b").textContent = name || address;
       figures[i].querySelector("span").textContent = words;
       canvas.setAttribute("aria-label", `PCIe traffic of ${name || address}: ${words}`);
-      paint(canvas, flows, capacity / 1e9 || 0, from, span);
+      paint(canvas, flows, { capacity, top, from, span });
     });
   }
 
@@ -74,11 +78,10 @@ const plots = (() => {
     return `${pointer === null ? "peak" : `${((pointer - 1) * span / 1000).toFixed(2)} s:`} ${rates.join(", ")}`;
   }
 
-  function paint(canvas, flows, capacity, from, span) {
+  function paint(canvas, flows, { capacity, top, from, span }) {
     const { clientWidth: width, clientHeight: height } = canvas, styles = getComputedStyle(canvas);
     [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
     const pen = canvas.getContext("2d"), colour = name => styles.getPropertyValue(name);
-    const top = Math.max(capacity, ...flows.map(peakOf), 1);
     const x = time => MARGIN.left + Math.max(0, time - from) / span * (width - MARGIN.left - MARGIN.right);
     const y = rate => Math.round(height - MARGIN.bottom - rate / top * (height - MARGIN.top - MARGIN.bottom)) + 0.5;
     const line = (name, dashes, x1, y1, x2, y2) => {

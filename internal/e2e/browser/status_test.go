@@ -77,25 +77,29 @@ func TestStatusPageIsLive(t *testing.T) {
 	b.screenshot("status-phone")
 }
 
-func TestStatusPlotPauses(t *testing.T) {
+func TestStatusPlotPausesAndTellsWhatIsPointedAt(t *testing.T) {
 	node := harness.NewHGX(t)
 	g := node.GPUs[0]
 	node.Raise(g, "pcie.0", simnode.Traffic{Steady: 1e9})
 	b := open(t, harness.Serve(t, node).URL("/"))
 	awaitTrue(b, heightOfInflow(g)+" > 0")
+	run(b, chromedp.SetValue("#span", "2"))
 	run(b, chromedp.Click("#pause"))
 	const caption = "figure:first-child figcaption"
-	evaluate[bool](b, `document.querySelector("#plots").dispatchEvent(new MouseEvent("mouseleave"))`)
 	before := b.text(caption)
 
-	node.Raise(g, "pcie.0", simnode.Traffic{Steady: 30e9})
-	awaitTrue(b, `performance.getEntriesByType("resource").filter(r => r.name.includes("traffic")).length > `+
-		fmt.Sprint(3+evaluate[int](b, `performance.getEntriesByType("resource").length`)))
+	node.Raise(g, "pcie.0", simnode.Traffic{Steady: 40e9})
+	const answers = `performance.getEntriesByType("resource").filter(r => r.name.includes("traffic")).length`
+	awaitTrue(b, fmt.Sprint(answers, " > ", 3+evaluate[int](b, answers)))
 	if after := b.text(caption); after != before {
 		t.Errorf("paused, %q became %q", before, after)
 	}
 	run(b, chromedp.Click("#pause"))
-	awaitTrue(b, heightOfInflow(g)+" > 0.45")
+	awaitTrue(b, heightOfInflow(g)+" > 0.55")
+
+	middle := evaluate[[2]float64](b, `(r => [r.x + r.width / 2, r.y + r.height / 2])(document.querySelector("canvas").getBoundingClientRect())`)
+	run(b, chromedp.MouseEvent("mouseMoved", middle[0], middle[1]))
+	awaitTrue(b, `/-1\.0\d s: (39|40)\.\d\d in, 0\.\d\d out/.test(document.querySelector("figcaption").innerText)`)
 }
 
 func TestStatusPageBehindAPrefix(t *testing.T) {

@@ -1,6 +1,8 @@
 // Package cuda calls libcuda, which it loads at run time. Only the child of stress may use it.
 //
 // A context is current on one thread, so a goroutine must call Enter before it uses a GPU.
+//
+//nolint:gocritic // it faults the pointer checks that cgo generates
 package cuda
 
 /*
