@@ -94,6 +94,7 @@ func TestSlurmDrainsAndResumesOnlyItsOwn(t *testing.T) {
 	const (
 		idle     = "idle none"
 		portDown = "drained gpu_node_exporter: CRITICAL: rdma_port_no_sm mlx5_5/1 (check_fabric)"
+		remap    = "drained gpu_node_exporter: CRITICAL: gpu_row_remap_failed 0000:5d:00.0 (contact_vendor)"
 		xid      = "drained gpu_node_exporter: CRITICAL: xid 0000:5d:00.0 (reset_gpu)"
 	)
 	node := harness.NewHGX(t)
@@ -124,4 +125,14 @@ func TestSlurmDrainsAndResumesOnlyItsOwn(t *testing.T) {
 	s.expect("drained new fans [ticket 7]")
 	s.update("State=RESUME")
 	s.expect(idle)
+
+	// A check that may not be made leaves the verdict ok, and disproves nothing.
+	node.Break("remap-failed", 3)
+	s.expect(remap)
+	node.Set("init", "!4")
+	s.expect(remap)
+
+	s.update("State=DOWN", "Reason="+strings.TrimPrefix(remap, "drained "))
+	node.Repair()
+	s.expect(strings.Replace(remap, "drained", "down", 1))
 }

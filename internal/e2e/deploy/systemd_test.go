@@ -33,7 +33,7 @@ $b chroot /new /bin/busybox --install -s /bin
 exec $b switch_root /new /lib/systemd/systemd --unit=guest.service
 `
 
-// buildGuest makes an initramfs of this machine's systemd, the installed exporter and the node.
+// buildGuest makes an initramfs of this machine's systemd and dpkg, a deb of the usual build, and the node.
 func buildGuest(t *testing.T, node *simnode.Node) (initramfs string) {
 	dir := t.TempDir()
 	root := dir + "/guest"
@@ -41,7 +41,8 @@ func buildGuest(t *testing.T, node *simnode.Node) (initramfs string) {
 	flags := strings.Join(harness.Flags(node, "--path.kmsg=/dev/kmsg", "--kernlog.include-userspace"), " ")
 	flags = strings.NewReplacer("--nvml.release-file="+node.Path("release"), "", node.Root, "/node").Replace(flags)
 	for name, content := range map[string]string{
-		"etc/os-release": "ID=guest\n", "etc/machine-id": "", "var/tmp/.keep": "", "var/lib/.keep": "",
+		"etc/os-release": "ID=guest\n", "etc/machine-id": "", "var/tmp/.keep": "", "var/lib/dpkg/status": "",
+		"etc/passwd": "root:x:0:0::/:/bin/sh\n", "etc/group": "root:x:0:\n",
 		"etc/default/gpu_node_exporter":     `NODE_FLAGS="` + flags + "\"\n",
 		"etc/systemd/system.conf":           "[Manager]\nDefaultStandardOutput=tty\n",
 		"etc/systemd/system/sysinit.target": "[Unit]\n",
@@ -53,10 +54,11 @@ func buildGuest(t *testing.T, node *simnode.Node) (initramfs string) {
 	} {
 		write(t, filepath.Join(root, name), content, 0o644)
 	}
-	run(t, "sh", "-ec", `cd "$0"; mkdir -p bin proc sys dev run tmp; cp "$1/root/bin/busybox" bin; cp -a "$2" node
-		programs="/lib/systemd/systemd /usr/bin/systemctl $(ls /lib/systemd/systemd-executor 2>/dev/null || true)"
-		cp -L --parents $programs $(ldd $programs "$3" | grep -o '/[^ ]* (' | cut -d' ' -f1 | sort -u) .
-		(cd "$4" && deploy/release/files.sh install "$3" /usr/local "$0")
+	run(t, "bash", "-ec", `cd "$0"; mkdir -p bin proc sys dev run tmp; cp "$1/root/bin/busybox" bin; cp -a "$2" node
+		programs="/lib/systemd/systemd $(ls /lib/systemd/systemd-executor 2>/dev/null || true) $(echo /usr/bin/{systemctl,dpkg,dpkg-deb,dpkg-split,tar,perl})"
+		cp -L --parents $programs /usr/bin/deb-systemd-{helper,invoke} $(ldd $programs "$3" | grep -o '/[^ ]* (' | cut -d' ' -f1 | sort -u) .
+		cp -a --parents /usr/lib/*/perl-base /usr/share/dpkg/*table .
+		(cd "$4" && SOURCE_DATE_EPOCH=1800000000 MAINTAINER=test deploy/release/package.sh amd64 "$3" v1.0.0 "$0/.."); mv ../*.deb exporter.deb
 		chmod 755 . node; cd ..; find init guest | cpio --quiet -o -H newc >initramfs`,
 		root, harness.Tool(t, "guest-kernel"), node.Root, harness.Binary(t), simnode.Repository())
 	return dir + "/initramfs"
@@ -101,6 +103,8 @@ func TestUnitUnderRealSystemd(t *testing.T) {
 	if strings.Contains(observed["process"], "Uid:\t0\t") {
 		t.Error("it runs as root")
 	}
+	wantText(t, observed["installed"], "ActiveState=active\n", "UnitFileState=enabled\n")
+	wantText(t, observed["purged"], "ActiveState=inactive\n", "LoadState=not-found\n", "left: .\n")
 	wantText(t, observed["stopped"], "Result=success\n", "ExecMainStatus=0\n", "\n8\n")
 
 	allGPUs := harness.Counts(8, "gpunode_gpu_temperature_celsius")
@@ -116,9 +120,9 @@ func TestUnitUnderRealSystemd(t *testing.T) {
 		"restarted": xidOnce,
 		"killed":    xidOnce,
 
-		"without CAP_SYSLOG":          {allGPUs, withheld("xid"), harness.Lacks("gpunode_check_unknown", "check", "acs_redirect")},
-		"without CAP_SYS_ADMIN":       {allGPUs, withheld("acs_redirect"), harness.Lacks("gpunode_check_unknown", "check", "xid")},
-		"without CAP_DAC_READ_SEARCH": {allGPUs, nothingUnknown, harness.Counts(1, "gpunode_rdma_port_info", "device", management.Name)},
+		"without CAP_SYSLOG CAP_SYS_ADMIN": {allGPUs, withheld("xid"), harness.Finds()},
+		"without CAP_SYS_ADMIN":            {allGPUs, withheld("acs_redirect"), harness.Finds("xid " + node.GPUs[2].Address)},
+		"without CAP_DAC_READ_SEARCH":      {allGPUs, nothingUnknown, harness.Counts(1, "gpunode_rdma_port_info", "device", management.Name)},
 	} {
 		if err := harness.Must(harness.ParseScrape(observed[name]))(t).Meets(conditions...); err != nil {
 			t.Errorf("%s: %v", name, err)
