@@ -60,6 +60,7 @@ func (r *Recorder) Run(ctx context.Context, started func()) (err error) {
 			err = closeErr
 		}
 	}()
+	_ = r.File.Flush() // the header; the next flush tells of a failure
 	r.awaitNode(ctx)
 	r.rows = newTracker(r.Interval)
 	r.warnOf(r.sample(edgeLimit))
@@ -106,34 +107,33 @@ func (r *Recorder) warnOf(first *node.Snapshot) {
 
 // keepPace samples on a grid from the start. A tick that was missed is skipped, not made up for.
 func (r *Recorder) keepPace(ctx context.Context) error {
-	flush := time.NewTicker(flushInterval)
-	defer flush.Stop()
 	due := r.start.Add(r.Interval)
-	tick := time.NewTimer(time.Until(due))
-	defer tick.Stop()
-	for err := r.File.Flush(); ; {
-		if err != nil {
-			return err
+	var flushed time.Time
+	for {
+		// The next read may take until the tick after it, and no row waits for that.
+		if due.Add(r.Interval).Sub(flushed) > flushInterval {
+			if err := r.File.Flush(); err != nil {
+				return err
+			}
+			flushed = time.Now()
 		}
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-flush.C:
+		case <-time.After(min(time.Until(due), flushInterval)):
+		}
+		end, limited := ctx.Deadline()
+		switch now := time.Now(); {
+		case limited && !now.Before(end): // the last rows are due at the same moment
+			return nil
+		case now.Before(due):
 			// However long the interval, faults are written as they come, and PCIe windows taken before they expire.
 			r.rows.notePeaks(r.Node)
-			r.write(time.Now(), r.rows.logged(r.read(node.Events, edgeLimit)))
-			err = r.File.Flush()
-		case <-tick.C:
-			if end, limited := ctx.Deadline(); limited && !due.Before(end) {
-				continue // the last rows are due at the same moment
-			}
-			due = r.start.Add((time.Since(r.start) + r.Interval/2).Truncate(r.Interval) + r.Interval)
+			r.write(now, r.rows.logged(r.read(node.Events, edgeLimit)))
+		default:
+			due = r.start.Add((now.Sub(r.start) + r.Interval/2).Truncate(r.Interval) + r.Interval)
 			// A device that is slow keeps its read, and the next tick takes the answer.
 			r.sample(time.Until(due))
-			tick.Reset(time.Until(due))
-			if r.Interval > flushInterval/2 {
-				err = r.File.Flush()
-			}
 		}
 	}
 }

@@ -107,20 +107,30 @@ func worst(of func(*GPU) *float64) func(*Run) *float64 {
 
 // across is the mean of the devices' means, or the highest of their peaks.
 func (m metric) across(r *Run) *float64 {
-	var sum, count, most float64
+	var values []float64
 	for _, d := range r.devices() {
-		if s, known := d.summary(m.measure); known {
-			sum, count, most = sum+s.Mean, count+1, max(most, s.Max)
+		if s, known := d.summary(m.measure); known && m.kind == peak {
+			values = append(values, s.Max)
+		} else if known {
+			values = append(values, s.Mean)
 		}
 	}
-	switch {
-	case count == 0:
+	if values == nil {
 		return nil
-	case m.kind == peak:
-		return &most
-	default:
-		return new(tidy(sum / count))
 	}
+	return new(tidy(m.combine(values)))
+}
+
+// combine makes one value of those of several devices.
+func (m metric) combine(values []float64) float64 {
+	var sum, most float64
+	for _, value := range values {
+		sum, most = sum+value, max(most, value)
+	}
+	if m.kind == peak {
+		return most
+	}
+	return sum / float64(max(len(values), 1))
 }
 
 type namedDevice struct {

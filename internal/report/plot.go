@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -58,16 +59,17 @@ func (m metric) points(c *curve, origin float64) (points []point) {
 	return points
 }
 
-// plot returns nil if no device has the metric.
-func (r *Run) plot(m metric) *Plot {
-	var all []series
+func (r *Run) series(m metric) (all []series) {
 	for _, d := range r.devices() {
 		if c := d.curves[m.measure]; c != nil {
 			all = append(all, series{d.name, d.place, m.points(c, d.origin)})
 		}
 	}
-	return newPlot(m, all, r.Duration, r.Faults)
+	return all
 }
+
+// plot returns nil if no device has the metric.
+func (r *Run) plot(m metric) *Plot { return newPlot(m, r.series(m), r.Duration, r.Faults) }
 
 // overlay has a line for each run: its devices together.
 func (r *Report) overlay(m metric) *Plot {
@@ -82,25 +84,32 @@ func (r *Report) overlay(m metric) *Plot {
 	return newPlot(m, all, longest, nil)
 }
 
+// together goes by the times of the fullest line, since other tools do not read all GPUs at one instant.
 func (r *Run) together(m metric) []point {
-	var spans []span
-	var joint curve
-	var origin float64
-	for _, d := range r.devices() {
-		if c := d.curves[m.measure]; c != nil {
-			spans, origin = append(spans, c.spans...), d.origin
-			// Wide enough to hold one row of each device, which other tools do not read at the same instant.
-			joint.width = max(joint.width, c.width, r.Duration/float64(d.Metrics[m.measure.String()].Samples))
+	all := r.series(m)
+	if all == nil {
+		return nil
+	}
+	joint := slices.Clone(slices.MaxFunc(all, func(a, b series) int { return len(a.points) - len(b.points) }).points)
+	reach := r.Duration / float64(len(joint)) / 2
+	for i := range joint {
+		var values []float64
+		for _, s := range all {
+			if p := s.nearest(joint[i].at); math.Abs(p.at-joint[i].at) <= reach {
+				values = append(values, p.value)
+			}
 		}
+		joint[i].value = m.combine(values)
 	}
-	for i := range spans {
-		spans[i].number, spans[i].afterGap = int64(math.Round((spans[i].timeSum/spans[i].count-origin)/joint.width)), false
+	return joint
+}
+
+func (s series) nearest(at float64) point {
+	after, _ := slices.BinarySearchFunc(s.points, at, func(p point, at float64) int { return cmp.Compare(p.at, at) })
+	if after == len(s.points) || after > 0 && at-s.points[after-1].at < s.points[after].at-at {
+		return s.points[after-1]
 	}
-	slices.SortStableFunc(spans, func(a, b span) int { return int(a.number - b.number) })
-	for _, s := range spans {
-		joint.put(s)
-	}
-	return m.points(&joint, origin)
+	return s.points[after]
 }
 
 func newPlot(m metric, all []series, duration float64, faults []Fault) *Plot {

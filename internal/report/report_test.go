@@ -109,6 +109,17 @@ func TestALineBreaksWhereNothingWasRead(t *testing.T) {
 	}
 }
 
+func TestARunsLineJoinsGPUsReadAMomentApart(t *testing.T) {
+	run := runOf(t, string(harness.Must(os.ReadFile("../../fixtures/recordings/nvidia-smi.csv"))(t)))
+	var got []float64
+	for _, p := range run.together(metricOf(recording.SMClock)) {
+		got = append(got, p.value/1e6)
+	}
+	if want := []float64{1980, 1980, 1545, 1485, 1485}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
 func FuzzReport(f *testing.F) {
 	f.Add("format_version,elapsed_seconds,kind,device,gpu,status,fault,fault_code,temperature_celsius,rdma_rx_bytes_per_second\n" +
 		"1,0,gpu,a,0,ok,,,-5,\n1,0.5,rdma,b,,,,,,7\n1,1,fault,a,0,,xid,79,,\n1,2,source,nvml,,hung,,,,\n")

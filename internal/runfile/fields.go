@@ -3,6 +3,7 @@ package runfile
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -43,6 +44,9 @@ func levelOf(m recording.Measure, unit string, scale float64) field {
 }
 
 const mebibyte = 1 << 20
+
+// busID leaves out the zeros with which NVML pads the domain to eight digits.
+var busID = regexp.MustCompile(`^0*([[:xdigit:]]{4,}:[[:xdigit:]]{2}:[[:xdigit:]]{2}\.\d)$`)
 
 // throttleBits are NVML's. The others stand for no slowing, such as being idle.
 var throttleBits = map[uint64]recording.Measure{
@@ -102,11 +106,10 @@ func identify(fields []field, cells []string) (row recording.Row, serialNumber s
 		case uuid:
 			row.UUID = cell
 		case address:
-			// NVML pads the domain to eight digits.
-			if len(cell) == len("00000000:18:00.0") {
-				cell = strings.TrimPrefix(cell, "0000")
+			// What a spreadsheet has made a time of day still tells GPUs apart, but is no address.
+			if row.Device = cell; busID.MatchString(cell) {
+				row.Device = recording.PCIDevice(strings.ToLower(busID.FindStringSubmatch(cell)[1]))
 			}
-			row.Device = recording.PCIDevice(strings.ToLower(cell))
 		case serial:
 			serialNumber = cell
 		case model:

@@ -58,7 +58,7 @@ func unpack(file io.Reader) (io.Reader, error) {
 	if advice, packed := otherPackings[string(magic)]; packed {
 		return nil, errors.New(advice)
 	}
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	if !bytes.HasPrefix(magic, []byte{0x1f, 0x8b}) {

@@ -14,21 +14,20 @@ import (
 const largest = 1e20
 
 var (
-	errNoNumber = errors.New("is no number")
+	errNoNumber   = errors.New("is no number")
+	errEitherMark = errors.New("may have a decimal mark or a thousands separator, and the other numbers do not settle which; save the file with decimal points and no thousands separators")
 
 	plainNumber = regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$`)
 	// grouped has G for each mark between thousands, and D for the decimal mark.
 	grouped = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(G\d{2,3})*G\d{3}(D\d*)?$`)
-	// eitherWay is a number such as 1,234.
-	eitherWay = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
 
 	spacesAsGroups = strings.NewReplacer(" ", "G", "\u202f", "G", "\xa0", "G", "'", "G", "’", "G", "−", "-")
 )
 
-// numbers reads the numbers of one file, which has one decimal mark.
+// numbers reads the numbers of one file.
 type numbers struct {
-	// mark is "." or ",", or empty while no number has shown which.
-	mark string
+	// point and comma are the decimal marks seen. A spreadsheet that left some cells as text saves both.
+	point, comma bool
 	// pointByDefault is for a file whose cells are parted by commas.
 	pointByDefault bool
 }
@@ -54,48 +53,39 @@ func cutUnit(cell string) (number, unit string) {
 	return strings.TrimPrefix(number, "'"), strings.TrimSpace(cell[len(number):])
 }
 
-// learn takes the decimal mark from the first number that can be read only one way.
-func (n *numbers) learn(cell string) {
-	if n.mark != "" {
-		return
-	}
-	number, _ := cutUnit(cell)
-	_, point := withMark(number, ".")
-	_, comma := withMark(number, ",")
-	if point && !comma {
-		n.mark = "."
-	} else if comma && !point {
-		n.mark = ","
-	}
-}
+// learn notes the decimal mark of a number that can be read only one way.
+func (n *numbers) learn(cell string) { _, _, _ = n.parse(cell) }
 
 // parse reads a cell that is not missing. It returns the unit that follows the number, if any.
 func (n *numbers) parse(cell string) (value float64, unit string, err error) {
-	if value, ok := n.parsePlain(cell); ok {
-		return value, "", nil
-	}
-	n.learn(cell)
 	number, unit := cutUnit(cell)
-	if n.mark == "" && eitherWay.MatchString(number) && (!n.pointByDefault || strings.Contains(number, ",")) {
-		return 0, "", errors.New("may have a decimal mark or a thousands separator, and no other number shows which; save the file without thousands separators and with decimal points")
+	if value, ok := n.parsePlain(number); ok {
+		return value, unit, nil
 	}
-	mark := n.mark
-	if mark == "" {
-		mark = "."
-	}
-	value, ok := withMark(number, mark)
-	if !ok && n.mark != "" && strings.ContainsAny(number, ".,") {
-		return 0, "", fmt.Errorf("is no number with the decimal mark %q that others in the file have", n.mark)
-	} else if !ok {
+	withPoint, point := withMark(number, ".")
+	withComma, comma := withMark(number, ",")
+	switch {
+	case !point && !comma:
 		return 0, "", errNoNumber
+	case !comma:
+		n.point = true
+		return withPoint, unit, nil
+	case !point:
+		n.comma = true
+		return withComma, unit, nil
+	case n.comma && !n.point:
+		return withComma, unit, nil
+	case withPoint == withComma, !n.comma && (n.point || n.pointByDefault && !strings.Contains(number, ",")):
+		return withPoint, unit, nil
+	default:
+		return 0, "", errEitherMark
 	}
-	return value, unit, nil
 }
 
 // parsePlain is the quick way for nearly every cell of a long file.
 func (n *numbers) parsePlain(cell string) (float64, bool) {
 	for i := range len(cell) {
-		if c := cell[i]; (c < '0' || c > '9') && (c != '.' || n.mark != ".") {
+		if c := cell[i]; (c < '0' || c > '9') && (c != '.' || !n.point || n.comma) {
 			return 0, false
 		}
 	}

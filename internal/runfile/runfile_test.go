@@ -29,9 +29,9 @@ func read(content string, interval time.Duration) (rows []recording.Row, info In
 	return rows, info, err
 }
 
-func mustRead(t *testing.T, content string, interval time.Duration) ([]recording.Row, Info) {
+func mustRead(t *testing.T, content string) ([]recording.Row, Info) {
 	t.Helper()
-	rows, info, err := read(content, interval)
+	rows, info, err := read(content, 0)
 	harness.Check(t, err)
 	return rows, info
 }
@@ -74,7 +74,7 @@ func TestFilesSavedAgainGiveTheSameRows(t *testing.T) {
 	for _, name := range []string{"v1-faulty.csv", "nvidia-smi.csv", "nvidia-smi-nounits.csv"} {
 		original := sampleFile(t, name)
 		header, _, _ := strings.Cut(original, "\n")
-		wantRows, wantInfo := mustRead(t, original, 0)
+		wantRows, wantInfo := mustRead(t, original)
 		for variant, content := range map[string]string{
 			"semicolons and a byte-order mark": "\ufeff" + resave(t, original, ';', decimalComma),
 			"quoted decimal commas":            resave(t, original, ',', decimalComma),
@@ -112,7 +112,7 @@ func TestRefusalsNameTheCause(t *testing.T) {
 
 		shortHeader + "1;0;gpu;a;1,234\n":                      `line 2: "1,234" in column power_watts may have a decimal mark or a thousands separator`,
 		shortHeader + "1;0;gpu;a;1.234\n":                      "may have a decimal mark",
-		shortHeader + "1;0,5;gpu;a;61.5\n":                     `decimal mark ","`,
+		shortHeader + "1;0,5;gpu;a;61.5\n1;1;gpu;a;1.234\n":    "line 3",
 		shortHeader + "1;0;gpu;a;Mai 61\n":                     `"Mai 61" in column power_watts is no number`,
 		shortHeader + "1;0;gpu;a;1e999\n":                      "is no number",
 		shortHeader + "1;0;gpu;a;-5\n":                         "negative",
@@ -159,6 +159,7 @@ func TestOddFiles(t *testing.T) {
 		rows, note    string
 	}{
 		{"a later release's column and kind", "fan_ratio;" + shortHeader + "0,3;1;0;gpu;a;1.234\n;1;0,5;cpu;b;\n;1;0,5;gpu;a;\n", 0, "@0 1234; @0.5", "line 3"},
+		{"as LibreOffice saves it in German", "index;power.draw [W];utilization.gpu [%]\n0; 109.90 W;97,00 %\n", 0, "0@0 109.9 0.97", ""},
 		{"as pandas saves it", ",format_version,elapsed_seconds,kind,device,gpu,power_watts\n0,1,0.0,gpu,a,3.0,5.0\n", 0, "3@0 5", ""},
 		{"a date that may be either", "time_utc;" + shortHeader + "03/04/2026 10:00:00;1;0;gpu;a;5\n", 0, "@0 5", "day or the month first"},
 		{"such a date at midnight", "timestamp,index,power.draw\n03/04/2026 11:59:59 PM,0,5\n04/04/2026 12:00:01 AM,0,6\n", 0, "0@0 5; 0@2 6", "day or the month first"},
@@ -186,12 +187,20 @@ func TestOddFiles(t *testing.T) {
 	}
 }
 
+func TestOnlyAnAddressIsGivenAsOne(t *testing.T) {
+	for cell, want := range map[string]string{"00000000:2A:00.0": "pci-0000:2a:00.0", "00010001:2A:00.0": "pci-10001:2a:00.0", "00:18:00.00": "00:18:00.00"} {
+		if rows, _ := mustRead(t, "pci.bus_id, power.draw\n"+cell+", 1\n"); rows[0].Device != want {
+			t.Errorf("%s gave %s", cell, rows[0].Device)
+		}
+	}
+}
+
 func TestAFileCutAnywhereGivesOnlyWholeRowsAndSaysSo(t *testing.T) {
 	for _, name := range []string{"v1-faulty.csv", "v1-healthy.csv.gz", "nvidia-smi.csv"} {
 		content := sampleFile(t, name)
-		whole, _ := mustRead(t, content, 0)
+		whole, _ := mustRead(t, content)
 		for end := len(content) / 2; end < len(content); end += 1 + len(content)/300 {
-			rows, info := mustRead(t, content[:end], 0)
+			rows, info := mustRead(t, content[:end])
 			if !slices.Equal(rows, whole[:len(rows)]) || len(rows) < len(whole)/4 {
 				t.Fatalf("%s cut at %d: the %d rows are not the file's first", name, end, len(rows))
 			}
