@@ -61,7 +61,7 @@ func checkPanel(t *testing.T, panel *dashboard.Panel, reference string) {
 		t.Errorf("%q lacks a title, a description, a unit or a query", *panel.Title)
 	}
 	for _, target := range panel.Targets {
-		for _, match := range selector.FindAllStringSubmatch(target.(prometheus.Dataquery).Expr, -1) {
+		for _, match := range selector.FindAllStringSubmatch(target.(*prometheus.Dataquery).Expr, -1) {
 			if !strings.HasPrefix(match[2], expand("{NODES")) {
 				t.Errorf("%q: %s ignores the chosen job and node", *panel.Title, match[0])
 			}

@@ -1,0 +1,77 @@
+rule_files: [../exporter.rules.yml]
+evaluation_interval: 1m
+tests:
+  - name: only our own targets are down, for a day
+    interval: 1m
+    input_series:
+      - series: up{job="gpus", instance="a"}
+        values: 1 1 0x1500
+      - series: gpunode_build_info{job="gpus", instance="a", version="1"}
+        values: 1 stale
+      - series: gpunode_build_info{job="gpus", instance="a", version="2"}
+        values: _ 1 stale
+      - series: up{job="gpus", instance="other"}
+        values: 0x1500
+    alert_rule_test:
+      - {eval_time: 5m, alertname: GPUNodeExporterDown, exp_alerts: []}
+      - eval_time: 8m
+        alertname: GPUNodeExporterDown
+        exp_alerts:
+          - exp_labels: {job: gpus, instance: a, action: investigate, severity: critical}
+            exp_annotations:
+              summary: A GPU node's exporter does not answer.
+              description: "a: the exporter cannot be scraped, so the node is down or unwatched. Action: investigate the node, then the service."
+              runbook_url: docs/alerts.md#gpunodeexporterdown
+      - eval_time: 23h
+        alertname: GPUNodeExporterDown
+        exp_alerts:
+          - exp_labels: {job: gpus, instance: a, action: investigate, severity: critical}
+            exp_annotations:
+              summary: A GPU node's exporter does not answer.
+              description: "a: the exporter cannot be scraped, so the node is down or unwatched. Action: investigate the node, then the service."
+              runbook_url: docs/alerts.md#gpunodeexporterdown
+      - {eval_time: 24h10m, alertname: GPUNodeExporterDown, exp_alerts: []}
+
+  - name: a collector must keep failing
+    interval: 1m
+    input_series:
+      - series: up{job="gpus", instance="a"}
+        values: 1x30
+      - series: gpunode_scrape_collector_success{job="gpus", instance="a", collector="rdma"}
+        values: 0x9 1 0x20
+      - series: gpunode_scrape_collector_success{job="gpus", instance="a", collector="gpu"}
+        values: 1x13 0x3 1x15
+    alert_rule_test:
+      - {eval_time: 14m, alertname: GPUNodeCollectorFailing, exp_alerts: []}
+      - eval_time: 17m
+        alertname: GPUNodeCollectorFailing
+        exp_alerts:
+          - exp_labels: {job: gpus, instance: a, action: investigate, severity: warning, collector: rdma}
+            exp_annotations:
+              summary: A collector keeps failing.
+              description: "a: the rdma collector fails in most scrapes. Action: investigate the exporter's log."
+              runbook_url: docs/alerts.md#gpunodecollectorfailing
+
+  - name: unknown checks are one alert, and none if that is by choice
+    interval: 1m
+    input_series:
+      - series: gpunode_check_unknown{job="gpus", instance="a", check="xid", reason="unreadable"}
+        values: 1x30
+      - series: gpunode_check_unknown{job="gpus", instance="a", check="sxid", reason="unreadable"}
+        values: 1x30
+      - series: gpunode_check_unknown{job="gpus", instance="a", check="acs_redirect", reason="no_privilege"}
+        values: 1x30
+      - series: gpunode_check_unknown{job="gpus", instance="b", check="xid", reason="no_privilege"}
+        values: 1x30
+      - series: gpunode_check_unknown{job="gpus", instance="b", check="nvlink_down", reason="released"}
+        values: 1x30
+    alert_rule_test:
+      - {eval_time: 14m, alertname: GPUNodeCheckUnknown, exp_alerts: []}
+      - eval_time: 17m
+        alertname: GPUNodeCheckUnknown
+        exp_alerts:
+          - exp_labels: {job: gpus, instance: a, action: investigate, severity: warning}
+            exp_annotations:
+              summary: Some checks cannot be made.
+              description: "a: cannot check sxid (unreadable), xid (unreadable). Action: investigate with gpu_node_exporter check."
+              runbook_url: docs/alerts.md#gpunodecheckunknown

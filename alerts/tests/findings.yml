@@ -1,0 +1,117 @@
+rule_files: [../findings.rules.yml]
+evaluation_interval: 1m
+tests:
+  - name: a lost GPU fires at once in a boot, names its owners, and holds until a scrape disproves it
+    interval: 1m
+    input_series:
+      - series: gpunode_gpu_job_info{job="gpus", instance="a", hpc_job="4711", source="slurm", pci_address="0000:18:00.0"}
+        values: 1x70
+      - series: gpunode_gpu_job_info{job="gpus", instance="a", hpc_job="4711", source="job_map", pci_address="0000:18:00.0"}
+        values: 1x70
+      - series: gpunode_gpu_pod_info{job="gpus", instance="a", pod_namespace="ml", pod_name="train-0", pci_address="0000:18:00.0"}
+        values: 1x70
+      - series: gpunode_boot_timestamp_seconds{job="gpus", instance="a"}
+        values: 0x9
+      - series: gpunode_finding{job="gpus", instance="a", rack="r1", check="gpu_off_bus", severity="critical", action="reboot_node", device="0000:18:00.0", pci_address="0000:18:00.0"}
+        values: _ 1 stale
+      - series: up{job="gpus", instance="a", rack="r1"}
+        values: 1 1 0x6 1
+    alert_rule_test:
+      - {eval_time: 0m, alertname: GPUNodeGPULost, exp_alerts: []}
+      - eval_time: 1m
+        alertname: GPUNodeGPULost
+        exp_alerts:
+          - exp_labels: {job: gpus, instance: a, check: gpu_off_bus, severity: critical, action: reboot_node, device: "0000:18:00.0", pci_address: "0000:18:00.0", rack: r1}
+            exp_annotations:
+              summary: A GPU is off the bus or missing.
+              description: "a: gpu_off_bus on 0000:18:00.0. Action: reboot_node. Held by pod ml/train-0. Held by job 4711."
+              runbook_url: docs/runbook.md#gpu_off_bus
+      - eval_time: 8m
+        alertname: GPUNodeGPULost
+        exp_alerts:
+          - exp_labels: {job: gpus, instance: a, check: gpu_off_bus, severity: critical, action: reboot_node, device: "0000:18:00.0", pci_address: "0000:18:00.0", rack: r1}
+            exp_annotations:
+              summary: A GPU is off the bus or missing.
+              description: "a: gpu_off_bus on 0000:18:00.0. Action: reboot_node. Held by pod ml/train-0. Held by job 4711."
+              runbook_url: docs/runbook.md#gpu_off_bus
+      - {eval_time: 9m, alertname: GPUNodeGPULost, exp_alerts: []}
+
+  - name: DriverFault waits out a boot, even if the exporter goes away
+    interval: 1m
+    input_series:
+      - series: gpunode_finding{job="gpus", instance="a", check="driver_version_mismatch", severity="critical", action="fix_driver"}
+        values: 1x4 stale
+      - series: up{job="gpus", instance="a"}
+        values: 1x4 0x10
+      - series: gpunode_boot_timestamp_seconds{job="gpus", instance="a"}
+        values: 0x4 stale
+    alert_rule_test:
+      - {eval_time: 9m, alertname: GPUNodeDriverFault, exp_alerts: []}
+      - eval_time: 11m
+        alertname: GPUNodeDriverFault
+        exp_alerts:
+          - exp_labels: {job: gpus, instance: a, check: driver_version_mismatch, severity: critical, action: fix_driver}
+            exp_annotations:
+              summary: A GPU's or NIC's driver is not working.
+              description: "a: driver_version_mismatch on the whole node. Action: fix_driver."
+              runbook_url: docs/runbook.md#driver_version_mismatch
+
+  - name: FabricFault waits out a boot, even if the exporter goes away
+    interval: 1m
+    input_series:
+      - series: gpunode_finding{job="gpus", instance="a", check="fabric_not_started", severity="critical", action="check_fabric", device="0000:18:00.0", pci_address="0000:18:00.0"}
+        values: 1x4 stale
+      - series: up{job="gpus", instance="a"}
+        values: 1x4 0x10
+      - series: gpunode_boot_timestamp_seconds{job="gpus", instance="a"}
+        values: 0x4 stale
+    alert_rule_test:
+      - {eval_time: 9m, alertname: GPUNodeFabricFault, exp_alerts: []}
+      - eval_time: 11m
+        alertname: GPUNodeFabricFault
+        exp_alerts:
+          - exp_labels: {job: gpus, instance: a, check: fabric_not_started, severity: critical, action: check_fabric, device: "0000:18:00.0", pci_address: "0000:18:00.0"}
+            exp_annotations:
+              summary: A GPU has lost NVLinks or the NVSwitch fabric.
+              description: "a: fabric_not_started on 0000:18:00.0. Action: check_fabric."
+              runbook_url: docs/runbook.md#fabric_not_started
+
+  - name: PortFault waits out a boot, even if the exporter goes away
+    interval: 1m
+    input_series:
+      - series: gpunode_finding{job="gpus", instance="a", check="rdma_port_down", severity="critical", action="check_cable", device="mlx5_3/1", pci_address="0000:18:00.0"}
+        values: 1x4 stale
+      - series: up{job="gpus", instance="a"}
+        values: 1x4 0x10
+      - series: gpunode_boot_timestamp_seconds{job="gpus", instance="a"}
+        values: 0x4 stale
+    alert_rule_test:
+      - {eval_time: 9m, alertname: GPUNodePortFault, exp_alerts: []}
+      - eval_time: 11m
+        alertname: GPUNodePortFault
+        exp_alerts:
+          - exp_labels: {job: gpus, instance: a, check: rdma_port_down, severity: critical, action: check_cable, device: mlx5_3/1, pci_address: "0000:18:00.0"}
+            exp_annotations:
+              summary: An RDMA port is down, unmanaged or slow.
+              description: "a: rdma_port_down on mlx5_3/1. Action: check_cable."
+              runbook_url: docs/runbook.md#rdma_port_down
+
+  - name: a warning must last, and advice raises nothing
+    interval: 1m
+    input_series:
+      - series: gpunode_finding{job="gpus", instance="a", check="pcie_link_degraded", severity="warning", action="reseat", device="0000:18:00.0", pci_address="0000:18:00.0"}
+        values: 1x9
+      - series: gpunode_finding{job="gpus", instance="b", check="pcie_link_degraded", severity="warning", action="reseat", device="0000:18:00.0", pci_address="0000:18:00.0"}
+        values: 1 1 stale
+      - series: gpunode_finding{job="gpus", instance="c", check="persistence_mode_off", severity="advice", action="fix_config", device="0000:18:00.0", pci_address="0000:18:00.0"}
+        values: 1x9
+    alert_rule_test:
+      - {eval_time: 4m, alertname: GPUNodeHardwareFault, exp_alerts: []}
+      - eval_time: 6m
+        alertname: GPUNodeHardwareFault
+        exp_alerts:
+          - exp_labels: {job: gpus, instance: a, check: pcie_link_degraded, severity: warning, action: reseat, device: "0000:18:00.0", pci_address: "0000:18:00.0"}
+            exp_annotations:
+              summary: A GPU, NIC or PCIe link has a fault.
+              description: "a: pcie_link_degraded on 0000:18:00.0. Action: reseat."
+              runbook_url: docs/runbook.md#pcie_link_degraded
