@@ -39,10 +39,10 @@ func labelPairs(shared []*dto.LabelPair, names, values []string) []*dto.LabelPai
 		return shared
 	}
 	pairs := append(make([]*dto.LabelPair, 0, len(shared)+len(names)), shared...)
-	for i := range names {
-		pairs = append(pairs, &dto.LabelPair{Name: &names[i], Value: new(text.Printable(values[i]))})
+	for i, name := range names {
+		at, _ := slices.BinarySearchFunc(pairs, name, func(pair *dto.LabelPair, name string) int { return strings.Compare(pair.GetName(), name) })
+		pairs = slices.Insert(pairs, at, &dto.LabelPair{Name: &names[i], Value: new(text.Printable(values[i]))})
 	}
-	slices.SortFunc(pairs, func(a, b *dto.LabelPair) int { return strings.Compare(a.GetName(), b.GetName()) })
 	return pairs
 }
 

@@ -11,8 +11,7 @@ import (
 	"gpu_node_exporter/internal/sysfs"
 )
 
-// standardCounters are the files of counters/, from drivers/infiniband/core/sysfs.c. The two of data come first.
-var standardCounters = []struct {
+type standardCounter struct {
 	file string
 	// stuckAt is the counter's maximum. The data and packet counters have it only on cards without 64-bit ones.
 	stuckAt uint64
@@ -20,7 +19,10 @@ var standardCounters = []struct {
 	scale float64
 	// hardware names the same count in hw_counters/, for drivers that have no counters/.
 	hardware []string
-}{
+}
+
+// standardCounters are the files of counters/, from drivers/infiniband/core/sysfs.c. The two of data come first.
+var standardCounters = []standardCounter{
 	{"port_xmit_data", math.MaxUint32, 4, []string{"tx_bytes"}},
 	{"port_rcv_data", math.MaxUint32, 4, []string{"rx_bytes"}},
 	{"port_xmit_packets", math.MaxUint32, 1, []string{"tx_pkts", "sent_pkts"}},
@@ -69,12 +71,8 @@ func (c *card) readCounters(port sysfs.Dir, p *Port) {
 	dir.Problems = refused
 	for _, counter := range standardCounters {
 		value := sysfs.Required(dir, counter.file, parseCounter)
-		if value == nil {
-			continue
-		}
-		p.Counters[counter.file] = float64(*value) * counter.scale
-		if *value == counter.stuckAt {
-			p.StuckCounters = append(p.StuckCounters, counter.file)
+		if value != nil {
+			p.setCounter(counter, *value)
 		}
 	}
 	// Which counters exist depends on the card and the kernel.
@@ -84,6 +82,13 @@ func (c *card) readCounters(port sysfs.Dir, p *Port) {
 		refused = sysfs.Problems{dir.Path: errResting}
 	}
 	maps.Copy(port.Problems, refused)
+}
+
+func (p *Port) setCounter(counter standardCounter, value uint64) {
+	p.Counters[counter.file] = float64(value) * counter.scale
+	if value == counter.stuckAt {
+		p.StuckCounters = append(p.StuckCounters, counter.file)
+	}
 }
 
 func (p *Port) countersFromHardware() {

@@ -40,7 +40,7 @@ func readPortTraffic(device sysfs.Dir, number string) Port {
 	p := Port{Number: number, State: sysfs.OrZero(sysfs.Required(dir, "state", parseState)), Counters: map[string]float64{}}
 	for _, counter := range standardCounters[:2] {
 		if words := sysfs.Optional(dir, "counters/"+counter.file, parseCounter); words != nil {
-			p.Counters[counter.file] = float64(*words) * counter.scale
+			p.setCounter(counter, *words)
 		} else if bytes := sysfs.Optional(dir, "hw_counters/"+counter.hardware[0], parseCounter); bytes != nil {
 			p.Counters[counter.file] = float64(*bytes)
 		}

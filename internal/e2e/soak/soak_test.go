@@ -107,7 +107,9 @@ func TestSoak(t *testing.T) {
 			s.exporter.Await(harness.Healthy, harness.Counts(len(node.GPUs), "gpunode_gpu_power_watts"))
 			s.guilty.set()
 			usage = append(usage, s.exporter.Usage())
-			fmt.Printf("%-14s seen and held for %4.1f s, well again after %4.1f s  %+v\n", mishaps[i].name, repaired.Sub(began).Seconds(), time.Since(repaired).Seconds(), usage[len(usage)-1])
+			u := usage[len(usage)-1]
+			fmt.Printf("%-14s lasted %4.1f s, well again after %4.1f s; %.0f MiB, %d threads, %d descriptors\n",
+				mishaps[i].name, repaired.Sub(began).Seconds(), time.Since(repaired).Seconds(), u.PSS/(1<<20), u.Threads, u.Descriptors)
 			if t.Failed() {
 				return
 			}

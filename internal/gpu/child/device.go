@@ -107,7 +107,7 @@ func (d *device) identify() {
 		id.Virtualization = enumName(virtualizationModes, int(mode))
 	}
 	if d.nvlinks.count == 0 {
-		d.nvlinks = nvlinks{count: d.countLinks(q), lastErrors: map[string]map[int]float64{}}
+		d.nvlinks = nvlinks{count: d.countLinks(q), speeds: map[int]*float64{}, lastErrors: map[string]map[int]float64{}}
 	}
 	if d.config.Profiling && d.profilers == nil && d.supportsProfiling(q) {
 		d.profilers = map[int]*profiler{}

@@ -1,7 +1,9 @@
 package child
 
 import (
+	"cmp"
 	"math"
+	"slices"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
@@ -48,7 +50,8 @@ var linkErrorSets = [][]linkError{
 
 // nvlinks is what is kept about a GPU's links.
 type nvlinks struct {
-	count int
+	count  int
+	speeds map[int]*float64
 	// errorSet is nil until one has answered.
 	errorSet []linkError
 	// lastErrors keeps the share of a link that has gone down in the sums, which would otherwise go back.
@@ -107,19 +110,22 @@ func (d *device) readLinkStates(q *query) []gpu.Link {
 	return links
 }
 
+// readLinkSpeeds asks once each time that a link comes up, which is when its speed is settled.
 func (d *device) readLinkSpeeds(q *query, n *gpu.NVLink) {
+	speeds := d.nvlinks.speeds
+	fresh := slices.DeleteFunc(slices.Clone(n.Links), func(link gpu.Link) bool { return !link.Up || speeds[link.Number] != nil })
 	var common fields
-	for i, value := range d.perLink(q, nvml.FI_DEV_NVLINK_GET_SPEED, n.Links) {
-		if !n.Links[i].Up {
-			continue
+	for i, value := range d.perLink(q, nvml.FI_DEV_NVLINK_GET_SPEED, fresh) {
+		if value == nil && common == nil {
+			common = q.fields(d.handle, nvml.FI_DEV_NVLINK_SPEED_MBPS_COMMON)
 		}
-		speed := scaled(value, mega)
-		if speed == nil {
-			if common == nil {
-				common = q.fields(d.handle, nvml.FI_DEV_NVLINK_SPEED_MBPS_COMMON)
-			}
-			speed = common.get(nvml.FI_DEV_NVLINK_SPEED_MBPS_COMMON, mega)
+		speeds[fresh[i].Number] = cmp.Or(scaled(value, mega), common.get(nvml.FI_DEV_NVLINK_SPEED_MBPS_COMMON, mega))
+	}
+	for i, link := range n.Links {
+		if !link.Up {
+			delete(speeds, link.Number)
 		}
+		speed := speeds[link.Number]
 		if speed != nil && (n.SlowestSpeed == nil || *speed < *n.SlowestSpeed) {
 			n.SlowestSpeed = speed
 		}
