@@ -18,17 +18,6 @@ func (d *device) readRemapping(q *query, v *gpu.Values) {
 	}
 }
 
-func (d *device) readECCMode(q *query) (mode *gpu.Mode) {
-	q.run("nvmlDeviceGetEccMode", func() nvml.Return {
-		current, pending, ret := d.handle.GetEccMode()
-		if ret == nvml.SUCCESS {
-			mode = &gpu.Mode{Current: current == nvml.FEATURE_ENABLED, Pending: pending == nvml.FEATURE_ENABLED}
-		}
-		return ret
-	})
-	return mode
-}
-
 func (d *device) readECC(q *query, v *gpu.Values) {
 	// With ECC off, the counts can succeed without meaning anything.
 	if v.ECCMode == nil || !v.ECCMode.Current {

@@ -3,24 +3,11 @@ package child
 import (
 	"strings"
 
-	"github.com/NVIDIA/go-nvml/pkg/nvml"
-
 	"gpu_node_exporter/internal/gpu"
 )
 
 // maxListed bounds a count that the library gives.
 const maxListed = 256
-
-func (d *device) readMIGMode(q *query) (mode *gpu.Mode) {
-	q.run("nvmlDeviceGetMigMode", func() nvml.Return {
-		current, pending, ret := d.handle.GetMigMode()
-		if ret == nvml.SUCCESS {
-			mode = &gpu.Mode{Current: current == nvml.DEVICE_MIG_ENABLE, Pending: pending == nvml.DEVICE_MIG_ENABLE}
-		}
-		return ret
-	})
-	return mode
-}
 
 // readMIGInstances keeps no handle: after a reconfiguration one can stand for another instance.
 func (d *device) readMIGInstances(q *query) []gpu.MIGInstance {

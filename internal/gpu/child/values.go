@@ -64,8 +64,8 @@ func (d *device) readCondition(q *query, v *gpu.Values) {
 		if mode, ok := ask(q, "nvmlDeviceGetPersistenceMode", h.GetPersistenceMode); ok {
 			v.Persistence = new(mode == nvml.FEATURE_ENABLED)
 		}
-		v.MIGMode = d.readMIGMode(q)
-		q.about(gpu.TopicECC, func() { v.ECCMode = d.readECCMode(q) })
+		v.MIGMode = readMode(q, "nvmlDeviceGetMigMode", h.GetMigMode)
+		q.about(gpu.TopicECC, func() { v.ECCMode = readMode(q, "nvmlDeviceGetEccMode", h.GetEccMode) })
 	})
 	q.about(gpu.TopicECC, func() { d.readECC(q, v) })
 	q.about(gpu.TopicRemapping, func() { d.readRemapping(q, v) })
@@ -82,6 +82,17 @@ func (d *device) readCondition(q *query, v *gpu.Values) {
 	case gpu.VGPUGuest:
 		q.about(gpu.TopicLicense, func() { v.License = d.readLicense(q) })
 	}
+}
+
+func readMode[T int | nvml.EnableState](q *query, symbol string, call func() (current, pending T, ret nvml.Return)) *gpu.Mode {
+	mode, ok := ask(q, symbol, func() (gpu.Mode, nvml.Return) {
+		current, pending, ret := call()
+		return gpu.Mode{Current: current != 0, Pending: pending != 0}, ret
+	})
+	if !ok {
+		return nil
+	}
+	return &mode
 }
 
 // enumName passes a number that is newer than our list through.
