@@ -64,7 +64,7 @@ inhibit_rules:
 
   # What is broken cannot be read.
   - source_matchers: [alertname=~"GPUNodeGPULost|GPUNodeDriverFault", severity="critical"]
-    target_matchers: [alertname=~"GPUNodeCheckUnknown|GPUNodeCollectorFailing", collector!~"kernlog|owners"]
+    target_matchers: [alertname=~"GPUNodeCheckUnknown|GPUNodeCollectorFailing", collector!="owners"]
     equal: [cluster, instance]
   - source_matchers: [check=~"nic_health|rdma_port_down", severity="critical"]
     target_matchers: [alertname="GPUNodeCollectorFailing", collector=~"rdma|topology"]

@@ -95,7 +95,7 @@ func TestOneFaultOnManyNodesIsOneNotification(t *testing.T) {
 
 // faults are the alerts that are heard, and those that they inhibit on the same node.
 var faults = []struct{ heard, inhibited []string }{
-	{[]string{"GPULost critical check=gpu_off_bus device=A action=reboot_node", "PortFault critical check=rdma_port_down device=P", "CollectorFailing warning collector=kernlog"}, []string{
+	{[]string{"GPULost critical check=gpu_off_bus device=A action=reboot_node", "PortFault critical check=rdma_port_down device=P", "CollectorFailing warning collector=owners"}, []string{
 		"HardwareFault critical check=xid device=B", "FabricFault warning check=nvlink_down device=B", "NVLinkErrors warning device=B", "CorrectedECCErrors warning device=A",
 		"CorrectedPCIeErrors warning device=C", "CollectorFailing warning collector=gpu", "CheckUnknown warning", "OwnedGPUIdle info device=B", "ExporterDown critical",
 	}},
