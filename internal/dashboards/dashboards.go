@@ -17,8 +17,14 @@ const (
 	uidPrefix = "gpunode-"
 )
 
+//nolint:staticcheck // The SDK prefers its second schema, which older Grafanas cannot import.
+type builder = dashboard.DashboardBuilder
+
+//nolint:staticcheck // As above.
+var newBuilder = dashboard.NewDashboardBuilder
+
 var (
-	boards = map[string]func() *dashboard.DashboardBuilder{"fleet": fleet, "node": node, "pcie": pcie, "fabric": fabric}
+	boards = map[string]func() *builder{"fleet": fleet, "node": node, "pcie": pcie, "fabric": fabric}
 	source = common.DataSourceRef{Type: new("prometheus"), Uid: new("${datasource}")}
 )
 
@@ -49,15 +55,15 @@ func Generate() (map[string]string, error) {
 	return files, nil
 }
 
-func newBoard(title, description string) *dashboard.DashboardBuilder {
-	return dashboard.NewDashboardBuilder("GPU nodes / "+title).Description(description).Tags([]string{tag}).
+func newBoard(title, description string) *builder {
+	return newBuilder("GPU nodes / "+title).Description(description).Tags([]string{tag}).
 		Time("now-1h", "now").Refresh("1m").Timezone("browser").Tooltip(dashboard.DashboardCursorSyncCrosshair).
 		WithVariable(dashboard.NewDatasourceVariableBuilder("datasource").Label("Data source").Type("prometheus")).
 		WithVariable(orAll(variable("job", "Job", "label_values(gpunode_build_info, job)")))
 }
 
 // newNodeBoard offers no "All" of nodes: a line for each GPU of a fleet cannot be read.
-func newNodeBoard(title, description string) *dashboard.DashboardBuilder {
+func newNodeBoard(title, description string) *builder {
 	return newBoard(title, description).WithVariable(instances()).Link(siblings().IncludeVars(true)).Annotation(xidAnnotations())
 }
 

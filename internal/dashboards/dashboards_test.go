@@ -17,6 +17,9 @@ import (
 	"gpu_node_exporter/internal/harness"
 )
 
+//nolint:staticcheck // See builder.
+type model = dashboard.Dashboard
+
 func TestCommittedDashboardsAreCurrent(t *testing.T) {
 	files := harness.Must(Generate())(t)
 	for name, content := range files {
@@ -38,9 +41,9 @@ func TestPanelsKeepTheConventions(t *testing.T) {
 	files := harness.Must(Generate())(t)
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		t.Run(name, func(t *testing.T) {
-			var board dashboard.Dashboard
+			var board model
 			// The SDK may return an empty list of complaints in place of nil.
-			if err := new(dashboard.Dashboard).UnmarshalJSONStrict([]byte(files[name])); err != nil && err.Error() != "" {
+			if err := new(model).UnmarshalJSONStrict([]byte(files[name])); err != nil && err.Error() != "" {
 				t.Error(err)
 			}
 			harness.Check(t, json.Unmarshal([]byte(files[name]), &board))
@@ -73,7 +76,7 @@ func checkPanel(t *testing.T, panel *dashboard.Panel, reference string) {
 	}
 }
 
-func checkLayout(t *testing.T, board dashboard.Dashboard) {
+func checkLayout(t *testing.T, board model) {
 	t.Helper()
 	widths := map[uint32]uint32{}
 	for _, entry := range board.Panels {

@@ -1,8 +1,6 @@
 package dashboards
 
-import "github.com/grafana/grafana-foundation-sdk/go/dashboard"
-
-func fabric() *dashboard.DashboardBuilder {
+func fabric() *builder {
 	board := newNodeBoard("Fabric", "A node's RDMA ports and NVLinks.").
 		WithVariable(orAll(variable("device", "RDMA device", expand(`label_values(gpunode_rdma_device_up{NODES}, device)`))))
 	rdmaTraffic(board)
@@ -11,7 +9,7 @@ func fabric() *dashboard.DashboardBuilder {
 	return board
 }
 
-func rdmaTraffic(board *dashboard.DashboardBuilder) {
+func rdmaTraffic(board *builder) {
 	device := column{"device", "Device"}
 	board.WithRow(row("RDMA")).
 		WithPanel(list("Ports", "Only an active port carries data, so only it is shown with a rate.", bytesPerSecond,
@@ -26,7 +24,7 @@ func rdmaTraffic(board *dashboard.DashboardBuilder) {
 			line(byPort, `rate(gpunode_rdma_port_netdev_transmit_bytes_total{PORTS}[RATE])`)).Span(third))
 }
 
-func rdmaErrors(board *dashboard.DashboardBuilder) {
+func rdmaErrors(board *builder) {
 	board.WithRow(row("RDMA errors and congestion")).
 		WithPanel(trouble("Link losses", "Times that the link went down.", count, byPort, `increase(gpunode_rdma_port_link_downed_total{PORTS}[RATE])`).Span(third).Decimals(0)).
 		WithPanel(trouble("Symbol errors", "A steady rate points at the cable or a module.", perSecond, byPort,
@@ -42,7 +40,7 @@ func rdmaErrors(board *dashboard.DashboardBuilder) {
 			`rate(gpunode_rdma_port_transmit_discards_total{PORTS}[RATE])`).Span(quarter))
 }
 
-func nvlink(board *dashboard.DashboardBuilder) {
+func nvlink(board *builder) {
 	board.WithRow(row("NVLink")).
 		WithPanel(graph("Links up", "Of each GPU.", count, line(byAddress, `sum without (link) (gpunode_gpu_nvlink_up{NODES})`)).Decimals(0)).
 		WithPanel(list("NVSwitch fabric", "Each GPU's registration. Only completed is fit for work.", count,

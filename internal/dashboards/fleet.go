@@ -1,7 +1,5 @@
 package dashboards
 
-import "github.com/grafana/grafana-foundation-sdk/go/dashboard"
-
 const (
 	exportersDown = `up{NODES} == 0 and on (job, instance) last_over_time(gpunode_build_info{NODES}[1d])`
 	// broken shows an exporter that is down as a finding: an empty table must mean that all is well.
@@ -12,7 +10,7 @@ const (
 )
 
 // fleet draws only totals and extremes, so its graphs have as many lines for 1,000 nodes as for one.
-func fleet() *dashboard.DashboardBuilder {
+func fleet() *builder {
 	return newBoard("Fleet", "What is broken, where, and what to do.").WithVariable(orAll(instances())).Link(siblings()).
 		WithPanel(list("What is broken", "Every critical and warning finding, and each exporter that is down. Click a node to open it.", count,
 			broken, findingColumns...).Span(full).Height(10).SortBy(sortBy(severityColumn, false))).

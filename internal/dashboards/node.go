@@ -1,16 +1,14 @@
 package dashboards
 
-import "github.com/grafana/grafana-foundation-sdk/go/dashboard"
-
-func node() *dashboard.DashboardBuilder {
+func node() *builder {
 	board := newNodeBoard("Node", "One node's findings, GPUs and owners.")
-	for _, add := range []func(*dashboard.DashboardBuilder){nodeHealth, nodePower, nodeActivity, nodeMemory, nodeOwners} {
+	for _, add := range []func(*builder){nodeHealth, nodePower, nodeActivity, nodeMemory, nodeOwners} {
 		add(board)
 	}
 	return board
 }
 
-func nodeHealth(board *dashboard.DashboardBuilder) {
+func nodeHealth(board *builder) {
 	board.
 		WithPanel(list("Findings", "What is wrong now, with advice. The runbook has an entry for each check.", count,
 			broken+` or gpunode_finding{NODES, severity="advice"}`, findingColumns...).Span(full).Height(6)).
@@ -27,7 +25,7 @@ func nodeHealth(board *dashboard.DashboardBuilder) {
 			nodeColumn, column{"check", "Check"}, column{"reason", "Reason"}).Span(third))
 }
 
-func nodePower(board *dashboard.DashboardBuilder) {
+func nodePower(board *builder) {
 	board.WithRow(row("Power and heat")).
 		WithPanel(graph("Power", "Drawn by each GPU, and the lowest limit in force.", watts,
 			line(byAddress, `gpunode_gpu_power_watts{NODES}`), line("limit", `min(gpunode_gpu_power_limit_watts{NODES})`))).
@@ -39,7 +37,7 @@ func nodePower(board *dashboard.DashboardBuilder) {
 			`rate(gpunode_gpu_throttled_seconds_total{NODES}[RATE])`).Span(third))
 }
 
-func nodeActivity(board *dashboard.DashboardBuilder) {
+func nodeActivity(board *builder) {
 	board.WithRow(row("Activity")).
 		WithPanel(graph("Utilization", "Share of the time in which any kernel ran, even one that only waits for a peer.", ratio,
 			line(byAddress, `gpunode_gpu_utilization_ratio{NODES}`)).Span(third).Max(1)).
@@ -49,7 +47,7 @@ func nodeActivity(board *dashboard.DashboardBuilder) {
 			line(byAddress+" {{gpu_instance}}", `gpunode_gpu_tensor_active_ratio{NODES} or gpunode_gpu_mig_tensor_active_ratio{NODES}`)).Span(third).Max(1))
 }
 
-func nodeMemory(board *dashboard.DashboardBuilder) {
+func nodeMemory(board *builder) {
 	board.WithRow(row("Memory")).
 		WithPanel(graph("Memory used", "By GPU and MIG instance, and the size of the largest GPU.", binaryBytes,
 			line(byAddress+" {{gpu_instance}}", `gpunode_gpu_memory_used_bytes{NODES} or gpunode_gpu_mig_memory_used_bytes{NODES}`),
@@ -60,7 +58,7 @@ func nodeMemory(board *dashboard.DashboardBuilder) {
 			`rate(gpunode_gpu_ecc_volatile_errors_total{NODES}[RATE])`).Span(third))
 }
 
-func nodeOwners(board *dashboard.DashboardBuilder) {
+func nodeOwners(board *builder) {
 	board.WithRow(row("Owners and parts")).
 		WithPanel(list("Owners", "The jobs and pods that hold each GPU, a lost one too.", count, owners, ownerColumns...).Span(full)).
 		WithPanel(list("GPUs", "What a vendor will ask for.", count, `gpunode_gpu_info{NODES}`,

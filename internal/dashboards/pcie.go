@@ -1,12 +1,8 @@
 package dashboards
 
-import (
-	"fmt"
+import "fmt"
 
-	"github.com/grafana/grafana-foundation-sdk/go/dashboard"
-)
-
-func pcie() *dashboard.DashboardBuilder {
+func pcie() *builder {
 	board := newNodeBoard("PCIe", "Whether a node's PCIe links are full, narrow or noisy.").
 		WithVariable(orAll(variable("gpu", "GPU", expand(`label_values(gpunode_gpu_up{NODES}, pci_address)`))))
 	pcieTraffic(board, "Into the GPUs", "rx")
@@ -15,7 +11,7 @@ func pcie() *dashboard.DashboardBuilder {
 	return board
 }
 
-func pcieTraffic(board *dashboard.DashboardBuilder, title, direction string) {
+func pcieTraffic(board *builder, title, direction string) {
 	flows := fmt.Sprintf("{GPUS, direction=%q}[RATE]", direction)
 	rate := func(name string) string { return "rate(gpunode_gpu_pcie_" + name + flows + ")" }
 	peak := "max_over_time(gpunode_gpu_pcie_peak_bytes_per_second" + flows + ")"
@@ -34,7 +30,7 @@ func pcieTraffic(board *dashboard.DashboardBuilder, title, direction string) {
 			line(byAddress, rate("near_capacity_seconds_total")+observed)).Span(third).Max(1))
 }
 
-func pcieLinks(board *dashboard.DashboardBuilder) {
+func pcieLinks(board *builder) {
 	board.WithRow(row("Links and errors")).
 		WithPanel(list("Links", "Each link between a GPU or RDMA NIC and its root port.", count,
 			`gpunode_pcie_link_width_lanes{NODES} * on (job, instance, pci_address) group_left (kind, upper_pci_address)
