@@ -94,11 +94,7 @@ func serve(common *commonFlags, f *serveFlags) error {
 	// The node is learnt even if nothing ever scrapes it.
 	go options.Monitor.Settle(ctx, config.Health.Patience)
 
-	routes, err := server.New(options)
-	if err != nil {
-		return err
-	}
-	httpServer := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute}
+	httpServer := &http.Server{Handler: server.New(options), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute}
 	failed := make(chan error, 1)
 	go func() { failed <- web.ListenAndServe(httpServer, f.web, toolkitLogger) }()
 	select {

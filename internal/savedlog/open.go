@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"fmt"
 	"io"
 
@@ -25,7 +26,7 @@ func plainText(r io.Reader) (io.Reader, error) {
 	for layer := 0; ; layer++ {
 		buffered := bufio.NewReaderSize(r, 64<<10)
 		head, err := buffered.Peek(8)
-		if err != nil && err != io.EOF {
+		if err != nil && !errors.Is(err, io.EOF) {
 			return nil, err
 		}
 		for _, format := range packedFormats {

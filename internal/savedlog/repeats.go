@@ -48,7 +48,9 @@ func (r *repeats) startsSection(raw string) bool {
 	raw = strings.TrimSpace(raw)
 	heading := strings.HasSuffix(raw, ":")
 	journal := heading && strings.HasPrefix(raw, "journalctl -b")
-	if !journal && !(heading && strings.HasPrefix(raw, "/var/log/")) && (len(raw) < 9 || strings.Trim(raw, "_") != "") {
+	file := heading && strings.HasPrefix(raw, "/var/log/")
+	rule := len(raw) >= 9 && strings.Trim(raw, "_") == ""
+	if !journal && !file && !rule {
 		return false
 	}
 	// The journal's boots are one section: none repeats another.

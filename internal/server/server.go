@@ -53,7 +53,7 @@ func CheckMetricsPath(path string) error {
 }
 
 // New returns the routes.
-func New(options Options) (http.Handler, error) {
+func New(options Options) http.Handler {
 	s := &server{
 		Options:  options,
 		own:      []prometheus.Collector{version.NewCollector("gpunode"), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{})},
@@ -72,5 +72,5 @@ func New(options Options) (http.Handler, error) {
 	if options.MetricsPath != "/" {
 		status.Mount(routes, options.Monitor, options.MetricsPath)
 	}
-	return routes, nil
+	return routes
 }

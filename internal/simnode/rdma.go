@@ -51,7 +51,7 @@ func (c card) function(address string, numa int) function {
 	return function{address: address, vendor: c.vendor, device: c.device, class: c.class, best: c.link, driver: c.driver, numa: numa}
 }
 
-func (n *Node) addNIC(parent string, c card, nic NIC, numa int) string {
+func (n *Node) addNIC(parent string, c card, nic NIC, numa int) {
 	function := n.addFunction(parent, c.function(nic.Address, numa))
 	index := len(n.NICs)
 	n.NICs = append(n.NICs, nic)
@@ -90,7 +90,6 @@ func (n *Node) addNIC(parent string, c card, nic NIC, numa int) string {
 	}
 	n.Link(dir+"/device", function)
 	n.Link(nic.Dir(), dir)
-	return function
 }
 
 func isTraffic(name string) bool {

@@ -39,7 +39,7 @@ func BenchmarkInProcess(b *testing.B) {
 	}, log.NewNopLogger())
 	defer m.Stop(b.Context())
 	m.Settle(b.Context(), harness.Patience)
-	routes := harness.Must(server.New(server.Options{Monitor: m, Collectors: collector.All, MetricsPath: "/metrics", Logger: log.NewNopLogger()}))(b)
+	routes := server.New(server.Options{Monitor: m, Collectors: collector.All, MetricsPath: "/metrics", Logger: log.NewNopLogger()})
 	request := httptest.NewRequest(http.MethodGet, "/metrics", nil)
 	request.Header.Set("Accept-Encoding", "gzip")
 	b.ReportAllocs()
