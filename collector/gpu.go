@@ -50,10 +50,12 @@ func perPart[T any](names []string, parts func(d *gpu.Device, add func(T, ...str
 func nvmlFailed(r *monitor.Report) bool {
 	switch r.GPU.State {
 	case gpu.Attached:
-		return !r.GPU.SilentSince.IsZero() || slices.ContainsFunc(r.GPU.Devices, func(d *gpu.Device) bool {
-			_, expected := r.Health.Up[d.Address]
-			return d.Status != gpu.Answering && expected
-		})
+		for address, up := range r.Health.Up {
+			if onBus := r.PCI.Devices[address]; !up && (r.GPU.Device(address) != nil || onBus != nil && onBus.Driver == "nvidia") {
+				return true
+			}
+		}
+		return false
 	case gpu.NoDriver, gpu.Releasing, gpu.Released:
 		return false
 	default:
