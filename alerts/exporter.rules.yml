@@ -18,8 +18,15 @@ groups:
           runbook_url: docs/alerts.md#gpunodeexporterdown
 
       # The mean catches a collector that works now and then. The wait outlasts a boot.
+      # A lost GPU fails every collector that reads NVML, and has an alert of its own.
       - alert: GPUNodeCollectorFailing
-        expr: avg_over_time(gpunode_scrape_collector_success[5m]) < 0.5 and on (job, instance) up == 1
+        expr: |
+          avg_over_time(gpunode_scrape_collector_success[5m]) < 0.5 and on (job, instance) up == 1
+          unless (
+            gpunode_scrape_collector_success{collector=~"gpu|pcie_throughput|profiling|nvlink|mig|vgpu"}
+            and on (job, instance) gpunode_gpu_up == 0
+            and on (job, instance) gpunode_finding{check=~"gpu_.+", severity="critical"}
+          )
         for: 15m
         labels:
           severity: warning

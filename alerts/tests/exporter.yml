@@ -41,6 +41,15 @@ tests:
         values: 0x9 1 0x20
       - series: gpunode_scrape_collector_success{job="gpus", instance="a", collector="gpu"}
         values: 1x13 0x3 1x15
+      # This node's lost GPU explains its collector.
+      - series: up{job="gpus", instance="b"}
+        values: 1x30
+      - series: gpunode_scrape_collector_success{job="gpus", instance="b", collector="nvlink"}
+        values: 0x30
+      - series: gpunode_gpu_up{job="gpus", instance="b", pci_address="0000:5d:00.0"}
+        values: 0x30
+      - series: gpunode_finding{job="gpus", instance="b", check="gpu_off_bus", severity="critical"}
+        values: 1x30
     alert_rule_test:
       - {eval_time: 14m, alertname: GPUNodeCollectorFailing, exp_alerts: []}
       - eval_time: 17m
