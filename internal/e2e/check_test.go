@@ -44,7 +44,10 @@ func TestCheckTellsAWrongCallFromAVerdict(t *testing.T) {
 func TestCheckCallsWhatItCouldNotReadUnknown(t *testing.T) {
 	t.Parallel()
 	node := harness.NewHGX(t)
-	for flag, reason := range map[string]health.Reason{"--nvml.library=/no/such/file": health.NoLibrary, "--path.kmsg=/no/such/file": health.Unreadable} {
+	for flag, reason := range map[string]health.Reason{
+		"--nvml.library=/no/such/file": health.NoLibrary, "--path.kmsg=/no/such/file": health.Unreadable,
+		"--path.kmsg=" + sampleLog("nic-dmesg.log"): health.Unreadable,
+	} {
 		j := runCheck(t, node, flag)
 		if j.expect(t, 3); len(j.Unknown) == 0 || j.Unknown[0].Reason != reason {
 			t.Errorf("%s: %s", flag, j.Stdout)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 )
 
@@ -44,6 +45,8 @@ type follower struct {
 	live bool
 	// skipping is set after each opening, while the records are ones already counted.
 	skipping bool
+	// sawText and sawRecord tell a quiet log from a file that is none.
+	sawText, sawRecord bool
 }
 
 // Follow replays the log and then follows it until ctx ends. It keeps trying a log that cannot be read.
@@ -83,12 +86,17 @@ func (f *follower) readAll(ctx context.Context) error {
 			return err
 		}
 		if n > 0 {
+			f.sawText = f.sawText || len(bytes.TrimSpace(buffer[held:held+n])) > 0
 			rest := f.takeLines(buffer[:held+n])
 			held = copy(buffer, rest[:min(len(rest), MaxLineBytes)])
 			continue
 		}
 		f.live, f.skipping = true, false
-		f.sink.Status(nil)
+		if f.sawText && !f.sawRecord {
+			f.sink.Status(fmt.Errorf("%s has no whole line like those of /dev/kmsg; the logs command reads other formats", f.Path))
+		} else {
+			f.sink.Status(nil)
+		}
 		if err := log.wait(ctx); err != nil {
 			return err
 		}
@@ -106,6 +114,7 @@ func (f *follower) takeLines(data []byte) []byte {
 		}
 		line = bytes.TrimPrefix(line[:min(len(line), MaxLineBytes)], []byte("\ufeff"))
 		if record, ok := ParseRecord(string(bytes.TrimSuffix(line, []byte{'\r'}))); ok {
+			f.sawRecord = true
 			f.take(record, now)
 		}
 		data = rest

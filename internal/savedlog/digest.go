@@ -87,7 +87,8 @@ func (d *Digest) add(event kernlog.Event, l line, ordered bool) {
 		t = &tally{Key: event.Key, first: now, last: now}
 		d.tallies[event.Key], d.order = t, append(d.order, t)
 	}
-	if t.count++; t.count == 1 || !t.serious && event.Serious() {
+	// Where a line's own words can make it worse than the first, the worse one is shown.
+	if t.count++; t.count == 1 || !t.serious && (event.Severity != kernlog.Unstated || event.Recovery != nil) && event.Serious() {
 		t.example = text.Printable(strings.Clone(text.Shorten(event.Text, maxTextBytes)))
 		t.action, t.serious = event.Action(), event.Serious()
 	}

@@ -2,7 +2,6 @@ package savedlog
 
 import (
 	"bytes"
-	"encoding/binary"
 	"io"
 
 	"gpu_node_exporter/internal/kernlog"
@@ -62,53 +61,4 @@ func lineAround(block []byte, position int) (start, end int) {
 		}
 	}
 	return start, min(end, position+kernlog.MaxLineBytes)
-}
-
-// A keyword of nine bytes holds four whole ones at some multiple of six, wherever it starts.
-const (
-	gramBytes  = 4
-	stride     = 6
-	filterBits = 16
-)
-
-// finder searches for many keywords in one pass, looking at only every sixth position.
-type finder struct {
-	// possible says by hash whether four bytes can be part of a keyword.
-	possible [1 << filterBits]bool
-	places   map[uint32][]place
-}
-
-type place struct {
-	keyword []byte
-	offset  int
-}
-
-func hashGram(gram uint32) uint16 { return uint16(gram * 0x9e3779b1 >> (32 - filterBits)) }
-
-func newFinder(keywords []string) *finder {
-	f := &finder{places: map[uint32][]place{}}
-	for _, keyword := range keywords {
-		for offset := range stride {
-			gram := binary.LittleEndian.Uint32([]byte(keyword[offset : offset+gramBytes]))
-			f.possible[hashGram(gram)] = true
-			f.places[gram] = append(f.places[gram], place{[]byte(keyword), offset})
-		}
-	}
-	return f
-}
-
-// next returns a position inside the first keyword at or after from, or -1.
-func (f *finder) next(block []byte, from int) int {
-	for i := from; i+gramBytes <= len(block); i += stride {
-		gram := binary.LittleEndian.Uint32(block[i : i+gramBytes : i+gramBytes])
-		if !f.possible[hashGram(gram)] {
-			continue
-		}
-		for _, p := range f.places[gram] {
-			if i-p.offset >= from && bytes.HasPrefix(block[i-p.offset:], p.keyword) {
-				return i
-			}
-		}
-	}
-	return -1
 }

@@ -37,9 +37,21 @@ var (
 	otherFacilities = []string{"user", "mail", "daemon", "auth", "syslog", "cron", "authpriv"}
 )
 
-// parseLine strips whatever mixture of times, hosts and tags stands before the message.
-func parseLine(raw string) line {
-	raw = strings.TrimRight(strings.TrimLeft(raw, " \t\ufeff"), " \t")
+// lineParser takes lines apart. The zero value is ready to use.
+type lineParser struct {
+	// head is the last line up to "kernel:", and afterHead what that told. In a flood, most lines share it.
+	head      string
+	afterHead prefixParser
+}
+
+// parse strips whatever mixture of times, hosts and tags stands before the message.
+func (lp *lineParser) parse(raw string) line {
+	raw = strings.TrimSpace(strings.TrimPrefix(raw, "\ufeff"))
+	if rest, same := strings.CutPrefix(raw, lp.head); same && lp.head != "" {
+		p := lp.afterHead
+		p.raw, p.rest = raw, strings.TrimSpace(rest)
+		return lp.finish(&p)
+	}
 	if record, ok := kernlog.ParseRecord(raw); ok {
 		l := line{message: record.Message, stamp: record.Stamp, origin: otherProgram}
 		if record.FromKernel {
@@ -49,12 +61,23 @@ func parseLine(raw string) line {
 	}
 	p := prefixParser{raw: raw, rest: raw}
 	p.cutPriority()
+	return lp.finish(&p)
+}
+
+func (lp *lineParser) finish(p *prefixParser) line {
 	// The message starts after the last word that is sure to be prefix.
 	p.message = p.rest
-	for words := 0; words < maxPrefixWords && p.origin != otherProgram && p.rest != "" && !looksLikeKernelMessage(p.rest) && p.cutWord(); words++ {
-		p.rest = strings.TrimLeft(p.rest, " \t")
+	for range maxPrefixWords {
+		wasTagged := p.tagged
+		if p.origin == otherProgram || p.rest == "" || p.rest[0] != '[' && (p.tagged || looksLikeKernelMessage(p.rest)) || !p.cutWord() {
+			break
+		}
+		if p.tagged && !wasTagged && p.rest != "" {
+			lp.head, lp.afterHead = p.raw[:len(p.raw)-len(p.rest)], *p
+		}
+		p.rest = strings.TrimSpace(p.rest)
 	}
-	p.message = strings.TrimLeft(p.message, " \t")
+	p.message = strings.TrimSpace(p.message)
 	return p.line
 }
 
@@ -83,9 +106,6 @@ func (p *prefixParser) cutPriority() {
 func (p *prefixParser) cutWord() bool {
 	if p.rest[0] == '[' {
 		return p.unsure == 0 && p.cutBracket()
-	}
-	if p.tagged {
-		return false
 	}
 	word, rest, _ := strings.Cut(p.rest, " ")
 	if i := strings.Index(word, ":["); i >= 0 && !p.timed { // grep -H puts the file's name first
@@ -116,17 +136,19 @@ func (p *prefixParser) cutWord() bool {
 
 func (p *prefixParser) cutBracket() bool {
 	inside, rest, closed := strings.Cut(p.rest[1:], "]")
-	if !closed || len(inside) > 48 || !strings.ContainsAny(inside, "0123456789") {
-		return false
-	}
 	inside = strings.TrimSpace(inside)
-	if uptime, ok := parseUptime(inside); ok {
+	switch uptime, isUptime := parseUptime(inside); {
+	case closed && isUptime:
 		p.stamp.Uptime, p.stamp.HasUptime, p.origin = uptime, true, kernel
-	} else if p.origin != kernel && dmesgTime.MatchString(inside) {
-		p.origin = kernel
-	}
-	if p.when == "" && hasTimeOfDay(inside) {
-		p.setWall(inside)
+	case !closed || len(inside) > 48 || !strings.ContainsAny(inside, "0123456789"):
+		return false
+	default:
+		if p.origin != kernel && dmesgTime.MatchString(inside) {
+			p.origin = kernel
+		}
+		if p.when == "" && hasTimeOfDay(inside) {
+			p.setWall(inside)
+		}
 	}
 	p.rest = strings.TrimPrefix(rest, ":")
 	p.timed, p.message = true, p.rest
@@ -139,28 +161,37 @@ func (p *prefixParser) setWall(words string) {
 
 // parseUptime takes "34.193735", and "34.193735 <0.000844>" from dmesg -d.
 func parseUptime(s string) (time.Duration, bool) {
-	s, _, _ = strings.Cut(s, " <")
-	whole, fraction, ok := strings.Cut(strings.Replace(s, ",", ".", 1), ".")
-	seconds, secondsErr := strconv.ParseUint(whole, 10, 31)
-	nanos, nanosErr := strconv.ParseUint(fraction, 10, 31)
-	if !ok || secondsErr != nil || nanosErr != nil || len(fraction) > 9 {
-		return 0, false
+	var nanos time.Duration
+	decimals := -1
+	for i := 0; i < len(s) && !strings.HasPrefix(s[i:], " <"); i++ {
+		switch c := s[i]; {
+		case (c == '.' || c == ',') && i > 0 && decimals < 0:
+			decimals = 0
+		case c < '0' || c > '9', decimals == 9, decimals < 0 && i == 9:
+			return 0, false
+		case decimals >= 0:
+			decimals++
+			fallthrough
+		default:
+			nanos = 10*nanos + time.Duration(s[i]-'0')
+		}
 	}
-	for range 9 - len(fraction) {
+	for range 9 - decimals {
 		nanos *= 10
 	}
-	return time.Duration(seconds)*time.Second + time.Duration(nanos), true
+	return nanos, decimals > 0
 }
 
 var messageOpenings = []string{"NVRM:", "nvidia", "Linux version ", "ACPI: ", "Port module event"}
 
 // looksLikeKernelMessage is for lines that have no prefix to go by.
 func looksLikeKernelMessage(s string) bool {
-	if slices.ContainsFunc(messageOpenings, func(opening string) bool { return strings.HasPrefix(s, opening) }) {
-		// "nvidia" may as well open a host's or a daemon's name.
-		word, _, _ := strings.Cut(s, " ")
-		if !strings.HasPrefix(s, "nvidia") || strings.HasSuffix(word, ":") && !strings.HasSuffix(word, "]:") {
-			return true
+	for _, opening := range messageOpenings {
+		if s != "" && s[0] == opening[0] && strings.HasPrefix(s, opening) {
+			// "nvidia" may as well open a host's or a daemon's name.
+			if word, _, _ := strings.Cut(s, " "); opening != "nvidia" || strings.HasSuffix(word, ":") && !strings.HasSuffix(word, "]:") {
+				return true
+			}
 		}
 	}
 	if strings.HasPrefix(s, "{") && strings.Contains(s[:min(len(s), 32)], "}[Hardware Error]") {

@@ -49,7 +49,7 @@ func (r *repeats) startsSection(raw string) bool {
 	heading := strings.HasSuffix(raw, ":")
 	journal := heading && strings.HasPrefix(raw, "journalctl -b")
 	file := heading && strings.HasPrefix(raw, "/var/log/")
-	rule := len(raw) >= 9 && strings.Trim(raw, "_") == ""
+	rule := len(raw) >= 9 && raw[0] == '_' && strings.Trim(raw, "_") == ""
 	if !journal && !file && !rule {
 		return false
 	}

@@ -21,6 +21,7 @@ var keywords = sync.OnceValue(func() *finder {
 // scanner reads one file.
 type scanner struct {
 	digest  *Digest
+	lines   lineParser
 	parser  kernlog.Parser
 	repeats repeats
 	// last is the line that an indented one continues.
@@ -101,7 +102,7 @@ func (s *scanner) scanLine(content []byte) {
 		s.parser, s.last = kernlog.Parser{}, line{}
 		return
 	}
-	l := parseLine(raw)
+	l := s.lines.parse(raw)
 	if l.origin == unstated && l.when == "" && (raw[0] == ' ' || raw[0] == '\t') {
 		l.origin, l.stamp, l.when = s.last.origin, s.last.stamp, s.last.when
 	}

@@ -66,7 +66,7 @@ func timed(b *testing.B, want string, program string, arguments ...string) (seco
 }
 
 func BenchmarkLogs(b *testing.B) {
-	for _, oneIn := range []int{1000, 10} {
+	for _, oneIn := range []int{1000, 100, 10} {
 		path, xids := writeLog(b, oneIn)
 		var us, grep, memory []float64
 		for range 3 {
