@@ -233,3 +233,26 @@ func TestExpectationsOverrideWhatWasLearnt(t *testing.T) {
 	runCheck(t, node).expect(t, 1, down)
 	runCheck(t, node, "--expect.rdma-ports=7").expect(t, 0)
 }
+
+func TestALinkThatRetrainsToWhatItsPortNowOffersIsHealthy(t *testing.T) {
+	t.Parallel()
+	node := harness.NewHGX(t)
+	address := node.GPUs[0].Address
+	exporter := harness.Serve(t, node)
+	node.Write(simnode.Device(node.PCIPath(address)[2])+"/max_link_speed", "16.0 GT/s PCIe")
+	node.TrainLink(address, 4, 16)
+	exporter.Await(harness.Healthy, harness.Has(16e9, "gpunode_pcie_link_max_speed_transfers_per_second", "pci_address", address, "end", "upper"))
+}
+
+func TestThePortsOfAnEswitchMayGoDown(t *testing.T) {
+	t.Parallel()
+	node := harness.NewNode(t, simnode.Spec{Kind: "roce"})
+	ports := node.NICs[0].Dir() + "/ports/"
+	for _, number := range []string{"2", "3"} {
+		node.Write(ports+number+"/state", "4: ACTIVE")
+		node.Write(ports+number+"/link_layer", "Ethernet")
+	}
+	exporter := harness.Serve(t, node)
+	node.Write(ports+"3/state", "1: DOWN")
+	exporter.Scrape().Expect(t, harness.Healthy, harness.Has(1, "gpunode_rdma_port_state", "port", "3", "state", "down"))
+}

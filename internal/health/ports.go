@@ -53,6 +53,10 @@ func (e *evaluation) ports() []portView {
 		}
 		for i := range d.Ports {
 			p := &d.Ports[i]
+			// In switchdev mode the further ports stand for VFs, which come and go with their guests.
+			if i > 0 && len(d.Ports) > 2 && p.LinkLayer != rdma.LinkLayerInfiniBand {
+				continue
+			}
 			known := KnownPort{Address: d.PCIAddress, Number: p.Number, Device: d.Name, GUID: d.NodeGUID, InfiniBand: p.LinkLayer == rdma.LinkLayerInfiniBand}
 			ports = append(ports, portView{known, p, d})
 		}

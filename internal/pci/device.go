@@ -34,7 +34,9 @@ type function struct {
 
 // fixedFacts cannot change while a device stays plugged in. Each is read until it has been had.
 type fixedFacts struct {
-	inode              uint64
+	inode uint64
+	// trained is the link's speed and width when the maximums were read.
+	trained            [2]float64
 	maxSpeed, maxWidth *float64
 	numaNode           *int
 	capability         capabilityPlace
@@ -67,20 +69,21 @@ func (f *function) read() *Device {
 func (f *function) readLink(d *Device, dir sysfs.Dir) {
 	width := sysfs.Optional(dir, "current_link_width", sysfs.Decimal)
 	// A plausible width shows that a device answers. A GPU matters enough to ask its header too.
-	if d.Dead = sysfs.OrZero(width) == widthAllOnes || (lanes(width) == nil || f.kind == GPU) && headerIsAllOnes(dir); d.Dead {
-		f.fixed.maxSpeed, f.fixed.maxWidth = nil, nil // it may have been dying as they were read
+	if d.Dead = sysfs.OrZero(width) == widthAllOnes || (lanes(width) == nil || f.kind == GPU) && headerIsAllOnes(dir); !d.Dead {
+		d.Width, d.Speed = lanes(width), sysfs.Optional(dir, "current_link_speed", parseSpeed)
+	}
+	// A device can offer other maximums each time that its link trains, as some GPUs do when idle.
+	if trained := [2]float64{sysfs.OrZero(d.Speed), sysfs.OrZero(d.Width)}; trained != f.fixed.trained {
+		f.fixed.trained, f.fixed.maxSpeed, f.fixed.maxWidth = trained, nil, nil
+	}
+	if d.Dead {
 		return
 	}
-	d.Width = lanes(width)
 	d.MaxWidth = once(&f.fixed.maxWidth, func() *float64 { return lanes(sysfs.Optional(dir, "max_link_width", sysfs.Decimal)) })
 	d.MaxSpeed = once(&f.fixed.maxSpeed, func() *float64 { return sysfs.Optional(dir, "max_link_speed", parseSpeed) })
-	// A port's speed is that of the device below it, and only a port can redirect.
 	if f.port {
 		d.ACS = f.fixed.capability.readControl(dir, capabilityACS)
-		return
-	}
-	d.Speed = sysfs.Optional(dir, "current_link_speed", parseSpeed)
-	if f.kind == NIC {
+	} else if f.kind == NIC {
 		d.ATS = f.fixed.capability.readControl(dir, capabilityATS)
 	}
 }

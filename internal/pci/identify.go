@@ -36,7 +36,10 @@ func (s *Source) identify(address string) *Endpoint {
 	id, known := s.identities[address]
 	s.mu.Unlock()
 
-	rdmaNames, _ := sysfs.Names(filepath.Join(dir, "infiniband"))
+	var rdmaNames []string
+	if id.kind != GPU {
+		rdmaNames, _ = sysfs.Names(filepath.Join(dir, "infiniband"))
+	}
 	if len(rdmaNames) > 0 && !slices.ContainsFunc(rdmaNames, s.options.WatchRDMA) {
 		return nil
 	}
