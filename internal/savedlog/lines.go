@@ -2,50 +2,76 @@ package savedlog
 
 import (
 	"bytes"
+	"errors"
 	"io"
+	"regexp"
 
 	"gpu_node_exporter/internal/kernlog"
 )
 
 const (
 	// blockBytes stays in the processor's cache.
-	blockBytes = 128 << 10
+	blockBytes = 256 << 10
 	// lineEnds has NUL, of which a crash leaves runs in syslog.
 	lineEnds = "\n\r\x00"
 )
 
-// eachBlock calls take with runs of whole lines. Of a line that fills a block it gives the start alone.
-func eachBlock(r io.Reader, take func([]byte)) error {
-	buffer := make([]byte, blockBytes)
-	held, skipping := 0, false
-	for {
-		n, err := r.Read(buffer[held:])
+// eachBlock calls take with runs of whole lines, while another goroutine reads and unpacks the next.
+func eachBlock(r io.Reader, take func([]byte)) (err error) {
+	const ahead = 4
+	blocks := make(chan []byte, ahead)
+	go func() {
+		defer close(blocks)
+		// Besides those that wait, one is being taken and one filled.
+		err = splitBlocks(r, make([][blockBytes]byte, ahead+2), func(block []byte) { blocks <- undress(block) })
+	}()
+	for block := range blocks {
+		take(block)
+	}
+	return err
+}
+
+// splitBlocks fills the buffers in turn. Of a line that is too long it gives the start alone.
+func splitBlocks(r io.Reader, buffers [][blockBytes]byte, send func([]byte)) error {
+	var unfinished []byte
+	for turn := 0; ; turn++ {
+		buffer := buffers[turn%len(buffers)][:]
+		held := copy(buffer, unfinished[:min(len(unfinished), kernlog.MaxLineBytes)])
+		n, err := fill(r, buffer[held:])
 		data := buffer[:held+n]
-		if skipping {
-			end := bytes.IndexAny(data, lineEnds)
-			if skipping = end < 0; skipping {
-				end = len(data)
+		if err != nil {
+			if send(data); errors.Is(err, io.EOF) {
+				return nil
 			}
-			data = data[end:]
-		}
-		whole := len(data)
-		if err == nil && (held < kernlog.MaxLineBytes || bytes.ContainsAny(buffer[held:held+n], lineEnds)) {
-			whole = bytes.LastIndexAny(data, lineEnds) + 1
-		} else if err == nil {
-			skipping = true
-		}
-		take(data[:whole])
-		held = copy(buffer, data[whole:])
-		if err == io.EOF {
-			return nil
-		} else if err != nil {
 			return err
 		}
-		if held == len(buffer) {
-			take(buffer)
-			held, skipping = 0, true
-		}
+		whole := bytes.LastIndexAny(data, lineEnds) + 1
+		send(data[:whole])
+		unfinished = data[whole:]
 	}
+}
+
+// fill is io.ReadFull, except that it keeps a clean end apart from gzip's io.ErrUnexpectedEOF.
+func fill(r io.Reader, buffer []byte) (filled int, err error) {
+	for filled < len(buffer) && err == nil {
+		var n int
+		n, err = r.Read(buffer[filled:])
+		filled += n
+	}
+	return filled, err
+}
+
+var colours = regexp.MustCompile("\x1b\\[[0-9;]*m")
+
+// undress takes out the colours of dmesg --color, and the no-break spaces of a log pasted from a web page.
+func undress(block []byte) []byte {
+	if bytes.IndexByte(block, '\x1b') >= 0 {
+		block = colours.ReplaceAll(block, nil)
+	}
+	if noBreak := []byte("\u00a0"); bytes.Contains(block, noBreak) {
+		block = bytes.ReplaceAll(block, noBreak, []byte(" "))
+	}
+	return block
 }
 
 // lineAround returns the bounds of the line that holds a position.

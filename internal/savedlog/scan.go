@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -53,21 +52,7 @@ func (d *Digest) Scan(r io.Reader) error {
 	return nil
 }
 
-var colours = regexp.MustCompile("\x1b\\[[0-9;]*m")
-
-// undress takes out the colours of dmesg --color, and the no-break spaces of a log pasted from a web page.
-func undress(block []byte) []byte {
-	if bytes.IndexByte(block, '\x1b') >= 0 {
-		block = colours.ReplaceAll(block, nil)
-	}
-	if noBreak := []byte("\u00a0"); bytes.Contains(block, noBreak) {
-		block = bytes.ReplaceAll(block, noBreak, []byte(" "))
-	}
-	return block
-}
-
 func (s *scanner) scanBlock(block []byte) {
-	block = undress(block)
 	position := 0
 	// Until one line has proved this a kernel log, each is looked at.
 	for !s.sawKernel && position < len(block) {

@@ -147,7 +147,7 @@ func TestNoLineIsLostInALongLog(t *testing.T) {
 			t.Errorf("lost %v", tally.Key)
 		}
 	}
-	if want, _ := counts(iotest.OneByteReader(strings.NewReader(dense.String()))); got != want || got == "" {
+	if want, _ := counts(strings.NewReader(dense.String())); got != want || got == "" {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
 }

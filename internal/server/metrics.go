@@ -8,11 +8,8 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
-	"github.com/klauspost/compress/gzhttp"
-	"github.com/klauspost/compress/gzip"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
@@ -55,17 +52,8 @@ func (s *server) serveMetrics(w http.ResponseWriter, r *http.Request) {
 	// A client that stops reading must not keep its place for ever.
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeLimit))
 	options := promhttp.HandlerOpts{ErrorLog: s.errorLog, ErrorHandling: promhttp.ContinueOnError, DisableCompression: true}
-	compressed()(promhttp.HandlerFor(registry, options)).ServeHTTP(w, r)
+	withGzip(promhttp.HandlerFor(registry, options), w, r)
 }
-
-// compressed takes a fifth of the time of promhttp's own gzip.
-var compressed = sync.OnceValue(func() func(http.Handler) http.HandlerFunc {
-	wrap, err := gzhttp.NewWrapper(gzhttp.CompressionLevel(gzip.BestSpeed), gzhttp.EnableZstd(false))
-	if err != nil {
-		panic(err) // the options are constants
-	}
-	return wrap
-})
 
 // unchecked spares each scrape the registration of descriptions.
 type unchecked struct{ prometheus.Collector }
