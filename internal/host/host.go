@@ -51,6 +51,8 @@ type Source struct {
 
 	slot inflight.Slot[*Reading]
 	boot *Boot
+	// kernelHasDMABUF is nil if the kernel's version is unknown.
+	kernelHasDMABUF *bool
 }
 
 // Read reads Boot only the first time.
@@ -72,6 +74,10 @@ func (s *Source) read() *Reading {
 		if seconds, err := strconv.ParseInt(firstLine(filepath.Join(s.Procfs, "stat"), "btime "), 10, 64); err == nil {
 			s.boot.Time = time.Unix(seconds, 0)
 		}
+		var major, minor int
+		if _, err := fmt.Sscanf(label(s.Procfs, "sys/kernel/osrelease"), "%d.%d", &major, &minor); err == nil {
+			s.kernelHasDMABUF = new(major > 5 || major == 5 && minor >= 12)
+		}
 	}
 	r := &Reading{Boot: *s.boot, Modules: map[string]bool{}, DMABUF: s.hasDMABUF()}
 	for _, module := range []string{ModuleMLX5IB, ModuleMLX4IB, modulePeermem, moduleOldPeermem} {
@@ -83,12 +89,11 @@ func (s *Source) read() *Reading {
 
 // hasDMABUF knows that it takes NVIDIA's open kernel module and Linux 5.12.
 func (s *Source) hasDMABUF() *bool {
-	driver := firstLine(filepath.Join(s.Procfs, "driver/nvidia/version"), "NVRM version:")
-	var major, minor int
-	if _, err := fmt.Sscanf(label(s.Procfs, "sys/kernel/osrelease"), "%d.%d", &major, &minor); err != nil || driver == "" {
+	driver := label(s.Procfs, "driver/nvidia/version")
+	if s.kernelHasDMABUF == nil || driver == "" {
 		return nil
 	}
-	return new(strings.Contains(driver, "Open Kernel Module") && (major > 5 || major == 5 && minor >= 12))
+	return new(*s.kernelHasDMABUF && strings.Contains(driver, "Open Kernel Module"))
 }
 
 var hypervisorNames = []string{"QEMU", "KVM", "VMware", "VirtualBox", "Xen", "Virtual Machine", "OpenStack", "Cloud Hypervisor", "Parallels"}

@@ -110,10 +110,13 @@ func parseCounter(s string) (uint64, error) {
 }
 
 // readHardwareCounters reads the folder in one burst: the kernel refreshes the whole set and caches it briefly.
-func readHardwareCounters(parent sysfs.Dir) HardwareCounters {
+func (c *card) readHardwareCounters(parent sysfs.Dir) HardwareCounters {
 	dir := parent.Open("hw_counters")
 	defer dir.Close()
-	names, err := dir.Names(".")
+	if c.listings[dir.Path] == nil {
+		c.listings[dir.Path] = &sysfs.Listing{}
+	}
+	names, err := c.listings[dir.Path].Of(dir)
 	if err != nil {
 		dir.Problems[dir.Path] = err
 	}

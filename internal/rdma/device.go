@@ -28,6 +28,7 @@ type card struct {
 	boardID, model string
 	ports          []string
 	driver         Driver
+	listings       map[string]*sysfs.Listing
 	// verbsName is like "uverbs3".
 	verbsName string
 }
@@ -40,7 +41,7 @@ func (s *Source) card(name string, dir sysfs.Dir) *card {
 	if c != nil && c.inode == inode {
 		return c
 	}
-	c = &card{inode: inode, pciAddress: pciAddress(dir.Path)}
+	c = &card{inode: inode, pciAddress: pciAddress(dir.Path), listings: map[string]*sysfs.Listing{}}
 	function := filepath.Join(s.dir, name, "device")
 	if sysfs.LinkName(filepath.Join(function, "driver")) == "mlx5_core" || strings.HasPrefix(name, "mlx5") {
 		var err error
@@ -99,7 +100,7 @@ func (s *Source) describe(d *Device, c *card, dir sysfs.Dir) {
 	d.BoardID, d.Model, d.Driver = c.boardID, c.model, c.driver
 	d.NodeGUID, d.Firmware = dir.Label("node_guid"), dir.Label("fw_ver")
 	d.Verbs = s.readVerbs(c, d.Name)
-	d.Hardware = readHardwareCounters(dir)
+	d.Hardware = c.readHardwareCounters(dir)
 }
 
 // pciAddress is that of the nearest PCI function above the device; software devices have none.

@@ -19,7 +19,7 @@ func (c *card) readPort(device sysfs.Dir, number string) Port {
 		PhysicalState: sysfs.OrZero(sysfs.Optional(dir, "phys_state", parsePhysicalState)),
 		LinkLayer:     dir.Label("link_layer"),
 		Rate:          sysfs.Optional(dir, "rate", parseRate),
-		Hardware:      readHardwareCounters(dir),
+		Hardware:      c.readHardwareCounters(dir),
 	}
 	if p.LinkLayer != "Ethernet" && p.LinkLayer != "Unknown" {
 		p.LID, p.SubnetManagerLID = sysfs.Optional(dir, "lid", sysfs.Hex), sysfs.Optional(dir, "sm_lid", sysfs.Hex)

@@ -154,7 +154,7 @@ var Faults = []Fault{
 	{"counter-stuck", "rdma_counter_stuck", ofPort(func(n *Node, nic NIC) { n.Write(nic.Port()+"/counters/symbol_error", "65535") })},
 	{"no-gpudirect", "gpudirect_unavailable", ofNode(func(n *Node) {
 		n.Remove("sys/module/nvidia_peermem")
-		n.Write("proc/sys/kernel/osrelease", "5.4.0-200-generic")
+		n.Write("proc/driver/nvidia/version", "NVRM version: NVIDIA UNIX x86_64 Kernel Module  580.82.07")
 	})},
 	{"iommu-on", "iommu_translating", ofNode(func(n *Node) { n.Write("sys/kernel/iommu_groups/0/type", "DMA-FQ") })},
 	{"ats-off", "ats_disabled", func(n *Node, index int) string {

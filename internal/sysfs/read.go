@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 
@@ -197,31 +196,6 @@ func (f File) ReadAt(buffer []byte, offset int64) (int, error) {
 
 // Close closes the file.
 func (f File) Close() { _ = unix.Close(int(f)) }
-
-// Names lists a folder within this one, in order. One that does not exist is empty.
-func (d Dir) Names(name string) (names []string, err error) {
-	fd, err := d.openat(name, unix.O_RDONLY|unix.O_DIRECTORY)
-	if err == nil {
-		defer func() { _ = unix.Close(fd) }()
-	}
-	buffer := buffers.Get().(*page)
-	defer buffers.Put(buffer)
-	for n := 1; n > 0 && err == nil; {
-		if n, err = retryInterrupted(func() (int, error) { return unix.ReadDirent(fd, buffer[:]) }); err == nil {
-			_, _, names = unix.ParseDirent(buffer[:n], -1, names)
-		}
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, &fs.PathError{Op: "list", Path: filepath.Join(d.Path, name), Err: err}
-	}
-	slices.Sort(names)
-	return names, nil
-}
-
-// Names is Dir.Names for a lone folder.
-func Names(path string) ([]string, error) {
-	return Dir{fd: unix.AT_FDCWD}.Names(path)
-}
 
 // LinkName is Dir.LinkName for a lone link.
 func LinkName(path string) string {

@@ -17,7 +17,7 @@ import (
 	"gpu_node_exporter/internal/simnode"
 )
 
-const rounds, scrapesPerRound = 9, 30
+const rounds, scrapesPerRound = 25, 12
 
 func atMost(name string, ratio, must, aim float64, detail string) {
 	row(name, ratio, ratio <= must, ratio <= aim, fmt.Sprintf("must <= %g, aim %g; %s", must, aim, detail))
