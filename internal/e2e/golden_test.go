@@ -33,7 +33,7 @@ func TestGoldenScrapeOfEachHealthyNode(t *testing.T) {
 			scrape := exporter.Await(harness.Counts(flows, "gpunode_gpu_pcie_peak_bytes_per_second"))
 			harness.Golden(t, "fixtures/golden/"+kind+".prom", moving.ReplaceAllString(ofThisMachine.ReplaceAllString(scrape.Text, ""), "$1 0"))
 
-			scrape.Expect(t, harness.Healthy)
+			scrape.Expect(t, harness.Healthy, harness.Between(1e6, 1e9, "process_resident_memory_bytes"), harness.Between(1e9, 1e10, "process_start_time_seconds"))
 			if n := len(scrape.Samples); n >= 2000 {
 				t.Errorf("%d series", n)
 			}

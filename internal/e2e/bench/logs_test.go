@@ -69,7 +69,7 @@ func BenchmarkLogs(b *testing.B) {
 	for _, oneIn := range []int{1000, 100, 10} {
 		path, xids := writeLog(b, oneIn)
 		var us, grep, memory []float64
-		for range 3 {
+		for range 7 {
 			seconds, peak := timed(b, fmt.Sprint(xids, " times"), harness.Binary(b), "logs", path)
 			us, memory = append(us, seconds), append(memory, peak)
 			seconds, _ = timed(b, fmt.Sprint(xids), "grep", "-c", "NVRM", path)

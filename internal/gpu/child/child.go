@@ -31,7 +31,7 @@ func Main() error {
 	defer stop()
 	// Calls into the library run in parallel regardless, and next to nothing here lives long.
 	runtime.GOMAXPROCS(1)
-	debug.SetGCPercent(40)
+	debug.SetGCPercent(70)
 	// The library may run nvidia-modprobe, which must not hold our pipes open.
 	syscall.CloseOnExec(gpu.RequestFD)
 	syscall.CloseOnExec(gpu.MessageFD)
