@@ -89,8 +89,8 @@ func bootGuest(t *testing.T, initramfs string) map[string]string {
 }
 
 // The kernel log and one port's configuration space are the guest kernel's own, and guarded by it.
+// It runs alone: emulation needs all the CPU that it can get.
 func TestUnitUnderRealSystemd(t *testing.T) {
-	t.Parallel()
 	node := harness.NewHGX(t)
 	config := simnode.Device(node.PCIPath(node.NICs[0].Address)[2]) + "/config"
 	node.Remove(config)

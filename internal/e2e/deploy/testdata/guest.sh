@@ -4,11 +4,11 @@ export SYSTEMD_PAGER='' PATH=/usr/bin:/bin
 unit=gpu_node_exporter.service
 dropin=/etc/systemd/system/$unit.d/privileges.conf
 
-# observe NAME [PATTERN] prints a scrape once it has settled and matches.
+# observe NAME [PATTERN] prints a scrape once it has settled and matches. Under emulation a first read can miss its deadline.
 observe() {
 	for second in $(seq 120); do
 		wget -q -O /scrape http://127.0.0.1:10940/metrics 2>/dev/null && grep -q "${2:-.}" /scrape &&
-			! grep -qE 'reason="(starting|no_answer)"' /scrape && break
+			! grep -qE 'reason="(starting|no_answer|unreadable)"|success.collector="(rdma|pcie|owners|health)". 0' /scrape && break
 		[ "$second" != 120 ] || poweroff -f
 		sleep 1
 	done
