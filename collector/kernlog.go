@@ -1,7 +1,6 @@
 package collector
 
 import (
-	"errors"
 	"slices"
 	"strconv"
 	"time"
@@ -23,7 +22,7 @@ func timestamp(t time.Time) *float64 {
 // faultsThat gives nothing during the replay, whose rising counts would pass for new faults.
 func faultsThat(areXids bool) func(*monitor.Report) []events.Entry {
 	return func(r *monitor.Report) []events.Entry {
-		if errors.Is(r.Events.LogErr, events.ErrReplaying) {
+		if r.Events.Replaying() {
 			return nil
 		}
 		return slices.DeleteFunc(slices.Clone(r.Events.Entries), func(e events.Entry) bool { return (e.Kind == kernlog.Xid) != areXids })
@@ -59,8 +58,7 @@ var kernlogCollector = &Collector{
 			}),
 			custom(typeCounter, "xids_by_class_total", "All the node's Xids by class. These start at 0 while either source is watched.", []string{"class"},
 				func(r *monitor.Report, s series) {
-					err := r.Events.LogErr
-					if r.HasGPU() && !errors.Is(err, events.ErrReplaying) && (err == nil || r.GPU.WatchingXids) {
+					if r.HasGPU() && !r.Events.Replaying() && (r.Events.LogErr == nil || r.GPU.WatchingXids) {
 						for _, class := range xid.Classes {
 							s.add(float64(r.Events.XidsByClass[class]), string(class))
 						}

@@ -24,8 +24,7 @@ const (
 	maxTextBytes = 200
 )
 
-// ErrReplaying says that the counts are not whole yet.
-var ErrReplaying = errors.New("still reading this boot's log")
+var errReplaying = errors.New("still reading this boot's log")
 
 // Ledger is safe for concurrent use. It is a kernlog.Sink.
 type Ledger struct {
@@ -44,7 +43,7 @@ type Ledger struct {
 // NewLedger goes on from what was counted earlier in this boot, if anything.
 func NewLedger(saved Counts, onBus func(address string) bool) *Ledger {
 	l := &Ledger{
-		onBus: onBus, replayed: make(chan struct{}), logErr: ErrReplaying,
+		onBus: onBus, replayed: make(chan struct{}), logErr: errReplaying,
 		totals: saved.Totals, entries: map[kernlog.Key]*Entry{}, pairs: pairing{},
 	}
 	l.totals.XidsByClass = map[xid.Class]uint64{}
@@ -73,7 +72,7 @@ func (l *Ledger) Record(next, lost uint64, at time.Time, events []kernlog.Event)
 func (l *Ledger) Status(err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if errors.Is(l.logErr, ErrReplaying) {
+	if errors.Is(l.logErr, errReplaying) {
 		close(l.replayed)
 	}
 	l.logErr = err

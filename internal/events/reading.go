@@ -1,6 +1,7 @@
 package events
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -17,6 +18,9 @@ type Reading struct {
 	// Recent holds the latest faults, oldest first.
 	Recent []Occurrence
 }
+
+// Replaying reports whether the counts are not whole yet.
+func (r *Reading) Replaying() bool { return errors.Is(r.LogErr, errReplaying) }
 
 // Counts is all that has been counted in this boot. It is part of the state file's format.
 type Counts struct {

@@ -63,7 +63,6 @@ type Message struct {
 type Hello struct {
 	State         State
 	Reason        string
-	Library       string
 	DriverVersion string
 	CUDAVersion   string
 	Count         int

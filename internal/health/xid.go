@@ -1,7 +1,6 @@
 package health
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
@@ -30,7 +29,7 @@ func (e *evaluation) needsLog(checks ...Check) {
 		e.cannot(anyDevice, notLooked, checks...)
 	case e.LogWithheld:
 		e.cannot(unlogged, NoPrivilege, checks...)
-	case errors.Is(e.Events.LogErr, events.ErrReplaying):
+	case e.Events.Replaying():
 		e.cannot(unlogged, Starting, checks...)
 	case e.Events.LogErr != nil:
 		e.cannot(unlogged, Unreadable, checks...)

@@ -3,7 +3,6 @@ package node
 import (
 	"errors"
 
-	"gpu_node_exporter/internal/events"
 	"gpu_node_exporter/internal/gpu"
 )
 
@@ -19,8 +18,8 @@ func (n *Node) logFaults(s *Snapshot) {
 	if s.Owners != nil {
 		n.faults.Update("owners", s.Owners.Problems)
 	}
-	if err := s.LogFault(); s.Events != nil && !errors.Is(err, events.ErrReplaying) {
-		n.faults.Set("kernel_log", n.config.Kmsg, err)
+	if s.Events != nil && !s.Events.Replaying() {
+		n.faults.Set("kernel_log", n.config.Kmsg, s.LogFault())
 	}
 	// While NVML as a whole is away, nothing new is known of any one GPU.
 	if s.GPU == nil || s.GPU.State != gpu.Attached {

@@ -1,7 +1,6 @@
 package record
 
 import (
-	"errors"
 	"slices"
 
 	"gpu_node_exporter/internal/events"
@@ -9,8 +8,6 @@ import (
 	"gpu_node_exporter/internal/node"
 	"gpu_node_exporter/internal/recording"
 )
-
-func replaying(s *node.Snapshot) bool { return errors.Is(s.Events.LogErr, events.ErrReplaying) }
 
 // logged returns the faults that the kernel log and NVML have told of since it was last called.
 func (t *tracker) logged(s *node.Snapshot) []recording.Row {

@@ -87,7 +87,7 @@ func (r *Recorder) awaitNode(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, startLimit)
 	defer cancel()
 	for ctx.Err() == nil {
-		if s := r.Node.Read(ctx, Sources); s.GPU.State != gpu.Starting && !replaying(s) {
+		if s := r.Node.Read(ctx, Sources); s.GPU.State != gpu.Starting && !s.Events.Replaying() {
 			return
 		}
 		time.Sleep(MinInterval)

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 
 	"gpu_node_exporter/internal/text"
@@ -104,12 +103,10 @@ func (l *lines) peek(count int) []line {
 	return l.ahead[:min(count, len(l.ahead))]
 }
 
-var colourCode = regexp.MustCompile("\x1b\\[[0-9;]*m")
-
 // plain undoes what a terminal's log, a web page or DOS adds to a line.
 func plain(content string) string {
 	if strings.IndexByte(content, '\x1b') >= 0 {
-		content = colourCode.ReplaceAllString(content, "")
+		content = text.Colours.ReplaceAllString(content, "")
 	}
 	return strings.ReplaceAll(strings.TrimSuffix(content, "\x1a"), "\u00a0", " ")
 }

@@ -54,7 +54,7 @@ func (m moment) date(withYear bool) time.Time {
 	if withYear {
 		return m.stamp.Wall
 	}
-	return m.stamp.Wall.AddDate(madeUpYear-m.stamp.Wall.Year(), 0, 0)
+	return withoutYear(m.stamp.Wall)
 }
 
 func (m moment) hasYear() bool { return m.stamp.Wall.Year() != madeUpYear }

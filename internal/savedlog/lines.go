@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"regexp"
 
 	"gpu_node_exporter/internal/kernlog"
+	"gpu_node_exporter/internal/text"
 )
 
 const (
@@ -61,12 +61,10 @@ func fill(r io.Reader, buffer []byte) (filled int, err error) {
 	return filled, err
 }
 
-var colours = regexp.MustCompile("\x1b\\[[0-9;]*m")
-
 // undress takes out the colours of dmesg --color, and the no-break spaces of a log pasted from a web page.
 func undress(block []byte) []byte {
 	if bytes.IndexByte(block, '\x1b') >= 0 {
-		block = colours.ReplaceAll(block, nil)
+		block = text.Colours.ReplaceAll(block, nil)
 	}
 	if noBreak := []byte("\u00a0"); bytes.Contains(block, noBreak) {
 		block = bytes.ReplaceAll(block, noBreak, []byte(" "))

@@ -111,5 +111,5 @@ func mayBeSame(a, b kernlog.Stamp) bool {
 	if a.Wall.IsZero() || b.Wall.IsZero() {
 		return true
 	}
-	return a.Wall.AddDate(madeUpYear-a.Wall.Year(), 0, 0).Sub(b.Wall.AddDate(madeUpYear-b.Wall.Year(), 0, 0)).Abs() < wallSlack
+	return withoutYear(a.Wall).Sub(withoutYear(b.Wall)).Abs() < wallSlack
 }

@@ -9,6 +9,9 @@ import (
 // madeUpYear is a leap year, for the logs that give none.
 const madeUpYear = 2000
 
+// withoutYear makes a time comparable with one from such a log.
+func withoutYear(t time.Time) time.Time { return t.AddDate(madeUpYear-t.Year(), 0, 0) }
+
 // findTimeOfDay returns where "HH:MM:SS" starts, or -1. A PCI address is none.
 func findTimeOfDay(s string) int {
 	digit := func(i int) bool { return i >= 0 && i < len(s) && s[i] >= '0' && s[i] <= '9' }

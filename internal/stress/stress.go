@@ -11,7 +11,6 @@ import (
 	"slices"
 	"time"
 
-	"gpu_node_exporter/internal/events"
 	"gpu_node_exporter/internal/gpu"
 	"gpu_node_exporter/internal/inflight"
 	"gpu_node_exporter/internal/node"
@@ -99,7 +98,7 @@ func (r *run) settle() *node.Snapshot {
 	for end := time.Now().Add(r.Timeout); ; time.Sleep(readPeriod / 5) {
 		s := r.node.Read(context.Background(), Sources)
 		starting := s.GPU.State == gpu.Starting || s.GPU.State == gpu.Attached && !s.GPU.SilentSince.IsZero() ||
-			errors.Is(s.Events.LogErr, events.ErrReplaying)
+			s.Events.Replaying()
 		if !starting || time.Now().After(end) || r.ctx.Err() != nil {
 			return s
 		}

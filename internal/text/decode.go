@@ -4,10 +4,14 @@ import (
 	"bufio"
 	"bytes"
 	"io"
+	"regexp"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
+
+// Colours matches the colour codes that a terminal's log holds.
+var Colours = regexp.MustCompile("\x1b\\[[0-9;]*m")
 
 // UTF8 drops a byte-order mark and turns UTF-16, as Windows saves it, into UTF-8. Anything else passes unchanged.
 func UTF8(r io.Reader) io.Reader {

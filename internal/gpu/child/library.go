@@ -61,7 +61,7 @@ func openLibrary(candidates []string) (*library, gpu.Hello) {
 	if err != nil {
 		return nil, gpu.Hello{State: gpu.NoLibrary, Reason: err.Error()}
 	}
-	hello := gpu.Hello{State: gpu.Attached, Library: l.file.Name}
+	hello := gpu.Hello{State: gpu.Attached}
 	refuse := func(call string, ret nvml.Return) (*library, gpu.Hello) {
 		hello.State, hello.Reason = stateAfter(ret), fmt.Sprintf("%s in %s: %s", call, l.file.Name, l.describe(ret))
 		return nil, hello
