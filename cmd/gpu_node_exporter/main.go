@@ -49,7 +49,8 @@ func main() {
 	os.Exit(exitStatus(err))
 }
 
-func run(args []string) error {
+// newApplication declares every command and flag, and returns what runs each command.
+func newApplication() (*kingpin.Application, map[string]func() error) {
 	kingpin.EnableFileExpansion = false // a file's name may start with @
 	app := kingpin.New(program, "Says whether a GPU node is sound, which part is not, and what to do about it. With no command, it serves.")
 	app.Version(version.Print(program)).UsageWriter(os.Stdout).UsageTemplate(usageTemplate).HelpFlag.Short('h')
@@ -59,6 +60,11 @@ func run(args []string) error {
 		clause, runner := declare(app, common)
 		runners[clause.FullCommand()] = runner
 	}
+	return app, runners
+}
+
+func run(args []string) error {
+	app, runners := newApplication()
 	chosen, err := app.Parse(args)
 	if err != nil {
 		err = wrongCall{fmt.Errorf("%w; try --help", err)}
