@@ -85,7 +85,9 @@ func TestEachFaultGivesExactlyItsFindingUntilRepaired(t *testing.T) {
 				exporter = harness.Serve(t, node, state)
 			}
 			exporter.Await(harness.Finds(want...))
-			runCheck(t, node, state, "--timeout=5s").expect(t, exitCodeFor(fault.Check), want...)
+			verdict := runCheck(t, node, state, "--timeout=5s")
+			verdict.expect(t, exitCodeFor(fault.Check), want...)
+			expectPinned(t, node, fault.Name, verdict)
 			exporter.Scrape().Expect(t, harness.Finds(want...))
 
 			node.Repair()
