@@ -39,21 +39,21 @@ test: build .tools/bin/prometheus .tools/bin/promtool
 	$(GO_TEST) -p=1 ./...
 
 test-kernel: build .tools/bin/guest-kernel
-	$(GO_TEST) -tags=kernel ./internal/e2e/kernel
+	$(GO_TEST) -tags=kernel ./internal/test/e2e/kernel
 
 bench: build .tools/bin/node_exporter
 	go build -ldflags='$(LDFLAGS)' -o bin/bareloop ./fixtures/bareloop
-	go test -tags=bench -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=30m ./internal/e2e/bench
+	go test -tags=bench -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=30m ./internal/test/e2e/bench
 
 soak: build
-	go test -tags=soak -count=1 -v -timeout=0 ./internal/e2e/soak -duration=$(DURATION) -seed=$(SEED)
+	go test -tags=soak -count=1 -v -timeout=0 ./internal/test/e2e/soak -duration=$(DURATION) -seed=$(SEED)
 
 # The race detector makes a scrape ten times as costly, hence the longer pause.
 test-race: bin/gpu_node_exporter-race
-	go test -race -tags=soak -count=1 -v ./internal/e2e/soak -duration=0s -seed=$(SEED) -pause=8s
+	go test -race -tags=soak -count=1 -v ./internal/test/e2e/soak -duration=0s -seed=$(SEED) -pause=8s
 
 fleet: build .tools/bin/prometheus
-	go test -tags=fleet -count=1 -v -timeout=0 ./internal/e2e/fleet
+	go test -tags=fleet -count=1 -v -timeout=0 ./internal/test/e2e/fleet
 
 fuzz:
 	grep -ro '^func Fuzz[A-Za-z]*' --include='*_test.go' internal | while IFS=': ' read -r file _ name; do \
@@ -65,7 +65,7 @@ lint: .tools/bin/golangci-lint
 	$< run --build-tags="$$(echo $(ALL_TAGS) | tr ' ' ,)"
 
 generate:: build .tools/bin/promtool
-	$(GO_TEST) ./internal/e2e ./collector -run 'Golden|Reference' -update
+	$(GO_TEST) ./internal/test/e2e ./collector -run 'Golden|Reference' -update
 
 clean:
 	rm -rf bin dist .tools/demo .tools/standins
@@ -76,4 +76,4 @@ clean:
 	$< $(abspath $@)
 	@touch -c $@
 
-include $(wildcard alerts/*.mk deploy/*.mk internal/*/*.mk)
+include $(wildcard alerts/*.mk deploy/*.mk internal/test/*/*.mk)

@@ -8,7 +8,7 @@ bin/demo: FORCE
 	go build -o $@ ./fixtures/demo
 
 test-alerts: build bin/demo bin/simnode $(addprefix .tools/bin/,prometheus promtool promtool2 alertmanager grafana-lists)
-	$(GO_TEST) -tags=alerts -parallel=8 ./internal/e2e/alerts
+	$(GO_TEST) -tags=alerts -parallel=8 ./internal/test/e2e/alerts
 
 generate::
-	$(GO_TEST) ./internal/dashboards -update
+	$(GO_TEST) ./dashboards/gen -update

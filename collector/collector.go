@@ -6,9 +6,9 @@ package collector
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
-	"gpu_node_exporter/internal/gpu"
 	"gpu_node_exporter/internal/monitor"
-	"gpu_node_exporter/internal/node"
+	"gpu_node_exporter/internal/monitor/node"
+	"gpu_node_exporter/internal/source/gpu"
 )
 
 // Collector is a set of metrics that can be switched off together.

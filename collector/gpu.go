@@ -4,10 +4,10 @@ import (
 	"slices"
 	"strconv"
 
-	"gpu_node_exporter/internal/gpu"
+	"gpu_node_exporter/internal/model/xid"
 	"gpu_node_exporter/internal/monitor"
-	"gpu_node_exporter/internal/node"
-	"gpu_node_exporter/internal/xid"
+	"gpu_node_exporter/internal/monitor/node"
+	"gpu_node_exporter/internal/source/gpu"
 )
 
 const labelAddress = "pci_address"

@@ -5,11 +5,11 @@ import (
 	"strconv"
 	"time"
 
-	"gpu_node_exporter/internal/events"
-	"gpu_node_exporter/internal/kernlog"
+	"gpu_node_exporter/internal/model/kernlog"
+	"gpu_node_exporter/internal/model/xid"
 	"gpu_node_exporter/internal/monitor"
-	"gpu_node_exporter/internal/node"
-	"gpu_node_exporter/internal/xid"
+	"gpu_node_exporter/internal/monitor/node"
+	"gpu_node_exporter/internal/source/events"
 )
 
 func timestamp(t time.Time) *float64 {

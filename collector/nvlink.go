@@ -3,8 +3,8 @@ package collector
 import (
 	"strconv"
 
-	"gpu_node_exporter/internal/gpu"
-	"gpu_node_exporter/internal/node"
+	"gpu_node_exporter/internal/monitor/node"
+	"gpu_node_exporter/internal/source/gpu"
 )
 
 const eachLink = " Needs --collector.nvlink.each-link."

@@ -1,9 +1,9 @@
 package collector
 
 import (
-	"gpu_node_exporter/internal/gpu"
 	"gpu_node_exporter/internal/monitor"
-	"gpu_node_exporter/internal/node"
+	"gpu_node_exporter/internal/monitor/node"
+	"gpu_node_exporter/internal/source/gpu"
 )
 
 // The labels avoid "pod", "namespace" and "job", which Prometheus gives to the exporter's own.

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"gpu_node_exporter/internal/monitor"
-	"gpu_node_exporter/internal/node"
-	"gpu_node_exporter/internal/pci"
+	"gpu_node_exporter/internal/monitor/node"
+	"gpu_node_exporter/internal/source/pci"
 )
 
 func pciFailed(r *monitor.Report) bool { return r.PCI.Err != nil }

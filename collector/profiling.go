@@ -4,8 +4,8 @@ import (
 	"strconv"
 	"time"
 
-	"gpu_node_exporter/internal/gpu"
-	"gpu_node_exporter/internal/node"
+	"gpu_node_exporter/internal/monitor/node"
+	"gpu_node_exporter/internal/source/gpu"
 )
 
 var profilingCollector = &Collector{

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"gpu_node_exporter/internal/monitor"
-	"gpu_node_exporter/internal/node"
-	"gpu_node_exporter/internal/rdma"
+	"gpu_node_exporter/internal/monitor/node"
+	"gpu_node_exporter/internal/source/rdma"
 )
 
 type port struct {

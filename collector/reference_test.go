@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"gpu_node_exporter/collector"
-	"gpu_node_exporter/internal/harness"
+	"gpu_node_exporter/internal/test/harness"
 )
 
 const referenceHead = `# Metrics

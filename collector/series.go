@@ -7,8 +7,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 
-	"gpu_node_exporter/internal/gpu"
-	"gpu_node_exporter/internal/text"
+	"gpu_node_exporter/internal/source/gpu"
+	"gpu_node_exporter/internal/sys/text"
 )
 
 // series takes the samples of one row for one thing.

@@ -1,8 +1,8 @@
 package collector
 
 import (
-	"gpu_node_exporter/internal/gpu"
-	"gpu_node_exporter/internal/node"
+	"gpu_node_exporter/internal/monitor/node"
+	"gpu_node_exporter/internal/source/gpu"
 )
 
 var throughputCollector = &Collector{

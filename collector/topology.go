@@ -4,9 +4,9 @@ import (
 	"strconv"
 
 	"gpu_node_exporter/internal/monitor"
-	"gpu_node_exporter/internal/node"
-	"gpu_node_exporter/internal/pci"
-	"gpu_node_exporter/internal/topo"
+	"gpu_node_exporter/internal/monitor/node"
+	"gpu_node_exporter/internal/source/pci"
+	"gpu_node_exporter/internal/tool/topo"
 )
 
 var topologyCollector = &Collector{

@@ -34,4 +34,4 @@ image:
 
 # This needs root. It installs the packages on this machine, and removes them again.
 test-deploy: build $(RELEASE_COMPILERS) .tools/bin/nfpm .tools/bin/kubernetes .tools/bin/operator-crds .tools/bin/guest-kernel .tools/bin/prometheus .tools/bin/promtool
-	$(GO_TEST) -tags=deploy ./internal/e2e/deploy
+	$(GO_TEST) -tags=deploy ./internal/test/e2e/deploy

@@ -8,10 +8,10 @@ import (
 
 	"github.com/alecthomas/kingpin/v2"
 
-	"gpu_node_exporter/internal/gpu"
 	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/health/verdict"
 	"gpu_node_exporter/internal/monitor"
-	"gpu_node_exporter/internal/verdict"
+	"gpu_node_exporter/internal/source/gpu"
 )
 
 const checkName = "check"

@@ -8,10 +8,10 @@ import (
 
 	"github.com/alecthomas/kingpin/v2"
 
-	"gpu_node_exporter/internal/gpu"
 	"gpu_node_exporter/internal/health"
 	"gpu_node_exporter/internal/monitor"
-	"gpu_node_exporter/internal/node"
+	"gpu_node_exporter/internal/monitor/node"
+	"gpu_node_exporter/internal/source/gpu"
 )
 
 // commonFlags say where the node is, the same for each command that reads it.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/alecthomas/kingpin/v2"
 
-	"gpu_node_exporter/internal/savedlog"
+	"gpu_node_exporter/internal/tool/logs"
 )
 
 func logsCommand(app *kingpin.Application, _ *commonFlags) (*kingpin.CmdClause, func() error) {
@@ -14,7 +14,7 @@ func logsCommand(app *kingpin.Application, _ *commonFlags) (*kingpin.CmdClause, 
 	files := cmd.Arg("FILE", "dmesg, journalctl, syslog, raw kmsg or nvidia-bug-report.log, gzipped or not; - is standard input.").Required().Strings()
 	format := formatFlag(cmd)
 	return cmd, func() error {
-		var digest savedlog.Digest
+		var digest logs.Digest
 		for _, name := range *files {
 			if err := scanLog(&digest, name); err != nil {
 				digest.NoteError(err)
@@ -35,7 +35,7 @@ func logsCommand(app *kingpin.Application, _ *commonFlags) (*kingpin.CmdClause, 
 	}
 }
 
-func scanLog(digest *savedlog.Digest, name string) error {
+func scanLog(digest *logs.Digest, name string) error {
 	file, name, err := openInput(name)
 	if err != nil {
 		return err

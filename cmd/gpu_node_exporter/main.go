@@ -9,11 +9,11 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 	"github.com/prometheus/common/version"
 
-	"gpu_node_exporter/internal/gpu"
-	"gpu_node_exporter/internal/gpu/child"
-	"gpu_node_exporter/internal/stress"
-	"gpu_node_exporter/internal/stress/copier"
-	"gpu_node_exporter/internal/text"
+	"gpu_node_exporter/internal/source/gpu"
+	"gpu_node_exporter/internal/source/gpu/nvml"
+	"gpu_node_exporter/internal/sys/text"
+	"gpu_node_exporter/internal/tool/stress"
+	"gpu_node_exporter/internal/tool/stress/copier"
 )
 
 const program = "gpu_node_exporter"
@@ -40,7 +40,7 @@ type wrongCall struct{ error }
 func main() {
 	var err error
 	if len(os.Args) == 2 && os.Args[1] == gpu.ChildCommand {
-		err = child.Main()
+		err = nvml.Main()
 	} else if len(os.Args) == 2 && os.Args[1] == stress.ChildCommand {
 		err = copier.Main()
 	} else {

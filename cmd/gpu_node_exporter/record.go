@@ -13,8 +13,8 @@ import (
 
 	"github.com/alecthomas/kingpin/v2"
 
-	"gpu_node_exporter/internal/node"
-	"gpu_node_exporter/internal/record"
+	"gpu_node_exporter/internal/monitor/node"
+	"gpu_node_exporter/internal/tool/record"
 )
 
 // recorderLimit is how long a recorder that hangs, on a dead file server say, may hold up a command's start or its exit status.

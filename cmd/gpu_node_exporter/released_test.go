@@ -14,13 +14,13 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 
 	"gpu_node_exporter/collector"
-	"gpu_node_exporter/internal/harness"
 	"gpu_node_exporter/internal/health"
-	"gpu_node_exporter/internal/report"
-	"gpu_node_exporter/internal/savedlog"
-	"gpu_node_exporter/internal/stress"
-	"gpu_node_exporter/internal/topo"
-	"gpu_node_exporter/internal/verdict"
+	"gpu_node_exporter/internal/health/verdict"
+	"gpu_node_exporter/internal/test/harness"
+	"gpu_node_exporter/internal/tool/logs"
+	"gpu_node_exporter/internal/tool/report"
+	"gpu_node_exporter/internal/tool/stress"
+	"gpu_node_exporter/internal/tool/topo"
 )
 
 const repository = "../../"
@@ -80,7 +80,7 @@ func checks() (names []string) {
 func documents() []string {
 	return slices.Concat(
 		jsonFields("json check ", reflect.TypeFor[verdict.Verdict]()), jsonFields("json topo ", reflect.TypeFor[topo.Map]()),
-		jsonFields("json logs ", reflect.TypeFor[savedlog.Summary]()), jsonFields("json report ", reflect.TypeFor[report.Report]()),
+		jsonFields("json logs ", reflect.TypeFor[logs.Summary]()), jsonFields("json report ", reflect.TypeFor[report.Report]()),
 		jsonFields("json stress ", reflect.TypeFor[stress.Result]()))
 }
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/alecthomas/kingpin/v2"
 
-	"gpu_node_exporter/internal/report"
+	"gpu_node_exporter/internal/tool/report"
 )
 
 func reportCommand(app *kingpin.Application, _ *commonFlags) (*kingpin.CmdClause, func() error) {

@@ -14,21 +14,21 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 	"github.com/go-kit/log/level"
 	"github.com/prometheus/common/version"
-	"github.com/prometheus/exporter-toolkit/web"
+	toolkit "github.com/prometheus/exporter-toolkit/web"
 	"github.com/prometheus/exporter-toolkit/web/kingpinflag"
 
 	"gpu_node_exporter/collector"
-	"gpu_node_exporter/internal/gpu"
 	"gpu_node_exporter/internal/monitor"
-	"gpu_node_exporter/internal/server"
+	"gpu_node_exporter/internal/source/gpu"
+	"gpu_node_exporter/internal/web"
 )
 
 // stopLimit is enough for a scrape under way to end, or for the child to be stopped.
 const stopLimit = gpu.StopGrace + time.Second
 
 type serveFlags struct {
-	web        *web.FlagConfig
-	server     server.Options
+	web        *toolkit.FlagConfig
+	server     web.Options
 	collectors func() []*collector.Collector
 	eachNVLink bool
 }
@@ -78,10 +78,10 @@ func serve(common *commonFlags, f *serveFlags) error {
 	if err != nil {
 		return err
 	}
-	if err := server.CheckMetricsPath(options.MetricsPath); err != nil {
+	if err := web.CheckMetricsPath(options.MetricsPath); err != nil {
 		return wrongCall{fmt.Errorf("--web.telemetry-path: %w", err)}
 	}
-	if err := web.Validate(*f.web.WebConfigFile); err != nil {
+	if err := toolkit.Validate(*f.web.WebConfigFile); err != nil {
 		return wrongCall{fmt.Errorf("--web.config.file: %w", err)}
 	}
 	ctx, stopSignals := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
@@ -94,9 +94,9 @@ func serve(common *commonFlags, f *serveFlags) error {
 	// The node is learnt even if nothing ever scrapes it.
 	go options.Monitor.Settle(ctx, config.Health.Patience)
 
-	httpServer := &http.Server{Handler: server.New(options), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute}
+	httpServer := &http.Server{Handler: web.New(options), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute}
 	failed := make(chan error, 1)
-	go func() { failed <- web.ListenAndServe(httpServer, f.web, toolkitLogger) }()
+	go func() { failed <- toolkit.ListenAndServe(httpServer, f.web, toolkitLogger) }()
 	select {
 	case err := <-failed:
 		return err

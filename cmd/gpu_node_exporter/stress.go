@@ -13,9 +13,9 @@ import (
 
 	"github.com/alecthomas/kingpin/v2"
 
-	"gpu_node_exporter/internal/node"
-	"gpu_node_exporter/internal/stress"
-	"gpu_node_exporter/internal/text"
+	"gpu_node_exporter/internal/monitor/node"
+	"gpu_node_exporter/internal/sys/text"
+	"gpu_node_exporter/internal/tool/stress"
 )
 
 type stressFlags struct {

@@ -5,9 +5,9 @@ import (
 
 	"github.com/alecthomas/kingpin/v2"
 
-	"gpu_node_exporter/internal/gpu"
-	"gpu_node_exporter/internal/node"
-	"gpu_node_exporter/internal/topo"
+	"gpu_node_exporter/internal/monitor/node"
+	"gpu_node_exporter/internal/source/gpu"
+	"gpu_node_exporter/internal/tool/topo"
 )
 
 func topoCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {

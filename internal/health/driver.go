@@ -3,9 +3,9 @@ package health
 import (
 	"slices"
 
-	"gpu_node_exporter/internal/action"
-	"gpu_node_exporter/internal/gpu"
-	"gpu_node_exporter/internal/kernlog"
+	"gpu_node_exporter/internal/model/action"
+	"gpu_node_exporter/internal/model/kernlog"
+	"gpu_node_exporter/internal/source/gpu"
 )
 
 // startupFaults are the kernel's reasons why a GPU never came up, the deepest first.

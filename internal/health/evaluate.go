@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"gpu_node_exporter/internal/action"
-	"gpu_node_exporter/internal/node"
-	"gpu_node_exporter/internal/text"
+	"gpu_node_exporter/internal/model/action"
+	"gpu_node_exporter/internal/monitor/node"
+	"gpu_node_exporter/internal/sys/text"
 )
 
 // DefaultPatience is how long NVML may be silent before a GPU is unresponsive.

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"gpu_node_exporter/internal/action"
-	"gpu_node_exporter/internal/gpu"
-	"gpu_node_exporter/internal/pci"
-	"gpu_node_exporter/internal/topo"
+	"gpu_node_exporter/internal/model/action"
+	"gpu_node_exporter/internal/source/gpu"
+	"gpu_node_exporter/internal/source/pci"
+	"gpu_node_exporter/internal/tool/topo"
 )
 
 // judgeGPUDirect looks at what lets a NIC reach a GPU's memory without the CPU.

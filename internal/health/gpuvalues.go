@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"gpu_node_exporter/internal/action"
-	"gpu_node_exporter/internal/gpu"
-	"gpu_node_exporter/internal/text"
+	"gpu_node_exporter/internal/model/action"
+	"gpu_node_exporter/internal/source/gpu"
+	"gpu_node_exporter/internal/sys/text"
 )
 
 // throttleWindow is how long throttling counts as growing after it was last seen to.

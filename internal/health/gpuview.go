@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"gpu_node_exporter/internal/gpu"
-	"gpu_node_exporter/internal/node"
-	"gpu_node_exporter/internal/pci"
+	"gpu_node_exporter/internal/monitor/node"
+	"gpu_node_exporter/internal/source/gpu"
+	"gpu_node_exporter/internal/source/pci"
 )
 
 // gpuView is one GPU as the bus and NVML show it. Either may not.

@@ -6,13 +6,13 @@ import (
 	"testing"
 	"time"
 
-	"gpu_node_exporter/internal/events"
-	"gpu_node_exporter/internal/gpu"
-	"gpu_node_exporter/internal/host"
-	"gpu_node_exporter/internal/kernlog"
-	"gpu_node_exporter/internal/node"
-	"gpu_node_exporter/internal/pci"
-	"gpu_node_exporter/internal/rdma"
+	"gpu_node_exporter/internal/model/kernlog"
+	"gpu_node_exporter/internal/monitor/node"
+	"gpu_node_exporter/internal/source/events"
+	"gpu_node_exporter/internal/source/gpu"
+	"gpu_node_exporter/internal/source/host"
+	"gpu_node_exporter/internal/source/pci"
+	"gpu_node_exporter/internal/source/rdma"
 )
 
 const gpuAddress, nicAddress = "0000:01:00.0", "0000:02:00.0"

@@ -5,12 +5,12 @@ import (
 	"slices"
 	"time"
 
-	"gpu_node_exporter/internal/action"
-	"gpu_node_exporter/internal/host"
-	"gpu_node_exporter/internal/kernlog"
-	"gpu_node_exporter/internal/pci"
-	"gpu_node_exporter/internal/rdma"
-	"gpu_node_exporter/internal/sysfs"
+	"gpu_node_exporter/internal/model/action"
+	"gpu_node_exporter/internal/model/kernlog"
+	"gpu_node_exporter/internal/source/host"
+	"gpu_node_exporter/internal/source/pci"
+	"gpu_node_exporter/internal/source/rdma"
+	"gpu_node_exporter/internal/sys/sysfs"
 )
 
 // nicFaultWindow is how long a NIC's fault holds when the log never tells of its end.

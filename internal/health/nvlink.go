@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"gpu_node_exporter/internal/action"
-	"gpu_node_exporter/internal/gpu"
+	"gpu_node_exporter/internal/model/action"
+	"gpu_node_exporter/internal/source/gpu"
 )
 
 func fabricFailed(_ *evaluation, d *gpu.Device) *Finding {

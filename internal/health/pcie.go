@@ -5,12 +5,12 @@ import (
 	"slices"
 	"time"
 
-	"gpu_node_exporter/internal/action"
-	"gpu_node_exporter/internal/kernlog"
-	"gpu_node_exporter/internal/pci"
-	"gpu_node_exporter/internal/pcie"
-	"gpu_node_exporter/internal/sysfs"
-	"gpu_node_exporter/internal/text"
+	"gpu_node_exporter/internal/model/action"
+	"gpu_node_exporter/internal/model/kernlog"
+	"gpu_node_exporter/internal/model/pcie"
+	"gpu_node_exporter/internal/source/pci"
+	"gpu_node_exporter/internal/sys/sysfs"
+	"gpu_node_exporter/internal/sys/text"
 )
 
 const (

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"gpu_node_exporter/internal/action"
-	"gpu_node_exporter/internal/rdma"
-	"gpu_node_exporter/internal/text"
+	"gpu_node_exporter/internal/model/action"
+	"gpu_node_exporter/internal/source/rdma"
+	"gpu_node_exporter/internal/sys/text"
 )
 
 const linkDowned = "link_downed"

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
-	"gpu_node_exporter/internal/action"
-	"gpu_node_exporter/internal/gpu"
-	"gpu_node_exporter/internal/kernlog"
+	"gpu_node_exporter/internal/model/action"
+	"gpu_node_exporter/internal/model/kernlog"
+	"gpu_node_exporter/internal/source/gpu"
 )
 
 func (e *evaluation) judgeOffBus() {

@@ -3,7 +3,7 @@ package health
 import (
 	"slices"
 
-	"gpu_node_exporter/internal/action"
+	"gpu_node_exporter/internal/model/action"
 )
 
 // Finding is one fault. It is part of the formats of check and of the state file.

@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"time"
 
-	"gpu_node_exporter/internal/action"
-	"gpu_node_exporter/internal/events"
-	"gpu_node_exporter/internal/gpu"
-	"gpu_node_exporter/internal/kernlog"
-	"gpu_node_exporter/internal/xid"
+	"gpu_node_exporter/internal/model/action"
+	"gpu_node_exporter/internal/model/kernlog"
+	"gpu_node_exporter/internal/model/xid"
+	"gpu_node_exporter/internal/source/events"
+	"gpu_node_exporter/internal/source/gpu"
 )
 
 func (e *evaluation) standing(kind kernlog.Kind) []events.Entry {

@@ -11,13 +11,13 @@ import (
 	"github.com/go-kit/log"
 	"github.com/go-kit/log/level"
 
-	"gpu_node_exporter/internal/events"
-	"gpu_node_exporter/internal/faultlog"
 	"gpu_node_exporter/internal/health"
-	"gpu_node_exporter/internal/inflight"
-	"gpu_node_exporter/internal/node"
-	"gpu_node_exporter/internal/state"
-	"gpu_node_exporter/internal/text"
+	"gpu_node_exporter/internal/monitor/faultlog"
+	"gpu_node_exporter/internal/monitor/node"
+	"gpu_node_exporter/internal/monitor/state"
+	"gpu_node_exporter/internal/source/events"
+	"gpu_node_exporter/internal/sys/inflight"
+	"gpu_node_exporter/internal/sys/text"
 )
 
 // Health is the sources that the checks rest on.

@@ -5,7 +5,7 @@ import (
 	"reflect"
 	"time"
 
-	"gpu_node_exporter/internal/state"
+	"gpu_node_exporter/internal/monitor/state"
 )
 
 const (

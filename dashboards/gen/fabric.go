@@ -1,0 +1,53 @@
+package gen
+
+func fabric() *builder {
+	board := newNodeBoard("Fabric", "A node's RDMA ports and NVLinks.").
+		WithVariable(orAll(variable("device", "RDMA device", expand(`label_values(gpunode_rdma_device_up{NODES}, device)`))))
+	rdmaTraffic(board)
+	rdmaErrors(board)
+	nvlink(board)
+	return board
+}
+
+func rdmaTraffic(board *builder) {
+	device := column{"device", "Device"}
+	board.WithRow(row("RDMA")).
+		WithPanel(list("Ports", "Only an active port carries data, so only it is shown with a rate.", bytesPerSecond,
+			`(gpunode_rdma_port_state{PORTS, state=~"active.*"} == 1) * ignoring (state) group_left () gpunode_rdma_port_rate_bytes_per_second{PORTS}
+			or (gpunode_rdma_port_state{PORTS} == 1) * NaN`,
+			nodeColumn, device, column{"port", "Port"}, column{"state", "State"}, value("Rate")).Height(10)).
+		WithPanel(list("Nearest NICs", "PIX and PXB stay below the CPU, which GPUDirect RDMA needs for its full speed.", count,
+			`gpunode_gpu_nic_path_info{PORTS}`, nodeColumn, gpuColumn, device, column{"path", "Path"}).Height(10)).
+		WithPanel(graph("Sent", "Data sent by each port.", bytesPerSecond, line(byPort, `rate(gpunode_rdma_port_transmit_bytes_total{PORTS}[RATE])`)).Span(third)).
+		WithPanel(graph("Received", "Data received by each port.", bytesPerSecond, line(byPort, `rate(gpunode_rdma_port_receive_bytes_total{PORTS}[RATE])`)).Span(third)).
+		WithPanel(graph("Sent as TCP", "Sent through each port's network interface. If that is all that it sends, the job is not using RDMA.", bytesPerSecond,
+			line(byPort, `rate(gpunode_rdma_port_netdev_transmit_bytes_total{PORTS}[RATE])`)).Span(third))
+}
+
+func rdmaErrors(board *builder) {
+	board.WithRow(row("RDMA errors and congestion")).
+		WithPanel(trouble("Link losses", "Times that the link went down.", count, byPort, `increase(gpunode_rdma_port_link_downed_total{PORTS}[RATE])`).Span(third).Decimals(0)).
+		WithPanel(trouble("Symbol errors", "A steady rate points at the cable or a module.", perSecond, byPort,
+			`rate(gpunode_rdma_port_symbol_errors_total{PORTS}[RATE])`).Span(third)).
+		WithPanel(trouble("Receive errors", "Packets that came with an error.", perSecond, byPort, `rate(gpunode_rdma_port_receive_errors_total{PORTS}[RATE])`).Span(third)).
+		WithPanel(trouble("Retries", "Timeouts, lost packets and resends, under the driver's names.", perSecond, byPort+" {{counter}}",
+			`rate(gpunode_rdma_port_hw_events_total{PORTS, counter=~".*(retrans|Retrans|retry|retries|seq_err|timeout_err).*"}[RATE])`).Span(quarter)).
+		WithPanel(trouble("Waiting to send", "Ticks of waiting for each packet sent. A tick's length depends on the chip.", count, byPort,
+			`rate(gpunode_rdma_port_transmit_wait_ticks_total{PORTS}[RATE]) / (rate(gpunode_rdma_port_transmit_packets_total{PORTS}[RATE]) > 0)`).Span(quarter)).
+		WithPanel(trouble("Congestion notices", "RoCE's marks and notices, under the driver's names.", perSecond, byPort+" {{counter}}",
+			`rate(gpunode_rdma_port_hw_events_total{PORTS, counter=~".*(cnp|ecn).*"}[RATE])`).Span(quarter)).
+		WithPanel(trouble("Discards", "Packets not sent because the port was down or congested.", perSecond, byPort,
+			`rate(gpunode_rdma_port_transmit_discards_total{PORTS}[RATE])`).Span(quarter))
+}
+
+func nvlink(board *builder) {
+	board.WithRow(row("NVLink")).
+		WithPanel(graph("Links up", "Of each GPU.", count, line(byAddress, `sum without (link) (gpunode_gpu_nvlink_up{NODES})`)).Decimals(0)).
+		WithPanel(list("NVSwitch fabric", "Each GPU's registration. Only completed is fit for work.", count,
+			`gpunode_gpu_fabric_state{NODES} == 1`, nodeColumn, gpuColumn, column{"state", "State"})).
+		WithPanel(graph("NVLink sent", "Payload over all of a GPU's links.", bytesPerSecond,
+			line(byAddress, `rate(gpunode_gpu_nvlink_bytes_total{NODES, direction="tx"}[RATE])`)).Span(third)).
+		WithPanel(graph("NVLink received", "Payload over all of a GPU's links.", bytesPerSecond,
+			line(byAddress, `rate(gpunode_gpu_nvlink_bytes_total{NODES, direction="rx"}[RATE])`)).Span(third)).
+		WithPanel(trouble("NVLink errors", "On all of a GPU's links.", perSecond, byAddress+" {{type}}", `rate(gpunode_gpu_nvlink_errors_total{NODES}[RATE])`).Span(third))
+}

@@ -1,0 +1,107 @@
+// Package verdict words a node's judgement for people and for scripts.
+package verdict
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/monitor"
+	"gpu_node_exporter/internal/source/rdma"
+	"gpu_node_exporter/internal/sys/text"
+)
+
+// maxHeadline is what node-problem-detector keeps of a plugin's output by default.
+const maxHeadline = 80
+
+// Verdict is the JSON of check.
+type Verdict struct {
+	Version  int              `json:"version"`
+	Status   health.Status    `json:"status"`
+	Summary  string           `json:"summary"`
+	Findings []health.Finding `json:"findings"`
+	Unknown  []health.Unknown `json:"unknown"`
+}
+
+// Of words a report.
+func Of(r *monitor.Report) Verdict {
+	v := Verdict{
+		Version: 1, Status: r.Health.Status(),
+		Findings: append([]health.Finding{}, r.Health.Findings...), Unknown: append([]health.Unknown{}, r.Health.Unknown...),
+	}
+	v.Summary = text.Shorten(text.Printable(strings.ToUpper(string(v.Status))+": "+v.gist(r)), maxHeadline-len("..."))
+	return v
+}
+
+func (v Verdict) gist(r *monitor.Report) string {
+	switch v.Status {
+	case health.StatusOK:
+		return inventory(r)
+	case health.StatusUnknown:
+		reasons := slices.Sorted(maps.Keys(v.unknownByReason()))
+		return fmt.Sprintf("%s could not be made (%s)", text.Count(len(v.Unknown), "check"), strings.Join(reasons, ", "))
+	default:
+		worst := v.Findings[0]
+		gist := fmt.Sprintf("%s (%s)", strings.TrimSpace(string(worst.Check)+" "+worst.Device), worst.Action)
+		if more := len(slices.DeleteFunc(slices.Clone(v.Findings[1:]), func(f health.Finding) bool { return f.Severity == health.Advice })); more > 0 {
+			gist += fmt.Sprintf(" and %d more", more)
+		}
+		return gist
+	}
+}
+
+func inventory(r *monitor.Report) string {
+	active := 0
+	if r.RDMA != nil {
+		for _, device := range r.RDMA.Devices {
+			for _, port := range device.Ports {
+				if port.State == rdma.StateActive {
+					active++
+				}
+			}
+		}
+	}
+	gist := text.Count(r.Health.OnBusGPUs, "GPU") + ", " + text.Count(active, "active RDMA port")
+	if n := len(r.Health.Unknown); n > 0 {
+		gist += "; " + text.Count(n, "check") + " not made"
+	}
+	return gist
+}
+
+func (v Verdict) unknownByReason() map[string][]string {
+	checks := map[string][]string{}
+	for _, u := range v.Unknown {
+		checks[string(u.Reason)] = append(checks[string(u.Reason)], string(u.Check))
+	}
+	return checks
+}
+
+// WriteText writes one line for a scheduler, and then the details.
+func (v Verdict) WriteText(w io.Writer) error {
+	out := bufio.NewWriter(w)
+	fmt.Fprintln(out, v.Summary)
+	if len(v.Findings) > 0 {
+		table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+		fmt.Fprintln(table, "\nSEVERITY\tCHECK\tDEVICE\tACTION\tEVIDENCE")
+		var todo []string
+		for _, f := range v.Findings {
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", f.Severity, f.Check, text.Printable(cmp.Or(f.Device, "node")), f.Action, f.Evidence)
+			if line := fmt.Sprintf("%s: %s", f.Action, f.Action.Sentence()); !slices.Contains(todo, line) {
+				todo = append(todo, line)
+			}
+		}
+		_ = table.Flush() // out remembers any error
+		fmt.Fprintf(out, "\n%s\n", strings.Join(todo, "\n"))
+	}
+	unknown := v.unknownByReason()
+	for _, reason := range slices.Sorted(maps.Keys(unknown)) {
+		fmt.Fprintf(out, "\nUnknown (%s): %s\n", reason, strings.Join(unknown[reason], ", "))
+	}
+	return out.Flush()
+}

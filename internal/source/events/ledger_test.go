@@ -1,0 +1,67 @@
+package events
+
+import (
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"gpu_node_exporter/internal/model/kernlog"
+)
+
+const address = "0000:01:00.0"
+
+func logXid(l *Ledger, code int, at time.Time) {
+	l.Record(0, 0, at, []kernlog.Event{{Key: kernlog.Key{Kind: kernlog.Xid, Address: address, Code: code}}})
+}
+
+func TestReportsPairOneToOneWithinFiveSeconds(t *testing.T) {
+	start := time.Now()
+	for gap, want := range map[time.Duration]uint64{0: 1, 5 * time.Second: 1, 5*time.Second + time.Millisecond: 2} {
+		l := NewLedger(Counts{}, nil)
+		logXid(l, 31, start)
+		l.Xid(address, 31, start.Add(gap))
+		if got := l.Counts().Entries[0].Count; got != want {
+			t.Errorf("%s apart: counted %d", gap, got)
+		}
+	}
+}
+
+func TestABurstCountsAsMuchAsTheSourceThatSawMore(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for range 200 {
+		l, at := NewLedger(Counts{}, nil), time.Now()
+		var logged, sent uint64
+		for range 1 + random.IntN(40) {
+			if at = at.Add(time.Duration(random.IntN(100)) * time.Millisecond); random.IntN(2) == 0 {
+				logged++
+				logXid(l, 13, at)
+			} else {
+				sent++
+				l.Xid(address, 13, at)
+			}
+		}
+		if got := l.Counts().Entries[0].Count; got != max(logged, sent) {
+			t.Fatalf("%d logged and %d sent counted as %d", logged, sent, got)
+		}
+	}
+}
+
+func TestAPairThatARestartSplitsCountsOnce(t *testing.T) {
+	before := NewLedger(Counts{}, nil)
+	before.Xid(address, 48, time.Now())
+	after := NewLedger(before.Counts(), nil)
+	logXid(after, 48, time.Now())
+	if entry := after.Counts().Entries[0]; entry.Count != 1 || entry.Standing == nil {
+		t.Errorf("got %+v", entry)
+	}
+}
+
+func TestAFaultAtProbeOutlastsItsOwnDriverLoad(t *testing.T) {
+	l, loaded := NewLedger(Counts{}, nil), kernlog.Event{Key: kernlog.Key{Kind: kernlog.DriverLoaded}}
+	l.Record(0, 0, time.Time{}, []kernlog.Event{{Key: kernlog.Key{Kind: kernlog.ProbeFailed, Address: address}, AtProbe: true}})
+	for _, stands := range []bool{true, false} {
+		if l.Record(0, 0, time.Time{}, []kernlog.Event{loaded}); (l.Counts().Entries[0].Standing != nil) != stands {
+			t.Errorf("want standing to be %v", stands)
+		}
+	}
+}

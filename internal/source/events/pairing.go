@@ -1,0 +1,76 @@
+package events
+
+import (
+	"slices"
+	"time"
+
+	"gpu_node_exporter/internal/model/kernlog"
+)
+
+const (
+	pairWindow = 5 * time.Second
+	// grain bounds a queue however fast events come: those closer than this share a place.
+	grain = 50 * time.Millisecond
+	// maxSaved keeps a flood out of the state file.
+	maxSaved = 256
+)
+
+type source string
+
+const (
+	fromLog  source = "log"
+	fromNVML source = "nvml"
+)
+
+// Unpaired is an Xid that only one source has reported so far.
+type Unpaired struct {
+	kernlog.Key
+	From source    `json:"from"`
+	At   time.Time `json:"at"`
+}
+
+// pairing matches the two reports of one Xid, one to one.
+type pairing map[kernlog.Key][]waitingReports
+
+type waitingReports struct {
+	from  source
+	at    time.Time
+	count int
+}
+
+// isSecond reports whether the other source has told of this Xid already.
+func (p pairing) isSecond(key kernlog.Key, from source, at time.Time) bool {
+	if at.IsZero() {
+		return false
+	}
+	queue := p[key]
+	// A report either pairs with the head or joins the tail, so a queue is all of one source.
+	for len(queue) > 0 && (queue[0].count == 0 || at.Sub(queue[0].at).Abs() > pairWindow) {
+		queue = queue[1:]
+	}
+	second := len(queue) > 0 && queue[0].from != from
+	switch last := len(queue) - 1; {
+	case second:
+		queue[0].count--
+	case last >= 0 && at.Sub(queue[last].at) < grain:
+		queue[last].count++
+	default:
+		queue = append(queue, waitingReports{from, at, 1})
+	}
+	p[key] = queue
+	return second
+}
+
+// waiting lists NVML's reports whose log lines a later run may yet read.
+func (p pairing) waiting(now time.Time) []Unpaired {
+	var list []Unpaired
+	for key, queue := range p {
+		for _, w := range queue {
+			if w.from == fromNVML && now.Sub(w.at) <= pairWindow {
+				list = append(list, slices.Repeat([]Unpaired{{key, w.from, w.at}}, min(w.count, maxSaved-len(list)))...)
+			}
+		}
+	}
+	slices.SortStableFunc(list, func(a, b Unpaired) int { return a.At.Compare(b.At) })
+	return list
+}

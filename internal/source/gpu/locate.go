@@ -1,0 +1,95 @@
+package gpu
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"gpu_node_exporter/internal/sys/sysfs"
+)
+
+const libraryName = "libnvidia-ml.so.1"
+
+// systemFolders is where distributions put the library.
+var systemFolders = []string{
+	"usr/lib/x86_64-linux-gnu",
+	"usr/lib/aarch64-linux-gnu",
+	"usr/lib64",
+	"usr/lib",
+	// Debian reaches these by absolute symlinks, which dangle under another root.
+	"usr/lib/x86_64-linux-gnu/nvidia/current",
+	"usr/lib/aarch64-linux-gnu/nvidia/current",
+}
+
+// driverLoaded keeps us from being what loads the driver, as nvmlInit would.
+func (o Options) driverLoaded() bool {
+	return sysfs.Exists(filepath.Join(o.Sysfs, "module/nvidia")) ||
+		sysfs.Exists(filepath.Join(o.Procfs, "driver/nvidia/version")) ||
+		sysfs.Exists(filepath.Join(o.Devfs, "nvidiactl")) ||
+		o.isWSL()
+}
+
+func (o Options) isWSL() bool {
+	return sysfs.Exists(filepath.Join(o.Devfs, "dxg"))
+}
+
+func (o Options) released() bool {
+	return o.ReleaseFile != "" && sysfs.Exists(o.ReleaseFile)
+}
+
+var errEarlierChild = errors.New("the NVML process of an earlier check has not ended")
+
+// lock takes a lock that lasts until the last process that has the file open is
+// truly gone. It is on the sysfs folder because that needs no right to write.
+func (o Options) lock() (*os.File, error) {
+	dir, err := os.Open(o.Sysfs)
+	if err != nil {
+		return nil, err
+	}
+	// Any other error means a file system without locks.
+	if err := unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
+		return nil, errors.Join(errEarlierChild, dir.Close())
+	}
+	return dir, nil
+}
+
+// deviceNodes counts the GPUs that this process could open.
+func (o Options) deviceNodes() int {
+	names, _ := sysfs.Names(o.Devfs)
+	return len(slices.DeleteFunc(names, func(name string) bool {
+		matched, _ := filepath.Match("nvidia[0-9]*", name)
+		return !matched
+	}))
+}
+
+// libraries lists the files to try. Those that come with the running driver
+// go before a distribution's copy, which may be left from another version.
+func (o Options) libraries() []string {
+	if o.Library != "" {
+		path, err := filepath.Abs(o.Library) // a bare name would send the loader searching
+		if err != nil {
+			path = o.Library
+		}
+		return []string{path}
+	}
+	var found []string
+	look := func(root string, folders ...string) {
+		for _, folder := range folders {
+			path := filepath.Join(root, folder, libraryName)
+			if _, err := os.Stat(path); err == nil && folder != "" {
+				found = append(found, path)
+			}
+		}
+	}
+	look("", filepath.SplitList(os.Getenv("LD_LIBRARY_PATH"))...)
+	if o.isWSL() {
+		look(o.Rootfs, "usr/lib/wsl/lib")
+	}
+	look(filepath.Join(o.Rootfs, "run/nvidia/driver"), systemFolders...)                             // GPU Operator
+	look(o.Rootfs, "home/kubernetes/bin/nvidia/lib64", "usr/local/nvidia/lib64", "opt/nvidia/lib64") // GKE
+	look(o.Rootfs, systemFolders...)
+	return append(found, libraryName)
+}

@@ -1,0 +1,116 @@
+package nvml
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"gpu_node_exporter/internal/source/gpu"
+)
+
+// device is one GPU. The parent has one read outstanding at most, so only samples needs a lock.
+type device struct {
+	*server
+	index int
+
+	// handle is nil until the GPU has been found.
+	handle   nvml.Device
+	identity gpu.Identity
+	// identified is set once every fixed fact was either read or is unsupported.
+	identified    bool
+	maxClockHertz map[string]float64
+	// slowdownCelsius is the lowest threshold, for drivers that give no margin.
+	slowdownCelsius *float64
+
+	nvlinks nvlinks
+	// profilers is by GPU instance, and nil without GPM. metrics is too large to make anew each time.
+	profilers map[int]*profiler
+	metrics   *nvml.GpmMetricsGetType
+
+	watchingXids bool
+	sampling     bool
+	samplerTries int
+	samples      sampleBuffer
+}
+
+func (d *device) read(ctx context.Context) *gpu.Report {
+	report := &gpu.Report{Identity: gpu.Identity{Index: d.index}}
+	if ret := d.find(); ret != nvml.SUCCESS {
+		report.Failure, report.Denied = d.lib.describe(ret), stateAfter(ret) == gpu.Denied
+		return report
+	}
+	if !d.identified {
+		d.identify()
+	}
+	report.Identity = d.identity
+
+	q := d.lib.newQuery()
+	values := d.readValues(q)
+	report.ResetRequired = q.resetRequired
+	if q.gone() {
+		report.Failure = q.failure
+		return report
+	}
+	report.Values, report.Problems, report.FailedTopics = values, q.problems, q.failedTopics
+
+	if !d.watchingXids {
+		d.watchingXids = d.events.watch(ctx, d.handle, d.identity.Address)
+	}
+	report.WatchingXids = d.watchingXids
+	if d.config.Traffic && !d.sampling {
+		d.sampling = d.startSampler(ctx)
+	}
+	return report
+}
+
+func (d *device) find() nvml.Return {
+	if d.handle != nil {
+		return nvml.SUCCESS
+	}
+	handle, ret := d.lib.DeviceGetHandleByIndex(d.index)
+	if ret != nvml.SUCCESS {
+		return ret
+	}
+	pci, ret := handle.GetPciInfo()
+	if ret != nvml.SUCCESS {
+		return ret
+	}
+	d.handle = handle
+	d.identity = gpu.Identity{Index: d.index, Address: fmt.Sprintf("%04x:%02x:%02x.0", pci.Domain, pci.Bus, pci.Device)}
+	return nvml.SUCCESS
+}
+
+func (d *device) identify() {
+	q, h, id := d.lib.newQuery(), d.handle, &d.identity
+	// Another try fills gaps, and must not open new ones.
+	id.UUID = cmp.Or(id.UUID, q.text("nvmlDeviceGetUUID", h.GetUUID))
+	id.Model = cmp.Or(id.Model, q.text("nvmlDeviceGetName", h.GetName))
+	id.Serial = cmp.Or(id.Serial, q.text("nvmlDeviceGetSerial", h.GetSerial))
+	id.VBIOS = cmp.Or(id.VBIOS, q.text("nvmlDeviceGetVbiosVersion", h.GetVbiosVersion))
+	if minor, ok := ask(q, "nvmlDeviceGetMinorNumber", h.GetMinorNumber); ok {
+		id.Minor = strconv.Itoa(minor)
+	}
+	for name, clock := range clocks {
+		put(&d.maxClockHertz, name, number(q, "nvmlDeviceGetMaxClockInfo", mega, with(h.GetMaxClockInfo, clock)))
+	}
+	for _, threshold := range []nvml.TemperatureThresholds{nvml.TEMPERATURE_THRESHOLD_SLOWDOWN, nvml.TEMPERATURE_THRESHOLD_GPU_MAX} {
+		celsius := number(q, "nvmlDeviceGetTemperatureThreshold", whole, with(h.GetTemperatureThreshold, threshold))
+		// Newer GPUs keep these as small signed offsets, which are no temperatures.
+		if celsius != nil && *celsius > 40 && *celsius < 150 && (d.slowdownCelsius == nil || *celsius < *d.slowdownCelsius) {
+			d.slowdownCelsius = celsius
+		}
+	}
+	if mode, ok := ask(q, "nvmlDeviceGetVirtualizationMode", h.GetVirtualizationMode); ok {
+		id.Virtualization = enumName(virtualizationModes, int(mode))
+	}
+	if d.nvlinks.count == 0 {
+		d.nvlinks = nvlinks{count: d.countLinks(q), speeds: map[int]*float64{}, lastErrors: map[string]map[int]float64{}}
+	}
+	if d.config.Profiling && d.profilers == nil && d.supportsProfiling(q) {
+		d.profilers = map[int]*profiler{}
+	}
+	d.identified = q.failure == "" && !q.abandoned()
+}

@@ -1,0 +1,120 @@
+package nvml
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/NVIDIA/go-nvml/pkg/dl"
+	"github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"gpu_node_exporter/internal/source/gpu"
+	"gpu_node_exporter/internal/sys/text"
+)
+
+// essentialSymbols have been there since long before driver 470.
+var essentialSymbols = []string{
+	"nvmlInit_v2", "nvmlShutdown", "nvmlDeviceGetCount_v2", "nvmlDeviceGetHandleByIndex_v2", "nvmlDeviceGetPciInfo_v3",
+}
+
+// library is an initialised NVML.
+type library struct {
+	nvml.Interface
+	file *dl.DynamicLibrary
+	// major and minor are the driver's version; zero if unknown.
+	major, minor int
+
+	mu      sync.Mutex
+	symbols map[string]bool
+}
+
+// has must be asked before each call: calling a missing symbol ends the process.
+func (l *library) has(symbol string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	found, known := l.symbols[symbol]
+	if !known {
+		found = l.file.Lookup(symbol) == nil
+		l.symbols[symbol] = found
+	}
+	return found
+}
+
+func (l *library) driverAtLeast(major, minor int) bool {
+	return l.major > major || l.major == major && l.minor >= minor
+}
+
+// describe avoids Return.Error where the library cannot supply the words.
+func (l *library) describe(ret nvml.Return) string {
+	if !l.has("nvmlErrorString") {
+		return fmt.Sprintf("NVML error %d", int(ret))
+	}
+	return fmt.Sprintf("%s (NVML error %d)", text.Printable(ret.Error()), int(ret))
+}
+
+// openLibrary returns nil, and the reason in the greeting, if it cannot attach.
+func openLibrary(candidates []string) (*library, gpu.Hello) {
+	l, err := load(candidates)
+	if err != nil {
+		return nil, gpu.Hello{State: gpu.NoLibrary, Reason: err.Error()}
+	}
+	hello := gpu.Hello{State: gpu.Attached}
+	refuse := func(call string, ret nvml.Return) (*library, gpu.Hello) {
+		hello.State, hello.Reason = stateAfter(ret), fmt.Sprintf("%s in %s: %s", call, l.file.Name, l.describe(ret))
+		return nil, hello
+	}
+	if ret := l.Init(); ret != nvml.SUCCESS {
+		return refuse("nvmlInit", ret)
+	}
+	count, ret := l.DeviceGetCount()
+	if ret != nvml.SUCCESS {
+		_ = l.Shutdown()
+		return refuse("nvmlDeviceGetCount", ret)
+	}
+	hello.Count = count
+
+	q := l.newQuery()
+	hello.DriverVersion = q.text("nvmlSystemGetDriverVersion", l.SystemGetDriverVersion)
+	if parts := strings.Split(hello.DriverVersion, "."); len(parts) > 1 {
+		l.major, _ = strconv.Atoi(parts[0])
+		l.minor, _ = strconv.Atoi(parts[1])
+	}
+	if cuda, ok := ask(q, "nvmlSystemGetCudaDriverVersion", l.SystemGetCudaDriverVersion); ok {
+		hello.CUDAVersion = fmt.Sprintf("%d.%d", cuda/1000, cuda%1000/10)
+	}
+	return l, hello
+}
+
+// load opens the file itself because go-nvml's Init hides why that failed.
+func load(candidates []string) (*library, error) {
+	var reasons []string
+	for _, path := range candidates {
+		file := dl.New(path, dl.RTLD_LAZY|dl.RTLD_GLOBAL)
+		if err := file.Open(); err != nil {
+			reasons = append(reasons, err.Error())
+			continue
+		}
+		l := &library{Interface: nvml.New(nvml.WithLibraryPath(path)), file: file, symbols: map[string]bool{}}
+		missing := slices.IndexFunc(essentialSymbols, func(symbol string) bool { return !l.has(symbol) })
+		if missing < 0 {
+			return l, nil
+		}
+		reasons = append(reasons, fmt.Sprintf("%s: not NVML, or too old: it lacks %s", path, essentialSymbols[missing]))
+		_ = file.Close()
+	}
+	return nil, errors.New(strings.Join(reasons, "; "))
+}
+
+func stateAfter(ret nvml.Return) gpu.State {
+	switch ret {
+	case nvml.ERROR_LIB_RM_VERSION_MISMATCH:
+		return gpu.Mismatch
+	case nvml.ERROR_NO_PERMISSION, nvml.ERROR_OPERATING_SYSTEM:
+		return gpu.Denied
+	default:
+		return gpu.Failed
+	}
+}

@@ -1,0 +1,224 @@
+package nvml
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"gpu_node_exporter/internal/source/gpu"
+)
+
+// allLinks as a scope asks for the sum.
+const allLinks = math.MaxUint32
+
+func kibi(v float64) float64 { return v * (1 << 10) }
+
+var linkTraffic = map[gpu.Direction]uint32{
+	gpu.Receive:  nvml.FI_DEV_NVLINK_THROUGHPUT_DATA_RX,
+	gpu.Transmit: nvml.FI_DEV_NVLINK_THROUGHPUT_DATA_TX,
+}
+
+// linkError is an error count, by a field or else by the older call.
+type linkError struct {
+	name    string
+	field   uint32
+	counter nvml.NvLinkErrorCounter
+}
+
+// linkErrorSets holds each generation's counts, newest first. A GPU uses the first that it answers.
+var linkErrorSets = [][]linkError{
+	{
+		{name: "receive", field: nvml.FI_DEV_NVLINK_COUNT_RCV_ERRORS},
+		{name: "symbol", field: nvml.FI_DEV_NVLINK_COUNT_SYMBOL_ERRORS},
+		{name: "link_integrity", field: nvml.FI_DEV_NVLINK_COUNT_LOCAL_LINK_INTEGRITY_ERRORS},
+		{name: "transmit_discard", field: nvml.FI_DEV_NVLINK_COUNT_XMIT_DISCARDS},
+		{name: "recovery", field: nvml.FI_DEV_NVLINK_COUNT_LINK_RECOVERY_SUCCESSFUL_EVENTS},
+		{name: "recovery_failed", field: nvml.FI_DEV_NVLINK_COUNT_LINK_RECOVERY_FAILED_EVENTS},
+	}, {
+		{name: "replay", field: nvml.FI_DEV_NVLINK_ERROR_DL_REPLAY},
+		{name: "recovery", field: nvml.FI_DEV_NVLINK_ERROR_DL_RECOVERY},
+		{name: "crc", field: nvml.FI_DEV_NVLINK_ERROR_DL_CRC},
+	}, {
+		{name: "replay", counter: nvml.NVLINK_ERROR_DL_REPLAY},
+		{name: "recovery", counter: nvml.NVLINK_ERROR_DL_RECOVERY},
+		{name: "crc", counter: nvml.NVLINK_ERROR_DL_CRC_FLIT},
+		{name: "crc_data", counter: nvml.NVLINK_ERROR_DL_CRC_DATA},
+	},
+}
+
+// nvlinks is what is kept about a GPU's links.
+type nvlinks struct {
+	count  int
+	speeds map[int]*float64
+	// errorSet is nil until one has answered.
+	errorSet []linkError
+	// lastErrors keeps the share of a link that has gone down in the sums, which would otherwise go back.
+	lastErrors map[string]map[int]float64
+}
+
+func (d *device) countLinks(q *query) int {
+	if count, ok := q.fields(d.handle, nvml.FI_DEV_NVLINK_LINK_COUNT)[nvml.FI_DEV_NVLINK_LINK_COUNT]; ok {
+		return min(int(count), maxListed)
+	}
+	count := 0
+	for link := range nvml.NVLINK_MAX_LINKS {
+		if _, ok := ask(q, "nvmlDeviceGetNvLinkState", with(d.handle.GetNvLinkState, link)); ok {
+			count = link + 1
+		}
+	}
+	return count
+}
+
+// perLink reads one field of each link.
+func (d *device) perLink(q *query, field uint32, links []gpu.Link) []*float64 {
+	values := make([]nvml.FieldValue, len(links))
+	for i, link := range links {
+		values[i] = nvml.FieldValue{FieldId: field, ScopeId: uint32(link.Number)}
+	}
+	return q.fieldValues(d.handle, values)
+}
+
+func (d *device) readNVLinkTraffic(q *query, n *gpu.NVLink) {
+	if d.nvlinks.count == 0 {
+		return
+	}
+	for direction, field := range linkTraffic {
+		put(&n.Bytes, direction.String(), scaled(q.fieldValues(d.handle, []nvml.FieldValue{{FieldId: field, ScopeId: allLinks}})[0], kibi))
+		if d.config.EachNVLink {
+			for i, value := range d.perLink(q, field, n.Links) {
+				put(&n.Links[i].Bytes, direction.String(), scaled(value, kibi))
+			}
+		}
+	}
+}
+
+func (d *device) readLinkStates(q *query) []gpu.Link {
+	all := make([]gpu.Link, d.nvlinks.count)
+	for number := range all {
+		all[number].Number = number
+	}
+	var links []gpu.Link
+	for number, state := range d.perLink(q, nvml.FI_DEV_NVLINK_GET_STATE, all) {
+		if state != nil {
+			links = append(links, gpu.Link{Number: number, Up: *state != nvml.NVLINK_STATE_INACTIVE})
+		} else if enabled, ok := ask(q, "nvmlDeviceGetNvLinkState", with(d.handle.GetNvLinkState, number)); ok {
+			links = append(links, gpu.Link{Number: number, Up: enabled != nvml.FEATURE_DISABLED})
+		}
+	}
+	return links
+}
+
+// readLinkSpeeds asks once each time that a link comes up, which is when its speed is settled.
+func (d *device) readLinkSpeeds(q *query, n *gpu.NVLink) {
+	speeds := d.nvlinks.speeds
+	fresh := slices.DeleteFunc(slices.Clone(n.Links), func(link gpu.Link) bool { return !link.Up || speeds[link.Number] != nil })
+	var common fields
+	for i, value := range d.perLink(q, nvml.FI_DEV_NVLINK_GET_SPEED, fresh) {
+		if value == nil && common == nil {
+			common = q.fields(d.handle, nvml.FI_DEV_NVLINK_SPEED_MBPS_COMMON)
+		}
+		speeds[fresh[i].Number] = cmp.Or(scaled(value, mega), common.get(nvml.FI_DEV_NVLINK_SPEED_MBPS_COMMON, mega))
+	}
+	for i, link := range n.Links {
+		if !link.Up {
+			delete(speeds, link.Number)
+		}
+		speed := speeds[link.Number]
+		if speed != nil && (n.SlowestSpeed == nil || *speed < *n.SlowestSpeed) {
+			n.SlowestSpeed = speed
+		}
+		if d.config.EachNVLink {
+			n.Links[i].Speed = speed
+		}
+	}
+}
+
+func (d *device) readLinkErrors(q *query, n *gpu.NVLink) {
+	sets := linkErrorSets
+	if d.nvlinks.errorSet != nil {
+		sets = [][]linkError{d.nvlinks.errorSet}
+	} else if !d.lib.driverAtLeast(570, 0) {
+		sets = sets[1:] // whose ids stood for other things before
+	}
+	for _, set := range sets {
+		for _, kind := range set {
+			d.readLinkError(q, kind, n)
+		}
+		if n.Errors != nil {
+			d.nvlinks.errorSet = set
+			return
+		}
+	}
+}
+
+func (d *device) readLinkError(q *query, kind linkError, n *gpu.NVLink) {
+	values := make([]*float64, len(n.Links))
+	if kind.field != 0 {
+		values = d.perLink(q, kind.field, n.Links)
+	}
+	last, read, complete := d.nvlinks.lastErrors[kind.name], false, true
+	if last == nil {
+		last = map[int]float64{}
+		d.nvlinks.lastErrors[kind.name] = last
+	}
+	for i, value := range values {
+		link := &n.Links[i]
+		if kind.field == 0 {
+			value = number(q, "nvmlDeviceGetNvLinkErrorCounter", whole, func() (uint64, nvml.Return) {
+				return d.handle.GetNvLinkErrorCounter(link.Number, kind.counter)
+			})
+		}
+		if value == nil {
+			complete = complete && !link.Up
+			continue
+		}
+		last[link.Number], read = *value, true
+		if d.config.EachNVLink {
+			put(&link.Errors, kind.name, value)
+		}
+	}
+	if read && complete {
+		var sum float64
+		for _, count := range last {
+			sum += count
+		}
+		put(&n.Errors, kind.name, &sum)
+	}
+}
+
+func (d *device) readFabric(q *query) *gpu.Fabric {
+	const symbol = "nvmlDeviceGetGpuFabricInfoV"
+	versions := d.handle.GetGpuFabricInfoV()
+	if info, ok := ask(q, symbol, versions.V3); ok {
+		fabric := d.fabric(info.State, info.Status)
+		if fabric != nil && fabric.State == gpu.FabricCompleted && info.HealthSummary == nvml.GPU_FABRIC_HEALTH_SUMMARY_UNHEALTHY {
+			return &gpu.Fabric{State: gpu.FabricFailed, Failure: "the driver rates it unhealthy"}
+		}
+		return fabric
+	}
+	if info, ok := ask(q, symbol, versions.V2); ok {
+		return d.fabric(info.State, info.Status)
+	}
+	if info, ok := ask(q, "nvmlDeviceGetGpuFabricInfo", versions.V1); ok {
+		return d.fabric(info.State, info.Status)
+	}
+	return nil
+}
+
+// fabric heeds the status only once registration has completed.
+func (d *device) fabric(state uint8, status uint32) *gpu.Fabric {
+	switch ret := nvml.Return(status); {
+	case state == nvml.GPU_FABRIC_STATE_NOT_STARTED:
+		return &gpu.Fabric{State: gpu.FabricNotStarted}
+	case state == nvml.GPU_FABRIC_STATE_IN_PROGRESS:
+		return &gpu.Fabric{State: gpu.FabricInProgress}
+	case state != nvml.GPU_FABRIC_STATE_COMPLETED, ret == nvml.ERROR_NOT_SUPPORTED:
+		return nil
+	case ret != nvml.SUCCESS:
+		return &gpu.Fabric{State: gpu.FabricFailed, Failure: d.lib.describe(ret)}
+	default:
+		return &gpu.Fabric{State: gpu.FabricCompleted}
+	}
+}

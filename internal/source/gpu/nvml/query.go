@@ -1,0 +1,218 @@
+package nvml
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"gpu_node_exporter/internal/source/gpu"
+	"gpu_node_exporter/internal/sys/inflight"
+	"gpu_node_exporter/internal/sys/text"
+)
+
+// query is a series of calls about one GPU. It guards each symbol, sorts out the
+// errors, and makes no further call once the GPU is lost or the parent has given up.
+type query struct {
+	lib      *library
+	deadline time.Time
+
+	answered      bool
+	lost          bool
+	resetRequired bool
+	// failure is the last error other than lack of support; problems holds them all, by call.
+	failure  string
+	problems map[string]string
+	failures int
+	// failedTopics keeps a check from taking a failed call for a healthy GPU.
+	failedTopics []gpu.Topic
+}
+
+// about notes the topic if any call in read fails.
+func (q *query) about(topic gpu.Topic, read func()) {
+	before := q.failures
+	if read(); q.failures > before {
+		q.failedTopics = append(q.failedTopics, topic)
+	}
+}
+
+func (l *library) newQuery() *query {
+	return &query{lib: l, deadline: time.Now().Add(inflight.Patience)}
+}
+
+// run makes a call and reports whether it succeeded.
+func (q *query) run(symbol string, call func() nvml.Return) bool {
+	if q.abandoned() || !q.lib.has(symbol) {
+		return false
+	}
+	ok := q.note(symbol, call())
+	q.answered = q.answered || ok
+	return ok
+}
+
+func (q *query) abandoned() bool {
+	return q.lost || time.Now().After(q.deadline)
+}
+
+func (q *query) note(what string, ret nvml.Return) bool {
+	switch ret {
+	case nvml.SUCCESS:
+		return true
+	case nvml.ERROR_NOT_SUPPORTED, nvml.ERROR_NO_PERMISSION, nvml.ERROR_FUNCTION_NOT_FOUND, nvml.ERROR_NOT_FOUND,
+		nvml.ERROR_INVALID_ARGUMENT, nvml.ERROR_ARGUMENT_VERSION_MISMATCH, nvml.ERROR_DEPRECATED, nvml.ERROR_NO_DATA:
+		return false
+	case nvml.ERROR_GPU_IS_LOST:
+		q.lost = true
+	case nvml.ERROR_RESET_REQUIRED:
+		q.resetRequired = true
+	default:
+	}
+	q.failure = q.lib.describe(ret)
+	q.failures++
+	if q.problems == nil {
+		q.problems = map[string]string{}
+	}
+	q.problems[what] = q.failure
+	return false
+}
+
+// gone is also true for a GPU whose every call failed: a lost one often gives just "unknown error".
+func (q *query) gone() bool {
+	return q.lost || !q.answered && q.failure != ""
+}
+
+// ask is run for a call with one result.
+func ask[T any](q *query, symbol string, call func() (T, nvml.Return)) (value T, ok bool) {
+	ok = q.run(symbol, func() (ret nvml.Return) {
+		value, ret = call()
+		return ret
+	})
+	return value, ok
+}
+
+// with binds a call's one argument.
+func with[A, T any](call func(A) (T, nvml.Return), argument A) func() (T, nvml.Return) {
+	return func() (T, nvml.Return) { return call(argument) }
+}
+
+// A unit converts one of NVML's to the base unit. Fractions divide, so that 7 % is exactly 0.07.
+type unit func(float64) float64
+
+func whole(v float64) float64   { return v }
+func percent(v float64) float64 { return v / 100 }
+func milli(v float64) float64   { return v / 1e3 }
+func nano(v float64) float64    { return v / 1e9 }
+func mega(v float64) float64    { return v * 1e6 }
+
+func scaled(value *float64, u unit) *float64 {
+	if value == nil {
+		return nil
+	}
+	return new(u(*value))
+}
+
+func number[T int | uint32 | uint64](q *query, symbol string, u unit, call func() (T, nvml.Return)) *float64 {
+	if value, ok := ask(q, symbol, call); ok {
+		return new(u(float64(value)))
+	}
+	return nil
+}
+
+func (q *query) text(symbol string, call func() (string, nvml.Return)) string {
+	if value, ok := ask(q, symbol, call); ok {
+		return text.Printable(value)
+	}
+	return ""
+}
+
+// fields holds the field values that could be read, by id.
+type fields map[uint32]float64
+
+func (f fields) get(id uint32, u unit) *float64 {
+	if value, ok := f[id]; ok {
+		return new(u(value))
+	}
+	return nil
+}
+
+func (q *query) fields(device nvml.Device, ids ...uint32) fields {
+	values := make([]nvml.FieldValue, len(ids))
+	for i, id := range ids {
+		values[i].FieldId = id
+	}
+	result := fields{}
+	for i, value := range q.fieldValues(device, values) {
+		if value != nil {
+			result[ids[i]] = *value
+		}
+	}
+	return result
+}
+
+// fieldValues checks each entry: the call as a whole succeeds while entries fail.
+func (q *query) fieldValues(device nvml.Device, values []nvml.FieldValue) []*float64 {
+	const symbol = "nvmlDeviceGetFieldValues"
+	results := make([]*float64, len(values))
+	if len(values) == 0 || q.abandoned() || !q.lib.has(symbol) || !q.note(symbol, device.GetFieldValues(values)) {
+		return results
+	}
+	for i, value := range values {
+		if ret := nvml.Return(value.NvmlReturn); ret != nvml.SUCCESS {
+			q.note(fmt.Sprintf("field %d", value.FieldId), ret)
+		} else if results[i] = decode(nvml.ValueType(value.ValueType), value.Value); results[i] != nil {
+			q.answered = true
+		}
+	}
+	return results
+}
+
+func decode(kind nvml.ValueType, raw [8]byte) *float64 {
+	if n, ok := decodeUnsigned(kind, raw); ok {
+		return new(float64(n))
+	}
+	bits := binary.NativeEndian.Uint64(raw[:])
+	switch kind {
+	case nvml.VALUE_TYPE_SIGNED_INT:
+		return new(float64(int32(binary.NativeEndian.Uint32(raw[:]))))
+	case nvml.VALUE_TYPE_SIGNED_LONG_LONG:
+		return new(float64(int64(bits)))
+	case nvml.VALUE_TYPE_DOUBLE:
+		return finite(math.Float64frombits(bits))
+	default:
+		return nil
+	}
+}
+
+func decodeUnsigned(kind nvml.ValueType, raw [8]byte) (uint64, bool) {
+	switch kind {
+	case nvml.VALUE_TYPE_UNSIGNED_SHORT:
+		return uint64(binary.NativeEndian.Uint16(raw[:])), true
+	case nvml.VALUE_TYPE_UNSIGNED_INT:
+		return uint64(binary.NativeEndian.Uint32(raw[:])), true
+	case nvml.VALUE_TYPE_UNSIGNED_LONG, nvml.VALUE_TYPE_UNSIGNED_LONG_LONG:
+		n := binary.NativeEndian.Uint64(raw[:])
+		return n, n != math.MaxUint64 // NVML's "not available"
+	default:
+		return 0, false
+	}
+}
+
+func finite(v float64) *float64 {
+	if math.IsNaN(v) || math.IsInf(v, 0) {
+		return nil
+	}
+	return &v
+}
+
+// put stores a value that was read under a key.
+func put(m *map[string]float64, key string, value *float64) {
+	if value == nil {
+		return
+	}
+	if *m == nil {
+		*m = map[string]float64{}
+	}
+	(*m)[key] = *value
+}

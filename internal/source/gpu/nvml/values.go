@@ -1,0 +1,148 @@
+package nvml
+
+import (
+	"strconv"
+
+	"github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"gpu_node_exporter/internal/source/gpu"
+)
+
+var clocks = map[string]nvml.ClockType{"sm": nvml.CLOCK_SM, "memory": nvml.CLOCK_MEM}
+
+func (d *device) readValues(q *query) gpu.Values {
+	v := d.readLoad(q)
+	if !d.config.LoadOnly {
+		d.readCondition(q, &v)
+	}
+	d.readNVLinkTraffic(q, &v.NVLink)
+	if d.config.Processes {
+		v.PIDs = d.readProcesses(q)
+	}
+	if d.profilers != nil {
+		d.readActivity(q, &v)
+	}
+	return v
+}
+
+// readLoad reads what changes with the GPU's work.
+func (d *device) readLoad(q *query) gpu.Values {
+	h := d.handle
+	v := gpu.Values{
+		PowerWatts:      number(q, "nvmlDeviceGetPowerUsage", milli, h.GetPowerUsage),
+		PowerLimitWatts: number(q, "nvmlDeviceGetEnforcedPowerLimit", milli, h.GetEnforcedPowerLimit),
+		EnergyJoules:    number(q, "nvmlDeviceGetTotalEnergyConsumption", milli, h.GetTotalEnergyConsumption),
+		Memory:          readMemory(q, h),
+		MaxClockHertz:   d.maxClockHertz,
+	}
+	if busy, ok := ask(q, "nvmlDeviceGetUtilizationRates", h.GetUtilizationRates); ok {
+		v.Utilization, v.MemoryUtilization = new(percent(float64(busy.Gpu))), new(percent(float64(busy.Memory)))
+	}
+	for name, clock := range clocks {
+		put(&v.ClockHertz, name, number(q, "nvmlDeviceGetClockInfo", mega, with(h.GetClockInfo, clock)))
+	}
+	d.readTemperature(q, &v)
+	q.about(gpu.TopicThrottling, func() { d.readThrottling(q, &v) })
+	return v
+}
+
+// readCondition reads the GPU's health and set-up.
+func (d *device) readCondition(q *query, v *gpu.Values) {
+	h := d.handle
+	v.FanRatio = number(q, "nvmlDeviceGetFanSpeed", percent, h.GetFanSpeed)
+	v.PCIeReplays = number(q, "nvmlDeviceGetPcieReplayCounter", whole, h.GetPcieReplayCounter)
+	if state, ok := ask(q, "nvmlDeviceGetPerformanceState", h.GetPerformanceState); ok && state != nvml.PSTATE_UNKNOWN {
+		v.PerformanceState = new(float64(state))
+	}
+	q.about(gpu.TopicThrottling, func() { v.ThrottledNow = d.readThrottledNow(q) })
+	q.about(gpu.TopicRecovery, func() {
+		if action, ok := q.fields(h, nvml.FI_DEV_GET_GPU_RECOVERY_ACTION)[nvml.FI_DEV_GET_GPU_RECOVERY_ACTION]; ok {
+			v.RecoveryAction = new(int(action))
+		}
+	})
+	q.about(gpu.TopicModes, func() {
+		if mode, ok := ask(q, "nvmlDeviceGetPersistenceMode", h.GetPersistenceMode); ok {
+			v.Persistence = new(mode == nvml.FEATURE_ENABLED)
+		}
+		v.MIGMode = readMode(q, "nvmlDeviceGetMigMode", h.GetMigMode)
+		q.about(gpu.TopicECC, func() { v.ECCMode = readMode(q, "nvmlDeviceGetEccMode", h.GetEccMode) })
+	})
+	q.about(gpu.TopicECC, func() { d.readECC(q, v) })
+	q.about(gpu.TopicRemapping, func() { d.readRemapping(q, v) })
+	q.about(gpu.TopicNVLink, func() { v.NVLink.Links = d.readLinkStates(q) })
+	d.readLinkSpeeds(q, &v.NVLink)
+	d.readLinkErrors(q, &v.NVLink)
+	q.about(gpu.TopicFabric, func() { v.Fabric = d.readFabric(q) })
+	if v.MIGMode != nil && v.MIGMode.Current {
+		v.MIGInstances = d.readMIGInstances(q)
+	}
+	switch d.identity.Virtualization {
+	case gpu.VGPUHost:
+		v.VGPUs = d.readVGPUs(q)
+	case gpu.VGPUGuest:
+		q.about(gpu.TopicLicense, func() { v.License = d.readLicense(q) })
+	}
+}
+
+func readMode[T int | nvml.EnableState](q *query, symbol string, call func() (current, pending T, ret nvml.Return)) *gpu.Mode {
+	mode, ok := ask(q, symbol, func() (gpu.Mode, nvml.Return) {
+		current, pending, ret := call()
+		return gpu.Mode{Current: current != 0, Pending: pending != 0}, ret
+	})
+	if !ok {
+		return nil
+	}
+	return &mode
+}
+
+// enumName passes a number that is newer than our list through.
+func enumName(names []string, n int) string {
+	if n >= 0 && n < len(names) {
+		return names[n]
+	}
+	return strconv.Itoa(n)
+}
+
+func (d *device) readTemperature(q *query, v *gpu.Values) {
+	h := d.handle
+	if t, ok := ask(q, "nvmlDeviceGetTemperatureV", h.GetTemperatureV().V1); ok {
+		v.Celsius = new(float64(t.Temperature))
+	} else {
+		v.Celsius = number(q, "nvmlDeviceGetTemperature", whole, with(h.GetTemperature, nvml.TEMPERATURE_GPU))
+	}
+	if margin, ok := ask(q, "nvmlDeviceGetMarginTemperature", h.GetMarginTemperature); ok {
+		v.SlowdownMarginCelsius = new(float64(margin.MarginTemperature))
+	} else if v.Celsius != nil && d.slowdownCelsius != nil {
+		v.SlowdownMarginCelsius = new(*d.slowdownCelsius - *v.Celsius)
+	}
+	// No running GPU has memory at 0 °C: that stands for a missing sensor.
+	if f := q.fields(h, nvml.FI_DEV_MEMORY_TEMP); f[nvml.FI_DEV_MEMORY_TEMP] != 0 {
+		v.MemoryCelsius = f.get(nvml.FI_DEV_MEMORY_TEMP, whole)
+	}
+}
+
+func readMemory(q *query, h nvml.Device) gpu.Memory {
+	if m, ok := ask(q, "nvmlDeviceGetMemoryInfo_v2", h.GetMemoryInfo_v2); ok {
+		return gpu.Memory{Used: new(float64(m.Used)), Reserved: new(float64(m.Reserved)), Capacity: new(float64(m.Total))}
+	}
+	// The first version counts reserved memory as used. After a passing failure of
+	// the second, that would show as a jump.
+	if _, failed := q.problems["nvmlDeviceGetMemoryInfo_v2"]; !failed {
+		if m, ok := ask(q, "nvmlDeviceGetMemoryInfo", h.GetMemoryInfo); ok {
+			return gpu.Memory{Used: new(float64(m.Used)), Capacity: new(float64(m.Total))}
+		}
+	}
+	return gpu.Memory{}
+}
+
+func (d *device) readProcesses(q *query) (pids []uint32) {
+	processes, _ := ask(q, "nvmlDeviceGetComputeRunningProcesses", d.handle.GetComputeRunningProcesses)
+	// These drivers' entries are longer than go-nvml expects, which garbles all but the first.
+	if d.lib.driverAtLeast(535, 43) && !d.lib.driverAtLeast(535, 87) {
+		processes = processes[:min(len(processes), 1)]
+	}
+	for _, process := range processes {
+		pids = append(pids, process.Pid)
+	}
+	return pids
+}

@@ -1,0 +1,152 @@
+package owners
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"net"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
+
+	"gpu_node_exporter/internal/sys/inflight"
+)
+
+const (
+	// kubeletTimeout is short because every other series waits for these few.
+	kubeletTimeout  = time.Second
+	maxKubeletBytes = 16 << 20
+)
+
+// claim is one device of one container, as the kubelet names it.
+type claim struct {
+	pod    Pod
+	device string
+}
+
+type kubelet struct {
+	socket string
+	slot   inflight.Slot[[]claim]
+
+	mu         sync.Mutex
+	connection *grpc.ClientConn
+}
+
+// claims gives nothing on a node that has no kubelet, or whose kubelet we may not ask.
+func (k *kubelet) claims(ctx context.Context) ([]claim, error) {
+	if _, err := os.Stat(k.socket); errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+		return nil, nil
+	}
+	// The call is shared between scrapes, so it must outlive this one.
+	return k.slot.Do(ctx, func() ([]claim, error) { return k.list(context.WithoutCancel(ctx)) })
+}
+
+func (k *kubelet) list(ctx context.Context) ([]claim, error) {
+	connection, err := k.connect()
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, kubeletTimeout)
+	defer cancel()
+	response, err := podresources.NewPodResourcesListerClient(connection).List(ctx, &podresources.ListPodResourcesRequest{})
+	if err != nil {
+		k.disconnect() // or gRPC would back off for minutes from a kubelet that has come back
+		return nil, err
+	}
+	var claims []claim
+	for _, pod := range response.GetPodResources() {
+		for _, container := range pod.GetContainers() {
+			for _, device := range nvidiaDevices(container) {
+				claims = append(claims, claim{Pod{Namespace: pod.GetNamespace(), Name: pod.GetName(), Container: container.GetName()}, device})
+			}
+		}
+	}
+	return claims, nil
+}
+
+func nvidiaDevices(container *podresources.ContainerResources) []string {
+	var ids []string
+	for _, devices := range container.GetDevices() {
+		// A bare number means a GPU only under NVIDIA's own resource names.
+		for _, id := range devices.GetDeviceIds() {
+			if strings.HasPrefix(devices.GetResourceName(), "nvidia.com/") || strings.HasPrefix(id, "GPU-") || strings.HasPrefix(id, "MIG-") {
+				ids = append(ids, id)
+			}
+		}
+	}
+	for _, dynamic := range container.GetDynamicResources() {
+		for _, resource := range dynamic.GetClaimResources() {
+			if resource.GetDriverName() == "gpu.nvidia.com" {
+				ids = append(ids, resource.GetDeviceName())
+			}
+		}
+	}
+	return ids
+}
+
+func (k *kubelet) connect() (connection *grpc.ClientConn, err error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.connection == nil {
+		k.connection, err = grpc.NewClient("passthrough:///localhost",
+			grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+				return (&net.Dialer{}).DialContext(ctx, "unix", k.socket)
+			}),
+			grpc.WithTransportCredentials(insecure.NewCredentials()),
+			grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxKubeletBytes)))
+	}
+	return k.connection, err
+}
+
+func (k *kubelet) disconnect() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.connection != nil {
+		_ = k.connection.Close()
+		k.connection = nil
+	}
+}
+
+func pods(claims []claim, gpus []GPU) []Pod {
+	var found []Pod
+	for _, c := range claims {
+		for _, g := range gpus {
+			if instance, ok := g.answersTo(c.device); ok {
+				c.pod.Address, c.pod.GPUInstance = g.Address, instance
+				found = append(found, c.pod)
+			}
+		}
+	}
+	return distinct(found)
+}
+
+// answersTo knows the device ids of NVIDIA's plugin (UUID or index, "::N" for a shared one,
+// "MIG-GPU-UUID/GI/CI" in old drivers), GKE's ("nvidia0", "nvidia0/gi1") and NVIDIA's DRA driver ("gpu-0").
+func (g GPU) answersTo(id string) (instance string, ok bool) {
+	id, _, _ = strings.Cut(id, "::")
+	if instance, ok := g.MIGInstances[id]; ok {
+		return instance, true
+	}
+	name, part, _ := strings.Cut(id, "/")
+	part, _, _ = strings.Cut(part, "/")
+	name, _, _ = strings.Cut(name, "-mig-")
+	switch {
+	case name == "":
+		return "", false
+	case name == g.UUID, name == g.Index, name == g.Address, g.Minor != "" && name == "gpu-"+g.Minor:
+		return "", true
+	case g.UUID != "" && name == "MIG-"+g.UUID:
+		return part, true
+	case g.Minor != "" && name == "nvidia"+g.Minor:
+		if instance, ok := strings.CutPrefix(part, "gi"); ok {
+			return instance, true
+		}
+		return "", true
+	}
+	return "", false
+}

@@ -1,0 +1,156 @@
+package pci
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"gpu_node_exporter/internal/sys/inflight"
+	"gpu_node_exporter/internal/sys/sysfs"
+)
+
+// Options says where the tree is and which NICs to watch.
+type Options struct {
+	Sysfs string
+	// WatchRDMA says whether the NIC behind the RDMA device of that name is wanted.
+	WatchRDMA func(name string) bool
+	// NVSwitchManagement also watches the NICs that manage NVSwitches.
+	NVSwitchManagement bool
+}
+
+// Source reads the PCI tree. It is safe for concurrent use.
+type Source struct {
+	options   Options
+	dir       string
+	listing   inflight.Slot[[]string]
+	endpoints inflight.Group[*Endpoint]
+	devices   inflight.Group[*Device]
+
+	mu         sync.Mutex
+	identities map[string]identity
+	functions  map[string]*function
+}
+
+// New returns a Source; it reads nothing yet.
+func New(options Options) *Source {
+	return &Source{
+		options:    options,
+		dir:        filepath.Join(options.Sysfs, "bus/pci/devices"),
+		identities: map[string]identity{},
+		functions:  map[string]*function{},
+	}
+}
+
+// Read finds the endpoints and reads each device on their paths once.
+func (s *Source) Read(ctx context.Context) *Reading {
+	reading := &Reading{Devices: map[string]*Device{}, Problems: sysfs.Problems{}}
+	listed, err := s.listing.Do(ctx, s.list)
+	if err != nil {
+		reading.fail(s.dir, err)
+		return reading
+	}
+	reading.Listed = listed
+
+	var mu sync.Mutex
+	var wg sync.WaitGroup
+	readDevice := func(address string, r role) {
+		device, err := s.devices.Do(ctx, address, func() (*Device, error) { return s.function(address, r).read(), nil })
+		mu.Lock()
+		defer mu.Unlock()
+		if err != nil {
+			device = &Device{Address: address, Kind: r.kind, Err: err}
+			reading.fail(address, err)
+		}
+		reading.Devices[address] = device
+		maps.Copy(reading.Problems, device.problems)
+	}
+	for _, address := range s.candidates(listed) {
+		wg.Go(func() {
+			endpoint, err := s.endpoints.Do(ctx, address, func() (*Endpoint, error) { return s.identify(address), nil })
+			mu.Lock()
+			defer mu.Unlock()
+			if err != nil {
+				reading.fail(address, err)
+				reading.Unidentified = append(reading.Unidentified, address)
+			}
+			if endpoint == nil {
+				return
+			}
+			if endpoint.Kind == "" {
+				reading.PassedThrough = append(reading.PassedThrough, address)
+				return
+			}
+			reading.Endpoints = append(reading.Endpoints, *endpoint)
+			for depth, hop := range endpoint.Path {
+				if _, started := reading.Devices[hop]; !started {
+					reading.Devices[hop] = nil
+					r := role{port: depth%2 == 0, root: depth == 0}
+					if hop == address {
+						r = role{kind: endpoint.Kind}
+					}
+					wg.Go(func() { readDevice(hop, r) })
+				}
+			}
+		})
+	}
+	wg.Wait()
+	slices.SortFunc(reading.Endpoints, func(a, b Endpoint) int { return cmp.Compare(a.Address, b.Address) })
+	return reading
+}
+
+func (s *Source) function(address string, r role) *function {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if f := s.functions[address]; f == nil || f.role != r {
+		s.functions[address] = &function{dir: filepath.Join(s.dir, address), address: address, role: r}
+	}
+	return s.functions[address]
+}
+
+// Lists reports whether a function is on the bus now.
+func (s *Source) Lists(address string) bool {
+	return sysfs.Exists(filepath.Join(s.dir, address))
+}
+
+func (r *Reading) fail(subject string, err error) {
+	r.Problems[subject] = err
+	r.Err = errors.Join(r.Err, fmt.Errorf("%s: %w", subject, err))
+}
+
+func (s *Source) list() ([]string, error) {
+	names, err := sysfs.Names(s.dir)
+	if err != nil {
+		return nil, err
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return strings.Count(name, ":") != 2 })
+	s.endpoints.Retain(names)
+	s.devices.Retain(names)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	keepListed(s.identities, names)
+	keepListed(s.functions, names)
+	return names, nil
+}
+
+func keepListed[T identity | *function](byAddress map[string]T, listed []string) {
+	maps.DeleteFunc(byAddress, func(address string, _ T) bool {
+		_, found := slices.BinarySearch(listed, address)
+		return !found
+	})
+}
+
+// candidates drops the functions already known to be neither GPU nor NIC: most of a server's hundreds.
+func (s *Source) candidates(listed []string) []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(listed), func(address string) bool {
+		known, ok := s.identities[address]
+		return ok && known.kind == ""
+	})
+}

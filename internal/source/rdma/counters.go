@@ -1,0 +1,138 @@
+package rdma
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"math"
+	"strings"
+	"time"
+
+	"gpu_node_exporter/internal/sys/sysfs"
+)
+
+type standardCounter struct {
+	file string
+	// stuckAt is the counter's maximum. The data and packet counters have it only on cards without 64-bit ones.
+	stuckAt uint64
+	// scale is 4 for data, which is counted in 4-byte words at any link width.
+	scale float64
+	// hardware names the same count in hw_counters/, for drivers that have no counters/.
+	hardware []string
+}
+
+// standardCounters are the files of counters/, from drivers/infiniband/core/sysfs.c. The two of data come first.
+var standardCounters = []standardCounter{
+	{"port_xmit_data", math.MaxUint32, 4, []string{"tx_bytes"}},
+	{"port_rcv_data", math.MaxUint32, 4, []string{"rx_bytes"}},
+	{"port_xmit_packets", math.MaxUint32, 1, []string{"tx_pkts", "sent_pkts"}},
+	{"port_rcv_packets", math.MaxUint32, 1, []string{"rx_pkts", "rcvd_pkts"}},
+	{"unicast_xmit_packets", math.MaxUint64, 1, nil},
+	{"unicast_rcv_packets", math.MaxUint64, 1, nil},
+	{"multicast_xmit_packets", math.MaxUint64, 1, nil},
+	{"multicast_rcv_packets", math.MaxUint64, 1, nil},
+	{"port_xmit_wait", math.MaxUint32, 1, nil},
+	{"symbol_error", math.MaxUint16, 1, nil},
+	{"port_rcv_errors", math.MaxUint16, 1, nil},
+	{"port_rcv_remote_physical_errors", math.MaxUint16, 1, nil},
+	{"port_rcv_switch_relay_errors", math.MaxUint16, 1, nil},
+	{"port_xmit_discards", math.MaxUint16, 1, nil},
+	{"VL15_dropped", math.MaxUint16, 1, nil},
+	{"link_error_recovery", math.MaxUint8, 1, nil},
+	{"link_downed", math.MaxUint8, 1, []string{"link_downed"}},
+	{"port_xmit_constraint_errors", math.MaxUint8, 1, nil},
+	{"port_rcv_constraint_errors", math.MaxUint8, 1, nil},
+	{"local_link_integrity_errors", 15, 1, nil},
+	{"excessive_buffer_overrun_errors", 15, 1, nil},
+}
+
+// An NVSwitch management function refuses the error counters and writes to the
+// kernel log on each try. Where we cannot recognise one, we go by the refusals.
+const (
+	refusalsBeforeRest = 8
+	counterRest        = 10 * time.Minute
+)
+
+var errResting = errors.New("most counters refuse to be read, as on an NVSwitch management function; trying again every 10 minutes")
+
+func (c *card) readCounters(port sysfs.Dir, p *Port) {
+	p.Counters = make(map[string]float64, len(standardCounters))
+	dir := port.Open("counters")
+	defer dir.Close()
+	if dir.Absent() {
+		p.countersFromHardware()
+		return
+	}
+	if time.Now().Before(c.countersRestUntil) {
+		port.Problems[dir.Path] = errResting
+		return
+	}
+	refused := sysfs.Problems{}
+	dir.Problems = refused
+	for _, counter := range standardCounters {
+		value := sysfs.Required(dir, counter.file, parseCounter)
+		if value != nil {
+			p.setCounter(counter, *value)
+		}
+	}
+	// Which counters exist depends on the card and the kernel.
+	maps.DeleteFunc(refused, func(_ string, err error) bool { return errors.Is(err, fs.ErrNotExist) })
+	if c.mayManageNVSwitch && len(refused) >= refusalsBeforeRest {
+		c.countersRestUntil = time.Now().Add(counterRest)
+		refused = sysfs.Problems{dir.Path: errResting}
+	}
+	maps.Copy(port.Problems, refused)
+}
+
+func (p *Port) setCounter(counter standardCounter, value uint64) {
+	p.Counters[counter.file] = float64(value) * counter.scale
+	if value == counter.stuckAt {
+		p.StuckCounters = append(p.StuckCounters, counter.file)
+	}
+}
+
+func (p *Port) countersFromHardware() {
+	for _, counter := range standardCounters {
+		for _, name := range counter.hardware {
+			if value, ok := p.Hardware.Events[name]; ok {
+				p.Counters[counter.file] = value
+			}
+		}
+	}
+}
+
+// parseCounter knows "N/A (no PMA)", which old kernels print for a port without counters.
+func parseCounter(s string) (uint64, error) {
+	if strings.HasPrefix(s, "N/A") {
+		return 0, sysfs.ErrUnreported
+	}
+	return sysfs.Decimal(s)
+}
+
+// readHardwareCounters reads the folder in one burst: the kernel refreshes the whole set and caches it briefly.
+func (c *card) readHardwareCounters(parent sysfs.Dir) HardwareCounters {
+	dir := parent.Open("hw_counters")
+	defer dir.Close()
+	if c.listings[dir.Path] == nil {
+		c.listings[dir.Path] = &sysfs.Listing{}
+	}
+	names, err := c.listings[dir.Path].Of(dir)
+	if err != nil {
+		dir.Problems[dir.Path] = err
+	}
+	counters := HardwareCounters{Events: make(map[string]float64, len(names)), Levels: map[string]float64{}}
+	for _, name := range names {
+		if name == "lifespan" { // that cache's setting, not a counter
+			continue
+		}
+		value := sysfs.Required(dir, name, parseCounter)
+		switch {
+		case value == nil:
+		case strings.HasPrefix(name, "active_"), strings.HasPrefix(name, "watermark_"):
+			counters.Levels[name] = float64(*value)
+		default:
+			counters.Events[name] = float64(*value)
+		}
+	}
+	return counters
+}

@@ -1,0 +1,40 @@
+package rdma
+
+import (
+	"path/filepath"
+	"strings"
+
+	"github.com/Mellanox/rdmamap"
+
+	"gpu_node_exporter/internal/sys/sysfs"
+)
+
+func (s *Source) readVerbs(c *card, name string) Verbs {
+	if c.verbsName == "" || !sysfs.Exists(filepath.Join(rdmamap.RdmaUverbsDir, c.verbsName)) {
+		if missing := s.findVerbs(c, name); c.verbsName == "" {
+			return missing
+		}
+	}
+	nodes := filepath.Join(s.options.Devfs, "infiniband")
+	if sysfs.Exists(filepath.Join(nodes, c.verbsName)) || !sysfs.Exists(nodes) || sysfs.IsPrivateDev(s.options.Devfs) {
+		return VerbsPresent
+	}
+	return VerbsNoNode
+}
+
+// findVerbs sets c.verbsName, or says why it cannot.
+func (s *Source) findVerbs(c *card, name string) Verbs {
+	c.verbsName = ""
+	if !sysfs.Exists(rdmamap.RdmaUverbsDir) {
+		if sysfs.Exists(filepath.Join(s.options.Sysfs, "module/ib_core")) {
+			return VerbsNoModule
+		}
+		return VerbsUnknown // this is only a part of sysfs
+	}
+	for _, node := range rdmamap.GetRdmaCharDevices(name) {
+		if base := filepath.Base(node); strings.HasPrefix(base, "uverbs") {
+			c.verbsName = base
+		}
+	}
+	return VerbsNoDevice
+}

@@ -1,0 +1,180 @@
+//go:build alerts
+
+package alerts
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
+	"github.com/prometheus/common/model"
+
+	"gpu_node_exporter/internal/test/harness"
+	"gpu_node_exporter/internal/test/simnode"
+)
+
+// board is as much of a committed dashboard as the tests need.
+type board struct {
+	Title  string
+	Panels []struct {
+		Type, Title     string
+		Targets         []target
+		Transformations []struct{ ID string }
+	}
+	Annotations struct{ List []target }
+	Templating  struct {
+		List []struct{ Type, Name, Query, AllValue string }
+	}
+}
+
+type target struct {
+	Expr    string
+	Instant bool
+}
+
+func shippedBoards(t *testing.T) (boards []board) {
+	t.Helper()
+	for _, path := range glob(t, "dashboards/*.json") {
+		var b board
+		harness.Check(t, json.Unmarshal([]byte(read(t, path)), &b))
+		boards = append(boards, b)
+	}
+	return boards
+}
+
+func TestGrafanaKnowsEachUnitPanelAndTransformation(t *testing.T) {
+	var known struct{ Units, Panels, Transformations []string }
+	harness.Check(t, json.Unmarshal([]byte(harness.RunCommand(t, exec.Command(harness.Tool(t, "grafana-lists"))).Stdout), &known))
+	for _, b := range shippedBoards(t) {
+		for _, panel := range b.Panels {
+			if panel.Type != "row" && !slices.Contains(known.Panels, panel.Type) {
+				t.Errorf("%s: Grafana has no panel %q", panel.Title, panel.Type)
+			}
+			for _, transformation := range panel.Transformations {
+				if !slices.Contains(known.Transformations, transformation.ID) {
+					t.Errorf("%s: Grafana has no transformation %q", panel.Title, transformation.ID)
+				}
+			}
+		}
+	}
+	// A unit is a panel's default, an axis's, or the value of an override.
+	unit := regexp.MustCompile(`"unit"(?:,\s*"value")?: "([^"]*)"`)
+	for _, path := range glob(t, "dashboards/*.json") {
+		matches := unit.FindAllStringSubmatch(read(t, path), -1)
+		if len(matches) == 0 {
+			t.Errorf("%s has no unit", path)
+		}
+		for _, match := range matches {
+			if !slices.Contains(known.Units, match[1]) && !strings.HasPrefix(match[1], "suffix:") {
+				t.Errorf("%s: Grafana has no unit %q", path, match[1])
+			}
+		}
+	}
+}
+
+// troubledNode has something for every panel that shows only trouble. stir moves the counters that are files.
+func troubledNode(t *testing.T) (e *harness.Exporter, stir func()) {
+	t.Helper()
+	node := harness.NewHGX(t)
+	node.Write("jobs/0", "4711")
+	e = harness.Serve(t, node, "--collector.owners.job-map-dir="+node.Path("jobs"))
+	for index, fault := range []string{"gpu-off-bus", "pcie-narrow", "pcie-slow-uplink", "persistence-off", "gpu-hot", "port-down"} {
+		node.Break(fault, index)
+	}
+	for _, key := range []string{"ecc_volatile.0", "replays", "field.161"} {
+		node.Raise(node.GPUs[7], key, simnode.Traffic{Steady: 50})
+	}
+	rounds := 0
+	return e, func() {
+		rounds++
+		node.MoveTraffic(1)
+		node.SetAER(node.GPUs[7].Address, "cor", rounds)
+		for _, name := range []string{"link_downed", "symbol_error", "port_rcv_errors", "port_xmit_wait", "port_xmit_discards", "../hw_counters/packet_seq_err", "../hw_counters/np_cnp_sent"} {
+			node.Add(node.NICs[7].Port()+"/counters/"+name, 1)
+		}
+	}
+}
+
+func TestEachQueryAndVariableReturnsData(t *testing.T) {
+	t.Parallel()
+	troubled, stir := troubledNode(t)
+	blind := harness.NewHGX(t)
+	exporters := map[string]*harness.Exporter{
+		"troubled": troubled,
+		"blind":    harness.Serve(t, blind, "--nvml.library="+blind.Path("none.so")),
+		"mig":      harness.Serve(t, harness.NewNode(t, simnode.Spec{Kind: "a100-mig"})),
+		"down":     harness.Serve(t, harness.NewNode(t, simnode.Spec{Kind: "empty"})),
+	}
+	p := harness.StartPrometheus(t, "prometheus", scraping(exporters))
+	awaitSeries(t, p, "up == 1", len(exporters))
+	exporters["down"].Stop()
+
+	for _, b := range shippedBoards(t) {
+		harness.Eventually(t, func() error {
+			stir()
+			return b.run(t, p)
+		})
+		if strings.HasSuffix(b.Title, "Fleet") {
+			first := harness.Must(b.variables(p))(t).Replace(b.Panels[0].Targets[0].Expr)
+			awaitSeries(t, p, first+` and on (instance) up{instance="down"}`, 1)
+			awaitSeries(t, p, first+` and on (instance, check, action) gpunode_finding{check="gpu_off_bus", action="reboot_node"}`, 1)
+			awaitSeries(t, p, first+` and on (instance) up{instance="mig"}`, 0)
+		}
+	}
+}
+
+var labelValues = regexp.MustCompile(`^label_values\((.+), (\w+)\)$`)
+
+// variables fills in each variable as Grafana does when all its values are chosen.
+func (b board) variables(p *harness.Prometheus) (*strings.Replacer, error) {
+	pairs := []string{"$__rate_interval", "1m"}
+	for _, v := range b.Templating.List {
+		if v.Type != "query" {
+			continue
+		}
+		match := labelValues.FindStringSubmatch(strings.NewReplacer(pairs...).Replace(v.Query))
+		if match == nil {
+			return nil, fmt.Errorf("%s: cannot read %q", b.Title, v.Query)
+		}
+		var values []string
+		for _, sample := range p.Query(fmt.Sprintf("group by (%s) (last_over_time(%s[1h]))", match[2], match[1])) {
+			values = append(values, string(sample.Metric[model.LabelName(match[2])]))
+		}
+		if len(values) == 0 || slices.Contains(values, "") {
+			return nil, fmt.Errorf("%s: the variable %s has the values %q", b.Title, v.Name, values)
+		}
+		pairs = append(pairs, "$"+v.Name, cmp.Or(v.AllValue, strings.Join(values, "|")))
+	}
+	return strings.NewReplacer(pairs...), nil
+}
+
+func (b board) run(t *testing.T, p *harness.Prometheus) error {
+	variables, err := b.variables(p)
+	if err != nil {
+		return err
+	}
+	targets := b.Annotations.List
+	for _, panel := range b.Panels {
+		targets = slices.Concat(targets, panel.Targets)
+	}
+	for _, target := range targets {
+		// As a comparison, it drops what is not a number.
+		query := "(" + variables.Replace(target.Expr) + ") >= 0"
+		if !target.Instant {
+			_, _, _, rangeErr := p.API.QueryRange(t.Context(), query, v1.Range{Start: time.Now().Add(-time.Minute), End: time.Now(), Step: 2 * time.Second})
+			harness.Check(t, rangeErr)
+		}
+		if len(p.Query(query)) == 0 {
+			err = errors.Join(err, fmt.Errorf("%s: no data from %s", b.Title, query))
+		}
+	}
+	return err
+}

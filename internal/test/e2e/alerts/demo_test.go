@@ -1,0 +1,76 @@
+//go:build alerts
+
+package alerts
+
+import (
+	"fmt"
+	"net"
+	"os/exec"
+	"regexp"
+	"strings"
+	"testing"
+
+	"gpu_node_exporter/internal/test/harness"
+)
+
+type demo struct {
+	*harness.Process
+	dir, exporter, prometheus string
+}
+
+func startDemo(t *testing.T, alertmanager string) demo {
+	t.Helper()
+	d := demo{dir: t.TempDir(), exporter: harness.FreeAddress(t), prometheus: harness.FreeAddress(t)}
+	command := exec.Command(inRepository("bin/demo"), "--dir="+d.dir, "--exporter="+d.exporter, "--prometheus="+d.prometheus, "--alertmanager="+alertmanager)
+	command.Dir = inRepository("")
+	d.Process = harness.Spawn(t, command)
+	harness.Eventually(t, func() error { return answers(d.exporter, "/metrics") })
+	harness.Eventually(t, func() error { return answers(d.prometheus, "/-/ready") })
+	return d
+}
+
+func (d demo) awaitOutput(t *testing.T, text string) {
+	t.Helper()
+	afterTheWaits(t, func() error {
+		if !strings.Contains(d.Output(), text) {
+			return fmt.Errorf("the demo has not printed %q", text)
+		}
+		return nil
+	})
+}
+
+func TestDemoPrintsThePageAndStopsEverything(t *testing.T) {
+	t.Parallel()
+	alertmanager := harness.FreeAddress(t)
+	d := startDemo(t, alertmanager)
+	advised := strings.Fields(regexp.MustCompile(`bin/simnode .*break gpu-off-bus`).FindString(d.Output()))
+	if len(advised) == 0 {
+		t.Fatal("the demo does not say how to break the node")
+	}
+	address := strings.Fields(harness.RunCommand(t, exec.Command(inRepository(advised[0]), advised[1:]...)).Stdout)[1]
+	d.awaitOutput(t, "page FIRING GPUNodeGPULost: "+d.exporter+": gpu_off_bus on "+address)
+
+	if code := d.Stop(); code != 0 {
+		t.Errorf("exit code %d", code)
+	}
+	for _, server := range []string{d.exporter, d.prometheus, alertmanager} {
+		harness.Check(t, harness.Must(net.Listen("tcp", server))(t).Close())
+	}
+}
+
+func TestDemoGoesOnWithoutAlertmanager(t *testing.T) {
+	t.Parallel()
+	taken := harness.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
+	defer func() { harness.Check(t, taken.Close()) }()
+	startDemo(t, taken.Addr().String()).awaitOutput(t, "goes on without Alertmanager")
+}
+
+func TestComposeFileMountsFilesThatExist(t *testing.T) {
+	mounts := regexp.MustCompile(`(?m)^ +- (\.[^:]+):`).FindAllStringSubmatch(read(t, inRepository("fixtures/demo/compose.yaml")), -1)
+	if len(mounts) == 0 {
+		t.Error("it mounts nothing")
+	}
+	for _, mount := range mounts {
+		glob(t, "fixtures/demo/"+mount[1])
+	}
+}

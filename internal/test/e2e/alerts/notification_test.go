@@ -1,0 +1,154 @@
+//go:build alerts
+
+package alerts
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/prometheus/common/model"
+
+	"gpu_node_exporter/internal/test/harness"
+	"gpu_node_exporter/internal/test/simnode"
+)
+
+func TestAGPUOffTheBusPagesOnceAndItsRepairResolvesThat(t *testing.T) {
+	t.Parallel()
+	node := harness.NewHGX(t)
+	node.Write("jobs/3", "4711")
+	exporters := map[string]*harness.Exporter{
+		"broken":  harness.Serve(t, node, "--collector.owners.job-map-dir="+node.Path("jobs")),
+		"healthy": harness.Serve(t, harness.NewNode(t, simnode.Spec{Kind: simnode.HGX, Serial: 1})),
+	}
+	a := startAlertmanager(t)
+	p := harness.StartPrometheus(t, "prometheus", scraping(exporters)+fmt.Sprintf(
+		"rule_files: [%q]\nalerting: {alertmanagers: [{static_configs: [{targets: [%q]}]}]}\n", inRepository("alerts/*.rules.yml"), a.address))
+	awaitSeries(t, p, "gpunode_gpu_up == 1", 16)
+
+	address := node.Break("gpu-off-bus", 3)
+	page := a.await(t, 1)[0]
+	want := model.LabelSet{
+		"alertname": "GPUNodeGPULost", "severity": "critical", "job": "any/name", "instance": "broken", "rack": "r1",
+		"check": "gpu_off_bus", "device": model.LabelValue(address), "pci_address": model.LabelValue(address), "action": "reboot_node",
+	}
+	if page.Receiver != "page" || page.Status != "firing" || len(page.Alerts) != 1 || !page.Alerts[0].Labels.Equal(want) {
+		t.Fatalf("want a page for %v, got %+v", want, page)
+	}
+	if got := string(page.Alerts[0].Annotations["description"]); got != "broken: gpu_off_bus on "+address+". Action: reboot_node. Held by job 4711." {
+		t.Errorf("the page says %q", got)
+	}
+
+	node.Repair()
+	if all := a.await(t, 2); len(all) != 2 || all[1].Status != "resolved" || !all[1].Alerts[0].Labels.Equal(want) {
+		t.Errorf("want the page and its end, got %+v", all)
+	}
+	// Tickets wait longer than this test runs, so it looks at what could still become one.
+	if others := p.Query(`last_over_time(ALERTS{alertstate="firing", alertname!="GPUNodeGPULost"}[1h]) or last_over_time(ALERTS{instance="healthy"}[1h]) or ALERTS{alertname="GPUNodeNewXid"}`); len(others) > 0 {
+		t.Errorf("other alerts: %v", others)
+	}
+	if strings.Contains(p.Output(), "Evaluating rule failed") {
+		t.Error("a rule failed")
+	}
+}
+
+// alert takes "NAME SEVERITY LABEL=VALUE...", with the name short of its prefix.
+func alert(instance, words string) model.Alert {
+	fields := strings.Fields(words)
+	labels := model.LabelSet{"instance": model.LabelValue(instance), "alertname": model.LabelValue("GPUNode" + fields[0]), "severity": model.LabelValue(fields[1])}
+	for _, pair := range fields[2:] {
+		name, value, _ := strings.Cut(pair, "=")
+		labels[model.LabelName(name)] = model.LabelValue(value)
+	}
+	return model.Alert{Labels: labels}
+}
+
+func (a *alertmanager) post(t *testing.T, alerts []model.Alert) {
+	t.Helper()
+	response, err := http.Post("http://"+a.address+"/api/v2/alerts", "application/json", bytes.NewReader(harness.Must(json.Marshal(alerts))(t)))
+	harness.Check(t, err)
+	harness.Check(t, response.Body.Close())
+	if response.StatusCode != http.StatusOK {
+		t.Fatal(response.Status)
+	}
+}
+
+func TestOneFaultOnManyNodesIsOneNotification(t *testing.T) {
+	t.Parallel()
+	a := startAlertmanager(t)
+	const nodes = 32
+	for i := range nodes {
+		name := fmt.Sprint("node", i)
+		a.post(t, []model.Alert{
+			alert(name, "PortFault critical check=rdma_port_down device=mlx5_0/1"), alert(name, "PortFlapping warning device=mlx5_0/1"),
+		})
+	}
+	if all := a.await(t, 1); len(all) != 1 || all[0].Receiver != "page" || len(all[0].Alerts) != nodes {
+		t.Errorf("want one page for %d nodes, got %+v", nodes, all)
+	}
+}
+
+// faults are the alerts that are heard, and those that they inhibit on the same node.
+var faults = []struct{ heard, inhibited []string }{
+	{[]string{"GPULost critical check=gpu_off_bus device=A action=reboot_node", "PortFault critical check=rdma_port_down device=P", "CollectorFailing warning collector=owners"}, []string{
+		"HardwareFault critical check=xid device=B", "FabricFault warning check=nvlink_down device=B", "NVLinkErrors warning device=B", "CorrectedECCErrors warning device=A",
+		"CorrectedPCIeErrors warning device=C", "CollectorFailing warning collector=gpu", "CheckUnknown warning", "OwnedGPUIdle info device=B", "ExporterDown critical",
+	}},
+	{[]string{"HardwareFault critical check=sxid device=S"}, []string{"HardwareFault critical check=xid device=A", "FabricFault critical check=fabric_failed device=A"}},
+	{[]string{"HardwareFault critical check=xid device=A action=reset_gpu", "NewXid warning device=B", "ExporterDown critical"}, []string{"NewXid warning device=A"}},
+	{[]string{"DriverFault critical check=driver_version_mismatch", "FewerPorts warning"}, []string{"CheckUnknown warning", "CollectorFailing warning collector=mig"}},
+	{[]string{"CheckUnknown warning", "CollectorFailing warning collector=owners"}, []string{"CollectorFailing warning collector=gpu"}},
+	{[]string{"HardwareFault warning check=gpu_thermal_slowdown device=A action=check_cooling", "SlowerThanPeers warning device=B"}, []string{
+		"ThermalThrottling warning device=A", "HotterThanPeers warning device=A", "SlowerThanPeers warning device=A",
+	}},
+	{[]string{"ThermalThrottling warning device=A"}, []string{"HotterThanPeers warning device=A"}},
+	{[]string{"HardwareFault warning check=gpu_row_remap_pending device=A"}, []string{"CorrectedECCErrors warning device=A"}},
+	{[]string{"HardwareFault warning check=pcie_link_degraded device=C"}, []string{"PCIeSaturated warning device=A", "PCIeReplays warning device=A"}},
+	{[]string{"CorrectedPCIeErrors warning device=C"}, []string{"PCIeReplays warning device=A"}},
+	{[]string{"FabricFault warning check=nvlink_down device=A"}, []string{"NVLinkErrors warning device=B"}},
+	{[]string{"FewerGPUs warning"}, []string{"FewerNVLinks warning device=A"}},
+	{[]string{"HardwareFault critical check=nic_health device=N"}, []string{"PortRetries warning device=P", "CollectorFailing warning collector=rdma"}},
+	{[]string{"PortFault warning check=rdma_port_slow device=P", "PortCongested warning device=Q"}, []string{"PortCongested warning device=P", "PortRetries warning device=Q"}},
+	{[]string{"PortFlapping warning device=P", "PortSymbolErrors warning device=Q"}, []string{"PortSymbolErrors warning device=P", "PortRetries warning device=Q"}},
+}
+
+func TestACauseInhibitsItsSymptomsAndNothingElse(t *testing.T) {
+	t.Parallel()
+	a := startAlertmanager(t)
+	for i, fault := range faults {
+		node := fmt.Sprint("node", i)
+		var alerts []model.Alert
+		var want []string
+		for j, words := range slices.Concat(fault.heard, fault.inhibited) {
+			if alerts = append(alerts, alert(node, words)); j < len(fault.heard) {
+				want = append(want, alerts[j].Labels.String())
+			}
+		}
+		slices.Sort(want)
+		a.post(t, alerts)
+		harness.Eventually(t, func() error {
+			if got := a.uninhibited(t, node); !slices.Equal(got, want) {
+				return fmt.Errorf("want %v, got %v", want, got)
+			}
+			return nil
+		})
+	}
+}
+
+func (a *alertmanager) uninhibited(t *testing.T, instance string) (labels []string) {
+	t.Helper()
+	_, body, err := harness.Get("http://"+a.address+"/api/v2/alerts?inhibited=false&filter="+url.QueryEscape(fmt.Sprintf("instance=%q", instance)), nil)
+	harness.Check(t, err)
+	var alerts []model.Alert
+	harness.Check(t, json.Unmarshal([]byte(body), &alerts))
+	for _, alert := range alerts {
+		labels = append(labels, alert.Labels.String())
+	}
+	slices.Sort(labels)
+	return labels
+}

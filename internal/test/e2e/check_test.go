@@ -1,0 +1,112 @@
+package e2e
+
+import (
+	"context"
+	"errors"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/test/harness"
+	"gpu_node_exporter/internal/test/simnode"
+)
+
+func TestCheckOpensWithOneShortLineAndShowsTextAsText(t *testing.T) {
+	t.Parallel()
+	node := harness.NewHGX(t)
+	node.Log(simnode.XidLine(node.GPUs[3].Address, 119, "pid=1, name=\x1b[2Jevil, Timeout"))
+	node.Break("pcie-narrow", 0)
+	node.Break("persistence-off", 1)
+	outcome := harness.Run(t, harness.Flags(node, "check")...)
+	first, rest, _ := strings.Cut(outcome.Stdout, "\n")
+	if first != "CRITICAL: xid 0000:5d:00.0 (reset_gpu) and 1 more" || outcome.Code != 2 {
+		t.Errorf("got %+v", outcome)
+	}
+	for _, want := range []string{"Xid 119 (GSP RPC timeout)", `name=\x1b[2Jevil`, "32GT/s x8; both ends support 32GT/s x16", "reset_gpu: Drain"} {
+		if !strings.Contains(rest, want) {
+			t.Errorf("no %q in %s", want, rest)
+		}
+	}
+}
+
+func TestCheckTellsAWrongCallFromAVerdict(t *testing.T) {
+	t.Parallel()
+	for _, flag := range []string{"--no-such-flag", "--format=xml", "--timeout=0s", "--expect.gpus=-1", "--path.sysfs=/no/such/folder", "--rdma.device-include=("} {
+		if outcome := harness.Run(t, "check", flag); outcome.Code != 3 || outcome.Stdout != "" || outcome.Stderr == "" {
+			t.Errorf("%s: %+v", flag, outcome)
+		}
+	}
+}
+
+func TestCheckCallsWhatItCouldNotReadUnknown(t *testing.T) {
+	t.Parallel()
+	node := harness.NewHGX(t)
+	for flag, reason := range map[string]health.Reason{
+		"--nvml.library=/no/such/file": health.NoLibrary, "--path.kmsg=/no/such/file": health.Unreadable,
+		"--path.kmsg=" + sampleLog("nic-dmesg.log"): health.Unreadable,
+	} {
+		j := runCheck(t, node, flag)
+		if j.expect(t, 3); len(j.Unknown) == 0 || j.Unknown[0].Reason != reason {
+			t.Errorf("%s: %s", flag, j.Stdout)
+		}
+	}
+}
+
+func TestCheckHonoursTheReleaseFile(t *testing.T) {
+	t.Parallel()
+	node := harness.NewHGX(t)
+	node.Write("release", "")
+	node.Bind(node.GPUs[0].Address, "")
+	j := runCheck(t, node)
+	if j.expect(t, 3); j.Unknown[0].Reason != health.Released || node.Usage().Calls != 0 {
+		t.Errorf("%d calls to NVML, and %s", node.Usage().Calls, j.Stdout)
+	}
+}
+
+func TestCheckEndsWithinItsTimeoutWhenTheDriverHangs(t *testing.T) {
+	t.Parallel()
+	node := harness.NewNode(t, simnode.Spec{Kind: "rtx3090"})
+	node.Set("init", simnode.Wedge)
+	binary := harness.Binary(t)
+	// The slack is for a busy machine to start the process.
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+	defer cancel()
+	outcome := harness.RunCommand(t, exec.CommandContext(ctx, binary, harness.Flags(node, "check", "--timeout=3s")...))
+	if outcome.Code != 2 || !strings.HasPrefix(outcome.Stdout, "CRITICAL: gpu_unresponsive 0000:0a:00.0") {
+		t.Errorf("got %+v", outcome)
+	}
+	awaitHolders(t, node, 0)
+}
+
+func awaitHolders(t *testing.T, node *simnode.Node, count int) (pids []int) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		if pids = harness.Holders(node.Library()); len(pids) != count {
+			return errors.New("another number of processes holds the library")
+		}
+		return nil
+	})
+	return pids
+}
+
+func TestCheckStartsNoChildWhileAnEarlierOneIsStuck(t *testing.T) {
+	t.Parallel()
+	node := harness.NewNode(t, simnode.Spec{Kind: "rtx3090"})
+	node.Set("init", simnode.Wedge)
+	// Nothing here can make a process unkillable, so the first check is frozen with its child.
+	first := harness.Spawn(t, exec.Command(harness.Binary(t), harness.Flags(node, "check", "--timeout=1m")...))
+	awaitHolders(t, node, 1)
+	harness.Check(t, first.Cmd.Process.Signal(syscall.SIGSTOP))
+	node.Set("init", "")
+
+	j := runCheck(t, node, "--timeout=2s")
+	if j.expect(t, 2, "gpu_unresponsive 0000:0a:00.0"); node.Usage().Inits != 0 || !strings.Contains(j.Stdout, "earlier check") {
+		t.Errorf("%+v, and %s", node.Usage(), j.Stdout)
+	}
+	first.End(syscall.SIGKILL)
+	awaitHolders(t, node, 0)
+	runCheck(t, node).expect(t, 0)
+}

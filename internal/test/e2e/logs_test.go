@@ -1,0 +1,37 @@
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"gpu_node_exporter/internal/test/harness"
+	"gpu_node_exporter/internal/test/simnode"
+)
+
+func sampleLog(name string) string { return filepath.Join(simnode.Repository(), "fixtures/logs", name) }
+
+func TestGoldenStoryOfALog(t *testing.T) {
+	t.Parallel()
+	harness.Golden(t, "fixtures/golden/logs.txt", harness.Run(t, "logs", sampleLog("gpu-syslog.log")).Stdout)
+	piped := exec.Command(harness.Binary(t), "logs", "--format=json", "-")
+	piped.Stdin = strings.NewReader(readFile(t, sampleLog("gpu-syslog.log")))
+	harness.Golden(t, "fixtures/golden/logs.json", harness.RunCommand(t, piped).Stdout)
+}
+
+func TestLogsNeverSaysNoFaultsOfWhatItCouldNotRead(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	harness.Check(t, os.WriteFile(dir+"/empty", nil, 0o644))
+	for file, cause := range map[string]string{dir + "/absent": "no such file", dir: "is a directory", dir + "/empty": "empty", simnode.Repository() + "/LICENSE": "no kernel log"} {
+		alone, beside := harness.Run(t, "logs", file, sampleLog("healthy-boot.log")), harness.Run(t, "logs", file, sampleLog("nic-dmesg.log"))
+		if alone.Code != 1 || alone.Stdout != "" || !strings.Contains(alone.Stderr, cause) || beside.Code != 1 || !strings.Contains(beside.Stdout, "nic_health") {
+			t.Errorf("%s: %+v\n%+v", file, alone, beside)
+		}
+	}
+	if outcome := harness.Run(t, "logs", sampleLog("healthy-boot.log")); outcome.Code != 0 || !strings.HasPrefix(outcome.Stdout, "No faults") {
+		t.Errorf("got %+v", outcome)
+	}
+}

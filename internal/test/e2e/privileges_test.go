@@ -1,0 +1,108 @@
+package e2e
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/health/verdict"
+	"gpu_node_exporter/internal/test/harness"
+	"gpu_node_exporter/internal/test/simnode"
+)
+
+// privilegesDropped runs a copy of the exporter, since the source tree may be closed to others, as anyone but root.
+func privilegesDropped(t *testing.T, node *simnode.Node, arguments ...string) *exec.Cmd {
+	binary := node.Path("gpu_node_exporter")
+	// Another program copies it, because a file that this process had open for writing could be busy in a child of another test.
+	harness.Check(t, exec.Command("install", "-m", "755", harness.Binary(t), binary).Run())
+	command := exec.Command(binary, append(arguments, node.Flags()...)...)
+	if os.Geteuid() == 0 {
+		command.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
+	}
+	return command
+}
+
+// privilegesTableRow returns the checks that docs/install.md calls unknown without a privilege.
+func privilegesTableRow(t *testing.T, privilege string) (checks []health.Check) {
+	manual := harness.Must(os.ReadFile(filepath.Join(simnode.Repository(), "docs/install.md")))(t)
+	row := regexp.MustCompile(`(?m)^\| ` + regexp.QuoteMeta(privilege) + `.*\|(.*)\|$`).FindSubmatch(manual)
+	if row == nil {
+		t.Fatalf("docs/install.md has no row for %s", privilege)
+	}
+	for _, definition := range health.Checks {
+		if strings.Contains(string(row[1]), "`"+string(definition.Check)+"`") {
+			checks = append(checks, definition.Check)
+		}
+	}
+	return slices.Sorted(slices.Values(checks))
+}
+
+func TestPrivilegesTableIsTrue(t *testing.T) {
+	t.Parallel()
+	for privilege, withhold := range map[string]func(*testing.T, *simnode.Node){
+		"`CAP_SYSLOG`": func(t *testing.T, node *simnode.Node) { harness.Check(t, os.Chmod(node.Path("dev/kmsg"), 0)) },
+		"`CAP_SYS_ADMIN`": func(t *testing.T, node *simnode.Node) {
+			for _, config := range harness.Must(filepath.Glob(node.Path(simnode.Device("*/config"))))(t) {
+				harness.Check(t, os.Truncate(config, 64)) // as much as the kernel then gives
+			}
+		},
+		"`CAP_DAC_READ_SEARCH`": func(t *testing.T, node *simnode.Node) {
+			harness.Check(t, os.WriteFile(node.Path(simnode.Device(node.NICs[0].Address)+"/vpd"), nil, 0))
+			harness.Check(t, os.WriteFile(node.Path("sys/class/dmi/id/product_uuid"), nil, 0))
+		},
+		"Opening `/dev/nvidia*`": func(_ *testing.T, node *simnode.Node) { node.Set("init", "!4") },
+	} {
+		t.Run(privilege, func(t *testing.T) {
+			t.Parallel()
+			node := harness.NewHGX(t)
+			withhold(t, node)
+			outcome := harness.RunCommand(t, privilegesDropped(t, node, "check", "--format=json"))
+			var got verdict.Verdict
+			harness.Check(t, json.Unmarshal([]byte(outcome.Stdout), &got))
+			if outcome.Code != 0 || len(got.Findings) > 0 {
+				t.Errorf("a lack of privilege is no fault of the node, but got %+v", outcome)
+			}
+			var unknown []health.Check
+			for _, u := range got.Unknown {
+				if unknown = append(unknown, u.Check); u.Reason != health.NoPrivilege {
+					t.Errorf("wrong reason: %+v", u)
+				}
+			}
+			if slices.Sort(unknown); !slices.Equal(unknown, privilegesTableRow(t, privilege)) {
+				t.Errorf("the table has %q, but unknown are %q", privilegesTableRow(t, privilege), unknown)
+			}
+		})
+	}
+}
+
+func TestPrivilegesAreNotNeededToServeAndFindFaults(t *testing.T) {
+	t.Parallel()
+	node, address := harness.NewHGX(t), harness.FreeAddress(t)
+	harness.Check(t, os.Chmod(node.Path("dev/kmsg"), 0))
+	harness.Check(t, os.Mkdir(node.Path("kubelet"), 0))
+	harness.Check(t, os.Mkdir(node.Path("state"), 0o555))
+	exporter := harness.Spawn(t, privilegesDropped(t, node, "--web.listen-address="+address,
+		"--path.state="+node.Path("state"), "--collector.owners.kubelet-socket="+node.Path("kubelet/kubelet.sock")))
+	faults := harness.Finds("rdma_port_no_sm "+node.Break("port-no-sm", 1), "gpu_row_remap_failed "+node.Break("remap-failed", 2))
+
+	harness.Eventually(t, func() error {
+		scrape, err := harness.TryScrape("http://" + address + "/metrics")
+		if err != nil {
+			return err
+		}
+		if !strings.Contains(exporter.Output(), node.Path("state")) {
+			return errors.New("the log does not say that the state cannot be saved")
+		}
+		return scrape.Meets(faults, harness.Counts(8, "gpunode_gpu_temperature_celsius"), harness.Lacks("gpunode_gpu_pod_info"),
+			harness.Has(1, "gpunode_scrape_collector_success", "collector", "owners"),
+			harness.Has(1, "gpunode_check_unknown", "check", "xid", "reason", "no_privilege"))
+	})
+}

@@ -1,0 +1,83 @@
+package e2e
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"gpu_node_exporter/internal/test/harness"
+	"gpu_node_exporter/internal/test/simnode"
+	"gpu_node_exporter/internal/tool/report"
+)
+
+// reportIn runs report among the samples, so that it names them without a path.
+func reportIn(t *testing.T, input string, arguments ...string) harness.Outcome {
+	t.Helper()
+	command := exec.CommandContext(t.Context(), harness.Binary(t), append([]string{"report"}, arguments...)...)
+	command.Dir, command.Stdin = filepath.Join(simnode.Repository(), "fixtures/recordings"), strings.NewReader(input)
+	return harness.RunCommand(t, command)
+}
+
+func reportOf(t *testing.T, input string, arguments ...string) (r report.Report) {
+	t.Helper()
+	outcome := reportIn(t, input, append(arguments, "--format=json")...)
+	if err := json.Unmarshal([]byte(outcome.Stdout), &r); err != nil || outcome.Code != 0 || r.Version != 1 {
+		t.Fatalf("got %+v, %v", outcome, err)
+	}
+	return r
+}
+
+// The recordings of version 1 are never made again: every release must read them as they are.
+func TestReportGolden(t *testing.T) {
+	t.Parallel()
+	for golden, arguments := range map[string]string{
+		"v1.txt":       "v1-healthy.csv.gz v1-faulty.csv",
+		"v1.json":      "v1-faulty.csv --format=json",
+		"foreign.txt":  "nvidia-smi.csv dmon.txt dmon-commented.txt --interval=2s",
+		"foreign.json": "nvidia-smi-nounits.csv dmon.txt --format=json",
+	} {
+		outcome := reportIn(t, "", strings.Fields(arguments)...)
+		if outcome.Code != 0 || outcome.Stderr != "" {
+			t.Fatalf("%s: %+v", arguments, outcome)
+		}
+		harness.Golden(t, "fixtures/recordings/reports/"+golden, outcome.Stdout)
+	}
+}
+
+func TestReportGivesTheSameFiguresForEachToolsFile(t *testing.T) {
+	t.Parallel()
+	piped := harness.Must(os.ReadFile(filepath.Join(simnode.Repository(), "fixtures/recordings/dmon.txt")))(t)
+	r := reportOf(t, string(piped), "nvidia-smi.csv", "nvidia-smi-nounits.csv", "dmon-commented.txt", "-", "--interval=2s")
+	if len(r.Runs) != 4 {
+		t.Fatalf("got %d runs", len(r.Runs))
+	}
+	// The samples are 112.4, 598.25, 640.5, 655.75 and 630.1.
+	want := report.Summary{Mean: 527.4, Median: 630.1, P95: 652.7, Max: 655.75, Samples: 5}
+	for _, run := range r.Runs {
+		if got := run.GPUs[0].Metrics["power_watts"]; got != want || int(run.Duration) != 8 || run.GPUs[0].Lags != nil || run.GPUs[1].Lags == nil {
+			t.Errorf("%s: got %+v in %g s, and %v", run.File, got, run.Duration, run.GPUs[1].Lags)
+		}
+	}
+}
+
+func TestReportRefusals(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		arguments, message string
+		code               int
+	}{
+		{"", "FILE", 2},
+		{"dmon.txt --interval=0s", "--interval", 2},
+		{"dmon.txt --format=pdf", "html", 2},
+		{"dmon.txt absent.csv", "absent.csv: no such file", 1},
+		{"reports", "is a directory", 1},
+		{"-", "standard input: it is empty", 1},
+	} {
+		if got := reportIn(t, "", strings.Fields(c.arguments)...); got.Code != c.code || got.Stdout != "" || !strings.Contains(got.Stderr, c.message) {
+			t.Errorf("%+v: got %+v", c, got)
+		}
+	}
+}

@@ -1,0 +1,34 @@
+package e2e
+
+import (
+	"encoding/json"
+	"testing"
+
+	"gpu_node_exporter/internal/test/harness"
+	"gpu_node_exporter/internal/test/simnode"
+	"gpu_node_exporter/internal/tool/topo"
+)
+
+func TestGoldenTopoOfABrokenNodeWithADeadDriver(t *testing.T) {
+	t.Parallel()
+	node := harness.NewHGX(t)
+	for index, fault := range []string{"pcie-narrow", "pcie-slow-uplink", "gpu-idle", "gpu-off-bus", "acs-on", "rdma-driver-unloaded", "library-hung"} {
+		node.Break(fault, index)
+	}
+	outcome := harness.Run(t, harness.Flags(node, "topo")...)
+	if outcome.Code != 0 || node.Usage().Calls != 0 {
+		t.Errorf("%d calls to NVML, and %+v", node.Usage().Calls, outcome)
+	}
+	harness.Golden(t, "fixtures/golden/topo.txt", outcome.Stdout)
+}
+
+func TestTopoAsJSON(t *testing.T) {
+	t.Parallel()
+	var m topo.Map
+	node := harness.NewNode(t, simnode.Spec{Kind: "roce"})
+	harness.Check(t, json.Unmarshal([]byte(harness.Run(t, harness.Flags(node, "topo", "--format=json")...).Stdout), &m))
+	want := topo.Cell{Device: "mlx5_2", Address: "0000:b5:00.0", Path: "PIX", Nearest: true}
+	if len(m.GPUs) != 4 || m.GPUs[3].NICs[2] != want || m.GPUs[3].NICs[0].Path != "SYS" || len(m.Tree) != 2 || len(m.Tree[0].Below) != 3 {
+		t.Errorf("got %+v", m)
+	}
+}

@@ -1,0 +1,61 @@
+package record
+
+import (
+	"slices"
+
+	"gpu_node_exporter/internal/model/kernlog"
+	"gpu_node_exporter/internal/monitor/node"
+	"gpu_node_exporter/internal/source/events"
+	"gpu_node_exporter/internal/tool/recording"
+)
+
+// logged returns the faults that the kernel log and NVML have told of since it was last called.
+func (t *tracker) logged(s *node.Snapshot) []recording.Row {
+	status := recording.OK
+	if s.Events.LogErr != nil {
+		status = recording.Unreadable
+	}
+	rows, last := t.changed(recording.KernelLog, status), t.log
+	if t.log = s; last == nil || last.Events.Serial == s.Events.Serial {
+		return rows
+	}
+	for _, entry := range s.Events.Entries {
+		count := entry.Count - countOf(last.Events, entry.Key)
+		// A log that has only now been opened brings the whole boot's faults with it.
+		if last.Events.LogErr != nil {
+			count = min(count, occurrencesSince(last, s, entry.Key))
+		}
+		if count > 0 {
+			rows = append(rows, t.faultRow(entry.Key, count))
+		}
+	}
+	return rows
+}
+
+func countOf(r *events.Reading, key kernlog.Key) uint64 {
+	if i, found := slices.BinarySearchFunc(r.Entries, key, events.Entry.Compare); found {
+		return r.Entries[i].Count
+	}
+	return 0
+}
+
+func occurrencesSince(last, now *node.Snapshot, key kernlog.Key) (count uint64) {
+	for _, occurrence := range now.Events.Recent {
+		if occurrence.Key == key && occurrence.At.After(last.Time) {
+			count++
+		}
+	}
+	return count
+}
+
+func (t *tracker) faultRow(key kernlog.Key, count uint64) recording.Row {
+	device := recording.Row{Device: recording.PCIDevice(key.Address)}
+	if g := t.gpus[key.Address]; g != nil {
+		device = g.identity
+	}
+	row := faultOf(device, string(key.Kind), count)
+	if key.Kind.HasCode() {
+		row.Set(recording.FaultCode, float64(key.Code))
+	}
+	return row
+}

@@ -1,0 +1,103 @@
+package record
+
+import (
+	"strconv"
+	"time"
+
+	"gpu_node_exporter/internal/monitor/node"
+	"gpu_node_exporter/internal/source/gpu"
+	"gpu_node_exporter/internal/sys/inflight"
+	"gpu_node_exporter/internal/tool/recording"
+)
+
+type gpuTracker struct {
+	// identity is a row with no values.
+	identity recording.Row
+	counters [recording.Measures]counter
+	flows    [2]flowTracker
+	// answered is set once there has been a row to measure from.
+	answered bool
+	// sound is set while the GPU's last word was an answer. One that was dead from the start is no fault of this run.
+	sound bool
+}
+
+func (t *tracker) gpu(address string) *gpuTracker {
+	if t.gpus[address] == nil {
+		t.gpus[address] = &gpuTracker{identity: recording.Row{Kind: recording.GPU, Device: recording.PCIDevice(address)}}
+	}
+	return t.gpus[address]
+}
+
+func (t *tracker) gpuRows(s *node.Snapshot) (rows []recording.Row) {
+	for _, d := range s.GPU.Devices {
+		g := t.gpu(d.Address)
+		g.identity.GPU, g.identity.UUID, g.identity.Model = strconv.Itoa(d.Index), d.UUID, d.Model
+		row := g.identity
+		row.Status = status(s.GPU, d)
+		if d.Status == gpu.Answering {
+			g.sound = true
+			putLevels(&row, &d.Values)
+			g.putGrowth(&row, &d.Values, s.Time, t.longestStep)
+			g.putPCIe(&row, d.Traffic)
+		}
+		rows = append(rows, row)
+		if g.sound && unresponsive(s, d) {
+			g.sound = false
+			rows = append(rows, faultOf(row, recording.GPUUnresponsive, 1))
+		}
+	}
+	return rows
+}
+
+func status(r *gpu.Reading, d *gpu.Device) string {
+	switch {
+	case d.Status == gpu.Answering:
+		return recording.OK
+	case d.Status == gpu.Stuck:
+		return recording.NoAnswer
+	case r.State == gpu.Attached:
+		return recording.Lost
+	default:
+		return string(r.State)
+	}
+}
+
+// unresponsive tells a GPU that has failed from one that only missed a short interval, or was released.
+func unresponsive(s *node.Snapshot, d *gpu.Device) bool {
+	return d.Status == gpu.Lost || d.Status == gpu.Stuck && s.Time.Sub(d.SilentSince) >= inflight.Patience
+}
+
+func putLevels(row *recording.Row, v *gpu.Values) {
+	row.Put(recording.Power, v.PowerWatts)
+	row.Put(recording.PowerLimit, v.PowerLimitWatts)
+	row.Put(recording.Temperature, v.Celsius)
+	row.Put(recording.MemoryTemperature, v.MemoryCelsius)
+	row.Put(recording.SMClock, lookUp(v.ClockHertz, "sm"))
+	row.Put(recording.MemoryClock, lookUp(v.ClockHertz, "memory"))
+	row.Put(recording.Utilization, v.Utilization)
+	row.Put(recording.MemoryUtilization, v.MemoryUtilization)
+	row.Put(recording.MemoryUsed, v.Memory.Used)
+	row.Put(recording.SMActive, v.Activity.SM)
+	row.Put(recording.SMOccupancy, v.Activity.Occupancy)
+	row.Put(recording.TensorActive, v.Activity.Tensor)
+	row.Put(recording.DRAMActive, v.Activity.DRAM)
+	row.Put(recording.FP64Active, v.Activity.FP64)
+	row.Put(recording.FP32Active, v.Activity.FP32)
+	row.Put(recording.FP16Active, v.Activity.FP16)
+}
+
+// putGrowth counts energy and throttling across a gap too, so that their columns add up to the run's.
+func (g *gpuTracker) putGrowth(row *recording.Row, v *gpu.Values, at time.Time, longestStep time.Duration) {
+	row.Put(recording.Energy, g.counters[recording.Energy].growth(v.EnergyJoules, at))
+	for reason, m := range recording.ThrottleReasons {
+		row.Put(m, g.counters[m].growth(lookUp(v.ThrottledSeconds, reason), at))
+	}
+	profiled := [2]*float64{v.Activity.NVLinkReceive, v.Activity.NVLinkTransmit}
+	for direction, m := range [2]recording.Measure{recording.NVLinkRx, recording.NVLinkTx} {
+		if bytes := lookUp(v.NVLink.Bytes, gpu.Direction(direction).String()); bytes != nil {
+			row.Put(m, g.counters[m].rate(bytes, at, longestStep))
+		} else if rate := profiled[direction]; rate != nil {
+			row.Set(m, rounded(*rate))
+		}
+	}
+}

@@ -1,0 +1,69 @@
+package record
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"gpu_node_exporter/internal/monitor/node"
+	"gpu_node_exporter/internal/source/rdma"
+	"gpu_node_exporter/internal/tool/recording"
+)
+
+type portTracker struct {
+	received, transmitted counter
+	// active is the last state that was known.
+	active bool
+}
+
+// portRows has a row for every port seen so far, including those whose card is silent or gone.
+func (t *tracker) portRows(s *node.Snapshot) (rows []recording.Row) {
+	ports := map[string]*rdma.Port{}
+	for _, device := range s.RDMA.Devices {
+		for i, port := range device.Ports {
+			name := device.Name + "/" + port.Number
+			ports[name] = &device.Ports[i]
+			if t.ports[name] == nil {
+				t.ports[name] = &portTracker{}
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.ports)) {
+		p, row := t.ports[name], recording.Row{Kind: recording.RDMA, Device: name}
+		if port := ports[name]; port != nil {
+			row.Status = port.State
+			row.Put(recording.RDMARx, p.received.rate(bytesOf(port, "port_rcv_data"), s.Time, t.longestStep))
+			row.Put(recording.RDMATx, p.transmitted.rate(bytesOf(port, "port_xmit_data"), s.Time, t.longestStep))
+		} else {
+			row.Status = absence(s.RDMA, name)
+		}
+		rows = append(rows, row)
+		switch row.Status {
+		case rdma.StateActive:
+			p.active = true
+		case rdma.StateDown, rdma.StateInit, recording.Lost:
+			if p.active {
+				rows = append(rows, faultOf(row, recording.RDMAPortDown, 1))
+			}
+			p.active = false
+		}
+	}
+	return rows
+}
+
+// bytesOf is nil for a counter that has stopped at its maximum, whose rate would read as zero.
+func bytesOf(port *rdma.Port, counter string) *float64 {
+	if slices.Contains(port.StuckCounters, counter) {
+		return nil
+	}
+	return lookUp(port.Counters, counter)
+}
+
+func absence(r *rdma.Reading, port string) string {
+	name, _, _ := strings.Cut(port, "/")
+	listed := slices.ContainsFunc(r.Devices, func(d *rdma.Device) bool { return d.Name == name })
+	if listed || r.Err != nil && len(r.Devices) == 0 {
+		return recording.NoAnswer
+	}
+	return recording.Lost
+}

@@ -1,0 +1,96 @@
+package record
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"gpu_node_exporter/internal/model/kernlog"
+	"gpu_node_exporter/internal/monitor/node"
+	"gpu_node_exporter/internal/source/events"
+	"gpu_node_exporter/internal/source/gpu"
+	"gpu_node_exporter/internal/source/rdma"
+	"gpu_node_exporter/internal/tool/recording"
+)
+
+const address = "0000:18:00.0"
+
+func at(second int) time.Time { return time.Unix(1e9+int64(second), 0) }
+
+func snapshot(second int, devices ...*gpu.Device) *node.Snapshot {
+	return &node.Snapshot{Time: at(second), GPU: &gpu.Reading{State: gpu.Attached, Devices: devices}, RDMA: &rdma.Reading{}, Events: &events.Reading{}}
+}
+
+func device(status gpu.Status) *gpu.Device {
+	return &gpu.Device{Identity: gpu.Identity{Address: address}, Status: status}
+}
+
+func cell(row recording.Row, m recording.Measure) string {
+	if value, ok := row.Get(m); ok {
+		return fmt.Sprint(value)
+	}
+	return ""
+}
+
+func faults(rows []recording.Row) (list []string) {
+	for _, row := range rows {
+		if row.Kind == recording.Fault {
+			list = append(list, row.Fault+" "+cell(row, recording.FaultCount))
+		}
+	}
+	return list
+}
+
+func TestCountersAcrossGapsAndResets(t *testing.T) {
+	tracker := newTracker(time.Second)
+	for _, step := range []struct {
+		second       int
+		count        float64
+		energy, rate string
+	}{
+		{0, 1000, "", ""},
+		{1, 1500, "500", "500"},
+		{3, 2100, "600", "300"},
+		{4, 50, "", ""},
+		{5, 150, "100", "100"},
+		{60, 950, "800", ""},
+	} {
+		d := device(gpu.Answering)
+		d.Values = gpu.Values{EnergyJoules: &step.count, NVLink: gpu.NVLink{Bytes: map[string]float64{"rx": step.count}}}
+		row := tracker.of(snapshot(step.second, d))[0]
+		if energy, rate := cell(row, recording.Energy), cell(row, recording.NVLinkRx); energy != step.energy || rate != step.rate {
+			t.Errorf("%+v: got the energy %q and the rate %q", step, energy, rate)
+		}
+	}
+}
+
+func TestOnlyALongSilenceIsAFaultAndOnlyOnce(t *testing.T) {
+	tracker := newTracker(time.Second)
+	tracker.of(snapshot(0, device(gpu.Answering)))
+	stuck := device(gpu.Stuck)
+	stuck.SilentSince = at(1)
+	for i, want := range []int{0, 0, 1, 0} {
+		if got := faults(tracker.of(snapshot(1+i, stuck))); len(got) != want {
+			t.Errorf("after %d s of silence: got the faults %q", i, got)
+		}
+	}
+	if got := faults(newTracker(time.Second).of(snapshot(0, device(gpu.Lost)))); got != nil {
+		t.Errorf("a GPU that was lost before the start gave %q", got)
+	}
+}
+
+func TestALogThatOpensLateBringsNoOldFaults(t *testing.T) {
+	tracker := newTracker(time.Second)
+	closed := snapshot(0)
+	closed.Events.LogErr = errors.New("not yet")
+	tracker.of(closed)
+
+	key, opened := kernlog.Key{Kind: kernlog.Xid, Address: address, Code: 13}, snapshot(2)
+	opened.Events.Serial, opened.Events.Entries = 3, []events.Entry{{Key: key, Count: 3}}
+	opened.Events.Recent = []events.Occurrence{{Key: key}, {Key: key, At: at(-500)}, {Key: key, At: at(1)}}
+	if got := faults(tracker.of(opened)); !slices.Equal(got, []string{"xid 1"}) {
+		t.Errorf("got the faults %q", got)
+	}
+}

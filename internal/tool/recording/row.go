@@ -1,0 +1,126 @@
+package recording
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"gpu_node_exporter/internal/sys/text"
+)
+
+// Kind says what a row is about.
+type Kind string
+
+// The kinds of row.
+const (
+	GPU   Kind = "gpu"
+	RDMA  Kind = "rdma"
+	Fault Kind = "fault"
+	// Source rows give the state of NVML or KernelLog, at the start and when it changes.
+	Source Kind = "source"
+)
+
+// Kinds lists every Kind.
+var Kinds = []Kind{GPU, RDMA, Fault, Source}
+
+// The devices of Source rows.
+const (
+	NVML      = "nvml"
+	KernelLog = "kernel_log"
+)
+
+// The statuses that others test for. NVML's and a port's states are statuses too.
+const (
+	OK         = "ok"
+	NoAnswer   = "no_answer"
+	Lost       = "lost"
+	Unreadable = "unreadable"
+)
+
+// The faults that are not the kernel log's.
+const (
+	GPUUnresponsive = "gpu_unresponsive"
+	RDMAPortDown    = "rdma_port_down"
+)
+
+// Row is one device at one time, or one fault.
+type Row struct {
+	Time time.Time
+	// Elapsed is the seconds since the first row, on a clock that is never set.
+	Elapsed float64
+	Kind    Kind
+	// Device is a PCIDevice, a port such as mlx5_0/1, or a source.
+	Device string
+	// GPU is NVML's index.
+	GPU, UUID, Model string
+	Status, Fault    string
+	Values
+}
+
+// Values holds a row's numbers. The zero value has none.
+type Values struct {
+	numbers [Measures]float64
+	known   [Measures]bool
+}
+
+// Set stores a number.
+func (v *Values) Set(m Measure, number float64) { v.numbers[m], v.known[m] = number, true }
+
+// Put stores a number if there is one.
+func (v *Values) Put(m Measure, number *float64) {
+	if number != nil {
+		v.Set(m, *number)
+	}
+}
+
+// Get reports whether the number was read.
+func (v *Values) Get(m Measure) (float64, bool) { return v.numbers[m], v.known[m] }
+
+// Empty reports whether no number was read.
+func (v *Values) Empty() bool { return v.known == [Measures]bool{} }
+
+// pciPrefix is udev's. Without it, a spreadsheet takes 0000:18:00.0 for a time of day.
+const pciPrefix = "pci-"
+
+// PCIDevice is the Device of a PCI address.
+func PCIDevice(address string) string {
+	if address == "" {
+		return ""
+	}
+	return pciPrefix + address
+}
+
+// Address undoes PCIDevice, and reports whether the device is one.
+func Address(device string) (string, bool) { return strings.CutPrefix(device, pciPrefix) }
+
+// Cells returns the row in the order of Header.
+func (r *Row) Cells() []string {
+	cells := append(make([]string, 0, 10+Columns),
+		strconv.Itoa(Version), r.Time.UTC().Format("2006-01-02T15:04:05.000Z"), formatNumber(r.Elapsed, 3), string(r.Kind),
+		guard(r.Device), r.GPU, guard(r.UUID), guard(r.Model), guard(r.Status), guard(r.Fault))
+	for m := range Columns {
+		cell := ""
+		if number, ok := r.Get(m); ok {
+			cell = formatNumber(number, 6)
+		}
+		cells = append(cells, cell)
+	}
+	return cells
+}
+
+func formatNumber(number float64, decimals int) string {
+	return strings.TrimSuffix(strings.TrimRight(strconv.FormatFloat(number, 'f', decimals, 64), "0"), ".")
+}
+
+// guard keeps a spreadsheet from taking text for a formula, a number or a date.
+func guard(s string) string {
+	// Where the semicolon is the separator, what follows one would start a cell.
+	s = strings.ReplaceAll(text.Printable(s), ";", `\x3b`)
+	if s == "" || 'a' <= s[0] && s[0] <= 'z' || 'A' <= s[0] && s[0] <= 'Z' {
+		return s
+	}
+	return "'" + s
+}
+
+// Unguard returns the text of a cell.
+func Unguard(cell string) string { return text.Printable(strings.TrimPrefix(cell, "'")) }

@@ -1,0 +1,99 @@
+// Package report sums up runs and compares them, in memory that does not grow with their length.
+package report
+
+import (
+	"cmp"
+
+	"gpu_node_exporter/internal/tool/runfile"
+)
+
+// Report is its own JSON. What a file does not tell is left out, never zero.
+type Report struct {
+	Version int    `json:"version"`
+	Runs    []*Run `json:"runs"`
+	// Comparison is for several runs.
+	Comparison []Compared `json:"comparison,omitempty"`
+}
+
+// Of makes the report.
+func Of(runs ...*Run) *Report {
+	return &Report{Version: 1, Runs: runs, Comparison: compare(runs)}
+}
+
+// Run is one file.
+type Run struct {
+	File     string         `json:"file"`
+	Format   runfile.Format `json:"format"`
+	Start    string         `json:"start,omitempty"`
+	Duration float64        `json:"duration_seconds"`
+	// Energy is that of all the GPUs that tell theirs.
+	Energy *float64 `json:"energy_joules,omitempty"`
+	GPUs   []*GPU   `json:"gpus"`
+	Ports  []*Port  `json:"rdma_ports,omitempty"`
+	// Faults is nil for a file that would not show any.
+	Faults []Fault  `json:"faults,omitzero"`
+	Notes  []string `json:"notes,omitempty"`
+}
+
+// Device is what GPUs and ports have in common.
+type Device struct {
+	// Metrics is by the name of a recording's column.
+	Metrics map[string]Summary `json:"metrics"`
+
+	curves curves
+	// origin is the time of the run's first row, which is not zero in a file cut from a longer one.
+	origin float64
+}
+
+// GPU is one GPU in one run.
+type GPU struct {
+	Index   string `json:"gpu,omitempty"`
+	Address string `json:"pci_address,omitempty"`
+	UUID    string `json:"uuid,omitempty"`
+	Model   string `json:"model,omitempty"`
+	Device
+	Energy *float64 `json:"energy_joules,omitempty"`
+	// EnergyEstimated is set where the energy comes from samples of power, for lack of a counter.
+	EnergyEstimated bool `json:"energy_estimated,omitempty"`
+	// Throttled counts once a time that has several reasons.
+	Throttled    *float64           `json:"throttled_seconds,omitempty"`
+	ThrottledBy  map[string]float64 `json:"throttled_seconds_by_reason,omitempty"`
+	NearCapacity map[string]float64 `json:"pcie_near_capacity_seconds,omitempty"`
+	// Unread is the time for which the GPU has rows without values.
+	Unread float64 `json:"unread_seconds,omitempty"`
+	Faults []Fault `json:"faults,omitzero"`
+	Lags   []Lag   `json:"lags,omitempty"`
+
+	// key is all that some files have to tell GPUs apart by.
+	key string
+}
+
+func (g *GPU) name() string { return "GPU " + cmp.Or(g.Index, g.Address, g.key) }
+
+// Port is one RDMA port in one run.
+type Port struct {
+	Name string `json:"name"`
+	Device
+}
+
+// Summary describes one column of one device.
+type Summary struct {
+	Mean    float64 `json:"mean"`
+	Median  float64 `json:"median"`
+	P95     float64 `json:"p95"`
+	Max     float64 `json:"max"`
+	Samples uint64  `json:"samples"`
+}
+
+// Fault is all the occurrences of one fault of one device.
+type Fault struct {
+	Kind string `json:"kind"`
+	Code *int   `json:"code,omitempty"`
+	// Device is a PCI address or a port.
+	Device      string  `json:"device,omitempty"`
+	GPU         string  `json:"gpu,omitempty"`
+	Description string  `json:"description"`
+	Count       float64 `json:"count"`
+	First       float64 `json:"first_seconds"`
+	Last        float64 `json:"last_seconds"`
+}

@@ -1,0 +1,140 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"gpu_node_exporter/internal/source/gpu"
+	"gpu_node_exporter/internal/sys/text"
+	"gpu_node_exporter/internal/tool/recording"
+	"gpu_node_exporter/internal/tool/runfile"
+)
+
+// maxSourceNotes keeps a driver that comes and goes from filling the report.
+const maxSourceNotes = 8
+
+type runTally struct {
+	gpus, ports map[string]*tally
+	faults      faultTally
+	rows        int
+	first, last float64
+	sources     map[string]string
+	notes       []string
+}
+
+// Read sums up one file. interval is for a file without times, and may be zero.
+func Read(name string, file io.Reader, interval time.Duration) (*Run, error) {
+	t := &runTally{gpus: map[string]*tally{}, ports: map[string]*tally{}, sources: map[string]string{}}
+	info, err := runfile.Read(file, interval, t.add)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	run := &Run{
+		File: text.Printable(name), Format: info.Format, Start: info.Start, Duration: tidy(t.last - t.first),
+		GPUs: []*GPU{}, Notes: append(info.Notes, t.notes...),
+	}
+	if info.TellsFaults || len(t.faults.all) > 0 {
+		run.Faults = t.faults.list(t.first)
+	}
+	if t.faults.dropped > 0 {
+		run.Notes = append(run.Notes, fmt.Sprintf("Left out %s of faults beyond the first %d kinds.", text.Count(t.faults.dropped, "row"), maxFaults))
+	}
+	for _, key := range inOrder(t.gpus) {
+		run.addGPU(key, t.gpus[key], t.first)
+	}
+	for _, key := range inOrder(t.ports) {
+		run.Ports = append(run.Ports, &Port{Name: key, Device: t.ports[key].device(t.first)})
+	}
+	findLags(run.GPUs, run.Duration)
+	return run, nil
+}
+
+func (t *runTally) add(row *recording.Row) {
+	if t.rows++; t.rows == 1 {
+		t.first = row.Elapsed
+	}
+	t.first, t.last = min(t.first, row.Elapsed), max(t.last, row.Elapsed)
+	switch row.Kind {
+	case recording.GPU:
+		tallyOf(t.gpus, gpuKey(row)).add(row)
+	case recording.RDMA:
+		tallyOf(t.ports, row.Device).add(row)
+	case recording.Fault:
+		t.faults.add(row)
+	case recording.Source:
+		t.noteSource(row)
+	}
+}
+
+// gpuKey is the PCI address in a recording, since an index may change when a GPU is lost. Other tools' rows have no status, and may lose their address.
+func gpuKey(row *recording.Row) string {
+	if row.Status != "" {
+		return cmp.Or(row.Device, row.GPU)
+	}
+	return cmp.Or(row.GPU, row.Device)
+}
+
+func tallyOf(all map[string]*tally, key string) *tally {
+	if all[key] == nil {
+		all[key] = &tally{}
+	}
+	return all[key]
+}
+
+// inOrder puts GPU 2 before GPU 10, and mlx5_2 before mlx5_10.
+func inOrder(all map[string]*tally) []string {
+	return slices.SortedFunc(maps.Keys(all), func(a, b string) int {
+		x, y := all[a].identity.GPU, all[b].identity.GPU
+		return cmp.Or(len(x)-len(y), strings.Compare(x, y), len(a)-len(b), strings.Compare(a, b))
+	})
+}
+
+func (t *runTally) noteSource(row *recording.Row) {
+	if row.Device != recording.NVML && row.Device != recording.KernelLog || len(t.notes) == maxSourceNotes {
+		return
+	}
+	last, known := t.sources[row.Device]
+	t.sources[row.Device] = row.Status
+	if row.Status == last || !known && (row.Status == recording.OK || row.Status == string(gpu.Attached)) {
+		return
+	}
+	at := seconds(row.Elapsed - t.first)
+	switch {
+	case row.Device == recording.NVML:
+		t.notes = append(t.notes, fmt.Sprintf("From %s on, NVML's state was %s.", at, row.Status))
+	case row.Status == recording.OK:
+		t.notes = append(t.notes, fmt.Sprintf("From %s on, the kernel log could be read.", at))
+	default:
+		t.notes = append(t.notes, fmt.Sprintf("From %s on, the kernel log could not be read, so faults may be missing.", at))
+	}
+}
+
+func (r *Run) addGPU(key string, t *tally, origin float64) {
+	g := t.gpu(key, origin)
+	r.GPUs = append(r.GPUs, g)
+	if g.Energy != nil {
+		r.Energy = new(tidy(*cmp.Or(r.Energy, new(0.0)) + *g.Energy))
+	}
+	if r.Faults != nil {
+		g.Faults = slices.DeleteFunc(slices.Clone(r.Faults), func(f Fault) bool { return !f.concerns(g) })
+	}
+	// A few rows missed at a short interval are no news.
+	if g.Unread > 0.05*r.Duration || len(g.Metrics) == 0 {
+		r.Notes = append(r.Notes, fmt.Sprintf("%s has no values for %s%s.", g.name(), seconds(g.Unread), inBrackets(t.lastStatus)))
+	}
+	if g.EnergyEstimated && t.power.paused > 0 {
+		r.Notes = append(r.Notes, fmt.Sprintf("The energy of %s leaves out %s in which the file has no power.", g.name(), seconds(t.power.paused)))
+	}
+}
+
+func inBrackets(s string) string {
+	if s == "" {
+		return ""
+	}
+	return " (" + s + ")"
+}

@@ -1,0 +1,126 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"gpu_node_exporter/internal/sys/text"
+)
+
+const unknown = "-"
+
+// Table is shown alike as text and in the page. Its first row is the header.
+type Table struct {
+	Rows [][]string
+	// Words is how many columns hold text. The rest hold numbers.
+	Words int
+}
+
+func (u unit) cell(value *float64) string {
+	if value == nil {
+		return unknown
+	}
+	return u.number(*value)
+}
+
+// Headline sums a run up in a line.
+func (r *Run) Headline() string {
+	line := fmt.Sprintf("%s for %s", text.Count(len(r.GPUs), "GPU"), seconds(r.Duration))
+	if r.Start != "" {
+		line += " from " + r.Start
+	}
+	if r.Energy != nil {
+		line += fmt.Sprintf(", %s (%s)", kilojoules.format(*r.Energy), unit{"Wh", 3600}.format(*r.Energy))
+	}
+	if count := r.faultCount(); count == nil {
+		return line + ". The file does not tell of faults."
+	} else if *count > 0 {
+		return line + ", " + text.Count(*count, "fault") + "."
+	}
+	return line + ", no faults."
+}
+
+// Remarks are the notes, and what the marks in Totals mean.
+func (r *Run) Remarks() []string {
+	if slices.ContainsFunc(r.GPUs, func(g *GPU) bool { return g.EnergyEstimated }) {
+		return append(slices.Clone(r.Notes), "Energy marked ~ is estimated from samples of power.")
+	}
+	return r.Notes
+}
+
+// Totals has a row for each GPU, and only the columns that some GPU has a value for.
+func (r *Run) Totals() Table {
+	t := Table{Words: 4, Rows: [][]string{{
+		"GPU", "PCI address", "Model", "Throttled by", "Throttled (s)", "Energy (kJ)", "PCIe in near capacity (s)", "out (s)", "Faults",
+	}}}
+	for _, g := range r.GPUs {
+		energy, faults := kilojoules.cell(g.Energy), unknown
+		if g.EnergyEstimated {
+			energy = "~" + energy
+		}
+		if g.Faults != nil {
+			faults = fmt.Sprintf("%.0f", countFaults(g.Faults))
+		}
+		t.Rows = append(t.Rows, []string{
+			g.name(), cmp.Or(g.Address, unknown), cmp.Or(g.Model, unknown), cmp.Or(g.throttleReasons(), unknown), inSeconds.cell(g.Throttled),
+			energy, inSeconds.cell(nearCapacity("rx")(g)), inSeconds.cell(nearCapacity("tx")(g)), faults,
+		})
+	}
+	for column := len(t.Rows[0]) - 1; column > 0; column-- {
+		if !slices.ContainsFunc(t.Rows[1:], func(row []string) bool { return row[column] != unknown }) {
+			t.dropColumn(column)
+		}
+	}
+	return t
+}
+
+func (t *Table) dropColumn(column int) {
+	for i, row := range t.Rows {
+		t.Rows[i] = slices.Delete(row, column, column+1)
+	}
+	if column < t.Words {
+		t.Words--
+	}
+}
+
+// throttleReasons puts the longest first.
+func (g *GPU) throttleReasons() string {
+	reasons := slices.SortedFunc(maps.Keys(g.ThrottledBy), func(a, b string) int {
+		return cmp.Or(cmp.Compare(g.ThrottledBy[b], g.ThrottledBy[a]), strings.Compare(a, b))
+	})
+	return strings.Join(slices.DeleteFunc(reasons, func(reason string) bool { return g.ThrottledBy[reason] == 0 }), ", ")
+}
+
+// statistics has a row for each device that has the metric.
+func (r *Run) statistics(m metric) Table {
+	t := Table{Words: 1, Rows: [][]string{{m.title(), "mean", "median", "p95", "max"}}}
+	for _, d := range r.devices() {
+		if s, known := d.summary(m.measure); known {
+			t.Rows = append(t.Rows, []string{d.name, m.unit.number(s.Mean), m.unit.number(s.Median), m.unit.number(s.P95), m.unit.number(s.Max)})
+		}
+	}
+	return t
+}
+
+// SideBySide has a column for each run.
+func (r *Report) SideBySide() Table {
+	t := Table{Words: 1, Rows: [][]string{{"Compared with the first"}}}
+	for _, run := range r.Runs {
+		t.Rows[0] = append(t.Rows[0], run.File)
+	}
+	for _, c := range r.Comparison {
+		row := []string{c.label + inBrackets(c.unit.name)}
+		for i, value := range c.Values {
+			cell := c.unit.cell(value)
+			if change := c.Changes[i]; change != nil && percent.number(*change) != "0" {
+				cell += fmt.Sprintf(" (%+.1f %%)", *change*100)
+			}
+			row = append(row, cell)
+		}
+		t.Rows = append(t.Rows, row)
+	}
+	return t
+}

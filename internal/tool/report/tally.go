@@ -1,0 +1,153 @@
+package report
+
+import (
+	"cmp"
+
+	"gpu_node_exporter/internal/tool/recording"
+)
+
+// longPause is the least time without a sample, in seconds, across which power is not integrated.
+const longPause = 5
+
+// tally adds up the rows of one device.
+type tally struct {
+	identity      recording.Row
+	distributions [recording.Measures]distribution
+	curves        curves
+	totals        recording.Values
+	throttled     float64
+
+	rows int
+	// lastRow is a time, and lastRead that of the last row with values.
+	lastRow, lastRead float64
+	unread            float64
+	lastStatus        string
+	power             integral
+}
+
+func (t *tally) add(row *recording.Row) {
+	id := &t.identity
+	id.Device, id.GPU, id.UUID, id.Model = cmp.Or(id.Device, row.Device), cmp.Or(id.GPU, row.GPU), cmp.Or(id.UUID, row.UUID), cmp.Or(id.Model, row.Model)
+	if t.rows++; t.rows == 1 {
+		t.lastRow, t.lastRead = row.Elapsed, row.Elapsed
+	}
+	t.addMetrics(row)
+	t.addTotals(row)
+	if watts, ok := row.Get(recording.Power); ok {
+		t.power.add(row.Elapsed, watts)
+	}
+	if row.Empty() {
+		t.unread, t.lastStatus = t.unread+row.Elapsed-t.lastRow, row.Status
+	} else {
+		t.lastRead = row.Elapsed
+	}
+	t.lastRow = row.Elapsed
+}
+
+func (t *tally) addMetrics(row *recording.Row) {
+	for i := range metrics {
+		m := &metrics[i]
+		value, ok := row.Get(m.measure)
+		c := t.curves[m.measure]
+		if !ok {
+			if c != nil {
+				c.broken = true
+			}
+			continue
+		}
+		// A rate is the mean of the time since the last row, and the last row of a run is seldom a whole interval.
+		weight := 1.0
+		if m.kind == rate {
+			weight = row.Elapsed - t.lastRead
+		}
+		t.distributions[m.measure].add(value, weight)
+		if c == nil && m.plotted {
+			c = &curve{}
+			t.curves[m.measure] = c
+		}
+		if c != nil {
+			c.add(row.Elapsed, value)
+		}
+	}
+}
+
+func (t *tally) addTotals(row *recording.Row) {
+	for _, m := range []recording.Measure{recording.Energy, recording.PCIeRxNearCapacity, recording.PCIeTxNearCapacity} {
+		t.addTotal(row, m)
+	}
+	// Reasons overlap, so the longest stands for the row.
+	longest := 0.0
+	for _, m := range throttleMeasures {
+		longest = max(longest, t.addTotal(row, m))
+	}
+	t.throttled += longest
+}
+
+func (t *tally) addTotal(row *recording.Row, m recording.Measure) float64 {
+	value, ok := row.Get(m)
+	if ok {
+		sum, _ := t.totals.Get(m)
+		t.totals.Set(m, sum+value)
+	}
+	return value
+}
+
+func (t *tally) device(origin float64) Device {
+	d := Device{Metrics: map[string]Summary{}, curves: t.curves, origin: origin}
+	for _, m := range metrics {
+		if distribution := &t.distributions[m.measure]; distribution.samples > 0 {
+			d.Metrics[m.measure.String()] = distribution.summary()
+		}
+	}
+	return d
+}
+
+func (t *tally) gpu(key string, origin float64) *GPU {
+	id := &t.identity
+	g := &GPU{Index: id.GPU, UUID: id.UUID, Model: id.Model, Device: t.device(origin), Unread: tidy(t.unread), key: key}
+	if address, ok := recording.Address(id.Device); ok {
+		g.Address = address
+	}
+	if joules, ok := t.totals.Get(recording.Energy); ok {
+		g.Energy = new(tidy(joules))
+	} else if t.power.seconds > 0 {
+		g.Energy, g.EnergyEstimated = new(tidy(t.power.joules)), true
+	}
+	g.NearCapacity = t.totalsOf(map[string]recording.Measure{"rx": recording.PCIeRxNearCapacity, "tx": recording.PCIeTxNearCapacity})
+	if g.ThrottledBy = t.totalsOf(recording.ThrottleReasons); len(g.ThrottledBy) > 0 {
+		g.Throttled = new(tidy(t.throttled))
+	}
+	return g
+}
+
+func (t *tally) totalsOf(measures map[string]recording.Measure) map[string]float64 {
+	totals := map[string]float64{}
+	for name, m := range measures {
+		if total, ok := t.totals.Get(m); ok {
+			totals[name] = tidy(total)
+		}
+	}
+	return totals
+}
+
+// integral turns samples of power into energy by the trapezoid rule.
+type integral struct {
+	joules, seconds float64
+	// paused is the time left out, such as that between two runs in one log.
+	paused float64
+
+	started             bool
+	at, watts, lastStep float64
+}
+
+func (i *integral) add(at, watts float64) {
+	if step := at - i.at; i.started && step > 0 {
+		if i.lastStep > 0 && step > max(longPause, 10*i.lastStep) {
+			i.paused += step
+		} else {
+			i.joules, i.seconds = i.joules+step*(watts+i.watts)/2, i.seconds+step
+		}
+		i.lastStep = step
+	}
+	i.started, i.at, i.watts = true, at, watts
+}

@@ -1,0 +1,165 @@
+// Package runfile reads the telemetry of a run as the rows of a recording, whether record, nvidia-smi or
+// dcgmi dmon wrote it, and whether or not a spreadsheet has saved it since.
+package runfile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"gpu_node_exporter/internal/sys/text"
+	"gpu_node_exporter/internal/tool/recording"
+)
+
+// Format names the program that wrote a file.
+type Format string
+
+// The formats.
+const (
+	Recording Format = "recording"
+	NvidiaSMI Format = "nvidia-smi"
+	Dmon      Format = "dcgmi-dmon"
+)
+
+const (
+	// maxPreamble is how many lines may stand above the header.
+	maxPreamble = 100
+	// maxDevices keeps a file from taking all memory with names.
+	maxDevices = 1024
+	maxNotes   = 20
+)
+
+var (
+	errNoHeader = errors.New("found no header of a recording, of nvidia-smi --query-gpu --format=csv (which must be run without noheader) or of dcgmi dmon")
+	errTooMany  = fmt.Errorf("more than %d devices", maxDevices)
+)
+
+// Info is what is known of a file besides its rows.
+type Info struct {
+	Format Format
+	// Start is the first row's time as the file has it, or empty if unknown.
+	Start string
+	// TellsFaults is set if the file would show a fault, had there been one.
+	TellsFaults bool
+	// Notes say what was assumed or passed over.
+	Notes []string
+}
+
+// reader is the state that all formats share.
+type reader struct {
+	Info
+	lines *lines
+	// interval is the user's word on the time between rows, or zero.
+	interval time.Duration
+	take     func(*recording.Row)
+	rows     int
+
+	skipped      int
+	firstSkipped string
+}
+
+// parser reads the lines below a header.
+type parser func(line string) error
+
+// Read gives take each row in turn. It must not keep the pointer. interval is for files without times, and may be zero.
+func Read(file io.Reader, interval time.Duration, take func(*recording.Row)) (Info, error) {
+	lines, err := newLines(file)
+	if err != nil {
+		return Info{}, err
+	}
+	r := &reader{lines: lines, interval: interval, take: take}
+	parse, err := r.findHeader()
+	if err != nil {
+		return Info{}, err
+	}
+	for lines.next() {
+		if err := parse(lines.text); err != nil {
+			if lines.ended {
+				return Info{}, fmt.Errorf("line %d: %w", lines.number, err)
+			}
+			r.note("Line %d, the last, has no end and was left out: %s.", lines.number, err)
+		}
+	}
+	return r.finish()
+}
+
+func (r *reader) findHeader() (parser, error) {
+	for r.lines.number < maxPreamble && r.lines.next() {
+		for _, recognise := range []func(string) (parser, error){r.recordingParser, r.smiParser, r.dmonParser} {
+			if parse, err := recognise(r.lines.text); err != nil {
+				return nil, fmt.Errorf("line %d: %w", r.lines.number, err)
+			} else if parse != nil {
+				return parse, nil
+			}
+		}
+		// A title is no loss, but the end of a log, as tail leaves it, starts with rows.
+		if strings.Contains(r.lines.text, "GPU ") && dmonRow.MatchString(r.lines.text) {
+			r.skip(r.lines.text)
+		}
+	}
+	switch {
+	case r.lines.err != nil:
+		return nil, r.lines.err
+	case r.lines.number == 0:
+		return nil, errors.New("it is empty")
+	default:
+		return nil, errNoHeader
+	}
+}
+
+func (r *reader) finish() (Info, error) {
+	if errors.Is(r.lines.err, errCutShort) {
+		r.note("The gzip data is cut short after line %d; what came before was read.", r.lines.number)
+	} else if r.lines.err != nil {
+		return Info{}, fmt.Errorf("after line %d: %w", r.lines.number, r.lines.err)
+	}
+	if r.rows == 0 {
+		return Info{}, errors.New("it has a header and no rows" + prefixed("; ", r.firstSkipped))
+	}
+	if r.skipped > 0 {
+		r.note("Passed over %s that could not be used; %s.", text.Count(r.skipped, "line"), r.firstSkipped)
+	}
+	return r.Info, nil
+}
+
+func prefixed(prefix, s string) string {
+	if s == "" {
+		return ""
+	}
+	return prefix + s
+}
+
+func (r *reader) emit(row *recording.Row) {
+	r.rows++
+	r.take(row)
+}
+
+// skip passes over a message among the rows.
+func (r *reader) skip(line string) {
+	if r.skipped++; r.skipped == 1 {
+		r.firstSkipped = fmt.Sprintf("line %d reads %s", r.lines.number, quote(line))
+	}
+}
+
+func (r *reader) note(format string, arguments ...any) {
+	if note := fmt.Sprintf(format, arguments...); len(r.Notes) < maxNotes && !slices.Contains(r.Notes, note) {
+		r.Notes = append(r.Notes, note)
+	}
+}
+
+// step is the time between the rows of a file that has no times.
+func (r *reader) step() float64 {
+	if r.interval == 0 {
+		r.note("The file has no times, so its rows are taken to be 1 s apart. If they are not, give --interval.")
+		return 1
+	}
+	return r.interval.Seconds()
+}
+
+func quote(cell string) string { return `"` + text.Printable(text.Shorten(cell, 60)) + `"` }
+
+// label makes a name from a file safe to show.
+func label(cell string) string { return text.Printable(text.Shorten(cell, 100)) }

@@ -1,0 +1,88 @@
+package stress
+
+import (
+	"slices"
+
+	"gpu_node_exporter/internal/model/pcie"
+	"gpu_node_exporter/internal/monitor/node"
+	"gpu_node_exporter/internal/source/gpu"
+	"gpu_node_exporter/internal/source/pci"
+)
+
+// observation is what the node showed of one GPU during one phase.
+type observation struct {
+	first, last *gpu.Traffic
+	peaks       [2]*float64
+	// capacity and bottleneck are as last seen, since a link speeds up under load.
+	capacity   *float64
+	bottleneck *Bottleneck
+}
+
+func (o *observation) add(s *node.Snapshot, address string, trace gpu.Trace) {
+	o.capacity, o.bottleneck = nil, nil
+	if d := s.GPU.Device(address); d != nil && d.Traffic != nil {
+		if o.first == nil {
+			o.first = d.Traffic
+		}
+		o.last, o.capacity = d.Traffic, d.Traffic.Capacity
+	}
+	for direction, points := range trace {
+		if peak := gpu.Peak(points); peak != nil && (o.peaks[direction] == nil || *peak > *o.peaks[direction]) {
+			o.peaks[direction] = peak
+		}
+	}
+	links := linksTo(s, address)
+	if len(links) == 0 {
+		return
+	}
+	if own := capacityOf(links[len(links)-1].Lower); own > 0 {
+		o.capacity = &own
+	}
+	for _, link := range links[:len(links)-1] {
+		capacity := capacityOf(link.Lower)
+		if capacity > 0 && o.capacity != nil && capacity < *o.capacity && (o.bottleneck == nil || capacity < o.bottleneck.Capacity) {
+			o.bottleneck = &Bottleneck{Address: link.Lower.Address, Capacity: capacity}
+		}
+	}
+}
+
+func endpointAt(s *node.Snapshot, address string) pci.Endpoint {
+	if i := slices.IndexFunc(s.PCI.Endpoints, func(e pci.Endpoint) bool { return e.Address == address }); i >= 0 {
+		return s.PCI.Endpoints[i]
+	}
+	return pci.Endpoint{}
+}
+
+// linksTo gives none in a virtual machine, whose links are make-believe.
+func linksTo(s *node.Snapshot, address string) []pci.Link {
+	if s.Virtual() {
+		return nil
+	}
+	return s.PCI.Links(endpointAt(s, address))
+}
+
+// capacityOf is zero if unknown.
+func capacityOf(d *pci.Device) float64 {
+	if d == nil || d.Speed == nil || d.Width == nil {
+		return 0
+	}
+	return pcie.Capacity(pcie.Generation(*d.Speed), int(*d.Width))
+}
+
+func (o *observation) phase(streams int, directions []Direction, copies []Copies) Phase {
+	p := Phase{Streams: streams, Capacity: o.capacity, Bottleneck: o.bottleneck}
+	for i, direction := range directions {
+		c, way := copies[i], direction.ofSampler()
+		flow := Flow{Direction: direction, Bytes: c.Bytes, Latency: c.Latency, SampledPeak: o.peaks[way]}
+		if c.Took > 0 {
+			flow.Rate = new(float64(c.Bytes) / c.Took.Seconds())
+		}
+		if o.first != nil {
+			if first, last := o.first.Flows[way], o.last.Flows[way]; last.Seconds > first.Seconds {
+				flow.SampledMean = new((last.Bytes - first.Bytes) / (last.Seconds - first.Seconds))
+			}
+		}
+		p.Flows = append(p.Flows, flow)
+	}
+	return p
+}

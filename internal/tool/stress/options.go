@@ -1,0 +1,81 @@
+package stress
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/alecthomas/units"
+
+	"gpu_node_exporter/internal/source/gpu"
+)
+
+// Direction is that of a copy.
+type Direction string
+
+// The directions, as users spell them.
+const (
+	HostToDevice Direction = "h2d"
+	DeviceToHost Direction = "d2h"
+)
+
+func (d Direction) ofSampler() gpu.Direction {
+	if d == HostToDevice {
+		return gpu.Receive
+	}
+	return gpu.Transmit
+}
+
+const (
+	// maxSize keeps a slip of the finger from pinning all of a node's memory.
+	maxSize    = 1 << 30
+	maxStreams = 64
+	// MinDuration leaves time for the node to be read twice during a phase.
+	MinDuration = time.Second
+)
+
+// Options says what to load, and how.
+type Options struct {
+	// GPUs holds indexes, UUIDs and PCI addresses, or All.
+	GPUs       []string
+	Directions []Direction
+	Size       int64
+	// Streams has a number for each phase, which lasts for Duration.
+	Streams  []int
+	Duration time.Duration
+	// Timeout is how long a library may be silent.
+	Timeout time.Duration
+	Force   bool
+	Library string
+	// Announce is told of each phase as it starts.
+	Announce func(Order)
+}
+
+// ParseSize takes a number of bytes, with or without a unit.
+func ParseSize(s string) (int64, error) {
+	size, err := strconv.ParseInt(s, 10, 64)
+	if err != nil {
+		size, err = units.ParseStrictBytes(s)
+	}
+	if err != nil || size < 1 || size > maxSize {
+		return 0, fmt.Errorf("%q is not a size from 1B to 1GiB, such as 64MiB", s)
+	}
+	return size, nil
+}
+
+// ParseStreams takes numbers between commas.
+func ParseStreams(s string) (counts []int, err error) {
+	for word := range strings.SplitSeq(s, ",") {
+		count, err := strconv.Atoi(strings.TrimSpace(word))
+		if err != nil || count < 1 || count > maxStreams {
+			return nil, fmt.Errorf("%q is not a number from 1 to %d", word, maxStreams)
+		}
+		counts = append(counts, count)
+	}
+	return counts, nil
+}
+
+// ErrNoSuchGPU is for a name that the node does not know.
+var ErrNoSuchGPU = errors.New("no such GPU")

@@ -1,0 +1,193 @@
+// Package stress loads GPUs' PCIe links with copies, and tells what came of it.
+//
+// libcuda can hang or crash, so it is only ever loaded by children, which are
+// package copier. The parent meanwhile reads the node as the exporter does.
+package stress
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"gpu_node_exporter/internal/monitor/node"
+	"gpu_node_exporter/internal/source/gpu"
+	"gpu_node_exporter/internal/sys/inflight"
+)
+
+// Sources are those that Run reads.
+const Sources = node.GPU | node.PCI | node.Events
+
+// Wants is what Run needs of NVML.
+var Wants = gpu.Wants{Traffic: true, Processes: true}
+
+const (
+	idleDuration = time.Second
+	readPeriod   = 250 * time.Millisecond
+)
+
+var errInterrupted = errors.New("interrupted")
+
+// target is a chosen GPU during a run.
+type target struct {
+	*GPU
+	child *child
+	watch *pathWatch
+}
+
+type run struct {
+	Options
+	node    *node.Node
+	targets []*target
+
+	// ctx ends at a signal or the first failure, and abandon when the children have had their time after that.
+	ctx     context.Context
+	fail    context.CancelCauseFunc
+	abandon chan struct{}
+}
+
+// Run returns an error if no copy was made. Once any was, it returns a Result, whose Errors tell if it was cut short.
+func Run(signalled context.Context, n *node.Node, options Options) (*Result, error) {
+	ctx, fail := context.WithCancelCause(context.WithoutCancel(signalled))
+	defer fail(nil)
+	defer context.AfterFunc(signalled, func() { fail(errInterrupted) })()
+	r := &run{Options: options, node: n, ctx: ctx, fail: fail, abandon: make(chan struct{})}
+
+	gpus, err := r.chooseTargets()
+	if err != nil {
+		return nil, err
+	}
+	if r.prepare(); ctx.Err() != nil {
+		return nil, errors.Join(context.Cause(ctx), r.stopChildren())
+	}
+	r.runPhase(Order{Duration: idleDuration})
+	for _, streams := range options.Streams {
+		r.runPhase(Order{Streams: streams, Duration: options.Duration})
+	}
+	result := &Result{Version: 1, CopyBytes: options.Size, ProbeBytes: ProbeBytes, GPUs: gpus, Errors: []string{}}
+	for _, err := range []error{context.Cause(ctx), r.stopChildren()} {
+		if err != nil {
+			result.Errors = append(result.Errors, err.Error())
+		}
+	}
+	r.read()
+	for _, t := range r.targets {
+		t.Trouble = t.watch.trouble()
+	}
+	return result, nil
+}
+
+func (r *run) chooseTargets() ([]*GPU, error) {
+	first := r.settle()
+	if r.ctx.Err() != nil {
+		return nil, context.Cause(r.ctx)
+	}
+	gpus, err := choose(first, r.GPUs)
+	if err == nil && !r.Force {
+		err = refuseBusy(first.GPU, gpus)
+	}
+	for _, g := range gpus {
+		r.targets = append(r.targets, &target{GPU: g, watch: newPathWatch(first, g.Address)})
+	}
+	return gpus, err
+}
+
+// settle waits for NVML to start, and for the kernel log's past, which must not count as part of the run.
+func (r *run) settle() *node.Snapshot {
+	for end := time.Now().Add(r.Timeout); ; time.Sleep(readPeriod / 5) {
+		s := r.node.Read(context.Background(), Sources)
+		starting := s.GPU.State == gpu.Starting || s.GPU.State == gpu.Attached && !s.GPU.SilentSince.IsZero() ||
+			s.Events.Replaying()
+		if !starting || time.Now().After(end) || r.ctx.Err() != nil {
+			return s
+		}
+	}
+}
+
+// prepare has every GPU ready before any is loaded.
+func (r *run) prepare() {
+	for _, t := range r.targets {
+		var err error
+		if t.child, err = startChild(r.Timeout); err != nil {
+			r.fail(err)
+			return
+		}
+	}
+	context.AfterFunc(r.ctx, func() {
+		for _, t := range r.targets {
+			t.child.interrupt()
+		}
+		time.AfterFunc(StopGrace, func() { close(r.abandon) })
+	})
+	inflight.Map(r.targets, func(t *target) []Copies {
+		return askTarget(r, t, Setup{Library: r.Library, Address: t.Address, Directions: r.Directions, Size: r.Size, MaxStreams: slices.Max(r.Streams)})
+	})
+}
+
+// askTarget ends the whole run if one GPU fails, since the others' figures would no longer be under the same load.
+func askTarget[R Setup | Order](r *run, t *target, request R) []Copies {
+	copies, err := ask(t.child, request, r.abandon)
+	if err != nil {
+		r.fail(fmt.Errorf("%s: %w", t.name(), err))
+	}
+	return copies
+}
+
+func (r *run) runPhase(order Order) {
+	if r.ctx.Err() != nil {
+		return
+	}
+	r.Announce(order)
+	start := time.Now()
+	var copies [][]Copies
+	answered, done := context.WithCancel(context.Background())
+	go func() {
+		defer done()
+		copies = inflight.Map(r.targets, func(t *target) []Copies { return askTarget(r, t, order) })
+	}()
+	seen := r.observe(answered, start, order.Duration)
+	for i, t := range r.targets {
+		if len(copies[i]) == len(r.Directions) {
+			t.Phases = append(t.Phases, seen[i].phase(order.Streams, r.Directions, copies[i]))
+		}
+	}
+}
+
+// observe reads the node until the children have answered, and keeps what it saw while they surely copied.
+func (r *run) observe(answered context.Context, start time.Time, duration time.Duration) []observation {
+	seen := make([]observation, len(r.targets))
+	tick := time.NewTicker(readPeriod)
+	defer tick.Stop()
+	for {
+		select {
+		case <-answered.Done():
+			return seen
+		case <-tick.C:
+		}
+		s := r.read()
+		traces := r.node.Traces(start.Add(gpu.SampleInterval))
+		if r.ctx.Err() == nil && time.Since(start) < duration {
+			for i, t := range r.targets {
+				seen[i].add(s, t.Address, traces[t.Address])
+			}
+		}
+	}
+}
+
+func (r *run) read() *node.Snapshot {
+	s := r.node.Read(context.Background(), Sources)
+	for _, t := range r.targets {
+		t.watch.add(s)
+	}
+	return s
+}
+
+func (r *run) stopChildren() error {
+	return errors.Join(inflight.Map(r.targets, func(t *target) error {
+		if t.child == nil {
+			return nil
+		}
+		return t.child.stop()
+	})...)
+}

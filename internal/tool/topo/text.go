@@ -1,0 +1,80 @@
+package topo
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"gpu_node_exporter/internal/model/pcie"
+	"gpu_node_exporter/internal/source/pci"
+	"gpu_node_exporter/internal/sys/text"
+)
+
+const legend = `* nearest   PIX one PCIe switch   PXB several   PHB one host bridge   NODE one NUMA node   SYS across NUMA nodes`
+
+// WriteText writes the matrix and the tree.
+func (m *Map) WriteText(w io.Writer) error {
+	out := bufio.NewWriter(w)
+	if len(m.Tree) == 0 {
+		fmt.Fprintln(out, "No NVIDIA GPU or RDMA NIC is on the PCI bus.")
+		return out.Flush()
+	}
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	if len(m.GPUs) > 0 && len(m.GPUs[0].NICs) > 0 {
+		m.writeMatrix(table)
+	}
+	fmt.Fprintln(table, "PORT -> DEVICE\tKIND\tLINK\tBOTH ENDS SUPPORT\t")
+	for _, branch := range m.Tree {
+		branch.write(table, "")
+	}
+	_ = table.Flush() // out remembers any error
+	if m.Virtual {
+		fmt.Fprintln(out, "\nThis is a virtual machine: its links and paths may not be the real ones.")
+	}
+	return out.Flush()
+}
+
+func (m *Map) writeMatrix(table io.Writer) {
+	cells := []string{"GPU", "NUMA"}
+	for _, nic := range m.GPUs[0].NICs {
+		cells = append(cells, text.Printable(cmp.Or(nic.Device, nic.Address)))
+	}
+	fmt.Fprintln(table, strings.Join(cells, "\t"))
+	for _, row := range m.GPUs {
+		cells = []string{row.Address, "-"}
+		if row.NUMANode != nil {
+			cells[1] = strconv.Itoa(*row.NUMANode)
+		}
+		for _, nic := range row.NICs {
+			if nic.Nearest {
+				nic.Path += "*"
+			}
+			cells = append(cells, nic.Path)
+		}
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
+	}
+	fmt.Fprintf(table, "\n%s\n\n", legend)
+}
+
+func (b *Branch) write(table io.Writer, indent string) {
+	var notes []string
+	if b.Bottleneck {
+		notes = append(notes, "<- bottleneck")
+	}
+	if b.Kind == string(pci.GPU) && b.Speed != nil && b.BestSpeed != nil && *b.Speed < *b.BestSpeed {
+		notes = append(notes, "slowed, as an idle GPU is")
+	}
+	if b.ACSRedirect && indent != "" {
+		notes = append(notes, "ACS redirects")
+	}
+	fmt.Fprintf(table, "%s%s -> %s\t%s\t%s\t%s\t%s\n", indent, cmp.Or(b.Port, "root bus"), b.Address,
+		text.Printable(strings.Join(append([]string{b.Kind}, b.Devices...), " ")),
+		cmp.Or(b.State, pcie.Describe(b.Speed, b.Width)), pcie.Describe(b.BestSpeed, b.BestWidth), strings.Join(notes, "; "))
+	for _, below := range b.Below {
+		below.write(table, indent+"  ")
+	}
+}

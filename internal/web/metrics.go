@@ -1,0 +1,89 @@
+package web
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"gpu_node_exporter/collector"
+)
+
+const timeoutHeader = "X-Prometheus-Scrape-Timeout-Seconds"
+
+func (s *server) serveMetrics(w http.ResponseWriter, r *http.Request) {
+	chosen, err := choose(s.Collectors, r.URL.Query())
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	if s.scrapes != nil {
+		select {
+		case s.scrapes <- struct{}{}:
+			defer func() { <-s.scrapes }()
+		default:
+			http.Error(w, fmt.Sprintf("%d scrapes are under way, which is the limit (--web.max-requests)", cap(s.scrapes)), http.StatusServiceUnavailable)
+			return
+		}
+	}
+	ctx := r.Context()
+	if budget, ok := readBudget(r.Header.Get(timeoutHeader)); ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, budget)
+		defer cancel()
+	}
+	sources, _ := collector.Needs(chosen)
+	report := s.Monitor.Look(ctx, sources)
+
+	registry := prometheus.NewRegistry()
+	for _, c := range chosen {
+		registry.MustRegister(c.For(report))
+	}
+	for _, c := range s.own {
+		registry.MustRegister(unchecked{c})
+	}
+	// A client that stops reading must not keep its place for ever.
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeLimit))
+	options := promhttp.HandlerOpts{ErrorLog: s.errorLog, ErrorHandling: promhttp.ContinueOnError, DisableCompression: true}
+	withGzip(promhttp.HandlerFor(registry, options), w, r)
+}
+
+// unchecked spares each scrape the registration of descriptions.
+type unchecked struct{ prometheus.Collector }
+
+func (unchecked) Describe(chan<- *prometheus.Desc) {}
+
+// readBudget leaves half a second of the scraper's timeout for the answer, or half of a short one.
+func readBudget(header string) (time.Duration, bool) {
+	seconds, err := strconv.ParseFloat(header, 64)
+	if err != nil || !(seconds > 0 && seconds < time.Hour.Seconds()) {
+		return 0, false
+	}
+	return time.Duration(max(seconds-0.5, seconds/2) * float64(time.Second)), true
+}
+
+func choose(enabled []*collector.Collector, query url.Values) ([]*collector.Collector, error) {
+	collect, exclude := query["collect[]"], query["exclude[]"]
+	if len(collect) > 0 && len(exclude) > 0 {
+		return nil, errors.New("collect[] and exclude[] cannot be used together")
+	}
+	for _, name := range slices.Concat(collect, exclude) {
+		named := func(c *collector.Collector) bool { return c.Name == name }
+		if !slices.ContainsFunc(collector.All, named) {
+			return nil, fmt.Errorf("there is no collector %q", name)
+		}
+		if len(collect) > 0 && !slices.ContainsFunc(enabled, named) {
+			return nil, fmt.Errorf("collector %q is switched off", name)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(enabled), func(c *collector.Collector) bool {
+		return slices.Contains(exclude, c.Name) || len(collect) > 0 && !slices.Contains(collect, c.Name)
+	}), nil
+}

@@ -1,0 +1,76 @@
+// Package web holds the exporter's HTTP routes. None of them changes anything.
+package web
+
+import (
+	"fmt"
+	"io"
+	stdlog "log"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/go-kit/log"
+	"github.com/go-kit/log/level"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/collectors/version"
+
+	"gpu_node_exporter/collector"
+	"gpu_node_exporter/internal/monitor"
+	"gpu_node_exporter/internal/web/status"
+)
+
+const (
+	healthyPath = "/-/healthy"
+	writeLimit  = 30 * time.Second
+)
+
+// Options says what to serve.
+type Options struct {
+	Monitor     *monitor.Monitor
+	Collectors  []*collector.Collector
+	MetricsPath string
+	// MaxScrapes bounds those under way at once; zero does not.
+	MaxScrapes int
+	// GoMetrics adds the Go runtime's to the exporter's own.
+	GoMetrics bool
+	Logger    log.Logger
+}
+
+type server struct {
+	Options
+	own      []prometheus.Collector
+	scrapes  chan struct{}
+	errorLog *stdlog.Logger
+}
+
+// CheckMetricsPath refuses a path that could not be routed.
+func CheckMetricsPath(path string) error {
+	if !strings.HasPrefix(path, "/") || strings.HasPrefix(path, "/-/") || strings.Contains(path, "//") || strings.ContainsAny(path, "{}?# \t") {
+		return fmt.Errorf("%q is not a plain path such as /metrics", path)
+	}
+	return nil
+}
+
+// New returns the routes.
+func New(options Options) http.Handler {
+	s := &server{
+		Options:  options,
+		own:      []prometheus.Collector{version.NewCollector("gpunode"), &ownProcess{}},
+		errorLog: stdlog.New(log.NewStdlibAdapter(level.Error(options.Logger)), "", 0),
+	}
+	if options.GoMetrics {
+		s.own = append(s.own, collectors.NewGoCollector())
+	}
+	if options.MaxScrapes > 0 {
+		s.scrapes = make(chan struct{}, options.MaxScrapes)
+	}
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET "+options.MetricsPath, s.serveMetrics)
+	// Liveness asks no device: restarting us would not mend one.
+	routes.HandleFunc("GET "+healthyPath, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	if options.MetricsPath != "/" {
+		status.Mount(routes, options.Monitor, options.MetricsPath)
+	}
+	return routes
+}
