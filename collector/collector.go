@@ -6,9 +6,7 @@ package collector
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
-	"gpu_node_exporter/internal/monitor"
-	"gpu_node_exporter/internal/monitor/node"
-	"gpu_node_exporter/internal/source/gpu"
+	"gpu_node_exporter/internal/model"
 )
 
 // Collector is a set of metrics that can be switched off together.
@@ -16,13 +14,13 @@ type Collector struct {
 	Name string
 	Help string
 	// Needs are the sources that it is made from.
-	Needs node.Sources
+	Needs model.Sources
 
 	// want asks the NVML child for what only this collector uses.
-	want   func(*gpu.Wants)
+	want   func(*model.Wants)
 	tables []table
 	// failed is set when a whole source or device could not be read, not for one odd file.
-	failed func(*monitor.Report) bool
+	failed func(*model.Evaluation) bool
 }
 
 // All lists every collector.
@@ -32,9 +30,9 @@ var All = []*Collector{
 }
 
 // Needs is what must be read for the collectors.
-func Needs(collectors []*Collector) (sources node.Sources, wants gpu.Wants) {
+func Needs(collectors []*Collector) (sources model.Sources, wants model.Wants) {
 	for _, c := range collectors {
-		sources |= c.Needs
+		sources = sources.Union(c.Needs)
 		if c.want != nil {
 			c.want(&wants)
 		}
@@ -42,14 +40,14 @@ func Needs(collectors []*Collector) (sources node.Sources, wants gpu.Wants) {
 	return sources, wants
 }
 
-// For returns the collector's metrics for one report, to be registered for one scrape.
-func (c *Collector) For(report *monitor.Report) prometheus.Collector {
-	return bound{c, report}
+// For returns the collector's metrics for one evaluation, to be registered for one scrape.
+func (c *Collector) For(evaluation *model.Evaluation) prometheus.Collector {
+	return bound{c, evaluation}
 }
 
 type bound struct {
-	collector *Collector
-	report    *monitor.Report
+	collector  *Collector
+	evaluation *model.Evaluation
 }
 
 // Describe sends nothing, which spares each scrape a check that the tests make once.
@@ -57,18 +55,18 @@ func (bound) Describe(chan<- *prometheus.Desc) {}
 
 func (b bound) Collect(metrics chan<- prometheus.Metric) {
 	for _, t := range b.collector.tables {
-		t.collect(b.report, metrics)
+		t.collect(b.evaluation, metrics)
 	}
 	scrapeTable.emit(b, metrics)
 }
 
-var scrapeTable = over([]string{"collector"}, nil, func(b bound) []string { return []string{b.collector.Name} },
+var scrapeTable = newTable([]string{"collector"}, nil, func(b bound) []string { return []string{b.collector.Name} },
 	flag("scrape_collector_success", "1 if the collector's sources and all their devices answered.",
-		func(b bound) *bool { return new(!b.collector.failed(b.report)) }),
+		func(b bound) *bool { return new(!b.collector.failed(b.evaluation)) }),
 	gauge("scrape_collector_duration_seconds", "Time until the slowest of the collector's sources had answered.",
 		func(b bound) *float64 {
 			var slowest float64
-			for source, took := range b.report.Took {
+			for source, took := range b.evaluation.Durations {
 				if b.collector.Needs.Has(source) {
 					slowest = max(slowest, took.Seconds())
 				}

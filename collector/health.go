@@ -1,32 +1,37 @@
 package collector
 
 import (
-	"gpu_node_exporter/internal/monitor"
+	"gpu_node_exporter/internal/model"
 )
 
 var healthCollector = &Collector{
-	Name: "health", Help: "The findings that check prints. See the runbook.", Needs: monitor.Health,
+	Name: "health", Help: "The findings that check prints. See the runbook.", Needs: model.HealthSources,
 	// A source that fails shows as an unknown check, and in its own collector.
-	failed: func(r *monitor.Report) bool { return r.Host.Err != nil },
-	tables: []table{once(
-		custom(typeGauge, "finding", "1 while the fault holds.", []string{"check", "severity", "device", labelAddress, "action"}, func(r *monitor.Report, s series) {
+	failed: func(r *model.Evaluation) bool { return r.Host.Failure != nil },
+	tables: []table{nodeTable(
+		custom(typeGauge, "finding", "1 while the fault holds.", []string{"check", "severity", "device", labelAddress, "action"}, func(r *model.Evaluation, s series) {
 			for _, f := range r.Health.Findings {
-				s.add(1, string(f.Check), string(f.Severity), f.Device, f.PCIAddress, string(f.Action))
+				s.add(1, f.Check, string(f.Severity), f.Device, f.PCIAddress, string(f.Action))
 			}
 		}),
-		custom(typeGauge, "check_unknown", "1 while the check cannot be made.", []string{"check", "reason"}, func(r *monitor.Report, s series) {
+		custom(typeGauge, "finding_start_timestamp_seconds", "When the kernel logged the fault, or else when it was first seen.", []string{"check", "device"}, func(r *model.Evaluation, s series) {
+			for _, f := range r.Health.Findings {
+				s.add(*timestamp(f.Start), f.Check, f.Device)
+			}
+		}),
+		custom(typeGauge, "check_unknown", "1 while the check cannot be made.", []string{"check", "reason"}, func(r *model.Evaluation, s series) {
 			for _, u := range r.Health.Unknown {
-				s.add(1, string(u.Check), string(u.Reason))
+				s.add(1, u.Check, string(u.Reason))
 			}
 		}),
-		gauge("gpus_expected", "GPUs that the node should have: those it has had, or --expect.gpus.", func(r *monitor.Report) *int { return ifBusRead(r, &r.Health.ExpectedGPUs) }),
-		gauge("gpus_present", "GPUs on the bus, working or not.", func(r *monitor.Report) *int { return ifBusRead(r, &r.Health.OnBusGPUs) }),
-		gauge("boot_timestamp_seconds", "When the node booted.", func(r *monitor.Report) *float64 { return timestamp(r.Host.Time) }),
+		gauge("gpus_expected", "GPUs that the node should have: those it has had, or --expect.gpus.", func(r *model.Evaluation) *int { return ifBusRead(r, &r.Health.ExpectedGPUs) }),
+		gauge("gpus_present", "GPUs on the bus, working or not.", func(r *model.Evaluation) *int { return ifBusRead(r, &r.Health.PresentGPUs) }),
+		gauge("boot_timestamp_seconds", "When the node booted.", func(r *model.Evaluation) *float64 { return timestamp(r.Host.BootTime) }),
 	)},
 }
 
-func ifBusRead(r *monitor.Report, count *int) *int {
-	if len(r.PCI.Unidentified) > 0 || r.PCI.Err != nil && len(r.PCI.Listed) == 0 {
+func ifBusRead(r *model.Evaluation, count *int) *int {
+	if len(r.PCI.Unidentified) > 0 || r.PCI.Unlistable() {
 		return nil
 	}
 	return count

@@ -5,11 +5,10 @@ import (
 	"strconv"
 	"time"
 
+	"gpu_node_exporter/internal/model"
+
 	"gpu_node_exporter/internal/model/kernlog"
 	"gpu_node_exporter/internal/model/xid"
-	"gpu_node_exporter/internal/monitor"
-	"gpu_node_exporter/internal/monitor/node"
-	"gpu_node_exporter/internal/source/events"
 )
 
 func timestamp(t time.Time) *float64 {
@@ -20,34 +19,34 @@ func timestamp(t time.Time) *float64 {
 }
 
 // faultsThat gives nothing during the replay, whose rising counts would pass for new faults.
-func faultsThat(areXids bool) func(*monitor.Report) []events.Entry {
-	return func(r *monitor.Report) []events.Entry {
+func faultsThat(areXids bool) func(*model.Evaluation) []model.LoggedFault {
+	return func(r *model.Evaluation) []model.LoggedFault {
 		if r.Events.Replaying() {
 			return nil
 		}
-		return slices.DeleteFunc(slices.Clone(r.Events.Entries), func(e events.Entry) bool { return (e.Kind == kernlog.Xid) != areXids })
+		return slices.DeleteFunc(slices.Clone(r.Events.Entries), func(e model.LoggedFault) bool { return (e.Kind == kernlog.Xid) != areXids })
 	}
 }
 
 var kernlogCollector = &Collector{
 	Name: "kernlog", Help: "Xids and other faults since boot, from the kernel log and NVML's events.",
-	Needs: node.Events | node.GPU, failed: func(r *monitor.Report) bool { return r.LogFault() != nil },
+	Needs: model.Sources{model.SourceEvents, model.SourceGPU}, failed: func(r *model.Evaluation) bool { return r.LogFailure() != nil },
 	tables: []table{
-		over([]string{labelAddress, "xid"}, faultsThat(true), func(e events.Entry) []string { return []string{e.Address, strconv.Itoa(e.Code)} },
-			counter("gpu_xid_errors_total", "Xids. One that both sources report counts once.", func(e events.Entry) *uint64 { return &e.Count }),
-			gauge("gpu_xid_last_timestamp_seconds", "When the Xid last came.", func(e events.Entry) *float64 { return timestamp(e.Last) }),
+		newTable([]string{labelAddress, "xid"}, faultsThat(true), func(e model.LoggedFault) []string { return []string{e.Address, strconv.Itoa(e.Code)} },
+			counter("gpu_xid_errors_total", "Xids. One that both sources evaluation counts once.", func(e model.LoggedFault) *uint64 { return &e.Count }),
+			gauge("gpu_xid_last_timestamp_seconds", "When the Xid last came.", func(e model.LoggedFault) *float64 { return timestamp(e.Last) }),
 		),
-		over([]string{"kind", labelAddress, "code"}, faultsThat(false), func(e events.Entry) []string {
+		newTable([]string{"kind", labelAddress, "code"}, faultsThat(false), func(e model.LoggedFault) []string {
 			if e.Kind.HasCode() {
 				return []string{string(e.Kind), e.Address, strconv.Itoa(e.Code)}
 			}
 			return []string{string(e.Kind), e.Address, ""}
 		},
-			counter("kernel_faults_total", "Faults in the kernel log other than Xids.", func(e events.Entry) *uint64 { return &e.Count }),
-			gauge("kernel_fault_last_timestamp_seconds", "When the fault last came.", func(e events.Entry) *float64 { return timestamp(e.Last) }),
+			counter("kernel_faults_total", "Faults in the kernel log other than Xids.", func(e model.LoggedFault) *uint64 { return &e.Count }),
+			gauge("kernel_fault_last_timestamp_seconds", "When the fault last came.", func(e model.LoggedFault) *float64 { return timestamp(e.Last) }),
 		),
-		once(
-			custom(typeGauge, "xid_info", "The meaning of each Xid that has been seen.", []string{"xid", "class", "action"}, func(r *monitor.Report, s series) {
+		nodeTable(
+			custom(typeGauge, "xid_info", "The meaning of each Xid that has been seen.", []string{"xid", "class", "action"}, func(r *model.Evaluation, s series) {
 				seen := map[int]bool{}
 				for _, e := range faultsThat(true)(r) {
 					if entry := xid.Lookup(e.Code); !seen[e.Code] {
@@ -57,23 +56,23 @@ var kernlogCollector = &Collector{
 				}
 			}),
 			custom(typeCounter, "xids_by_class_total", "All the node's Xids by class. These start at 0 while either source is watched.", []string{"class"},
-				func(r *monitor.Report, s series) {
-					if r.HasGPU() && !r.Events.Replaying() && (r.Events.LogErr == nil || r.GPU.WatchingXids) {
+				func(r *model.Evaluation, s series) {
+					if r.HasGPU() && !r.Events.Replaying() && (r.Events.LogFailure == nil || r.GPU.WatchingXids) {
 						for _, class := range xid.Classes {
 							s.add(float64(r.Events.XidsByClass[class]), string(class))
 						}
 					}
 				}),
 			counter("kernlog_lost_records_total", "Kernel log records that were overwritten before they could be read.",
-				func(r *monitor.Report) *uint64 { return ifLogRead(r, &r.Events.LostRecords) }),
+				func(r *model.Evaluation) *uint64 { return ifLogRead(r, &r.Events.LostRecords) }),
 			counter("kernlog_dropped_faults_total", "Faults that got no series because there were too many distinct ones.",
-				func(r *monitor.Report) *uint64 { return ifLogRead(r, &r.Events.Dropped) }),
+				func(r *model.Evaluation) *uint64 { return ifLogRead(r, &r.Events.Dropped) }),
 		),
 	},
 }
 
-func ifLogRead(r *monitor.Report, value *uint64) *uint64 {
-	if r.Events.LogErr != nil && *value == 0 {
+func ifLogRead(r *model.Evaluation, value *uint64) *uint64 {
+	if r.Events.LogFailure != nil && *value == 0 {
 		return nil
 	}
 	return value

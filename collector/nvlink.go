@@ -3,37 +3,36 @@ package collector
 import (
 	"strconv"
 
-	"gpu_node_exporter/internal/monitor/node"
-	"gpu_node_exporter/internal/source/gpu"
+	"gpu_node_exporter/internal/model"
 )
 
 const eachLink = " Needs --collector.nvlink.each-link."
 
 var nvlinkCollector = &Collector{
-	Name: "nvlink", Help: "NVLink state, traffic and errors, and the NVSwitch fabric.", Needs: node.GPU, failed: nvmlFailed,
+	Name: "nvlink", Help: "NVLink state, traffic and errors, and the NVSwitch fabric.", Needs: model.Sources{model.SourceGPU}, failed: nvmlFailed,
 	tables: []table{
 		perGPU(
-			gauge("gpu_nvlink_slowest_speed_bytes_per_second", "Speed of the slowest link that is up, in one direction.", func(d *gpu.Device) *float64 { return d.Values.NVLink.SlowestSpeed }),
-			by(typeCounter, "direction", "gpu_nvlink_bytes_total", "Payload moved over all links.", func(d *gpu.Device) map[string]float64 { return d.Values.NVLink.Bytes }),
-			by(typeCounter, "type", "gpu_nvlink_errors_total",
+			gauge("gpu_nvlink_slowest_speed_bytes_per_second", "Speed of the slowest link that is up, in one direction.", func(d *model.GPU) *float64 { return d.Values.NVLink.SlowestSpeed }),
+			labeled(typeCounter, "direction", "gpu_nvlink_bytes_total", "Payload moved over all links.", func(d *model.GPU) map[string]float64 { return d.Values.NVLink.Bytes }),
+			labeled(typeCounter, "type", "gpu_nvlink_errors_total",
 				"Errors on all links. Up to Hopper: replay, recovery, crc, and on some crc_data. From Blackwell: receive, symbol, link_integrity, transmit_discard, recovery, recovery_failed.",
-				func(d *gpu.Device) map[string]float64 { return d.Values.NVLink.Errors }),
-			stateSet("gpu_fabric_state", "The GPU's registration with the NVSwitch fabric.", gpu.FabricStates, func(d *gpu.Device) string {
+				func(d *model.GPU) map[string]float64 { return d.Values.NVLink.Errors }),
+			stateSet("gpu_fabric_state", "The GPU's registration with the NVSwitch fabric.", model.FabricStates, func(d *model.GPU) string {
 				if d.Values.Fabric == nil {
 					return ""
 				}
 				return d.Values.Fabric.State
 			}),
 		),
-		perPart([]string{"link"}, func(d *gpu.Device, add func(*gpu.Link, ...string)) {
+		perPart([]string{"link"}, func(d *model.GPU, add func(*model.NVLink, ...string)) {
 			for i, link := range d.Values.NVLink.Links {
 				add(&d.Values.NVLink.Links[i], strconv.Itoa(link.Number))
 			}
 		},
-			flag("gpu_nvlink_up", "1 if the link is active or asleep.", func(l *gpu.Link) *bool { return &l.Up }),
-			gauge("gpu_nvlink_link_speed_bytes_per_second", "Speed of the link in one direction."+eachLink, func(l *gpu.Link) *float64 { return l.Speed }),
-			by(typeCounter, "direction", "gpu_nvlink_link_bytes_total", "Payload moved over the link."+eachLink, func(l *gpu.Link) map[string]float64 { return l.Bytes }),
-			by(typeCounter, "type", "gpu_nvlink_link_errors_total", "Errors on the link."+eachLink, func(l *gpu.Link) map[string]float64 { return l.Errors }),
+			flag("gpu_nvlink_up", "1 if the link is active or asleep.", func(l *model.NVLink) *bool { return &l.Up }),
+			gauge("gpu_nvlink_link_speed_bytes_per_second", "Speed of the link in one direction."+eachLink, func(l *model.NVLink) *float64 { return l.Speed }),
+			labeled(typeCounter, "direction", "gpu_nvlink_link_bytes_total", "Payload moved over the link."+eachLink, func(l *model.NVLink) map[string]float64 { return l.Bytes }),
+			labeled(typeCounter, "type", "gpu_nvlink_link_errors_total", "Errors on the link."+eachLink, func(l *model.NVLink) map[string]float64 { return l.Errors }),
 		),
 	},
 }

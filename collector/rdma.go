@@ -4,17 +4,15 @@ import (
 	"slices"
 	"strings"
 
-	"gpu_node_exporter/internal/monitor"
-	"gpu_node_exporter/internal/monitor/node"
-	"gpu_node_exporter/internal/source/rdma"
+	"gpu_node_exporter/internal/model"
 )
 
 type port struct {
-	*rdma.Port
-	device *rdma.Device
+	*model.Port
+	device *model.RDMADevice
 }
 
-func ports(r *monitor.Report) (all []port) {
+func ports(r *model.Evaluation) (all []port) {
 	for _, d := range r.RDMA.Devices {
 		for i := range d.Ports {
 			all = append(all, port{&d.Ports[i], d})
@@ -60,35 +58,35 @@ func portCounterRows() (rows []row[port]) {
 }
 
 var rdmaCollector = &Collector{
-	Name: "rdma", Help: "InfiniBand, RoCE and EFA devices and ports.", Needs: node.RDMA,
-	failed: func(r *monitor.Report) bool { return r.RDMA.Err != nil },
+	Name: "rdma", Help: "InfiniBand, RoCE and EFA devices and ports.", Needs: model.Sources{model.SourceRDMA},
+	failed: func(r *model.Evaluation) bool { return r.RDMA.Failure != nil },
 	tables: []table{
-		over([]string{"device"}, func(r *monitor.Report) []*rdma.Device { return r.RDMA.Devices }, func(d *rdma.Device) []string { return []string{d.Name} },
-			flag("rdma_device_up", "1 if the device's files answered in time.", func(d *rdma.Device) *bool { return new(d.Err == nil) }),
+		newTable([]string{"device"}, func(r *model.Evaluation) []*model.RDMADevice { return r.RDMA.Devices }, func(d *model.RDMADevice) []string { return []string{d.Name} },
+			flag("rdma_device_up", "1 if the device's files answered in time.", func(d *model.RDMADevice) *bool { return new(d.Failure == nil) }),
 			info("rdma_device_info", "The device's identity and its driver, whose origin is ofed, out_of_tree or inbox.",
 				[]string{labelAddress, "node_guid", "model", "board_id", "firmware_version", "driver", "driver_version", "driver_origin"},
-				func(d *rdma.Device) []string {
-					if d.Err != nil {
+				func(d *model.RDMADevice) []string {
+					if d.Failure != nil {
 						return nil
 					}
 					return []string{d.PCIAddress, d.NodeGUID, d.Model, d.BoardID, d.Firmware, d.Driver.Name, d.Driver.Version, d.Driver.Origin}
 				}),
-			by(typeCounter, "counter", "rdma_device_hw_events_total", "The counts in the device's own hw_counters/.", func(d *rdma.Device) map[string]float64 { return d.Hardware.Events }),
-			by(typeGauge, "counter", "rdma_device_hw_level", "Those of them that go up and down.", func(d *rdma.Device) map[string]float64 { return d.Hardware.Levels }),
+			labeled(typeCounter, "counter", "rdma_device_hw_events_total", "The counts in the device's own hw_counters/.", func(d *model.RDMADevice) map[string]float64 { return d.Hardware.Events }),
+			labeled(typeGauge, "counter", "rdma_device_hw_level", "Those of them that go up and down.", func(d *model.RDMADevice) map[string]float64 { return d.Hardware.Levels }),
 		),
-		over([]string{"device", "port"}, ports, func(p port) []string { return []string{p.device.Name, p.Number} }, slices.Concat([]row[port]{
+		newTable([]string{"device", "port"}, ports, func(p port) []string { return []string{p.device.Name, p.Number} }, slices.Concat([]row[port]{
 			info("rdma_port_info", "The port's link layer and network interface.", []string{labelAddress, "link_layer", "netdev"},
 				func(p port) []string { return []string{p.device.PCIAddress, p.LinkLayer, p.Netdev} }),
-			stateSet("rdma_port_state", "The port's logical state. Only an active one carries data.", rdma.States, func(p port) string { return p.State }),
-			info("rdma_port_physical_state_info", "The state of the port's link: "+strings.Join(rdma.PhysicalStates, ", ")+".", []string{"state"},
+			stateSet("rdma_port_state", "The port's logical state. Only an active one carries data.", model.PortStates, func(p port) string { return p.State }),
+			info("rdma_port_physical_state_info", "The state of the port's link: "+strings.Join(model.PhysicalStates, ", ")+".", []string{"state"},
 				func(p port) []string { return known(p.PhysicalState) }),
 			gauge("rdma_port_rate_bytes_per_second", "The port's rate. One that is down shows a made-up rate.", func(p port) *float64 { return p.Rate }),
 			gauge("rdma_port_lid", "The port's local identifier. InfiniBand only.", func(p port) *uint64 { return p.LID }),
 			gauge("rdma_port_subnet_manager_lid", "The subnet manager's. It may outlast the manager.", func(p port) *uint64 { return p.SubnetManagerLID }),
 			counter("rdma_port_netdev_transmit_bytes_total", "Bytes sent through the port's network interface, as TCP's are.", func(p port) *uint64 { return p.NetdevTransmitted }),
 			counter("rdma_port_netdev_receive_bytes_total", "Bytes received through it.", func(p port) *uint64 { return p.NetdevReceived }),
-			by(typeCounter, "counter", "rdma_port_hw_events_total", "The counts in hw_counters/, under the driver's own names.", func(p port) map[string]float64 { return p.Hardware.Events }),
-			by(typeGauge, "counter", "rdma_port_hw_level", "Those of them that go up and down.", func(p port) map[string]float64 { return p.Hardware.Levels }),
+			labeled(typeCounter, "counter", "rdma_port_hw_events_total", "The counts in hw_counters/, under the driver's own names.", func(p port) map[string]float64 { return p.Hardware.Events }),
+			labeled(typeGauge, "counter", "rdma_port_hw_level", "Those of them that go up and down.", func(p port) map[string]float64 { return p.Hardware.Levels }),
 			custom(typeGauge, "rdma_port_counter_saturated", "1 for each file of counters/ that is stuck at its maximum, and so shows no rate.", []string{"counter"},
 				func(p port, s series) {
 					for _, name := range p.StuckCounters {

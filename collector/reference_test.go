@@ -17,8 +17,8 @@ Every collector is on by default. Switch one with ` + "`--[no-]collector.NAME`" 
 ` + "`collect[]=NAME` or `exclude[]=NAME`" + `. A value that could not be read is absent, never zero or stale, and a label that is
 unknown is empty. ` + "`pci_address` is spelt as in sysfs, and `gpu` and `UUID` as in dcgm-exporter, so that `on (UUID)`" + ` joins the two.
 
-Besides these there are ` + "`gpunode_build_info`, and `process_*`" + ` for the CPU time, memory, descriptors and start of the
-serving process, without the NVML process. ` + "`--web.go-metrics` adds `go_*`." + `
+Besides these there are ` + "`gpunode_build_info`, and `process_*`" + ` of the serving process, without the NVML process.
+Its ` + "`process_network_*`" + ` are those of its whole network namespace. ` + "`--web.go-metrics` adds `go_*`." + `
 `
 
 func TestReferenceEqualsTheCode(t *testing.T) {

@@ -13,8 +13,8 @@ func custom[T any](kind, name, help string, labels []string, read func(T, series
 type number interface{ float64 | uint64 | int }
 
 func single[T any, N number](kind, name, help string, get func(T) *N) row[T] {
-	return custom(kind, name, help, nil, func(thing T, s series) {
-		if value := get(thing); value != nil {
+	return custom(kind, name, help, nil, func(item T, s series) {
+		if value := get(item); value != nil {
 			s.add(float64(*value))
 		}
 	})
@@ -30,17 +30,17 @@ func counter[T any, N number](name, help string, get func(T) *N) row[T] {
 }
 
 func flag[T any](name, help string, get func(T) *bool) row[T] {
-	return custom(typeGauge, name, help, nil, func(thing T, s series) {
-		if value := get(thing); value != nil {
+	return custom(typeGauge, name, help, nil, func(item T, s series) {
+		if value := get(item); value != nil {
 			s.add(oneIf(*value))
 		}
 	})
 }
 
-// by has a series for each key of a map.
-func by[T any](kind, label, name, help string, get func(T) map[string]float64) row[T] {
-	return custom(kind, name, help, []string{label}, func(thing T, s series) {
-		for key, value := range get(thing) {
+// labeled has a series for each key of a map.
+func labeled[T any](kind, label, name, help string, get func(T) map[string]float64) row[T] {
+	return custom(kind, name, help, []string{label}, func(item T, s series) {
+		for key, value := range get(item) {
 			s.add(value, key)
 		}
 	})
@@ -48,8 +48,8 @@ func by[T any](kind, label, name, help string, get func(T) map[string]float64) r
 
 // info is 1 and tells through its labels. get returns nil for none.
 func info[T any](name, help string, labels []string, get func(T) []string) row[T] {
-	return custom(typeGauge, name, help, labels, func(thing T, s series) {
-		if values := get(thing); values != nil {
+	return custom(typeGauge, name, help, labels, func(item T, s series) {
+		if values := get(item); values != nil {
 			s.add(1, values...)
 		}
 	})
@@ -57,8 +57,8 @@ func info[T any](name, help string, labels []string, get func(T) []string) row[T
 
 // stateSet has a series for each state, of which one is 1. get returns "" if that is unknown.
 func stateSet[T any, S ~string](name, help string, states []S, get func(T) S) row[T] {
-	return custom(typeGauge, name, help, []string{"state"}, func(thing T, s series) {
-		if current := get(thing); current != "" {
+	return custom(typeGauge, name, help, []string{"state"}, func(item T, s series) {
+		if current := get(item); current != "" {
 			for _, state := range states {
 				s.add(oneIf(state == current), string(state))
 			}

@@ -4,18 +4,19 @@ import (
 	"slices"
 	"strings"
 
+	"gpu_node_exporter/internal/model"
+
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 
-	"gpu_node_exporter/internal/source/gpu"
 	"gpu_node_exporter/internal/sys/text"
 )
 
-// series takes the samples of one row for one thing.
+// series takes the samples of one row for one item.
 type series struct {
 	desc      *prometheus.Desc
 	isCounter bool
-	// shared are the thing's labels, and own the names of the row's.
+	// shared are the item's labels, and own the names of the row's.
 	shared  []*dto.LabelPair
 	own     []string
 	metrics chan<- prometheus.Metric
@@ -25,15 +26,15 @@ func (s series) add(value float64, labels ...string) {
 	s.metrics <- &sample{desc: s.desc, labels: labelPairs(s.shared, s.own, labels), isCounter: s.isCounter, value: value}
 }
 
-func (s series) addHistogram(f *gpu.Flow) {
+func (s series) addHistogram(f *model.Flow) {
 	histogram := &dto.Histogram{SampleCount: &f.Windows, SampleSum: &f.RateSum}
-	for i := range gpu.RateBounds {
-		histogram.Bucket = append(histogram.Bucket, &dto.Bucket{UpperBound: &gpu.RateBounds[i], CumulativeCount: &f.Buckets[i]})
+	for i := range model.RateBounds {
+		histogram.Bucket = append(histogram.Bucket, &dto.Bucket{UpperBound: &model.RateBounds[i], CumulativeCount: &f.Buckets[i]})
 	}
 	s.metrics <- &sample{desc: s.desc, labels: s.shared, histogram: histogram}
 }
 
-// labelPairs is the one way into a label, so whatever a device or a user called a thing stays text.
+// labelPairs is the one way into a label, so whatever a device or a user called an item stays text.
 func labelPairs(shared []*dto.LabelPair, names, values []string) []*dto.LabelPair {
 	if len(names) == 0 {
 		return shared
@@ -46,7 +47,7 @@ func labelPairs(shared []*dto.LabelPair, names, values []string) []*dto.LabelPai
 	return pairs
 }
 
-// sample is a constant metric that shares its labels with the others of its thing.
+// sample is a constant metric that shares its labels with the others of its item.
 // The library's own would copy them for each, which is a tenth of a scrape's cost.
 type sample struct {
 	desc      *prometheus.Desc

@@ -3,9 +3,9 @@ package collector
 import (
 	"slices"
 
-	"github.com/prometheus/client_golang/prometheus"
+	"gpu_node_exporter/internal/model"
 
-	"gpu_node_exporter/internal/monitor"
+	"github.com/prometheus/client_golang/prometheus"
 )
 
 const prefix = "gpunode_"
@@ -18,13 +18,13 @@ type Metric struct {
 	Labels []string
 }
 
-// table is a list of metrics about one kind of thing, such as a GPU or a port.
+// table is a list of metrics about one kind of item, such as a GPU or a port.
 type table interface {
-	collect(*monitor.Report, chan<- prometheus.Metric)
+	collect(*model.Evaluation, chan<- prometheus.Metric)
 	metrics() []Metric
 }
 
-// row is one metric of a thing of type T. read adds its series, if there are any.
+// row is one metric of an item of type T. read adds its series, if there are any.
 type row[T any] struct {
 	Metric
 	read func(T, series)
@@ -33,37 +33,37 @@ type row[T any] struct {
 
 type tableOf[T any] struct {
 	names  []string
-	things func(*monitor.Report) []T
+	items  func(*model.Evaluation) []T
 	labels func(T) []string
 	rows   []row[T]
 }
 
-// over makes a table. Each of its series carries the labels of its thing, and then its row's own.
-func over[T any](names []string, things func(*monitor.Report) []T, labels func(T) []string, rows ...row[T]) *tableOf[T] {
+// newTable makes a table. Each of its series carries the labels of its item, and then its row's own.
+func newTable[T any](names []string, items func(*model.Evaluation) []T, labels func(T) []string, rows ...row[T]) *tableOf[T] {
 	for i := range rows {
 		r := &rows[i]
 		r.Name, r.Labels = prefix+r.Name, slices.Concat(names, r.Labels)
 		r.desc = prometheus.NewDesc(r.Name, r.Help, r.Labels, nil)
 	}
-	return &tableOf[T]{names, things, labels, rows}
+	return &tableOf[T]{names, items, labels, rows}
 }
 
-// once makes a table about the node as a whole.
-func once(rows ...row[*monitor.Report]) table {
-	return over(nil, func(r *monitor.Report) []*monitor.Report { return []*monitor.Report{r} }, func(*monitor.Report) []string { return nil }, rows...)
+// nodeTable makes a table about the node as a whole.
+func nodeTable(rows ...row[*model.Evaluation]) table {
+	return newTable(nil, func(r *model.Evaluation) []*model.Evaluation { return []*model.Evaluation{r} }, func(*model.Evaluation) []string { return nil }, rows...)
 }
 
-func (t *tableOf[T]) collect(report *monitor.Report, metrics chan<- prometheus.Metric) {
-	for _, thing := range t.things(report) {
-		t.emit(thing, metrics)
+func (t *tableOf[T]) collect(evaluation *model.Evaluation, metrics chan<- prometheus.Metric) {
+	for _, item := range t.items(evaluation) {
+		t.emit(item, metrics)
 	}
 }
 
-func (t *tableOf[T]) emit(thing T, metrics chan<- prometheus.Metric) {
-	labels := labelPairs(nil, t.names, t.labels(thing))
+func (t *tableOf[T]) emit(item T, metrics chan<- prometheus.Metric) {
+	labels := labelPairs(nil, t.names, t.labels(item))
 	for i := range t.rows {
 		r := &t.rows[i]
-		r.read(thing, series{r.desc, r.Type == typeCounter, labels, r.Labels[len(t.names):], metrics})
+		r.read(item, series{r.desc, r.Type == typeCounter, labels, r.Labels[len(t.names):], metrics})
 	}
 }
 

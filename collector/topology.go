@@ -3,29 +3,26 @@ package collector
 import (
 	"strconv"
 
-	"gpu_node_exporter/internal/monitor"
-	"gpu_node_exporter/internal/monitor/node"
-	"gpu_node_exporter/internal/source/pci"
-	"gpu_node_exporter/internal/tool/topo"
+	"gpu_node_exporter/internal/model"
 )
 
 var topologyCollector = &Collector{
-	Name: "topology", Help: "How ready the node is for GPUDirect RDMA. ACS and ATS need CAP_SYS_ADMIN.", Needs: node.PCI,
-	failed: func(r *monitor.Report) bool { return pciFailed(r) || r.Host.Err != nil },
+	Name: "topology", Help: "How ready the node is for GPUDirect RDMA. ACS and ATS need CAP_SYS_ADMIN.", Needs: model.Sources{model.SourceHost, model.SourcePCI},
+	failed: func(r *model.Evaluation) bool { return pciFailed(r) || r.Host.Failure != nil },
 	tables: []table{
-		once(
+		nodeTable(
 			custom(typeGauge, "gpu_nic_path_info", "Each GPU's nearest RDMA devices, and the path's class: PIX, PXB, PHB, NODE or SYS.",
-				[]string{labelAddress, "device", "path"}, func(r *monitor.Report, s series) {
-					for _, gpu := range r.PCI.Of(pci.GPU) {
-						for _, path := range topo.Nearest(r.PCI, gpu) {
+				[]string{labelAddress, "device", "path"}, func(r *model.Evaluation, s series) {
+					for _, gpu := range r.PCI.Of(model.KindGPU) {
+						for _, path := range r.PCI.Nearest(gpu) {
 							for _, name := range path.NIC.RDMANames {
 								s.add(1, gpu.Address, name, path.Class.String())
 							}
 						}
 					}
 				}),
-			custom(typeGauge, "gpudirect_available", "1 if a NIC can reach GPU memory by the method, peermem or dmabuf.", []string{"method"}, func(r *monitor.Report, s series) {
-				if r.Host.Err != nil || len(r.PCI.Of(pci.GPU)) == 0 {
+			custom(typeGauge, "gpudirect_available", "1 if a NIC can reach GPU memory by the method, peermem or dmabuf.", []string{"method"}, func(r *model.Evaluation, s series) {
+				if r.Host.Failure != nil || len(r.PCI.Of(model.KindGPU)) == 0 {
 					return
 				}
 				s.add(oneIf(r.Host.Peermem), "peermem")
@@ -36,8 +33,8 @@ var topologyCollector = &Collector{
 		),
 		perPCIDevice(
 			info("pci_placement_info", "A GPU's or NIC's NUMA node, and its IOMMU mode: off, identity (passthrough), DMA and so on.", []string{"kind", "numa_node", "iommu"},
-				func(d *pci.Device) []string {
-					if d.Kind == "" || d.Err != nil {
+				func(d *model.PCIDevice) []string {
+					if d.Kind == "" || d.Failure != nil {
 						return nil
 					}
 					numa := ""
@@ -46,16 +43,16 @@ var topologyCollector = &Collector{
 					}
 					return []string{string(d.Kind), numa, d.IOMMU}
 				}),
-			gauge("gpu_largest_bar_bytes", "The largest window through which other devices see the GPU's memory.", func(d *pci.Device) *float64 { return d.LargestBAR }),
+			gauge("gpu_largest_bar_bytes", "The largest window through which other devices see the GPU's memory.", func(d *model.PCIDevice) *float64 { return d.LargestBAR }),
 			flag("pcie_acs_redirect_enabled", "1 if the port sends peer-to-peer traffic up to the CPU. Absent for a port without ACS.",
-				func(d *pci.Device) *bool { return ifPresent(d.ACS, d.ACS.Redirects()) }),
-			flag("pcie_ats_enabled", "1 if the NIC uses ATS. Absent for one without it.", func(d *pci.Device) *bool { return ifPresent(d.ATS, d.ATS.Enabled()) }),
+				func(d *model.PCIDevice) *bool { return ifPresent(d.ACS, d.ACS.Redirects()) }),
+			flag("pcie_ats_enabled", "1 if the NIC uses ATS. Absent for one without it.", func(d *model.PCIDevice) *bool { return ifPresent(d.ATS, d.ATS.Enabled()) }),
 		),
 	},
 }
 
-func ifPresent(control pci.Control, value bool) *bool {
-	if control.Support != pci.Present {
+func ifPresent(control model.Capability, value bool) *bool {
+	if control.Support != model.CapabilityPresent {
 		return nil
 	}
 	return &value

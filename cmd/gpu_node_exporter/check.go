@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"time"
 
@@ -10,45 +11,63 @@ import (
 
 	"gpu_node_exporter/internal/health"
 	"gpu_node_exporter/internal/health/verdict"
+	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/monitor"
 	"gpu_node_exporter/internal/source/gpu"
 )
 
 const checkName = "check"
 
-// exitUnknown is also for a wrong call, so that no mistake passes for a verdict.
+// exitUnknown is also for a usage error, so that no mistake passes for a verdict.
 const exitUnknown = exitCode(3)
 
-var checkExitCodes = map[health.Status]error{
-	health.StatusOK: nil, health.StatusWarning: exitCode(1), health.StatusCritical: exitCode(2), health.StatusUnknown: exitUnknown,
+var checkExitCodes = map[model.Status]error{
+	model.StatusOK: nil, model.StatusWarning: exitCode(1), model.StatusCritical: exitCode(2), model.StatusUnknown: exitUnknown,
 }
 
 func mentionsCheck(args []string) bool { return slices.Contains(args, checkName) }
 
 func checkCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {
-	cmd := app.Command(checkName, "Judge the node once. Exit 0 if it is ok, 1 on a warning, 2 if critical, 3 if unknown.")
-	timeout := cmd.Flag("timeout", "End within this time. A GPU that has not answered by then is unresponsive.").Default(health.DefaultPatience.String()).Duration()
-	format := formatFlag(cmd)
-	return cmd, func() error {
-		if *timeout < time.Second {
-			return errors.New("--timeout must be 1s or more")
-		}
-		end := time.Now().Add(*timeout - 100*time.Millisecond)
-		config, err := common.monitorConfig(monitor.Health, gpu.Wants{})
-		if err != nil {
-			return err
-		}
-		config.Node.OneShot = true
-		logger, _ := common.log.loggers("warn")
-		m := monitor.Start(context.Background(), config, logger)
-		defer func() { stopWithin(min(time.Until(end), stopLimit), m.Stop) }()
-
-		// The last of the time is for stopping the child in order.
-		report := m.Settle(context.Background(), time.Until(end)-min(*timeout/5, gpu.StopGrace))
-		v := verdict.Of(report)
+	cmd := app.Command(checkName, "Check the node's health and exit: 0 if it is ok, 1 on a warning, 2 if critical, 3 if unknown.")
+	timeout, from, format := timeoutFlag(cmd), fromFlag(cmd), formatFlag(cmd)
+	printVerdict := func(e *model.Evaluation) error {
+		v := verdict.Of(e)
 		if err := printDocument(*format, v); err != nil {
 			return err
 		}
 		return checkExitCodes[v.Status]
 	}
+	return cmd, func() error {
+		if !from.given {
+			return evaluateOnce(common, model.HealthSources, model.Wants{}, *timeout, func(e *monitor.Evaluation) error { return printVerdict(&e.Evaluation) })
+		}
+		saved, err := from.read(common)
+		if err != nil {
+			return err
+		}
+		return printVerdict(saved.Evaluate())
+	}
+}
+
+func timeoutFlag(cmd *kingpin.CmdClause) *time.Duration {
+	return cmd.Flag("timeout", "End within this time. A GPU that has not answered by then is unresponsive.").
+		Default(health.DefaultUnresponsiveAfter.String()).Duration()
+}
+
+// evaluateOnce calls use before it stops NVML, which may hang.
+func evaluateOnce(common *commonFlags, sources model.Sources, wants model.Wants, timeout time.Duration, use func(*monitor.Evaluation) error) error {
+	if timeout < time.Second {
+		return usageError{errors.New("--timeout must be 1s or more")}
+	}
+	end := time.Now().Add(timeout - 100*time.Millisecond)
+	config, err := common.monitorConfig(sources, wants)
+	if err != nil {
+		return err
+	}
+	config.Node.OneShot = true
+	logger, _ := common.log.loggers(os.Stderr, "warn")
+	m := monitor.Start(context.Background(), config, logger)
+	defer func() { stopWithin(min(time.Until(end), stopTimeout), m.Stop) }()
+	// The last of the time is for stopping the child in order.
+	return use(m.WaitUntilStable(context.Background(), time.Until(end)-min(timeout/5, gpu.StopGrace)))
 }

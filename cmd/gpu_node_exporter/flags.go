@@ -1,68 +1,79 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
 	"os"
 
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/source/events"
+
 	"github.com/alecthomas/kingpin/v2"
 
 	"gpu_node_exporter/internal/health"
 	"gpu_node_exporter/internal/monitor"
-	"gpu_node_exporter/internal/monitor/node"
-	"gpu_node_exporter/internal/source/gpu"
 )
 
 // commonFlags say where the node is, the same for each command that reads it.
 type commonFlags struct {
-	config         monitor.Config
-	expectGigabits float64
-	log            logFlags
+	config                      monitor.Config
+	expectGPUs, expectRDMAPorts int
+	expectGigabits              float64
+	log                         logFlags
 }
 
 func addCommonFlags(app *kingpin.Application) *commonFlags {
 	f := &commonFlags{}
-	n, h := &f.config.Node, &f.config.Health
+	n := &f.config.Node
 	app.Flag("path.sysfs", "Where sysfs is mounted.").Default("/sys").StringVar(&n.Sysfs)
 	app.Flag("path.procfs", "Where procfs is mounted.").Default("/proc").StringVar(&n.Procfs)
 	app.Flag("path.devfs", "Where the device nodes are.").Default("/dev").StringVar(&n.Devfs)
 	app.Flag("path.rootfs", "The root under which NVML is searched for.").Default("/").StringVar(&n.Rootfs)
-	app.Flag("path.kmsg", "The kernel log: the device, or a plain file of its records.").Default(node.DefaultKmsg).StringVar(&n.Kmsg)
+	app.Flag("path.kmsg", "The kernel log: the device, or a plain file of its records.").Default(events.DefaultKmsg).StringVar(&n.Kmsg)
 	app.Flag("path.state", "A folder in which serve remembers the node across restarts and reboots.").PlaceHolder("DIR").StringVar(&f.config.StateDir)
-	app.Flag("nvml.library", "The NVML library to load, in place of searching for it.").PlaceHolder("FILE").StringVar(&n.Library)
-	app.Flag("nvml.release-file", "While this file exists, NVML is let go of, so that a GPU can be reset or the driver upgraded.").PlaceHolder("FILE").StringVar(&n.ReleaseFile)
+	app.Flag("nvml.library", "The NVML library to load, instead of searching for it.").PlaceHolder("FILE").StringVar(&n.Library)
+	app.Flag("nvml.release-file", "While this file exists, NVML is released, so that a GPU can be reset or the driver upgraded.").PlaceHolder("FILE").StringVar(&n.ReleaseFile)
 	app.Flag("kernlog.include-userspace", "Also count lines that a process wrote to the kernel log. For drills.").BoolVar(&n.IncludeUserspace)
 	app.Flag("rdma.device-include", "Watch only the RDMA devices whose names match.").PlaceHolder("REGEXP").RegexpVar(&n.RDMA.Include)
 	app.Flag("rdma.device-exclude", "Never open a file of the RDMA devices whose names match.").PlaceHolder("REGEXP").RegexpVar(&n.RDMA.Exclude)
 	app.Flag("rdma.host-vfs", "Also watch SR-IOV virtual functions on their host.").BoolVar(&n.RDMA.HostVFs)
 	app.Flag("rdma.nvswitch-management", "Also watch the functions that manage NVSwitches. Reading them fills the kernel log.").BoolVar(&n.RDMA.NVSwitchManagement)
-	app.Flag("expect.gpus", "How many GPUs the node should have, in place of what was learnt.").PlaceHolder("N").IntVar(&h.ExpectGPUs)
-	app.Flag("expect.rdma-ports", "How many InfiniBand ports should be up; on a node with none, how many RDMA ports.").PlaceHolder("N").IntVar(&h.ExpectRDMAPorts)
-	app.Flag("expect.rdma-rate", "The least rate of those ports, in Gb/s.").PlaceHolder("GBPS").Float64Var(&f.expectGigabits)
+	app.Flag("expect.gpus", "How many GPUs the node should have. Overrides the learned count.").PlaceHolder("N").IntVar(&f.expectGPUs)
+	app.Flag("expect.rdma-ports", "How many InfiniBand ports should be up; on a node with none, how many RDMA ports.").PlaceHolder("N").IntVar(&f.expectRDMAPorts)
+	app.Flag("expect.rdma-rate", "The minimum rate of those ports, in Gb/s.").PlaceHolder("GBPS").Float64Var(&f.expectGigabits)
 	f.log.add(app)
 	return f
 }
 
 // monitorConfig refuses flags that would make a broken node look empty, and so healthy.
-func (f *commonFlags) monitorConfig(sources node.Sources, wants gpu.Wants) (monitor.Config, error) {
+func (f *commonFlags) monitorConfig(sources model.Sources, wants model.Wants) (monitor.Config, error) {
 	c := f.config
 	for flag, dir := range map[string]string{"--path.sysfs": c.Node.Sysfs, "--path.procfs": c.Node.Procfs} {
 		if info, err := os.Stat(dir); err != nil {
-			return c, wrongCall{fmt.Errorf("%s: %w", flag, err)}
+			return c, usageError{fmt.Errorf("%s: %w", flag, err)}
 		} else if !info.IsDir() {
-			return c, wrongCall{fmt.Errorf("%s: %s is not a folder", flag, dir)}
+			return c, usageError{fmt.Errorf("%s: %s is not a folder", flag, dir)}
 		}
-	}
-	if c.Health.ExpectGPUs < 0 || c.Health.ExpectRDMAPorts < 0 || !(f.expectGigabits >= 0) || math.IsInf(f.expectGigabits, 0) {
-		return c, wrongCall{errors.New("--expect.gpus, --expect.rdma-ports and --expect.rdma-rate take a number that is not negative")}
 	}
 	// An empty value, as a template leaves one, is no filter.
 	if exclude := c.Node.RDMA.Exclude; exclude != nil && exclude.String() == "" {
 		c.Node.RDMA.Exclude = nil
 	}
-	c.Node.Sources, c.Node.Wants = sources|node.PCI, wants
-	c.Health.ExpectRDMARate = f.expectGigabits * 1e9 / 8
-	c.Health.WatchesRDMA, c.Health.Patience = c.Node.RDMA.Allows, health.DefaultPatience
-	return c, nil
+	c.Node.Sources, c.Node.Wants = sources.Union(model.Sources{model.SourceHost, model.SourcePCI}), wants
+	var err error
+	c.Health, err = f.healthOptions(health.Options{UnresponsiveAfter: health.DefaultUnresponsiveAfter})
+	return c, err
+}
+
+// healthOptions applies the flags that were given to a base.
+func (f *commonFlags) healthOptions(options health.Options) (health.Options, error) {
+	if f.expectGPUs < 0 || f.expectRDMAPorts < 0 || !(f.expectGigabits >= 0) || math.IsInf(f.expectGigabits, 0) {
+		return options, usageError{errors.New("--expect.gpus, --expect.rdma-ports and --expect.rdma-rate take a number that is not negative")}
+	}
+	options.ExpectGPUs = cmp.Or(f.expectGPUs, options.ExpectGPUs)
+	options.ExpectRDMAPorts = cmp.Or(f.expectRDMAPorts, options.ExpectRDMAPorts)
+	options.ExpectRDMARate = cmp.Or(f.expectGigabits*1e9/8, options.ExpectRDMARate)
+	return options, nil
 }

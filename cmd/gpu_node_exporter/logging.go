@@ -2,8 +2,8 @@ package main
 
 import (
 	"cmp"
+	"io"
 	"log/slog"
-	"os"
 
 	"github.com/alecthomas/kingpin/v2"
 	"github.com/go-kit/log"
@@ -22,8 +22,8 @@ func (f *logFlags) add(app *kingpin.Application) {
 }
 
 // loggers returns ours and the toolkit's, which share one filter and format.
-func (f *logFlags) loggers(defaultLevel string) (log.Logger, *slog.Logger) {
-	out := log.NewSyncWriter(os.Stderr)
+func (f *logFlags) loggers(w io.Writer, defaultLevel string) (log.Logger, *slog.Logger) {
+	out := log.NewSyncWriter(w)
 	base := log.NewLogfmtLogger(out)
 	if f.format == "json" {
 		base = log.NewJSONLogger(out)

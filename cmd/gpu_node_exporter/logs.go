@@ -18,7 +18,7 @@ func logsCommand(app *kingpin.Application, _ *commonFlags) (*kingpin.CmdClause, 
 		for _, name := range *files {
 			if err := scanLog(&digest, name); err != nil {
 				digest.NoteError(err)
-				complain(err)
+				printError(err)
 			}
 		}
 		summary := digest.Summary()
@@ -47,9 +47,11 @@ func scanLog(digest *logs.Digest, name string) error {
 	return nil
 }
 
-// openInput takes "-" for standard input, which kingpin passes on as "".
+// isStandardStream knows that kingpin may pass "-" on as "".
+func isStandardStream(name string) bool { return name == "-" || name == "" }
+
 func openInput(name string) (file *os.File, shownName string, err error) {
-	if name == "-" || name == "" {
+	if isStandardStream(name) {
 		return os.Stdin, "standard input", nil
 	}
 	file, err = os.Open(name)

@@ -20,28 +20,28 @@ const program = "gpu_node_exporter"
 
 // The exit codes of every command but check, which has its own.
 const (
-	exitFailed    = 1
-	exitWrongCall = 2
+	exitFailed = 1
+	exitUsage  = 2
 )
 
 // command declares its flags on the application, and returns what runs it.
 type command func(*kingpin.Application, *commonFlags) (*kingpin.CmdClause, func() error)
 
-var commands = []command{serveCommand, checkCommand, logsCommand, topoCommand, recordCommand, reportCommand, stressCommand}
+var commands = []command{serveCommand, checkCommand, snapshotCommand, logsCommand, topoCommand, recordCommand, reportCommand, stressCommand}
 
-// exitCode is an error that has been told already.
+// exitCode is an error that needs no message.
 type exitCode int
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
 
-// wrongCall is an error in the arguments.
-type wrongCall struct{ error }
+// usageError is an error in the arguments.
+type usageError struct{ error }
 
 func main() {
 	var err error
-	if len(os.Args) == 2 && os.Args[1] == gpu.ChildCommand {
+	if len(os.Args) == 2 && os.Args[1] == gpu.Child.Command {
 		err = nvml.Main()
-	} else if len(os.Args) == 2 && os.Args[1] == stress.ChildCommand {
+	} else if len(os.Args) == 2 && os.Args[1] == stress.Child.Command {
 		err = copier.Main()
 	} else {
 		err = run(os.Args[1:])
@@ -67,31 +67,31 @@ func run(args []string) error {
 	app, runners := newApplication()
 	chosen, err := app.Parse(args)
 	if err != nil {
-		err = wrongCall{fmt.Errorf("%w; try --help", err)}
+		err = usageError{fmt.Errorf("%w; try --help", err)}
 	} else {
 		err = runners[chosen]()
 	}
 	if err != nil && (chosen == checkName || chosen == "" && mentionsCheck(args)) && !errors.As(err, new(exitCode)) {
-		complain(err)
+		printError(err)
 		return exitUnknown
 	}
 	return err
 }
 
-// exitStatus also tells an error that has not been told.
+// exitStatus also prints an error that has a message.
 func exitStatus(err error) int {
 	var code exitCode
 	if err == nil || errors.As(err, &code) {
 		return int(code)
 	}
-	complain(err)
-	if errors.As(err, new(wrongCall)) {
-		return exitWrongCall
+	printError(err)
+	if errors.As(err, new(usageError)) {
+		return exitUsage
 	}
 	return exitFailed
 }
 
-func complain(err error) {
+func printError(err error) {
 	fmt.Fprintf(os.Stderr, "%s: %s\n", program, text.Printable(err.Error()))
 }
 

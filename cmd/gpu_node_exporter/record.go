@@ -17,8 +17,8 @@ import (
 	"gpu_node_exporter/internal/tool/record"
 )
 
-// recorderLimit is how long a recorder that hangs, on a dead file server say, may hold up a command's start or its exit status.
-const recorderLimit = 15 * time.Second
+// recorderTimeout is how long a recorder that hangs, on a dead file server say, may hold up a command's start or its exit status.
+const recorderTimeout = 15 * time.Second
 
 type recordFlags struct {
 	output             string
@@ -54,12 +54,12 @@ func (f *recordFlags) run(common *commonFlags) error {
 	f.output = cmp.Or(f.output, "-") // which kingpin passes on as ""
 	config, err := common.monitorConfig(record.Sources, record.Wants(f.interval))
 	if err = cmp.Or(f.validate(), err); err != nil {
-		return wrongCall{err}
+		return usageError{err}
 	}
 	var command *record.Command
 	if len(f.command) > 0 {
 		if command, err = record.FindCommand(f.command); err != nil {
-			complain(err)
+			printError(err)
 			return exitCode(record.StatusOf(err))
 		}
 	}
@@ -69,10 +69,10 @@ func (f *recordFlags) run(common *commonFlags) error {
 	}
 	config.Node.RDMA.TrafficOnly = true
 	// A device that misses one short interval is an empty cell, and no news for the benchmark's terminal.
-	logger, _ := common.log.loggers("error")
+	logger, _ := common.log.loggers(os.Stderr, "error")
 	n := node.Start(context.Background(), config.Node, logger, nil)
-	defer stopWithin(stopLimit, n.Stop)
-	recorder := &record.Recorder{Node: n, File: file, Interval: f.interval, Duration: f.duration, Warn: complain}
+	defer stopWithin(stopTimeout, n.Stop)
+	recorder := &record.Recorder{Node: n, File: file, Interval: f.interval, Duration: f.duration, Warn: printError}
 	if command == nil {
 		return recordUntilStopped(recorder)
 	}
@@ -101,13 +101,13 @@ func recordDuring(recorder *record.Recorder, command *record.Command) error {
 		begin := sync.OnceFunc(func() { close(started) })
 		defer begin()
 		if err := recorder.Run(ctx, begin); err != nil {
-			complain(fmt.Errorf("the recording has stopped, and the command is left to run: %w", err))
+			printError(fmt.Errorf("the recording has stopped, and the command is left to run: %w", err))
 		}
 	}()
 	awaitRecorder(started)
 	status, err := command.Run()
 	if err != nil {
-		complain(err)
+		printError(err)
 	}
 	stop()
 	awaitRecorder(ended)
@@ -117,7 +117,7 @@ func recordDuring(recorder *record.Recorder, command *record.Command) error {
 func awaitRecorder(done <-chan struct{}) {
 	select {
 	case <-done:
-	case <-time.After(recorderLimit):
-		complain(errors.New("the recording hangs, and may be incomplete"))
+	case <-time.After(recorderTimeout):
+		printError(errors.New("the recording hangs, and may be incomplete"))
 	}
 }

@@ -71,8 +71,8 @@ func metrics() (names []string) {
 }
 
 func checks() (names []string) {
-	for _, check := range health.Checks {
-		names = append(names, "check "+string(check.Check))
+	for _, check := range health.Catalogue {
+		names = append(names, "check "+check.Name)
 	}
 	return names
 }

@@ -19,7 +19,7 @@ func reportCommand(app *kingpin.Application, _ *commonFlags) (*kingpin.CmdClause
 		PlaceHolder("TIME").IsSetByUser(&given).Duration()
 	return cmd, func() error {
 		if given && *interval <= 0 {
-			return wrongCall{errors.New("--interval must be more than zero")}
+			return usageError{errors.New("--interval must be more than zero")}
 		}
 		runs, err := readRuns(*files, *interval)
 		if err != nil {
@@ -37,7 +37,7 @@ func readRuns(names []string, interval time.Duration) (runs []*report.Run, faile
 	for _, name := range names {
 		run, err := readRun(name, interval)
 		if err != nil {
-			complain(err)
+			printError(err)
 			failed = exitCode(exitFailed)
 		}
 		runs = append(runs, run)

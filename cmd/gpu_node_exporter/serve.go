@@ -20,11 +20,12 @@ import (
 	"gpu_node_exporter/collector"
 	"gpu_node_exporter/internal/monitor"
 	"gpu_node_exporter/internal/source/gpu"
+	"gpu_node_exporter/internal/sys/logqueue"
 	"gpu_node_exporter/internal/web"
 )
 
-// stopLimit is enough for a scrape under way to end, or for the child to be stopped.
-const stopLimit = gpu.StopGrace + time.Second
+// stopTimeout is enough for a scrape under way to end, or for the child to be stopped.
+const stopTimeout = gpu.StopGrace + time.Second
 
 type serveFlags struct {
 	web        *toolkit.FlagConfig
@@ -41,10 +42,14 @@ func serveCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdCl
 	cmd.Flag("web.go-metrics", "Also export the Go runtime's metrics.").BoolVar(&f.server.GoMetrics)
 	f.collectors = addCollectorFlags(cmd)
 	cmd.Flag("collector.nvlink.each-link", "Export the speed, traffic and errors of each NVLink.").BoolVar(&f.eachNVLink)
+	addOwnersFlags(cmd, common)
+	return cmd, func() error { return serve(common, f) }
+}
+
+func addOwnersFlags(cmd *kingpin.CmdClause, common *commonFlags) {
 	cmd.Flag("collector.owners.kubelet-socket", "The kubelet's pod-resources socket.").
 		Default("/var/lib/kubelet/pod-resources/kubelet.sock").StringVar(&common.config.Node.KubeletSocket)
 	cmd.Flag("collector.owners.job-map-dir", "dcgm-exporter's job-map folder.").PlaceHolder("DIR").StringVar(&common.config.Node.JobMapDir)
-	return cmd, func() error { return serve(common, f) }
 }
 
 // addCollectorFlags returns what gives the enabled collectors once the flags are parsed.
@@ -69,7 +74,9 @@ func serve(common *commonFlags, f *serveFlags) error {
 	if os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(1)
 	}
-	logger, toolkitLogger := common.log.loggers("info")
+	logQueue := logqueue.New(os.Stderr)
+	defer stopWithin(time.Second, logQueue.Flush)
+	logger, toolkitLogger := common.log.loggers(logQueue, "info")
 	options := f.server
 	options.Collectors, options.Logger = f.collectors(), logger
 	sources, wants := collector.Needs(options.Collectors)
@@ -79,20 +86,17 @@ func serve(common *commonFlags, f *serveFlags) error {
 		return err
 	}
 	if err := web.CheckMetricsPath(options.MetricsPath); err != nil {
-		return wrongCall{fmt.Errorf("--web.telemetry-path: %w", err)}
+		return usageError{fmt.Errorf("--web.telemetry-path: %w", err)}
 	}
 	if err := toolkit.Validate(*f.web.WebConfigFile); err != nil {
-		return wrongCall{fmt.Errorf("--web.config.file: %w", err)}
+		return usageError{fmt.Errorf("--web.config.file: %w", err)}
 	}
 	ctx, stopSignals := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stopSignals()
 	_ = level.Info(logger).Log("msg", "Starting "+program, "version", version.Info())
 
-	config.SavesState = true
 	options.Monitor = monitor.Start(ctx, config, logger)
-	defer stopWithin(stopLimit, options.Monitor.Stop)
-	// The node is learnt even if nothing ever scrapes it.
-	go options.Monitor.Settle(ctx, config.Health.Patience)
+	defer stopWithin(stopTimeout, options.Monitor.Stop)
 
 	httpServer := &http.Server{Handler: web.New(options), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute}
 	failed := make(chan error, 1)
@@ -103,7 +107,7 @@ func serve(common *commonFlags, f *serveFlags) error {
 	case <-ctx.Done():
 	}
 	_ = level.Info(logger).Log("msg", "Stopping")
-	stopWithin(stopLimit, func(ctx context.Context) {
+	stopWithin(stopTimeout, func(ctx context.Context) {
 		if errors.Is(httpServer.Shutdown(ctx), context.DeadlineExceeded) {
 			_ = httpServer.Close()
 		}

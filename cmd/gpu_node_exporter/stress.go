@@ -40,7 +40,7 @@ func stressCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdC
 	return cmd, func() error {
 		options, err := f.parse(common.config.Node.Library)
 		if err != nil {
-			return wrongCall{err}
+			return usageError{err}
 		}
 		return runStress(common, options, *format)
 	}
@@ -90,13 +90,13 @@ func runStress(common *commonFlags, options stress.Options, format string) error
 	}
 	ctx, stopSignals := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stopSignals()
-	logger, _ := common.log.loggers("error") // the result tells what could not be read
+	logger, _ := common.log.loggers(os.Stderr, "error") // the result tells what could not be read
 	n := node.Start(ctx, config.Node, logger, nil)
-	defer stopWithin(stopLimit, n.Stop)
+	defer stopWithin(stopTimeout, n.Stop)
 
 	result, err := stress.Run(ctx, n, options)
 	if errors.Is(err, stress.ErrNoSuchGPU) {
-		return wrongCall{fmt.Errorf("--gpus: %w", err)}
+		return usageError{fmt.Errorf("--gpus: %w", err)}
 	} else if err != nil {
 		return err
 	}

@@ -2,29 +2,46 @@ package main
 
 import (
 	"context"
+	"errors"
+	"os"
+
+	"gpu_node_exporter/internal/model"
 
 	"github.com/alecthomas/kingpin/v2"
 
 	"gpu_node_exporter/internal/monitor/node"
-	"gpu_node_exporter/internal/source/gpu"
 	"gpu_node_exporter/internal/tool/topo"
 )
 
 func topoCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {
 	cmd := app.Command("topo", "Show which NIC is nearest to which GPU, and the PCIe path to each. It needs no driver.")
-	format := formatFlag(cmd)
+	from, format := fromFlag(cmd), formatFlag(cmd)
 	return cmd, func() error {
-		config, err := common.monitorConfig(node.PCI, gpu.Wants{})
+		s, err := readTopology(common, from)
 		if err != nil {
 			return err
 		}
-		logger, _ := common.log.loggers("warn")
-		n := node.Start(context.Background(), config.Node, logger, nil)
-		defer stopWithin(stopLimit, n.Stop)
-		snapshot := n.Read(context.Background(), node.PCI)
-		if snapshot.PCI.Err != nil && len(snapshot.PCI.Endpoints) == 0 {
-			return snapshot.PCI.Err
+		if s.PCI.Failure != nil && len(s.PCI.Endpoints) == 0 {
+			return errors.New(s.PCI.Failure.Text)
 		}
-		return printDocument(*format, topo.MapOf(snapshot.PCI, snapshot.Virtual()))
+		return printDocument(*format, topo.MapOf(s.PCI, s.Host.Virtual))
 	}
+}
+
+func readTopology(common *commonFlags, from *snapshotFlag) (*model.Snapshot, error) {
+	if from.given {
+		saved, err := from.read(common)
+		if err != nil {
+			return nil, err
+		}
+		return saved.Readings, nil
+	}
+	config, err := common.monitorConfig(nil, model.Wants{})
+	if err != nil {
+		return nil, err
+	}
+	logger, _ := common.log.loggers(os.Stderr, "warn")
+	n := node.Start(context.Background(), config.Node, logger, nil)
+	defer stopWithin(stopTimeout, n.Stop)
+	return n.Read(context.Background(), config.Node.Sources), nil
 }

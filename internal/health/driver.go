@@ -3,72 +3,72 @@ package health
 import (
 	"slices"
 
-	"gpu_node_exporter/internal/model/action"
+	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/model/kernlog"
-	"gpu_node_exporter/internal/source/gpu"
 )
 
-// startupFaults are the kernel's reasons why a GPU never came up, the deepest first.
-var startupFaults = []struct {
-	kind  kernlog.Kind
-	check Check
-}{
-	{kernlog.BARUnassigned, GPUBARUnassigned},
-	{kernlog.FirmwareLoadFailed, GPUFirmwareMissing},
-	{kernlog.InitFailed, GPUInitFailed},
-	{kernlog.ProbeFailed, GPUInitFailed},
+// silentOnBus returns the GPUs that are on the bus and should answer, but do not.
+func (v *view) silentOnBus() []*gpuView {
+	return slices.DeleteFunc(v.managedGPUs(), func(g *gpuView) bool { return g.answering() || g.bus == nil || v.released() })
 }
 
-func (e *evaluation) judgeDriver() {
-	for _, g := range e.ours() {
-		if g.answering() || g.bus == nil || e.released() {
-			continue
-		}
-		e.judgeStartup(g)
+func judgeGPUDriver(v *view, r *report) {
+	for _, g := range v.silentOnBus() {
 		switch driver := g.bus.Driver; {
-		case g.bus.Err != nil:
-			e.cannot(g.address, Unreadable, GPUDriverMissing)
+		case g.bus.Failure != nil:
+			r.unknown(g.address, model.Unreadable)
 		case driver == "":
-			e.find(GPUDriverMissing, g.address, action.FixDriver, "it is on the bus, and no driver is bound to it")
+			r.fault(g.address, "it is on the bus, and no driver is bound to it")
 		case driver != "nvidia":
-			e.find(GPUDriverMissing, g.address, action.FixDriver, "it is bound to "+driver+", not to NVIDIA's driver")
+			r.fault(g.address, "it is bound to "+driver+", not to NVIDIA's driver")
 		}
-	}
-	switch {
-	case e.GPU == nil:
-		e.cannot(anyDevice, notLooked, DriverVersionMismatch)
-	case e.GPU.State == gpu.Mismatch:
-		e.find(DriverVersionMismatch, "", action.FixDriver, e.GPU.Err.Error())
-	case e.GPU.State == gpu.Attached || e.GPU.State == gpu.NoDriver || len(e.ours()) == 0:
-		// Then a mismatch in the log came from some container's own library.
-	case e.GPU.State == gpu.NoLibrary && len(e.standing(kernlog.APIMismatch)) > 0:
-		e.find(DriverVersionMismatch, "", action.FixDriver, quote(e.standing(kernlog.APIMismatch)[0]))
-	default:
-		e.cannot("", stateReasons[e.GPU.State], DriverVersionMismatch)
 	}
 }
 
-// judgeStartup blames the log's faults only for a GPU that does not work: the driver survives some.
-func (e *evaluation) judgeStartup(g *gpuView) {
-	checks := []Check{GPUBARUnassigned, GPUFirmwareMissing, GPUInitFailed}
-	if reason := e.whySilent(g); e.Events == nil || reason == notLooked || reason == Starting {
-		e.cannot(g.address, notLooked, checks...)
-		return
+func judgeDriverVersion(v *view, r *report) {
+	logged := v.activeFaults(kernlog.APIMismatch)
+	switch state := v.GPU.State; {
+	case state == model.NVMLMismatch:
+		r.fault("", model.OrZero(v.GPU.Failure).Text)
+	case state == model.NVMLAttached || state == model.NVMLNoDriver || len(v.managedGPUs()) == 0:
+		// Then a mismatch in the log came from some container's own library.
+	case state == model.NVMLNoLibrary && len(logged) > 0:
+		r.loggedFault("", logged[0])
+	default:
+		r.unknown("", state.Reason())
 	}
-	if g.nvml != nil && (g.nvml.Status != gpu.Unlisted || e.GPU.State != gpu.Attached) {
-		return // it did come up
-	}
-	var found []Finding
-	for _, fault := range startupFaults {
-		for _, entry := range e.standing(fault.kind) {
-			// Old drivers do not say which GPU failed.
-			if (entry.Address == g.address || entry.Address == "" && e.whySilent(g) == NoAnswer) && e.notAnsweredSince(entry) {
-				found = append(found, Finding{Check: fault.check, Action: entry.Standing.Action, Evidence: quote(entry)})
+}
+
+// failedStart blames the log's faults only for a GPU that never came up: the driver survives some.
+func failedStart(kinds ...kernlog.Kind) func(*view, *report) {
+	return func(v *view, r *report) {
+		for _, g := range v.silentOnBus() {
+			if reason := v.whySilent(g); v.Events == nil || reason == skipped || reason == model.Starting {
+				r.skip(g.address)
+				continue
+			}
+			for _, entry := range v.startFaults(g, kinds...) {
+				// The driver can do without its firmware, so that alone is not blamed where NVML cannot tell.
+				if entry.Kind != kernlog.FirmwareLoadFailed || v.whySilent(g) == model.NoAnswer ||
+					len(v.startFaults(g, kernlog.InitFailed, kernlog.ProbeFailed)) > 0 {
+					r.loggedFault(g.address, entry)
+				}
 			}
 		}
 	}
-	onlyFirmware := !slices.ContainsFunc(found, func(f Finding) bool { return f.Check != GPUFirmwareMissing })
-	if len(found) > 0 && (!onlyFirmware || e.whySilent(g) == NoAnswer) {
-		e.find(found[0].Check, g.address, found[0].Action, found[0].Evidence)
+}
+
+func (v *view) startFaults(g *gpuView, kinds ...kernlog.Kind) (faults []model.LoggedFault) {
+	if g.nvml != nil && (g.nvml.Status != model.GPUUnlisted || v.GPU.State != model.NVMLAttached) {
+		return nil // it did come up
 	}
+	for _, kind := range kinds {
+		for _, entry := range v.activeFaults(kind) {
+			// Old drivers do not say which GPU failed.
+			if (entry.Address == g.address || entry.Address == "" && v.whySilent(g) == model.NoAnswer) && v.notAnsweredSince(entry) {
+				faults = append(faults, entry)
+			}
+		}
+	}
+	return faults
 }

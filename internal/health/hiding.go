@@ -1,31 +1,76 @@
 package health
 
-import "slices"
+import (
+	"slices"
 
-// gpuOut are the ways in which a GPU is out of reach. The first that holds hides all else about it.
-var gpuOut = []Check{GPUOffBus, GPUMissing, GPUBARUnassigned, GPUFirmwareMissing, GPUInitFailed, GPUDriverMissing, GPUUnresponsive}
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/model/kernlog"
+)
 
-// hiddenBy makes one fault one finding: it names the findings of the same device that tell more.
-var hiddenBy = map[Check][]Check{
-	GPURecoveryAction:   {Xid},
-	GPURowRemapFailed:   {Xid, GPURecoveryAction},
-	GPUECCUncorrectable: {Xid, GPURecoveryAction, GPURowRemapFailed},
-	GPURowRemapPending:  {Xid, GPURecoveryAction, GPURowRemapFailed, GPUECCUncorrectable},
-	NVLinkDown:          {Xid, FabricFailed, FabricNotStarted},
-	PCIeLinkDegraded:    {Xid},
-	PCIeErrors:          {Xid},
+// Cause names the checks whose findings explain another's, so that one fault is one finding.
+type Cause struct {
+	Checks []string
+	Scope  *Scope
 }
 
-func (e *evaluation) hidden(s subject) bool {
-	betters := gpuOut
-	if i := slices.Index(gpuOut, s.check); i >= 0 {
-		betters = gpuOut[:i]
+// Scope says which of a cause's findings explain which.
+type Scope struct {
+	// Text completes "Hidden by CHECK ...".
+	Text   string
+	covers func(v *view, cause, effect model.Finding) bool
+}
+
+func (s *Scope) by(checks ...string) Cause { return Cause{checks, s} }
+
+// hidden reports whether another finding explains this one. None hides a graver one.
+func (v *view) hidden(effect model.Finding, findings []model.Finding) bool {
+	for _, cause := range Lookup(effect.Check).HiddenBy {
+		if slices.ContainsFunc(findings, func(f model.Finding) bool {
+			return slices.Contains(cause.Checks, f.Check) && f.Severity.Rank() <= effect.Severity.Rank() && cause.Scope.covers(v, f, effect)
+		}) {
+			return true
+		}
 	}
-	holds := func(check Check) bool { return e.holds(check, s.device) }
-	// A finding about the node hides none: gpu_missing can be one.
-	return e.symptoms[s] || s.device != "" && (slices.ContainsFunc(betters, holds) || slices.ContainsFunc(hiddenBy[s.check], holds))
+	return false
 }
 
-func (e *evaluation) isOut(address string) bool {
-	return address != "" && slices.ContainsFunc(e.findings, func(f Finding) bool { return f.Device == address && slices.Contains(gpuOut, f.Check) })
+// InAlerts is for a cause anywhere on the node. That is only likely, so both findings are shown, and Alertmanager sends one.
+var InAlerts = &Scope{"anywhere on the node, in notifications only", func(*view, model.Finding, model.Finding) bool { return false }}
+
+var sameDevice = &Scope{"on the same device", func(_ *view, cause, effect model.Finding) bool {
+	return effect.Device != "" && cause.Device == effect.Device
+}}
+
+var sameCard = &Scope{"on its card", func(_ *view, cause, effect model.Finding) bool {
+	return cause.PCIAddress == effect.PCIAddress || effect.Device == ""
+}}
+
+// Losing a GPU sets off errors all along its path.
+var belowSameRootPort = &Scope{"on a GPU below the same root port, for a bridge", func(v *view, cause, effect model.Finding) bool {
+	known := v.knownGPU(cause.Device)
+	return known != nil && slices.Contains(v.belowRootPorts()[known.RootPort], effect.Device) && v.PCI.Devices[effect.Device].Kind == ""
+}}
+
+// Without a switch between them, a GPU's links end at the other GPUs.
+var linkedGPU = &Scope{"on any GPU, where there is no NVSwitch", func(v *view, _, effect model.Finding) bool {
+	g := v.gpuAt(effect.Device)
+	return g != nil && g.answering() && g.nvml.Values.Fabric == nil
+}}
+
+var explainsCount = &Scope{"where that accounts for the count", func(v *view, _, effect model.Finding) bool {
+	named := v.missingByName()
+	for _, entry := range v.fallenOffBus() {
+		if !v.PCI.Lists(entry.Address) {
+			named[entry.Address] = ""
+		}
+	}
+	return effect.Device == "" && len(named) >= v.expectedGPUs-v.presentGPUs
+}}
+
+// portThatLogged is for a port whose own finding quotes the fault.
+func portThatLogged(kind kernlog.Kind) *Scope {
+	return &Scope{"on a port of the card, which takes this as its evidence", func(v *view, cause, effect model.Finding) bool {
+		return model.PCISlot(cause.PCIAddress) == model.PCISlot(effect.Device) &&
+			slices.ContainsFunc(v.nicFaults(kind), func(entry model.LoggedFault) bool { return entry.Address == cause.PCIAddress })
+	}}
 }

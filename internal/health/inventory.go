@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -8,29 +9,29 @@ import (
 // ForgetAll in Options.Forget stands for every part that is not working now.
 const ForgetAll = "all"
 
-// recognise decides whether a stored inventory is this machine's, or came with a cloned image.
-func (e *evaluation) recognise() {
-	m := e.memory
-	if e.Host.Err == nil {
-		m.Inventory.BootID, m.Inventory.MachineID = e.Host.ID, e.Host.MachineID
+// recognize decides whether a stored inventory is this machine's, or came with a cloned image.
+func (l learner) recognize() {
+	m := &l.memory
+	if l.Host.Failure == nil {
+		m.Inventory.BootID, m.Inventory.MachineID = l.Host.BootID, l.Host.MachineID
 	}
 	var present []string
-	complete := e.PCI.Err == nil && e.RDMA != nil && e.RDMA.Err == nil && e.Host.Err == nil
-	for _, g := range e.gpus {
+	complete := l.PCI.Failure == nil && l.RDMA != nil && l.RDMA.Failure == nil && l.Host.Failure == nil
+	for _, g := range l.gpus {
 		if g.uuid() != "" {
 			present = append(present, g.uuid())
 		} else if !g.passedThrough() {
 			complete = false
 		}
 	}
-	if e.RDMA != nil {
-		guids := e.nicGUIDs()
+	if l.RDMA != nil {
+		guids := l.nicGUIDs()
 		present = append(present, guids...)
-		if e.RDMA.Err == nil && len(guids) > 0 {
+		if l.RDMA.Failure == nil && len(guids) > 0 {
 			m.Inventory.NICGUIDs = guids
 		}
 	}
-	stored := m.Unproven
+	stored := m.StoredInventory
 	if stored == nil {
 		return
 	}
@@ -43,19 +44,19 @@ func (e *evaluation) recognise() {
 	shares := slices.ContainsFunc(present, func(id string) bool { return slices.Contains(known, id) })
 	// With no UUID or GUID to go by, a lone GPU that has vanished looks just like a clone.
 	sameMachine := len(present) == 0 &&
-		(stored.BootID != "" && stored.BootID == e.Host.ID || stored.MachineID != "" && stored.MachineID == e.Host.MachineID)
+		(stored.BootID != "" && stored.BootID == l.Host.BootID || stored.MachineID != "" && stored.MachineID == l.Host.MachineID)
 	switch {
 	case shares, sameMachine && complete, len(known) == 0 && (complete || len(stored.GPUs)+len(stored.Ports) == 0):
 		m.Inventory.adopt(stored)
-		m.Unproven = nil
+		m.StoredInventory = nil
 	case complete:
-		m.Unproven = nil
+		m.StoredInventory = nil
 	}
 }
 
-func (e *evaluation) nicGUIDs() []string {
+func (v *view) nicGUIDs() []string {
 	var guids []string
-	for _, device := range e.RDMA.Devices {
+	for _, device := range v.RDMA.Devices {
 		if isGUID(device.NodeGUID) && !device.HostVF {
 			guids = append(guids, device.NodeGUID)
 		}
@@ -66,57 +67,83 @@ func (e *evaluation) nicGUIDs() []string {
 // isGUID is false for the zeros of a VF.
 func isGUID(s string) bool { return strings.Trim(s, "0:") != "" }
 
-// adopt replaces the GPUs learnt meanwhile, which are all present and will be learnt again.
+// adopt replaces the GPUs learned meanwhile, which are all present and will be learned again.
 func (i *Inventory) adopt(stored *Inventory) {
-	i.GPUs = slices.Clone(stored.GPUs)
+	i.GPUs = stored.GPUs
 	for _, port := range stored.Ports {
 		if !slices.ContainsFunc(i.Ports, port.same) {
 			i.Ports = append(i.Ports, port)
 		}
 	}
 	if len(i.NICGUIDs) == 0 {
-		i.NICGUIDs = slices.Clone(stored.NICGUIDs)
+		i.NICGUIDs = stored.NICGUIDs
 	}
 }
 
-// forget drops parts from memory. Those that work are learnt again at once.
-func (e *evaluation) forget() {
-	if len(e.options.Forget) == 0 {
+// forget drops parts from memory. Those that work are learned again at once.
+func (l learner) forget() {
+	if len(l.options.Forget) == 0 {
 		return
 	}
 	named := func(names ...string) bool {
-		return slices.ContainsFunc(e.options.Forget, func(name string) bool { return name == ForgetAll || name != "" && slices.Contains(names, name) })
+		return slices.ContainsFunc(l.options.Forget, func(name string) bool {
+			// Addresses are often copied from nvidia-smi, in capitals.
+			return strings.EqualFold(name, ForgetAll) ||
+				name != "" && slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(name, other) })
+		})
 	}
-	prune := func(i *Inventory) {
-		i.GPUs = slices.DeleteFunc(slices.Clone(i.GPUs), func(g KnownGPU) bool { return named(g.Address, g.UUID) })
-		i.Ports = slices.DeleteFunc(slices.Clone(i.Ports), func(p KnownPort) bool { return named(p.Address, p.Device, p.name()) })
+	namedPort := func(p KnownPort) bool { return named(p.Address, p.Device, p.name()) }
+	m := &l.memory
+	for _, i := range []*Inventory{&m.Inventory, m.StoredInventory} {
+		if i != nil {
+			i.GPUs = slices.DeleteFunc(i.GPUs, func(g KnownGPU) bool { return named(g.Address, g.UUID) })
+			i.Ports = slices.DeleteFunc(i.Ports, namedPort)
+		}
 	}
-	m := e.memory
-	if prune(&m.Inventory); m.Unproven != nil {
-		m.Unproven = new(*m.Unproven)
-		prune(m.Unproven)
-	}
-	m.Boot.Held = slices.DeleteFunc(m.Boot.Held, func(f Finding) bool {
-		return named(f.Device, f.PCIAddress) && slices.Contains([]Check{GPUOffBus, GPUMissing, NVLinkDown, RDMAPortDown}, f.Check)
+	m.Boot.Held = slices.DeleteFunc(m.Boot.Held, func(f HeldFinding) bool {
+		check := Lookup(f.Check)
+		return check != nil && check.Forgettable && named(f.Device, f.PCIAddress)
 	})
-	if e.Events != nil {
-		for _, entry := range e.Events.Entries {
-			if named(entry.Address) && !e.listed(entry.Address) {
-				m.Boot.Answered[entry.Address] = e.Events.Serial
+	if l.Events != nil {
+		for _, entry := range l.Events.Entries {
+			if named(entry.Address) && !l.PCI.Lists(entry.Address) {
+				m.Boot.Update(entry.Address, func(d *DeviceMemory) { d.AnsweredAfter = l.Events.Serial })
 			}
 		}
 	}
-	for _, p := range e.ports() {
-		if named(p.Address, p.Device, p.name()) {
-			m.Boot.Counters[p.forgivenKey()] = Growth{Value: p.Counters[linkDowned]}
+	for _, p := range l.ports {
+		if namedPort(p.known) {
+			others := slices.DeleteFunc(m.Boot.PortBaselines, func(b PortBaseline) bool { return b.same(p.known) })
+			m.Boot.PortBaselines = append(others, PortBaseline{KnownPort: p.known, LinkDowned: p.Counters[linkDowned]})
 		}
 	}
 }
 
-// learnGPUs brings the inventory up to date. It returns the GPUs that are gone, and
-// how many others have not told their UUID yet, and so may be those in new places.
-func (e *evaluation) learnGPUs() (gone []KnownGPU, unnamed int) {
-	gone = e.memory.Inventory.GPUs
+// learnGPUs matches the GPUs on the bus with those of the inventory, and counts them.
+func (l learner) learnGPUs() {
+	for _, g := range l.gpus {
+		if g.bus != nil || g.answering() {
+			l.presentGPUs++
+		}
+	}
+	if l.PCI.Unlistable() {
+		return
+	}
+	here, gone, unidentified := matchGPUs(l.gpus, l.memory.Inventory.GPUs)
+	for i := range here {
+		here[i].RootPort = l.gpuAt(here[i].Address).rootPort
+	}
+	l.memory.Inventory.GPUs = slices.SortedStableFunc(slices.Values(slices.Concat(here, gone)), func(a, b KnownGPU) int {
+		return strings.Compare(a.Address, b.Address)
+	})
+	l.goneGPUs = slices.DeleteFunc(gone, func(k KnownGPU) bool { return slices.Contains(l.PCI.Unidentified, k.Address) })
+	l.unidentifiedGPUs = unidentified
+	l.expectedGPUs = cmp.Or(l.options.ExpectGPUs, l.presentGPUs+max(0, len(l.goneGPUs)-unidentified))
+}
+
+// matchGPUs goes by UUID, and then by address. A GPU that fits neither is not learned while it may be one of those that are gone.
+func matchGPUs(gpus []*gpuView, inventory []KnownGPU) (here, gone []KnownGPU, unidentified int) {
+	gone = slices.Clone(inventory)
 	take := func(matches func(KnownGPU) bool) (KnownGPU, bool) {
 		i := slices.IndexFunc(gone, matches)
 		if i < 0 {
@@ -126,9 +153,8 @@ func (e *evaluation) learnGPUs() (gone []KnownGPU, unnamed int) {
 		gone = slices.Delete(gone, i, i+1)
 		return known, true
 	}
-	var here []KnownGPU
 	var unmatched []*gpuView
-	for _, g := range e.gpus {
+	for _, g := range gpus {
 		if g.bus == nil {
 			continue
 		}
@@ -139,7 +165,7 @@ func (e *evaluation) learnGPUs() (gone []KnownGPU, unnamed int) {
 			unmatched = append(unmatched, g)
 		}
 	}
-	var strangers []KnownGPU
+	var nameless []KnownGPU
 	for _, g := range unmatched {
 		known, ok := take(func(k KnownGPU) bool { return k.Address == g.address })
 		switch {
@@ -148,21 +174,49 @@ func (e *evaluation) learnGPUs() (gone []KnownGPU, unnamed int) {
 		case ok || g.uuid() != "":
 			here = append(here, KnownGPU{Address: g.address, UUID: g.uuid()})
 		default:
-			strangers = append(strangers, KnownGPU{Address: g.address})
+			nameless = append(nameless, KnownGPU{Address: g.address})
 			if g.passedThrough() { // which will never tell
 				take(func(KnownGPU) bool { return true })
 			}
 		}
 	}
-	// A stranger is not learnt while it may be one of those that are gone.
 	if len(gone) == 0 {
-		here, strangers = append(here, strangers...), nil
+		return append(here, nameless...), nil, 0
 	}
-	for i := range here {
-		here[i].RootPort = e.gpuAt(here[i].Address).rootPort
+	return here, gone, len(nameless)
+}
+
+func (l learner) learnNVLinks() {
+	for _, g := range l.gpus {
+		if known := l.knownAs(g); known != nil && g.answering() {
+			known.NVLinks = slices.Compact(slices.Sorted(slices.Values(slices.Concat(known.NVLinks, nvlinksUp(g.nvml)))))
+		}
 	}
-	e.memory.Inventory.GPUs = slices.SortedStableFunc(slices.Values(slices.Concat(here, gone)), func(a, b KnownGPU) int {
-		return strings.Compare(a.Address, b.Address)
+}
+
+// knownAs returns the inventory's entry for this very card, or nil.
+func (v *view) knownAs(g *gpuView) *KnownGPU {
+	known := v.memory.Inventory.GPUs
+	if i := slices.IndexFunc(known, func(k KnownGPU) bool { return k.Address == g.address && k.UUID == g.uuid() }); i >= 0 {
+		return &known[i]
+	}
+	return nil
+}
+
+func (l learner) learnPorts() {
+	known := l.memory.Inventory.Ports
+	for _, p := range l.ports {
+		count := len(known)
+		known = slices.DeleteFunc(known, func(k KnownPort) bool {
+			moved := isGUID(k.GUID) && k.GUID == p.known.GUID && k.Number == p.Number
+			return k.same(p.known) || moved
+		})
+		if p.Active() || len(known) < count {
+			known = append(known, p.known)
+		}
+	}
+	slices.SortFunc(known, func(a, b KnownPort) int {
+		return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(a.name(), b.name()))
 	})
-	return slices.DeleteFunc(gone, func(k KnownGPU) bool { return slices.Contains(e.PCI.Unidentified, k.Address) }), len(strangers)
+	l.memory.Inventory.Ports = known
 }

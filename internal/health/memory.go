@@ -4,30 +4,32 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"gpu_node_exporter/internal/model"
 )
 
-// Memory is what one evaluation leaves for the next. Its parts are the state file's format.
+// Memory is what one evaluation leaves for the next. It is part of the formats of the state file and the snapshot.
 type Memory struct {
-	Inventory Inventory
-	// Unproven is a stored inventory, until the hardware shows whether it is this machine's.
-	Unproven *Inventory
-	Boot     BootMemory
+	Inventory Inventory `json:"inventory"`
+	// StoredInventory is that of a state file, until the hardware shows whether it is this machine's.
+	StoredInventory *Inventory `json:"stored_inventory,omitempty"`
+	Boot            BootMemory `json:"boot"`
 }
 
 // Inventory is the hardware that has been seen to work. It outlives a reboot.
 type Inventory struct {
 	// BootID and MachineID say where it was last seen.
-	BootID    string      `json:"boot_id,omitempty"`
-	MachineID string      `json:"machine_id,omitempty"`
+	BootID    string      `json:"boot_id,omitempty" redact:"uuid"`
+	MachineID string      `json:"machine_id,omitempty" redact:"uuid"`
 	GPUs      []KnownGPU  `json:"gpus,omitempty"`
 	Ports     []KnownPort `json:"ports,omitempty"`
-	NICGUIDs  []string    `json:"nic_guids,omitempty"`
+	NICGUIDs  []string    `json:"nic_guids,omitempty" redact:"guid"`
 }
 
 // KnownGPU is a GPU that has been on the bus.
 type KnownGPU struct {
 	Address  string `json:"pci_address"`
-	UUID     string `json:"uuid,omitempty"`
+	UUID     string `json:"uuid,omitempty" redact:"uuid"`
 	RootPort string `json:"root_port,omitempty"`
 	// NVLinks are those that have been up.
 	NVLinks []int `json:"nvlinks,omitempty"`
@@ -39,62 +41,114 @@ type KnownPort struct {
 	Address    string `json:"pci_address,omitempty"`
 	Number     string `json:"port"`
 	Device     string `json:"device"`
-	GUID       string `json:"guid,omitempty"`
+	GUID       string `json:"guid,omitempty" redact:"guid"`
 	InfiniBand bool   `json:"infiniband,omitempty"`
+}
+
+func (p KnownPort) name() string { return p.Device + "/" + p.Number }
+
+// same goes by address, since names shift when a card drops out.
+func (p KnownPort) same(other KnownPort) bool {
+	return p.Number == other.Number && p.Address == other.Address && (p.Address != "" || p.Device == other.Device)
 }
 
 // BootMemory is what a reboot wipes.
 type BootMemory struct {
-	// Held are the last findings, hidden ones too.
-	Held []Finding `json:"held,omitempty"`
-	// Answered and Recovered hold by PCI address the serial of the last event before a GPU did so.
-	Answered  map[string]uint64 `json:"answered,omitempty"`
-	Recovered map[string]uint64 `json:"recovered,omitempty"`
-	// Recovering holds the GPUs for which NVML has named a recovery action.
-	Recovering map[string]bool `json:"recovering,omitempty"`
+	// Held are the last findings.
+	Held []HeldFinding `json:"held,omitempty"`
+	// Devices is by PCI address.
+	Devices map[string]DeviceMemory `json:"devices,omitempty"`
 	// DriverUnloaded is set from the driver's going until its return.
-	DriverUnloaded bool              `json:"driver_unloaded,omitempty"`
-	Counters       map[string]Growth `json:"counters,omitempty"`
+	DriverUnloaded bool `json:"driver_unloaded,omitempty"`
+	// DriverReloadedAfter is the serial of the last event before a reload that the kernel log could not show.
+	DriverReloadedAfter uint64         `json:"driver_reloaded_after,omitempty"`
+	PortBaselines       []PortBaseline `json:"port_baselines,omitempty"`
+}
+
+// HeldFinding is a finding of the last evaluation.
+type HeldFinding struct {
+	model.Finding
+	Hidden bool `json:"hidden,omitempty"`
+}
+
+// DeviceMemory is what is remembered of one PCI device.
+type DeviceMemory struct {
+	// AnsweredAfter and RecoveredAfter are the serials of the last events before a GPU did so.
+	AnsweredAfter  uint64 `json:"answered_after,omitempty"`
+	RecoveredAfter uint64 `json:"recovered_after,omitempty"`
+	// Recovering is set while NVML names a recovery action.
+	Recovering bool `json:"recovering,omitempty"`
+	// SlowSpeedUnderLoad is that of a GPU's link, in transfers per second, until it is seen at full speed.
+	SlowSpeedUnderLoad float64 `json:"slow_speed_under_load,omitempty"`
+	// These two count seconds.
+	ThermalSlowdown Growth `json:"thermal_slowdown,omitzero"`
+	PowerBrake      Growth `json:"power_brake,omitzero"`
+	// These two count non-fatal PCIe errors: the device's own, and those that a root port heard of.
+	NonFatalErrors     Growth `json:"nonfatal_errors,omitzero"`
+	RootNonFatalErrors Growth `json:"root_nonfatal_errors,omitzero"`
+}
+
+// PortBaseline is the link_downed count of a port when it was forgotten.
+type PortBaseline struct {
+	KnownPort
+	LinkDowned float64 `json:"link_downed"`
 }
 
 // Growth is a counter's last value, and when it was seen to rise.
 type Growth struct {
 	Value float64   `json:"value"`
 	At    time.Time `json:"at,omitzero"`
-	// watched is false for a value from the state file, which may be days old.
-	watched bool
+	// Observed is false for a value from the state file, which may be days old.
+	Observed bool `json:"observed,omitempty"`
 }
 
-func (m Memory) clone() Memory {
-	inventory, boot := &m.Inventory, &m.Boot
-	inventory.GPUs, inventory.Ports, inventory.NICGUIDs = slices.Clone(inventory.GPUs), slices.Clone(inventory.Ports), slices.Clone(inventory.NICGUIDs)
-	boot.Answered, boot.Recovered = writableCopy(boot.Answered), writableCopy(boot.Recovered)
-	boot.Recovering, boot.Counters = writableCopy(boot.Recovering), writableCopy(boot.Counters)
-	boot.Held = slices.DeleteFunc(slices.Clone(boot.Held), func(f Finding) bool { return f.Check.define().Check != f.Check })
+// next takes a new value. A rise that came while we were not watching is dated earlier, which may be zero.
+func (g Growth) next(value float64, now, earlier time.Time) Growth {
+	switch {
+	case value == 0:
+		g.At = time.Time{}
+	case value > g.Value && g.Observed:
+		g.At = now
+	case value > g.Value && earlier.After(g.At):
+		g.At = earlier
+	}
+	return Growth{Value: value, At: g.At, Observed: true}
+}
+
+// Restore makes the memory of a process that starts from a state file.
+func Restore(inventory Inventory, boot BootMemory) Memory {
+	m := Memory{StoredInventory: &inventory, Boot: boot}.clone()
+	for address, d := range m.Boot.Devices {
+		d.ThermalSlowdown.Observed, d.PowerBrake.Observed, d.NonFatalErrors.Observed, d.RootNonFatalErrors.Observed = false, false, false, false
+		m.Boot.Devices[address] = d
+	}
 	return m
 }
 
-func writableCopy[V uint64 | bool | Growth](m map[string]V) map[string]V {
-	copied := make(map[string]V, len(m))
-	maps.Copy(copied, m)
-	return copied
-}
-
-// grewAt says when a counter last rose. For what it counted while we were not watching, that is taken to be earlier.
-func (e *evaluation) grewAt(key string, value float64, earlier time.Time) time.Time {
-	last := e.memory.Boot.Counters[key]
-	switch {
-	case value == 0:
-		last.At = time.Time{}
-	case value > last.Value && last.watched:
-		last.At = e.Time
-	case value > last.Value && earlier.After(last.At):
-		last.At = earlier
+// clone copies all that learn changes in place.
+func (m Memory) clone() Memory {
+	m.Inventory = m.Inventory.clone()
+	if m.StoredInventory != nil {
+		m.StoredInventory = new(m.StoredInventory.clone())
 	}
-	e.memory.Boot.Counters[key] = Growth{value, last.At, true}
-	return last.At
+	devices := make(map[string]DeviceMemory, len(m.Boot.Devices))
+	maps.Copy(devices, m.Boot.Devices)
+	m.Boot.Devices, m.Boot.Held, m.Boot.PortBaselines = devices, slices.Clone(m.Boot.Held), slices.Clone(m.Boot.PortBaselines)
+	return m
 }
 
-func (e *evaluation) within(window time.Duration, t time.Time) bool {
-	return !t.IsZero() && e.Time.Sub(t) < window
+func (i Inventory) clone() Inventory {
+	i.GPUs, i.Ports = slices.Clone(i.GPUs), slices.Clone(i.Ports)
+	return i
+}
+
+// Update changes what is remembered of a device, and keeps nothing for one of which nothing is.
+func (b *BootMemory) Update(address string, change func(*DeviceMemory)) {
+	d := b.Devices[address]
+	change(&d)
+	if d == (DeviceMemory{}) {
+		delete(b.Devices, address)
+	} else {
+		b.Devices[address] = d
+	}
 }

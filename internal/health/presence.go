@@ -2,130 +2,131 @@ package health
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
+	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/model/action"
 	"gpu_node_exporter/internal/model/kernlog"
-	"gpu_node_exporter/internal/source/gpu"
 )
 
-func (e *evaluation) judgeOffBus() {
-	if e.PCI.Err != nil && len(e.PCI.Listed) == 0 {
-		e.cannot(anyDevice, Unreadable, GPUOffBus, GPUDriverMissing, PCIeLinkDegraded, PCIeErrors, ACSRedirect, RDMADriverMissing)
+func judgeOffBus(v *view, r *report) {
+	for _, address := range v.PCI.Unidentified {
+		r.unknown(address, model.Unreadable)
 	}
-	for _, address := range e.PCI.Unidentified {
-		e.cannot(address, Unreadable, GPUOffBus, PCIeLinkDegraded, PCIeErrors)
-	}
-	for _, g := range e.gpus {
+	logged := v.fallenOffBus()
+	for _, g := range v.gpus {
 		switch {
 		case g.bus != nil && g.bus.Dead:
-			e.find(GPUOffBus, g.address, action.RebootNode, "its PCI registers read as all ones")
-		case g.answering() && e.Events != nil:
-			e.memory.Boot.Answered[g.address] = e.Events.Serial
+			f := model.Finding{Device: g.address, PCIAddress: g.address, Evidence: "its PCI registers read as all ones"}
+			if i := slices.IndexFunc(logged, func(entry model.LoggedFault) bool { return entry.Address == g.address }); i >= 0 {
+				f.Start = logged[i].Active.At
+			}
+			r.add(f)
 		case g.answering():
-		case g.bus != nil && g.bus.Err != nil:
-			e.cannot(g.address, Unreadable, GPUOffBus)
-		case e.Events == nil:
-			e.cannot(g.address, notLooked, GPUOffBus)
+		case g.bus != nil && g.bus.Failure != nil:
+			r.unknown(g.address, model.Unreadable)
+		case v.Events == nil:
+			r.skip(g.address)
 		}
 	}
-	for _, entry := range e.standing(kernlog.FallenOffBus) {
-		if g := e.gpuAt(entry.Address); e.notAnsweredSince(entry) && (g == nil || !g.passedThrough()) {
-			e.find(GPUOffBus, entry.Address, action.RebootNode, quote(entry))
-		}
+	for _, entry := range logged {
+		r.loggedFault(entry.Address, entry)
 	}
-	if e.Events == nil {
-		for _, f := range e.memory.Boot.Held {
-			if f.Check == GPUOffBus && e.gpuAt(f.Device) == nil {
-				e.cannot(f.Device, notLooked, GPUOffBus)
-			}
+	for _, f := range v.memory.Boot.Held {
+		if v.Events == nil && v.gpuAt(f.Device) == nil {
+			r.skip(f.Device)
 		}
 	}
 }
 
-func (e *evaluation) judgeMissing() {
-	if len(e.PCI.Listed) == 0 && e.PCI.Err != nil {
-		e.cannot(anyDevice, Unreadable, GPUMissing)
+// fallenOffBus returns what the kernel said of the GPUs that have not answered since.
+func (v *view) fallenOffBus() []model.LoggedFault {
+	return slices.DeleteFunc(v.activeFaults(kernlog.FallenOffBus), func(entry model.LoggedFault) bool {
+		g := v.gpuAt(entry.Address)
+		return !v.notAnsweredSince(entry) || g != nil && g.passedThrough()
+	})
+}
+
+func judgeMissing(v *view, r *report) {
+	if v.PCI.Unlistable() {
 		return
 	}
-	gone, unnamed := e.learnGPUs()
-	present := e.countPresentGPUs()
-	e.expectedGPUs = present + max(0, len(gone)-unnamed)
-	if e.options.ExpectGPUs > 0 {
-		e.expectedGPUs = e.options.ExpectGPUs
-	} else if stored := e.memory.Unproven; stored != nil && len(stored.GPUs) > present {
-		e.cannot(anyDevice, e.whyUnproven(), GPUMissing)
+	if stored := v.memory.StoredInventory; v.options.ExpectGPUs == 0 && stored != nil && len(stored.GPUs) > v.presentGPUs {
+		r.unknown(everyDevice, v.whyUnrecognized())
 	}
-	shortfall := e.expectedGPUs - present
-	if shortfall <= 0 {
-		return
-	}
-	if len(e.PCI.Unidentified) >= shortfall {
-		e.cannot(anyDevice, Unreadable, GPUMissing)
-		return
-	}
+	switch shortfall := v.expectedGPUs - v.presentGPUs; {
+	case shortfall <= 0:
+	case len(v.PCI.Unidentified) >= shortfall:
+		r.unknown(everyDevice, model.Unreadable)
 	// Without a bus to look at, only NVML can count.
-	if len(e.PCI.Listed) == 0 && len(gone) == 0 && e.GPU != nil && e.GPU.State == gpu.Starting {
-		e.cannot(anyDevice, Starting, GPUMissing)
-		return
-	}
-	named := map[string]bool{}
-	if unnamed == 0 {
-		for _, known := range gone {
-			named[known.Address] = true
-			e.find(GPUMissing, known.Address, action.Reseat, strings.TrimSpace(known.UUID+" was on the bus before and is not now"))
+	case len(v.PCI.Listed) == 0 && len(v.goneGPUs) == 0 && v.GPU != nil && v.GPU.State == model.NVMLStarting:
+		r.unknown(everyDevice, model.Starting)
+	default:
+		named := v.missingByName()
+		for _, address := range slices.Sorted(maps.Keys(named)) {
+			r.fault(address, strings.TrimSpace(named[address]+" was on the bus before and is not now"))
 		}
-	}
-	for _, f := range e.findings {
-		if f.Check == GPUOffBus && !e.listed(f.Device) {
-			named[f.Device] = true
+		if len(named) < shortfall {
+			r.fault("", fmt.Sprintf("%d of %d GPUs are on the bus", v.presentGPUs, v.expectedGPUs))
 		}
-	}
-	if len(named) < shortfall {
-		e.find(GPUMissing, "", action.Reseat, fmt.Sprintf("%d of %d GPUs are on the bus", present, e.expectedGPUs))
 	}
 }
 
-// whyUnproven says what keeps us from telling whose the stored inventory is.
-func (e *evaluation) whyUnproven() Reason {
-	for _, g := range e.ours() {
-		if g.uuid() == "" && e.whySilent(g) != "" {
-			return e.whySilent(g)
+// missingByName returns the UUID of each GPU that is surely gone, by its last address.
+func (v *view) missingByName() map[string]string {
+	named := map[string]string{}
+	if v.unidentifiedGPUs == 0 {
+		for _, known := range v.goneGPUs {
+			named[known.Address] = known.UUID
 		}
 	}
-	return Unreadable
+	return named
 }
 
-func (e *evaluation) judgeUnresponsive() {
-	for _, g := range e.ours() {
-		reason := e.whySilent(g)
-		if reason == "" {
-			continue
+// whyUnrecognized says what keeps us from telling whose the stored inventory is.
+func (v *view) whyUnrecognized() model.Reason {
+	for _, g := range v.managedGPUs() {
+		if g.uuid() == "" && !g.answering() {
+			return v.whySilent(g)
 		}
-		if reason != NoAnswer && reason != Starting {
-			e.cannot(g.address, reason, GPUUnresponsive)
-			continue
-		}
-		since := e.GPU.SilentSince
-		if g.nvml != nil && !g.nvml.SilentSince.IsZero() && (since.IsZero() || g.nvml.SilentSince.Before(since)) {
-			since = g.nvml.SilentSince
-		}
+	}
+	return model.Unreadable
+}
+
+func judgeUnresponsive(v *view, r *report) {
+	for _, g := range v.managedGPUs() {
+		reason, since := v.whySilent(g), v.silentSince(g)
 		switch {
-		case g.nvml != nil && g.nvml.Status == gpu.Lost && g.nvml.ResetRequired:
-			e.find(GPUUnresponsive, g.address, action.ResetGPU, g.nvml.Err.Error())
-		case g.nvml != nil && g.nvml.Status == gpu.Lost:
-			e.find(GPUUnresponsive, g.address, action.RebootNode, g.nvml.Err.Error())
-		case since.IsZero():
-			e.find(GPUUnresponsive, g.address, action.RebootNode, "it is on the bus, but NVML does not list it")
-		case e.Time.Sub(since) >= e.options.Patience:
-			evidence := fmt.Sprintf("NVML has not answered for %s", max(e.Time.Sub(since), 0).Round(time.Second))
-			if e.GPU.Err != nil {
-				evidence += ": " + e.GPU.Err.Error()
+		case g.answering():
+		case reason != model.NoAnswer && reason != model.Starting:
+			r.unknown(g.address, reason)
+		case g.nvml != nil && g.nvml.Status == model.GPULost:
+			f := model.Finding{Device: g.address, PCIAddress: g.address, Evidence: model.OrZero(g.nvml.Failure).Text}
+			if g.nvml.ResetRequired {
+				f.Action = action.ResetGPU
 			}
-			e.find(GPUUnresponsive, g.address, action.RebootNode, evidence)
+			r.add(f)
+		case since.IsZero():
+			r.fault(g.address, "it is on the bus, but NVML does not list it")
+		case v.Time.Sub(since) >= v.options.UnresponsiveAfter:
+			evidence := fmt.Sprintf("NVML has not answered for %s", max(v.Time.Sub(since), 0).Round(time.Second))
+			if v.GPU.Failure != nil {
+				evidence += ": " + v.GPU.Failure.Text
+			}
+			r.add(model.Finding{Device: g.address, PCIAddress: g.address, Evidence: evidence, Start: since})
 		default:
-			e.cannot(g.address, reason, GPUUnresponsive)
+			r.unknown(g.address, reason)
 		}
 	}
+}
+
+func (v *view) silentSince(g *gpuView) time.Time {
+	since := v.GPU.SilentSince
+	if g.nvml != nil && !g.nvml.SilentSince.IsZero() && (since.IsZero() || g.nvml.SilentSince.Before(since)) {
+		return g.nvml.SilentSince
+	}
+	return since
 }

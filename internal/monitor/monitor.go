@@ -1,170 +1,206 @@
-// Package monitor joins a node's readings, their judgement and the memory between them.
+// Package monitor owns what is remembered of a node. It has the node read and checked, and keeps the state file.
 package monitor
 
 import (
 	"context"
-	"slices"
-	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-kit/log"
 	"github.com/go-kit/log/level"
 
 	"gpu_node_exporter/internal/health"
-	"gpu_node_exporter/internal/monitor/faultlog"
+	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/monitor/node"
 	"gpu_node_exporter/internal/monitor/state"
-	"gpu_node_exporter/internal/source/events"
 	"gpu_node_exporter/internal/sys/inflight"
 	"gpu_node_exporter/internal/sys/text"
 )
 
-// Health is the sources that the checks rest on.
-const Health = node.GPU | node.RDMA | node.Events | node.PCI
+const (
+	// idleInterval is how long the node goes unchecked when nobody scrapes.
+	idleInterval = 15 * time.Second
+	// idleSlack lets a scrape that comes every 15 s, and so now and then a little late, be the only reading.
+	idleSlack = 500 * time.Millisecond
+	// retryInterval is also the time over which a first evaluation and a second show a counter growing.
+	retryInterval = 250 * time.Millisecond
+	// lastEvaluation is the time kept for one that takes silence for an answer.
+	lastEvaluation = 600 * time.Millisecond
+)
 
 // Config says what to watch and where to remember it.
 type Config struct {
 	Node   node.Config
 	Health health.Options
-	// StateDir is empty to remember in memory only. It is written only if SavesState is set.
-	StateDir   string
-	SavesState bool
+	// StateDir is empty to remember in memory only. A one-shot command only reads it.
+	StateDir string
 }
 
-// Report is a snapshot and its judgement.
-type Report struct {
-	*node.Snapshot
-	Health *health.Result
+// sources is what a Monitor needs of a node.Node.
+type sources interface {
+	Read(context.Context, model.Sources) *model.Snapshot
+	Counts() model.EventCounts
+	Traces(since time.Time) map[string]model.Trace
+	Stop(context.Context)
 }
 
 // Monitor is safe for concurrent use.
 type Monitor struct {
-	*node.Node
 	config Config
 	logger log.Logger
-	faults *faultlog.Log
-	// forgetting keeps a state folder that hangs from holding up a scrape.
-	forgetting inflight.Slot[[]string]
-	saver      *saver
+	node   sources
+	// forget is nil without a state directory, and saver unless that is ours to write.
+	forget *forgetFile
+	saver  *saver
 
-	mu     sync.Mutex
-	bootID string
-	memory health.Memory
-	latest *Report
+	// requests go to the goroutine that owns the memory, which publishes remembered and latest.
+	requests   chan request
+	remembered atomic.Pointer[remembered]
+	latest     atomic.Pointer[Evaluation]
+	stopped    chan struct{}
+}
+
+// Evaluation also holds the rest of what the checks went by, so that it can be made again.
+type Evaluation struct {
+	model.Evaluation
+	MemoryBefore health.Memory
+	Options      health.Options
 }
 
 // Start loads the state, if there is any, and starts the node's streams.
 func Start(ctx context.Context, config Config, logger log.Logger) *Monitor {
-	m := &Monitor{config: config, logger: logger, faults: faultlog.New(logger)}
-	var stored state.State
-	if config.StateDir != "" {
-		var err error
-		stored, err = new(inflight.Slot[state.State]).Do(ctx, func() (state.State, error) { return state.Load(config.StateDir) })
-		if err != nil {
-			_ = level.Warn(logger).Log("msg", "Going without the state file; move it away to start afresh", "err", text.Printable(err.Error()))
-			m.config.SavesState = false
-		}
-		m.memory.Unproven = &stored.Inventory
-	}
-	m.Node = node.Start(ctx, config.Node, logger, func(bootID string) events.Counts {
+	return start(ctx, config, logger, func(counted func(bootID string) model.EventCounts) sources {
+		return node.Start(ctx, config.Node, logger, counted)
+	})
+}
+
+func start(ctx context.Context, config Config, logger log.Logger, startNode func(func(string) model.EventCounts) sources) *Monitor {
+	m := &Monitor{config: config, logger: logger, requests: make(chan request), stopped: make(chan struct{})}
+	stored, usable := m.loadState(ctx)
+	first := &remembered{}
+	m.node = startNode(func(bootID string) model.EventCounts {
 		boot := stored.Of(bootID)
-		m.bootID, m.memory.Boot = bootID, boot.Health
+		first.bootID, first.memory = bootID, health.Restore(stored.Inventory, boot.Health)
 		return boot.Events
 	})
-	if config.StateDir != "" && m.config.SavesState {
-		m.saver = startSaver(config.StateDir, m.state, func(err error) { m.faults.Set("state", config.StateDir, err) })
+	m.remembered.Store(first)
+	if config.StateDir != "" {
+		m.forget = newForgetFile(config.StateDir, logger)
+	}
+	if usable && !config.Node.OneShot {
+		m.saver = m.startSaver()
+	}
+	go m.ownMemory()
+	if !config.Node.OneShot {
+		go m.evaluateWhenIdle(ctx)
 	}
 	return m
 }
 
+// loadState gives false if there is no file that may be written.
+func (m *Monitor) loadState(ctx context.Context) (state.State, bool) {
+	if m.config.StateDir == "" {
+		return state.State{}, false
+	}
+	stored, err := new(inflight.Slot[state.State]).Do(ctx, func() (state.State, error) { return state.Load(m.config.StateDir) })
+	if err != nil {
+		_ = level.Warn(m.logger).Log("msg", "Going without the state file; move it away to start afresh", "err", text.Printable(err.Error()))
+	}
+	return stored, err == nil
+}
+
 // Stop ends the streams and saves the state, for as long as ctx allows.
 func (m *Monitor) Stop(ctx context.Context) {
+	close(m.stopped)
 	if m.saver != nil {
-		m.saver.requestSave() // in case the child takes all the time there is
+		m.saver.wakeUp() // in case the child takes all the time there is
 	}
-	m.Node.Stop(ctx)
+	m.node.Stop(ctx)
 	if m.saver != nil {
 		m.saver.stop(ctx)
 	}
 }
 
-// Look reads some sources and judges the node by them. What the others showed before still stands.
-func (m *Monitor) Look(ctx context.Context, sources node.Sources) *Report {
-	return m.LookWith(ctx, sources, m.config.Health.Patience)
+// Traces returns the PCIe windows that ended after since. It asks no device.
+func (m *Monitor) Traces(since time.Time) map[string]model.Trace { return m.node.Traces(since) }
+
+// Latest returns the last evaluation of all that the checks can read, or nil.
+func (m *Monitor) Latest() *Evaluation { return m.latest.Load() }
+
+// Evaluate reads some sources and checks the node by them. What the others showed before still holds.
+func (m *Monitor) Evaluate(ctx context.Context, wanted model.Sources) *Evaluation {
+	return m.evaluate(ctx, wanted, m.config.Health.UnresponsiveAfter)
 }
 
-// LookWith is Look with another limit on NVML's silence.
-func (m *Monitor) LookWith(ctx context.Context, sources node.Sources, patience time.Duration) *Report {
-	sources |= node.PCI // which says what else to expect
-	options := m.config.Health
-	options.Patience = patience
-	var wg sync.WaitGroup
-	if m.config.StateDir != "" && sources&Health == Health&m.config.Node.Sources {
-		wg.Go(func() { options.Forget = m.partsToForget(ctx) })
+func (m *Monitor) evaluate(ctx context.Context, wanted model.Sources, unresponsiveAfter time.Duration) *Evaluation {
+	wanted = wanted.Union(model.Sources{model.SourceHost, model.SourcePCI}) // which say what else to expect
+	r := request{options: m.config.Health, complete: true, reply: make(chan *Evaluation, 1)}
+	r.options.UnresponsiveAfter = unresponsiveAfter
+	for _, source := range model.HealthSources {
+		r.complete = r.complete && (wanted.Has(source) || !m.config.Node.Sources.Has(source))
 	}
-	report := &Report{Snapshot: m.Read(ctx, sources)}
-	wg.Wait()
+	forget := make(chan state.ForgetRequest, 1)
+	if m.forget != nil && r.complete {
+		go func() { forget <- m.forget.read(ctx) }()
+	} else {
+		close(forget)
+	}
+	r.snapshot = m.node.Read(ctx, wanted)
+	r.forget = <-forget
 
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	report.Health, m.memory = health.Evaluate(report.Snapshot, m.memory, options)
-	if sources&Health == Health {
-		m.logFindings(report.Health)
-		m.latest = report
+	select {
+	case m.requests <- r:
+		return <-r.reply
+	case <-m.stopped:
+		e, _ := r.evaluate(r.snapshot, m.remembered.Load().memory)
+		return e
 	}
-	if m.saver != nil {
-		m.saver.requestSave()
-	}
-	return report
 }
 
-// Latest returns the last report that had all of Health, or nil.
-func (m *Monitor) Latest() *Report {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.latest
+// WaitUntilStable evaluates at least twice, and on until nothing is still starting or silent, or timeout has passed.
+func (m *Monitor) WaitUntilStable(ctx context.Context, timeout time.Duration) *Evaluation {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	if e := m.awaitStable(ctx, timeout-min(lastEvaluation, timeout/3), max(timeout, m.config.Health.UnresponsiveAfter)); e != nil {
+		return e
+	}
+	// Not any silence at all: this evaluation is short, and a healthy GPU may be slow.
+	return m.evaluate(ctx, m.config.Node.Sources, timeout/2)
 }
 
-func (m *Monitor) partsToForget(ctx context.Context) []string {
-	parts, err := m.forgetting.Do(ctx, func() ([]string, error) {
-		parts, err := state.ReadForget(m.config.StateDir)
-		if len(parts) > 0 && m.config.SavesState {
-			if err = state.ClearForget(m.config.StateDir); err == nil {
-				_ = level.Info(m.logger).Log("msg", "Forgetting parts", "parts", text.Printable(strings.Join(parts, " ")))
-			}
+// awaitStable gives nil if the time runs out.
+func (m *Monitor) awaitStable(ctx context.Context, timeout, unresponsiveAfter time.Duration) *Evaluation {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	for count := 1; ctx.Err() == nil; count++ {
+		e := m.evaluate(ctx, m.config.Node.Sources, unresponsiveAfter)
+		if !e.Health.Pending() && (count > 1 || !e.HasGPU()) && ctx.Err() == nil {
+			return e
 		}
-		return parts, err
-	})
-	m.faults.Set("forget", m.config.StateDir, err)
-	// Addresses are often copied from nvidia-smi, in capitals.
-	return slices.Concat(parts, strings.Fields(strings.ToLower(strings.Join(parts, " "))))
-}
-
-type evidence string
-
-func (e evidence) Error() string { return string(e) }
-
-// logFindings puts the evidence, which is too long for a label, where it can be found later.
-func (m *Monitor) logFindings(result *health.Result) {
-	if m.config.Node.OneShot {
-		return
-	}
-	findings := map[string]error{}
-	for _, f := range result.Findings {
-		if f.Severity != health.Advice {
-			findings[strings.TrimSpace(string(f.Check)+" "+f.Device)] = evidence(f.Evidence)
+		select {
+		case <-ctx.Done():
+		case <-time.After(retryInterval):
 		}
 	}
-	m.faults.Update("health", findings)
+	return nil
 }
 
-func (m *Monitor) state() state.State {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	s := state.State{Inventory: m.memory.Inventory, Boot: state.Boot{ID: m.bootID, Events: m.Counts(), Health: m.memory.Boot}}
-	if m.memory.Unproven != nil {
-		s.Inventory = *m.memory.Unproven
+// evaluateWhenIdle learns the node as it starts, and then stands in for the scrapes that do not come.
+func (m *Monitor) evaluateWhenIdle(ctx context.Context) {
+	m.awaitStable(ctx, m.config.Health.UnresponsiveAfter, m.config.Health.UnresponsiveAfter)
+	for ctx.Err() == nil {
+		var idle time.Duration
+		if latest := m.Latest(); latest != nil {
+			idle = time.Since(latest.Time)
+		}
+		if idle >= idleInterval+idleSlack {
+			m.Evaluate(ctx, model.HealthSources)
+			continue
+		}
+		select {
+		case <-time.After(idleInterval + idleSlack - idle):
+		case <-m.stopped:
+			return
+		}
 	}
-	return s
 }

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"time"
 
+	"gpu_node_exporter/internal/monitor/faultlog"
 	"gpu_node_exporter/internal/monitor/state"
 )
 
@@ -17,45 +18,68 @@ const (
 
 // saver writes the state from a goroutine of its own, so that a slow disk delays no scrape.
 type saver struct {
+	monitor          *Monitor
 	wake, quit, done chan struct{}
+
+	saved   state.State
+	savedAt time.Time
+	// cleared is the last request to forget whose file has been removed.
+	cleared state.ForgetRequest
 }
 
-func startSaver(dir string, current func() state.State, report func(error)) *saver {
-	s := &saver{wake: make(chan struct{}, 1), quit: make(chan struct{}), done: make(chan struct{})}
-	go func() {
-		defer close(s.done)
-		writer := state.Writer{Dir: dir}
-		ticker := time.NewTicker(saveInterval)
-		defer ticker.Stop()
-		var saved state.State
-		var savedAt time.Time
-		for last := false; !last; {
-			select {
-			case <-s.quit:
-				last = true
-			case <-ticker.C:
-			case <-s.wake:
-				if time.Since(savedAt) < saveInterval && reflect.DeepEqual(current().Inventory, saved.Inventory) {
-					continue
-				}
-			}
-			now := current()
-			if !last && time.Since(savedAt) < cursorInterval {
-				saved.Boot.Events.NextRecord = now.Boot.Events.NextRecord
-				if reflect.DeepEqual(now, saved) {
-					continue
-				}
-			}
-			err := writer.Save(now)
-			if report(err); err == nil {
-				saved, savedAt = now, time.Now()
-			}
-		}
-	}()
+func (m *Monitor) startSaver() *saver {
+	s := &saver{monitor: m, wake: make(chan struct{}, 1), quit: make(chan struct{}), done: make(chan struct{})}
+	go s.run()
 	return s
 }
 
-func (s *saver) requestSave() {
+func (s *saver) run() {
+	defer close(s.done)
+	faults := faultlog.New(s.monitor.logger)
+	ticker := time.NewTicker(saveInterval)
+	defer ticker.Stop()
+	for last := false; !last; {
+		select {
+		case <-s.quit:
+			last = true
+		case <-ticker.C:
+		case <-s.wake:
+			// A part that was just learned is worth a write at once.
+			if time.Since(s.savedAt) < saveInterval && reflect.DeepEqual(s.monitor.remembered.Load().memory.Inventory, s.saved.Inventory) {
+				continue
+			}
+		}
+		faults.Set("state", s.monitor.config.StateDir, s.save(last))
+	}
+}
+
+func (s *saver) save(last bool) error {
+	dir, current := s.monitor.config.StateDir, s.monitor.remembered.Load()
+	now := state.State{Inventory: current.memory.Inventory, Boot: state.Boot{ID: current.bootID, Events: s.monitor.node.Counts(), Health: current.memory.Boot}}
+	if stored := current.memory.StoredInventory; stored != nil {
+		now.Inventory = *stored
+	}
+	before := s.saved
+	if !last && time.Since(s.savedAt) < cursorInterval {
+		before.Boot.Events.NextRecord = now.Boot.Events.NextRecord
+	}
+	if !reflect.DeepEqual(now, before) {
+		if err := state.Save(dir, now); err != nil {
+			return err
+		}
+		s.saved, s.savedAt = now, time.Now()
+	}
+	// The request goes only once what it changed is on disk.
+	if !current.forgotten.Equal(s.cleared) {
+		if err := state.ClearForget(dir, current.forgotten); err != nil {
+			return err
+		}
+		s.cleared = current.forgotten
+	}
+	return nil
+}
+
+func (s *saver) wakeUp() {
 	select {
 	case s.wake <- struct{}{}:
 	default:

@@ -40,19 +40,19 @@ func (s *server) serveMetrics(w http.ResponseWriter, r *http.Request) {
 		defer cancel()
 	}
 	sources, _ := collector.Needs(chosen)
-	report := s.Monitor.Look(ctx, sources)
+	evaluation := s.Monitor.Evaluate(ctx, sources)
 
 	registry := prometheus.NewRegistry()
 	for _, c := range chosen {
-		registry.MustRegister(c.For(report))
+		registry.MustRegister(c.For(&evaluation.Evaluation))
 	}
 	for _, c := range s.own {
 		registry.MustRegister(unchecked{c})
 	}
 	// A client that stops reading must not keep its place for ever.
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeLimit))
-	options := promhttp.HandlerOpts{ErrorLog: s.errorLog, ErrorHandling: promhttp.ContinueOnError, DisableCompression: true}
-	withGzip(promhttp.HandlerFor(registry, options), w, r)
+	options := promhttp.HandlerOpts{ErrorLog: s.errorLog, ErrorHandling: promhttp.ContinueOnError}
+	promhttp.HandlerFor(registry, options).ServeHTTP(w, r)
 }
 
 // unchecked spares each scrape the registration of descriptions.

@@ -56,7 +56,7 @@ func CheckMetricsPath(path string) error {
 func New(options Options) http.Handler {
 	s := &server{
 		Options:  options,
-		own:      []prometheus.Collector{version.NewCollector("gpunode"), &ownProcess{}},
+		own:      []prometheus.Collector{version.NewCollector("gpunode"), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{})},
 		errorLog: stdlog.New(log.NewStdlibAdapter(level.Error(options.Logger)), "", 0),
 	}
 	if options.GoMetrics {

@@ -1,4 +1,4 @@
-// Package verdict words a node's judgement for people and for scripts.
+// Package verdict writes the result of the checks for people and for scripts.
 package verdict
 
 import (
@@ -11,9 +11,10 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/model/action"
+
 	"gpu_node_exporter/internal/health"
-	"gpu_node_exporter/internal/monitor"
-	"gpu_node_exporter/internal/source/rdma"
 	"gpu_node_exporter/internal/sys/text"
 )
 
@@ -22,52 +23,63 @@ const maxHeadline = 80
 
 // Verdict is the JSON of check.
 type Verdict struct {
-	Version  int              `json:"version"`
-	Status   health.Status    `json:"status"`
-	Summary  string           `json:"summary"`
-	Findings []health.Finding `json:"findings"`
-	Unknown  []health.Unknown `json:"unknown"`
+	Version  int             `json:"version"`
+	Status   model.Status    `json:"status"`
+	Summary  string          `json:"summary"`
+	Findings []Finding       `json:"findings"`
+	Unknown  []model.Unknown `json:"unknown"`
 }
 
-// Of words a report.
-func Of(r *monitor.Report) Verdict {
-	v := Verdict{
-		Version: 1, Status: r.Health.Status(),
-		Findings: append([]health.Finding{}, r.Health.Findings...), Unknown: append([]health.Unknown{}, r.Health.Unknown...),
+// Finding is one fault, and what to do about it.
+type Finding struct {
+	Check      string         `json:"check"`
+	Severity   model.Severity `json:"severity"`
+	Device     string         `json:"device"`
+	PCIAddress string         `json:"pci_address,omitempty"`
+	Evidence   string         `json:"evidence"`
+	Action     action.Action  `json:"action"`
+	Advice     string         `json:"advice"`
+}
+
+// Of sums up an evaluation.
+func Of(r *model.Evaluation) Verdict {
+	v := Verdict{Version: 1, Status: r.Health.Status, Findings: []Finding{}, Unknown: append([]model.Unknown{}, r.Health.Unknown...)}
+	for _, f := range r.Health.Findings {
+		v.Findings = append(v.Findings, Finding{f.Check, f.Severity, f.Device, f.PCIAddress, f.Evidence, f.Action, health.Advise(f)})
 	}
 	v.Summary = text.Shorten(text.Printable(strings.ToUpper(string(v.Status))+": "+v.gist(r)), maxHeadline-len("..."))
 	return v
 }
 
-func (v Verdict) gist(r *monitor.Report) string {
+func (v Verdict) gist(r *model.Evaluation) string {
 	switch v.Status {
-	case health.StatusOK:
+	case model.StatusOK:
 		return inventory(r)
-	case health.StatusUnknown:
+	case model.StatusUnknown:
 		reasons := slices.Sorted(maps.Keys(v.unknownByReason()))
 		return fmt.Sprintf("%s could not be made (%s)", text.Count(len(v.Unknown), "check"), strings.Join(reasons, ", "))
 	default:
 		worst := v.Findings[0]
-		gist := fmt.Sprintf("%s (%s)", strings.TrimSpace(string(worst.Check)+" "+worst.Device), worst.Action)
-		if more := len(slices.DeleteFunc(slices.Clone(v.Findings[1:]), func(f health.Finding) bool { return f.Severity == health.Advice })); more > 0 {
+		gist := fmt.Sprintf("%s (%s)", strings.TrimSpace(worst.Check+" "+worst.Device), worst.Action)
+		if more := len(slices.DeleteFunc(slices.Clone(v.Findings[1:]), func(f Finding) bool { return f.Severity == model.Advice })); more > 0 {
 			gist += fmt.Sprintf(" and %d more", more)
 		}
 		return gist
 	}
 }
 
-func inventory(r *monitor.Report) string {
+func inventory(r *model.Evaluation) string {
 	active := 0
 	if r.RDMA != nil {
 		for _, device := range r.RDMA.Devices {
 			for _, port := range device.Ports {
-				if port.State == rdma.StateActive {
+				if port.Active() {
 					active++
 				}
 			}
 		}
 	}
-	gist := text.Count(r.Health.OnBusGPUs, "GPU") + ", " + text.Count(active, "active RDMA port")
+	gist := text.Count(r.Health.PresentGPUs, "GPU") + ", " + text.Count(active, "active RDMA port")
 	if n := len(r.Health.Unknown); n > 0 {
 		gist += "; " + text.Count(n, "check") + " not made"
 	}
@@ -77,7 +89,7 @@ func inventory(r *monitor.Report) string {
 func (v Verdict) unknownByReason() map[string][]string {
 	checks := map[string][]string{}
 	for _, u := range v.Unknown {
-		checks[string(u.Reason)] = append(checks[string(u.Reason)], string(u.Check))
+		checks[string(u.Reason)] = append(checks[string(u.Reason)], u.Check)
 	}
 	return checks
 }
@@ -91,8 +103,8 @@ func (v Verdict) WriteText(w io.Writer) error {
 		fmt.Fprintln(table, "\nSEVERITY\tCHECK\tDEVICE\tACTION\tEVIDENCE")
 		var todo []string
 		for _, f := range v.Findings {
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", f.Severity, f.Check, text.Printable(cmp.Or(f.Device, "node")), f.Action, f.Evidence)
-			if line := fmt.Sprintf("%s: %s", f.Action, f.Action.Sentence()); !slices.Contains(todo, line) {
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", f.Severity, f.Check, text.Printable(cmp.Or(f.Device, "node")), text.Printable(string(f.Action)), f.Evidence)
+			if line := text.Printable(fmt.Sprintf("%s: %s", f.Check, f.Advice)); !slices.Contains(todo, line) {
 				todo = append(todo, line)
 			}
 		}
@@ -101,7 +113,7 @@ func (v Verdict) WriteText(w io.Writer) error {
 	}
 	unknown := v.unknownByReason()
 	for _, reason := range slices.Sorted(maps.Keys(unknown)) {
-		fmt.Fprintf(out, "\nUnknown (%s): %s\n", reason, strings.Join(unknown[reason], ", "))
+		fmt.Fprintf(out, "\nUnknown (%s): %s\n", text.Printable(reason), strings.Join(unknown[reason], ", "))
 	}
 	return out.Flush()
 }

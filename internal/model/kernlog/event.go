@@ -1,6 +1,6 @@
 // Package kernlog finds GPU, NIC and PCIe faults in the kernel's log.
 //
-// One Parser serves the live log, through Follow, and saved ones.
+// One Parser serves the live log and saved ones.
 package kernlog
 
 import (

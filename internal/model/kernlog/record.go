@@ -7,6 +7,9 @@ import (
 	"time"
 )
 
+// MaxLineBytes is the longest record of any kernel. The rest of a longer line is passed over.
+const MaxLineBytes = 8 << 10
+
 // Record is one record of /dev/kmsg, as the kernel's Documentation/ABI/testing/dev-kmsg describes it.
 type Record struct {
 	// FromKernel is false for what a process wrote, which can never claim the kernel's facility.

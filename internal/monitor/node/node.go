@@ -3,33 +3,23 @@ package node
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"slices"
-	"strconv"
-	"sync"
 	"time"
 
 	"github.com/go-kit/log"
 
-	"gpu_node_exporter/internal/model/kernlog"
+	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/monitor/faultlog"
 	"gpu_node_exporter/internal/source/events"
 	"gpu_node_exporter/internal/source/gpu"
 	"gpu_node_exporter/internal/source/host"
-	"gpu_node_exporter/internal/source/owners"
 	"gpu_node_exporter/internal/source/pci"
 	"gpu_node_exporter/internal/source/rdma"
+	"gpu_node_exporter/internal/sys/inflight"
 )
 
-const (
-	// DefaultKmsg is absent from a container that was not given it, which is a lack of privilege.
-	DefaultKmsg = "/dev/kmsg"
-	// readLimit leaves a scrape time to answer within 3 s.
-	readLimit = 2500 * time.Millisecond
-	// replayLimit is the part of it that the first read spends waiting for the kernel log.
-	replayLimit = 400 * time.Millisecond
-)
+// readTimeout leaves a scrape time to answer within 3 s.
+const readTimeout = 2500 * time.Millisecond
 
 // Config says where the node is and what to read of it.
 type Config struct {
@@ -41,21 +31,22 @@ type Config struct {
 	RDMA                         rdma.Filter
 
 	// Sources are those that Read may be asked for.
-	Sources Sources
-	Wants   gpu.Wants
+	Sources model.Sources
+	Wants   model.Wants
 	// OneShot is for a command that must not pile up children when it is run again and again.
 	OneShot bool
 }
 
 // Node is safe for concurrent use.
 type Node struct {
-	config Config
-	faults *faultlog.Log
+	config  Config
+	faults  *faultlog.Log
+	sources []source
+
+	// These sources have more to them than a read.
 	host   *host.Source
 	pci    *pci.Source
-	rdma   *rdma.Source
 	gpu    *gpu.Source
-	owners *owners.Source
 	ledger *events.Ledger
 
 	stop    context.CancelFunc
@@ -63,39 +54,38 @@ type Node struct {
 }
 
 // Start starts the streams. counted gives what an earlier run counted in the same boot, and may be nil.
-func Start(ctx context.Context, config Config, logger log.Logger, counted func(bootID string) events.Counts) *Node {
+func Start(ctx context.Context, config Config, logger log.Logger, counted func(bootID string) model.EventCounts) *Node {
+	if config.OneShot {
+		logger = log.NewNopLogger() // its verdict tells of the faults
+	}
 	n := &Node{
 		config: config, faults: faultlog.New(logger), stopped: make(chan struct{}),
-		host:   &host.Source{Sysfs: config.Sysfs, Procfs: config.Procfs},
-		pci:    pci.New(pci.Options{Sysfs: config.Sysfs, WatchRDMA: config.RDMA.Allows, NVSwitchManagement: config.RDMA.NVSwitchManagement}),
-		rdma:   rdma.New(rdma.Options{Sysfs: config.Sysfs, Procfs: config.Procfs, Devfs: config.Devfs, Filter: config.RDMA}),
-		owners: owners.New(owners.Options{Procfs: config.Procfs, KubeletSocket: config.KubeletSocket, JobMapDir: config.JobMapDir}),
-	}
-	if config.OneShot {
-		n.faults = faultlog.New(log.NewNopLogger()) // its verdict tells of them
+		host: &host.Source{Sysfs: config.Sysfs, Procfs: config.Procfs},
+		pci:  pci.New(pci.Options{Sysfs: config.Sysfs, RDMAFilter: config.RDMA.NameFilter, NVSwitchManagement: config.RDMA.NVSwitchManagement}),
 	}
 	boot := n.host.Read(ctx).Boot
-	var counts events.Counts
+	var counts model.EventCounts
 	if counted != nil {
-		counts = counted(boot.ID)
+		counts = counted(boot.BootID)
 	}
 	n.ledger = events.NewLedger(counts, n.pci.Lists)
 	n.gpu = gpu.New(gpu.Options{
 		Sysfs: config.Sysfs, Procfs: config.Procfs, Devfs: config.Devfs, Rootfs: config.Rootfs,
 		Library: config.Library, ReleaseFile: config.ReleaseFile, Wants: config.Wants, Exclusive: config.OneShot,
-		OnXid:   func(event gpu.XidEvent) { n.ledger.Xid(event.Address, event.Code, time.Now()) },
-		OnFault: func(err error) { n.faults.Set("nvml", "library", err) },
+		OnXid:     func(event gpu.XidEvent) { n.ledger.Xid(event.Address, event.Code, time.Now()) },
+		OnFailure: func(err error) { n.faults.Set("nvml", "library", err) },
 	})
+	n.sources = n.newSources()
 
 	ctx, n.stop = context.WithCancel(context.WithoutCancel(ctx))
-	if config.Sources.Has(Events) {
-		go kernlog.Follow(ctx, kernlog.FollowOptions{
-			Path: config.Kmsg, BootTime: boot.Time, Resume: counts.NextRecord, IncludeUserspace: config.IncludeUserspace,
+	if config.Sources.Has(model.SourceEvents) {
+		go events.Follow(ctx, events.FollowOptions{
+			Path: config.Kmsg, BootTime: boot.BootTime, Resume: counts.NextRecord, IncludeUserspace: config.IncludeUserspace,
 		}, n.ledger)
 	}
 	go func() {
 		defer close(n.stopped)
-		if config.Sources.Has(GPU) {
+		if config.Sources.Has(model.SourceGPU) {
 			n.gpu.Run(ctx)
 		}
 	}()
@@ -105,7 +95,11 @@ func Start(ctx context.Context, config Config, logger log.Logger, counted func(b
 // Stop lets the child shut down for as long as ctx allows.
 func (n *Node) Stop(ctx context.Context) {
 	n.stop()
-	n.owners.Close()
+	for _, s := range n.sources {
+		if s.close != nil {
+			s.close()
+		}
+	}
 	select {
 	case <-n.stopped:
 	case <-ctx.Done():
@@ -114,91 +108,63 @@ func (n *Node) Stop(ctx context.Context) {
 }
 
 // Counts returns the faults of this boot, for saving.
-func (n *Node) Counts() events.Counts { return n.ledger.Counts() }
+func (n *Node) Counts() model.EventCounts { return n.ledger.Counts() }
 
 // Traces returns the PCIe windows that ended after since. It asks no device.
-func (n *Node) Traces(since time.Time) map[string]gpu.Trace { return n.gpu.Traces(since) }
+func (n *Node) Traces(since time.Time) map[string]model.Trace { return n.gpu.Traces(since) }
+
+// reading is a snapshot in the making.
+type reading struct {
+	*model.Snapshot
+	timeout time.Duration
+	done    map[model.Source]chan struct{}
+}
+
+// await returns at once for a source that is not being read.
+func (r *reading) await(id model.Source) {
+	if done, wanted := r.done[id]; wanted {
+		<-done
+	}
+}
 
 // Read returns by ctx's deadline, and within 2.5 s, with whatever has answered.
 // A caller that goes away does not cut it short: that would blame healthy devices.
-func (n *Node) Read(ctx context.Context, sources Sources) *Snapshot {
-	limit := readLimit
+func (n *Node) Read(ctx context.Context, wanted model.Sources) *model.Snapshot {
+	r := &reading{Snapshot: &model.Snapshot{Time: time.Now()}, timeout: readTimeout, done: map[model.Source]chan struct{}{}}
 	if deadline, ok := ctx.Deadline(); ok {
-		limit = min(limit, time.Until(deadline))
+		r.timeout = min(r.timeout, time.Until(deadline))
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), limit)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), r.timeout)
 	defer cancel()
-	sources &= n.config.Sources
 
-	s := &Snapshot{Time: time.Now(), Took: map[Sources]time.Duration{}}
-	var mu sync.Mutex
-	timed := func(source Sources, read func()) func() {
-		return func() {
-			if sources.Has(source) {
-				read()
-				mu.Lock()
-				defer mu.Unlock()
-				s.Took[source] = time.Since(s.Time)
-			}
+	sources := slices.DeleteFunc(slices.Clone(n.sources), func(s source) bool { return !wanted.Has(s.id) || !n.config.Sources.Has(s.id) })
+	for _, s := range sources {
+		r.done[s.id] = make(chan struct{})
+	}
+	durations := inflight.Map(sources, func(s source) time.Duration {
+		defer close(r.done[s.id])
+		s.read(ctx, r)
+		return time.Since(r.Time)
+	})
+
+	r.Durations = map[model.Source]time.Duration{}
+	for i, s := range sources {
+		r.Durations[s.id] = durations[i]
+		if problems, known := s.problems(r.Snapshot); known {
+			n.faults.Update(string(s.id), problems)
 		}
 	}
-	timed(Events, func() { n.readEvents(ctx, s, min(replayLimit, limit/4)) })()
-	readGPUs := sync.OnceFunc(timed(GPU, func() { s.GPU = n.gpu.Read(ctx) }))
-
-	var wg sync.WaitGroup
-	wg.Go(readGPUs)
-	wg.Go(timed(PCI, func() { s.Host = n.host.Read(ctx) }))
-	wg.Go(timed(PCI, func() { s.PCI = n.pci.Read(ctx) }))
-	wg.Go(timed(RDMA, func() { s.RDMA = n.rdma.Read(ctx) }))
-	wg.Go(timed(Owners, func() {
-		s.Owners = n.owners.Read(ctx, func() []owners.GPU {
-			readGPUs()
-			return ownable(s.GPU)
-		})
-	}))
-	wg.Wait()
-
-	n.logFaults(s)
-	if s.PCI != nil && s.GPU != nil && s.GPU.State == gpu.Attached {
-		n.gpu.Rescan(hasUnlistedGPU(s))
+	if r.PCI != nil && r.GPU != nil && r.GPU.State == model.NVMLAttached {
+		n.gpu.Rescan(hasUnlistedGPU(r.Snapshot))
 	}
-	return s
-}
-
-func (n *Node) readEvents(ctx context.Context, s *Snapshot, limit time.Duration) {
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	s.Events = n.ledger.Read(ctx)
-	err := s.Events.LogErr
-	s.LogWithheld = errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist) && n.config.Kmsg == DefaultKmsg
+	return r.Snapshot
 }
 
 // hasUnlistedGPU reports whether the driver holds a live GPU that our child does not know.
-func hasUnlistedGPU(s *Snapshot) bool {
-	return s.GPU.SilentSince.IsZero() && slices.ContainsFunc(s.PCI.Of(pci.GPU), func(endpoint pci.Endpoint) bool {
+func hasUnlistedGPU(s *model.Snapshot) bool {
+	return s.GPU.SilentSince.IsZero() && slices.ContainsFunc(s.PCI.Of(model.KindGPU), func(endpoint model.Endpoint) bool {
 		onBus, known := s.PCI.Devices[endpoint.Address], s.GPU.Device(endpoint.Address)
-		unlisted := known == nil && !s.GPU.Restricted || known != nil && known.Status == gpu.Unlisted
+		unlisted := known == nil && !s.GPU.Restricted || known != nil && known.Status == model.GPUUnlisted
 		return unlisted && onBus.Driver == "nvidia" && !onBus.Dead
 	})
-}
-
-func ownable(r *gpu.Reading) []owners.GPU {
-	if r == nil {
-		return nil
-	}
-	gpus := make([]owners.GPU, len(r.Devices))
-	for i, d := range r.Devices {
-		gpus[i] = owners.GPU{
-			Address: d.Address, UUID: d.UUID, Minor: d.Minor, MIGInstances: map[string]string{},
-			Answering: d.Status == gpu.Answering, PIDs: d.Values.PIDs,
-		}
-		// The index of a GPU that NVML no longer lists may be another's by now.
-		if d.Status != gpu.Unlisted || r.State != gpu.Attached {
-			gpus[i].Index = strconv.Itoa(d.Index)
-		}
-		for _, instance := range d.Values.MIGInstances {
-			gpus[i].MIGInstances[instance.UUID] = strconv.Itoa(instance.GPUInstance)
-		}
-	}
-	return gpus
 }

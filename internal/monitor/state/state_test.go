@@ -6,12 +6,10 @@ import (
 	"testing"
 	"time"
 
+	"gpu_node_exporter/internal/model"
+
 	"gpu_node_exporter/internal/health"
-	"gpu_node_exporter/internal/monitor/node"
 	"gpu_node_exporter/internal/source/events"
-	"gpu_node_exporter/internal/source/host"
-	"gpu_node_exporter/internal/source/pci"
-	"gpu_node_exporter/internal/source/rdma"
 )
 
 // Whatever parses must also be safe to judge by, and to save again.
@@ -26,11 +24,11 @@ func FuzzStateFile(f *testing.F) {
 		if err != nil {
 			return
 		}
-		snapshot := &node.Snapshot{
-			Time: time.Now(), Host: &host.Reading{}, PCI: &pci.Reading{}, RDMA: &rdma.Reading{},
-			Events: &events.Reading{Counts: events.NewLedger(state.Boot.Events, nil).Counts()},
+		snapshot := &model.Snapshot{
+			Time: time.Now(), Host: &model.HostReading{}, PCI: &model.PCIReading{}, RDMA: &model.RDMAReading{},
+			Events: &model.EventsReading{EventCounts: events.NewLedger(state.Boot.Events, nil).Counts()},
 		}
-		_, memory := health.Evaluate(snapshot, health.Memory{Inventory: state.Inventory, Boot: state.Boot.Health}, health.Options{WatchesRDMA: rdma.Filter{}.Allows})
+		_, memory := health.Evaluate(snapshot, health.Restore(state.Inventory, state.Boot.Health), health.Options{})
 		state.Inventory, state.Boot.Health = memory.Inventory, memory.Boot
 		saved, err := json.Marshal(state)
 		if _, again := parse(saved); err != nil || again != nil {

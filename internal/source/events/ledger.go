@@ -3,11 +3,13 @@ package events
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"gpu_node_exporter/internal/model"
 
 	"gpu_node_exporter/internal/model/kernlog"
 	"gpu_node_exporter/internal/model/xid"
@@ -24,33 +26,36 @@ const (
 	maxTextBytes = 200
 )
 
-var errReplaying = errors.New("still reading this boot's log")
+var replaying = model.NewProblem(model.Starting, "still reading this boot's log")
 
-// Ledger is safe for concurrent use. It is a kernlog.Sink.
+// Ledger is safe for concurrent use. It is a Sink.
 type Ledger struct {
 	onBus func(address string) bool
 	// replayed closes at the log's first Status.
 	replayed chan struct{}
+	// crowded is set once there are maxAnyEntries.
+	crowded atomic.Bool
 
-	mu      sync.Mutex
-	totals  Totals
-	entries map[kernlog.Key]*Entry
-	pairs   pairing
-	recent  []Occurrence
-	logErr  error
+	mu         sync.Mutex
+	totals     model.EventTotals
+	entries    map[kernlog.Key]*model.LoggedFault
+	pairs      pairing
+	recent     []model.Occurrence
+	logFailure *model.Problem
 }
 
 // NewLedger goes on from what was counted earlier in this boot, if anything.
-func NewLedger(saved Counts, onBus func(address string) bool) *Ledger {
+func NewLedger(saved model.EventCounts, onBus func(address string) bool) *Ledger {
 	l := &Ledger{
-		onBus: onBus, replayed: make(chan struct{}), logErr: errReplaying,
-		totals: saved.Totals, entries: map[kernlog.Key]*Entry{}, pairs: pairing{},
+		onBus: onBus, replayed: make(chan struct{}), logFailure: replaying,
+		totals: saved.EventTotals, entries: map[kernlog.Key]*model.LoggedFault{}, pairs: pairing{},
 	}
 	l.totals.XidsByClass = map[xid.Class]uint64{}
 	maps.Copy(l.totals.XidsByClass, saved.XidsByClass)
 	for _, entry := range saved.Entries[:min(len(saved.Entries), MaxEntries)] {
 		l.entries[entry.Key] = &entry
 	}
+	l.crowded.Store(len(l.entries) >= maxAnyEntries)
 	for _, waiting := range saved.Unpaired {
 		l.pairs.isSecond(waiting.Key, waiting.From, waiting.At)
 	}
@@ -59,51 +64,57 @@ func NewLedger(saved Counts, onBus func(address string) bool) *Ledger {
 
 // Record counts the events of one kernel log record.
 func (l *Ledger) Record(next, lost uint64, at time.Time, events []kernlog.Event) {
+	admitted := make([]bool, len(events))
+	for i, event := range events {
+		admitted[i] = l.admits(event.Key)
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.totals.NextRecord = next
 	l.totals.LostRecords += lost
-	for _, event := range events {
-		l.add(event, fromLog, at)
+	for i, event := range events {
+		l.add(event, fromLog, at, admitted[i])
 	}
 }
 
 // Status takes the state of the kernel log.
-func (l *Ledger) Status(err error) {
+func (l *Ledger) Status(failure *model.Problem) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if errors.Is(l.logErr, errReplaying) {
+	if l.logFailure == replaying {
 		close(l.replayed)
 	}
-	l.logErr = err
+	l.logFailure = failure
 }
 
 // Xid counts an event from NVML.
 func (l *Ledger) Xid(address string, code int, at time.Time) {
+	key := kernlog.Key{Kind: kernlog.Xid, Address: address, Code: code}
+	admitted := l.admits(key)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.add(kernlog.Event{Key: kernlog.Key{Kind: kernlog.Xid, Address: address, Code: code}}, fromNVML, at)
+	l.add(kernlog.Event{Key: key}, fromNVML, at, admitted)
 }
 
-func (l *Ledger) add(event kernlog.Event, from source, at time.Time) {
+func (l *Ledger) add(event kernlog.Event, from string, at time.Time, admitted bool) {
 	l.totals.Serial++
-	l.endStanding(event)
+	l.endActive(event)
 	if !event.Kind.IsFault() {
 		return
 	}
-	entry := l.entry(event.Key)
+	entry := l.entry(event.Key, admitted)
 	if entry == nil || event.Kind != kernlog.Xid || !l.pairs.isSecond(event.Key, from, at) {
 		l.count(event, entry, at)
 	}
 	// The second report can still add to the first: only the log says "Fatal".
 	if entry != nil && event.Serious() {
-		entry.Standing = &Standing{Serial: l.totals.Serial, At: at, Action: event.Action(), AtProbe: event.AtProbe, Text: safe(event.Text)}
+		entry.Active = &model.ActiveFault{Serial: l.totals.Serial, At: at, Action: event.Action(), AtProbe: event.AtProbe, Text: safe(event.Text)}
 	}
 }
 
 func safe(message string) string { return text.Printable(text.Shorten(message, maxTextBytes)) }
 
-func (l *Ledger) count(event kernlog.Event, entry *Entry, at time.Time) {
+func (l *Ledger) count(event kernlog.Event, entry *model.LoggedFault, at time.Time) {
 	if event.Kind == kernlog.Xid {
 		l.totals.XidsByClass[xid.Lookup(event.Code).Class]++
 	}
@@ -118,22 +129,27 @@ func (l *Ledger) count(event kernlog.Event, entry *Entry, at time.Time) {
 	if len(l.recent) == 2*maxRecent {
 		l.recent = slices.Delete(l.recent, 0, maxRecent)
 	}
-	l.recent = append(l.recent, Occurrence{Key: event.Key, At: at, Action: event.Action()})
+	l.recent = append(l.recent, model.Occurrence{Key: event.Key, At: at, Action: event.Action()})
 }
 
 // entry returns nil if there is no room for a new one.
-func (l *Ledger) entry(key kernlog.Key) *Entry {
+func (l *Ledger) entry(key kernlog.Key, admitted bool) *model.LoggedFault {
 	if entry := l.entries[key]; entry != nil {
 		return entry
 	}
-	if n := len(l.entries); n >= MaxEntries || n >= maxAnyEntries && !l.deservesReserve(key) {
+	if len(l.entries) >= MaxEntries || !admitted {
 		return nil
 	}
-	l.entries[key] = &Entry{Key: key}
+	l.entries[key] = &model.LoggedFault{Key: key}
+	l.crowded.Store(len(l.entries) >= maxAnyEntries)
 	return l.entries[key]
 }
 
-func (l *Ledger) deservesReserve(key kernlog.Key) bool {
+// admits reports whether a fault that is new deserves an entry. It may ask sysfs, so the lock must not be held.
+func (l *Ledger) admits(key kernlog.Key) bool {
+	if !l.crowded.Load() {
+		return true
+	}
 	_, knownSXid := xid.LookupSwitch(key.Code)
 	if key.Kind == kernlog.Xid && xid.Lookup(key.Code).Class == xid.Unknown || key.Kind == kernlog.SXid && !knownSXid {
 		return false
@@ -142,18 +158,18 @@ func (l *Ledger) deservesReserve(key kernlog.Key) bool {
 }
 
 // Read waits for the replay of the log, as long as ctx allows.
-func (l *Ledger) Read(ctx context.Context) *Reading {
+func (l *Ledger) Read(ctx context.Context) *model.EventsReading {
 	select {
 	case <-l.replayed:
 	case <-ctx.Done():
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return &Reading{Counts: l.counts(), LogErr: l.logErr, Recent: slices.Clone(l.recent[max(0, len(l.recent)-maxRecent):])}
+	return &model.EventsReading{EventCounts: l.counts(), LogFailure: l.logFailure, Recent: slices.Clone(l.recent[max(0, len(l.recent)-maxRecent):])}
 }
 
 // Counts returns what must be saved for NewLedger to go on from here.
-func (l *Ledger) Counts() Counts {
+func (l *Ledger) Counts() model.EventCounts {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	counts := l.counts()
@@ -161,12 +177,12 @@ func (l *Ledger) Counts() Counts {
 	return counts
 }
 
-func (l *Ledger) counts() Counts {
-	counts := Counts{Totals: l.totals, Entries: make([]Entry, 0, len(l.entries))}
+func (l *Ledger) counts() model.EventCounts {
+	counts := model.EventCounts{EventTotals: l.totals, Entries: make([]model.LoggedFault, 0, len(l.entries))}
 	counts.XidsByClass = maps.Clone(l.totals.XidsByClass)
 	for _, entry := range l.entries {
 		counts.Entries = append(counts.Entries, *entry)
 	}
-	slices.SortFunc(counts.Entries, func(a, b Entry) int { return a.Compare(b.Key) })
+	slices.SortFunc(counts.Entries, func(a, b model.LoggedFault) int { return a.Compare(b.Key) })
 	return counts
 }

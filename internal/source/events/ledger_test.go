@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"gpu_node_exporter/internal/model"
+
 	"gpu_node_exporter/internal/model/kernlog"
 )
 
@@ -17,7 +19,7 @@ func logXid(l *Ledger, code int, at time.Time) {
 func TestReportsPairOneToOneWithinFiveSeconds(t *testing.T) {
 	start := time.Now()
 	for gap, want := range map[time.Duration]uint64{0: 1, 5 * time.Second: 1, 5*time.Second + time.Millisecond: 2} {
-		l := NewLedger(Counts{}, nil)
+		l := NewLedger(model.EventCounts{}, nil)
 		logXid(l, 31, start)
 		l.Xid(address, 31, start.Add(gap))
 		if got := l.Counts().Entries[0].Count; got != want {
@@ -29,7 +31,7 @@ func TestReportsPairOneToOneWithinFiveSeconds(t *testing.T) {
 func TestABurstCountsAsMuchAsTheSourceThatSawMore(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	for range 200 {
-		l, at := NewLedger(Counts{}, nil), time.Now()
+		l, at := NewLedger(model.EventCounts{}, nil), time.Now()
 		var logged, sent uint64
 		for range 1 + random.IntN(40) {
 			if at = at.Add(time.Duration(random.IntN(100)) * time.Millisecond); random.IntN(2) == 0 {
@@ -47,21 +49,21 @@ func TestABurstCountsAsMuchAsTheSourceThatSawMore(t *testing.T) {
 }
 
 func TestAPairThatARestartSplitsCountsOnce(t *testing.T) {
-	before := NewLedger(Counts{}, nil)
+	before := NewLedger(model.EventCounts{}, nil)
 	before.Xid(address, 48, time.Now())
 	after := NewLedger(before.Counts(), nil)
 	logXid(after, 48, time.Now())
-	if entry := after.Counts().Entries[0]; entry.Count != 1 || entry.Standing == nil {
+	if entry := after.Counts().Entries[0]; entry.Count != 1 || entry.Active == nil {
 		t.Errorf("got %+v", entry)
 	}
 }
 
 func TestAFaultAtProbeOutlastsItsOwnDriverLoad(t *testing.T) {
-	l, loaded := NewLedger(Counts{}, nil), kernlog.Event{Key: kernlog.Key{Kind: kernlog.DriverLoaded}}
+	l, loaded := NewLedger(model.EventCounts{}, nil), kernlog.Event{Key: kernlog.Key{Kind: kernlog.DriverLoaded}}
 	l.Record(0, 0, time.Time{}, []kernlog.Event{{Key: kernlog.Key{Kind: kernlog.ProbeFailed, Address: address}, AtProbe: true}})
-	for _, stands := range []bool{true, false} {
-		if l.Record(0, 0, time.Time{}, []kernlog.Event{loaded}); (l.Counts().Entries[0].Standing != nil) != stands {
-			t.Errorf("want standing to be %v", stands)
+	for _, lasts := range []bool{true, false} {
+		if l.Record(0, 0, time.Time{}, []kernlog.Event{loaded}); (l.Counts().Entries[0].Active != nil) != lasts {
+			t.Errorf("want active to be %v", lasts)
 		}
 	}
 }

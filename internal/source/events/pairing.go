@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"gpu_node_exporter/internal/model"
+
 	"gpu_node_exporter/internal/model/kernlog"
 )
 
@@ -15,31 +17,19 @@ const (
 	maxSaved = 256
 )
 
-type source string
-
-const (
-	fromLog  source = "log"
-	fromNVML source = "nvml"
-)
-
-// Unpaired is an Xid that only one source has reported so far.
-type Unpaired struct {
-	kernlog.Key
-	From source    `json:"from"`
-	At   time.Time `json:"at"`
-}
+const fromLog, fromNVML = "log", "nvml"
 
 // pairing matches the two reports of one Xid, one to one.
 type pairing map[kernlog.Key][]waitingReports
 
 type waitingReports struct {
-	from  source
+	from  string
 	at    time.Time
 	count int
 }
 
 // isSecond reports whether the other source has told of this Xid already.
-func (p pairing) isSecond(key kernlog.Key, from source, at time.Time) bool {
+func (p pairing) isSecond(key kernlog.Key, from string, at time.Time) bool {
 	if at.IsZero() {
 		return false
 	}
@@ -62,15 +52,15 @@ func (p pairing) isSecond(key kernlog.Key, from source, at time.Time) bool {
 }
 
 // waiting lists NVML's reports whose log lines a later run may yet read.
-func (p pairing) waiting(now time.Time) []Unpaired {
-	var list []Unpaired
+func (p pairing) waiting(now time.Time) []model.UnpairedXid {
+	var list []model.UnpairedXid
 	for key, queue := range p {
 		for _, w := range queue {
 			if w.from == fromNVML && now.Sub(w.at) <= pairWindow {
-				list = append(list, slices.Repeat([]Unpaired{{key, w.from, w.at}}, min(w.count, maxSaved-len(list)))...)
+				list = append(list, slices.Repeat([]model.UnpairedXid{{Key: key, From: w.from, At: w.at}}, min(w.count, maxSaved-len(list)))...)
 			}
 		}
 	}
-	slices.SortStableFunc(list, func(a, b Unpaired) int { return a.At.Compare(b.At) })
+	slices.SortStableFunc(list, func(a, b model.UnpairedXid) int { return a.At.Compare(b.At) })
 	return list
 }

@@ -11,8 +11,8 @@ var endedByDriverLoad = []kernlog.Kind{
 	kernlog.FirmwareLoadFailed, kernlog.APIMismatch, kernlog.BARUnassigned,
 }
 
-// endStanding applies what the log tells of recoveries.
-func (l *Ledger) endStanding(event kernlog.Event) {
+// endActive applies what the log tells of recoveries.
+func (l *Ledger) endActive(event kernlog.Event) {
 	switch {
 	case event.Kind == kernlog.DriverLoaded:
 		l.driverLoaded()
@@ -29,7 +29,7 @@ func (l *Ledger) endStanding(event kernlog.Event) {
 func (l *Ledger) end(kind kernlog.Kind, address string) {
 	for key, entry := range l.entries {
 		if key.Kind == kind && key.Address == address {
-			entry.Standing = nil
+			entry.Active = nil
 		}
 	}
 }
@@ -37,14 +37,14 @@ func (l *Ledger) end(kind kernlog.Kind, address string) {
 func (l *Ledger) driverLoaded() {
 	for key, entry := range l.entries {
 		switch {
-		case entry.Standing == nil || !slices.Contains(endedByDriverLoad, key.Kind):
-		case entry.Standing.AtProbe:
-			// It belongs to this very load, and stands until the next.
-			standing := *entry.Standing
-			standing.AtProbe = false
-			entry.Standing = &standing
+		case entry.Active == nil || !slices.Contains(endedByDriverLoad, key.Kind):
+		case entry.Active.AtProbe:
+			// It belongs to this very load, and lasts until the next.
+			active := *entry.Active
+			active.AtProbe = false
+			entry.Active = &active
 		default:
-			entry.Standing = nil
+			entry.Active = nil
 		}
 	}
 }

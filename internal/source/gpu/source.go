@@ -1,44 +1,51 @@
+// Package gpu reads NVIDIA GPUs through NVML, which it keeps in a child process.
+//
+// NVML's calls can hang for good, a fault in the library kills its process, only
+// a new process picks up an upgraded library, and an attached process blocks a
+// GPU reset. This package is the parent's side; package nvml is the child's.
 package gpu
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/sys/inflight"
 )
 
 // Options says where the driver is and what to do with it.
 type Options struct {
 	Sysfs, Procfs, Devfs string
-	// Library is the file to load. If it is empty, the usual folders under Rootfs are searched.
+	// Library is the file to load. If it is empty, the usual directories under Rootfs are searched.
 	Library, Rootfs string
 	// While ReleaseFile exists, no child runs.
 	ReleaseFile string
-	Wants       Wants
+	Wants       model.Wants
 	// Exclusive starts no child while that of another exclusive Source lives, in any process.
 	Exclusive bool
 	// OnXid is called for each of NVML's Xid events.
 	OnXid func(XidEvent)
-	// OnFault is called with what is wrong with NVML as a whole, or nil, whenever that may have changed.
-	OnFault func(error)
+	// OnFailure is called with what is wrong with NVML as a whole, or nil, whenever that may have changed.
+	OnFailure func(error)
 }
 
 // Source reads GPUs while Run keeps a child alive. It is safe for concurrent use.
 type Source struct {
 	options Options
-	// wake makes the supervisor look again before its next tick.
-	wake chan struct{}
+	current atomic.Pointer[published]
+	// unlistedGPU is for the next step; wake brings that forward.
+	unlistedGPU atomic.Pointer[bool]
+	wake        chan struct{}
 
-	mu sync.Mutex
-	supervision
-	identities map[string]Identity
-	meters     map[string]*meter
-	// silentSince outlives a child, so that replacing one does not restart the clock.
+	// These outlive a child, so that replacing one loses no total and restarts no clock.
+	mu          sync.Mutex
+	identities  map[string]model.GPUIdentity
+	meters      map[string]*meter
 	silentSince map[string]time.Time
 }
 
@@ -47,143 +54,132 @@ func New(options Options) *Source {
 	s := &Source{
 		options:     options,
 		wake:        make(chan struct{}, 1),
-		identities:  map[string]Identity{},
+		identities:  map[string]model.GPUIdentity{},
 		meters:      map[string]*meter{},
 		silentSince: map[string]time.Time{},
 	}
-	s.state, s.stateChanged, s.startingSince = Starting, make(chan struct{}), time.Now()
+	s.current.Store(&published{supervisor: newSupervisor(time.Now()), replaced: make(chan struct{})})
 	return s
 }
 
 // Read asks all GPUs at once. It waits a little for a child that is just starting.
-func (s *Source) Read(ctx context.Context) *Reading {
-	s.awaitStart(ctx)
-	s.mu.Lock()
-	p := s.serving
-	s.mu.Unlock()
+func (s *Source) Read(ctx context.Context) *model.GPUReading {
+	p := s.awaitStart(ctx).serving
 	if p == nil {
 		return s.assemble(nil, nil)
 	}
 	return s.assemble(p, p.askAll(ctx))
 }
 
-func (s *Source) awaitStart(ctx context.Context) {
-	// Half the patience, which leaves time for the reads themselves.
-	const startPatience = inflight.Patience / 2
+func (s *Source) awaitStart(ctx context.Context) *published {
+	// Half the timeout, which leaves time for the reads themselves.
+	const startTimeout = inflight.ReadTimeout / 2
 	for {
-		s.mu.Lock()
-		state, changed, left := s.state, s.stateChanged, startPatience-time.Since(s.startingSince)
-		s.mu.Unlock()
-		if state != Starting || left <= 0 {
-			return
+		current := s.current.Load()
+		left := startTimeout - time.Since(current.startingSince)
+		if current.state != model.NVMLStarting || left <= 0 {
+			return current
 		}
 		select {
-		case <-changed:
+		case <-current.replaced:
 		case <-time.After(left):
 		case <-ctx.Done():
-			return
+			return current
 		}
 	}
 }
 
-type answer struct {
-	report *Report
-	err    error
-}
-
-func (p *process) askAll(ctx context.Context) []answer {
-	return inflight.Map(p.devices, func(device *remoteDevice) answer {
-		report, err := device.slot.Do(ctx, func() (*Report, error) { return p.ask(slices.Index(p.devices, device)) })
-		return answer{report, err}
-	})
-}
-
-func (s *Source) assemble(p *process, answers []answer) *Reading {
+func (s *Source) assemble(p *process, answers []answer) *model.GPUReading {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	reading := &Reading{State: s.state, Err: s.fault, Restarts: s.restarts, SilentSince: s.troubledSince}
-	if s.state == Starting && reading.SilentSince.IsZero() {
-		reading.SilentSince = s.startingSince
+	current := s.current.Load()
+	reading := &model.GPUReading{State: current.state, Restarts: current.restarts, SilentSince: current.troubledSince}
+	if current.failure != nil {
+		reading.Failure = model.NewProblem(current.state.Reason(), current.failure.Error())
 	}
-	if p != nil && (p == s.serving || s.state == Failed) {
-		s.addAnswers(reading, p, answers)
+	switch {
+	case p == nil && current.serving != nil: // it attached too late to be asked
+		reading.State, reading.SilentSince = model.NVMLStarting, earliest(current.troubledSince, time.Now())
+	case p != nil && (p == current.serving || current.state == model.NVMLFailed):
+		s.addAnswers(reading, p, answers, current.troubledSince)
+	case current.state == model.NVMLStarting && reading.SilentSince.IsZero():
+		reading.SilentSince = current.startingSince
 	}
 	for address, identity := range s.identities {
 		if reading.Device(address) == nil {
-			reading.Devices = append(reading.Devices, &Device{
-				Identity: identity, Status: Unlisted, SilentSince: s.silentSince[address],
-				Err: errors.New("NVML no longer lists it"),
+			reading.Devices = append(reading.Devices, &model.GPU{
+				GPUIdentity: identity, Status: model.GPUUnlisted, SilentSince: s.silentSince[address],
+				Failure: model.NewProblem(model.NoAnswer, "NVML no longer lists it"),
 			})
 		}
 	}
-	slices.SortFunc(reading.Devices, func(a, b *Device) int { return cmp.Compare(a.Address, b.Address) })
+	slices.SortFunc(reading.Devices, func(a, b *model.GPU) int { return cmp.Compare(a.Address, b.Address) })
 	return reading
 }
 
-func (s *Source) addAnswers(reading *Reading, p *process, answers []answer) {
+func (s *Source) addAnswers(reading *model.GPUReading, p *process, answers []answer, troubledSince time.Time) {
 	reading.DriverVersion, reading.CUDAVersion = p.hello.DriverVersion, p.hello.CUDAVersion
 	denied, nameless := false, false
-	if reading.State == Attached {
+	if reading.State == model.NVMLAttached {
 		reading.SilentSince = time.Time{}
 	}
 	for index, a := range answers {
-		remote := p.devices[index]
 		var stuck *inflight.StuckError
 		switch {
 		case errors.As(a.err, &stuck):
-			if remote.address == "" {
+			address := p.devices[index].knownAddress()
+			identity, known := s.identities[address]
+			if !known {
 				nameless = true
-				reading.SilentSince = earliest(reading.SilentSince, earliest(stuck.Since, s.troubledSince))
+				reading.SilentSince = earliest(reading.SilentSince, earliest(stuck.Since, troubledSince))
 				continue
 			}
-			s.silentSince[remote.address] = earliest(s.silentSince[remote.address], stuck.Since)
-			reading.Devices = append(reading.Devices, &Device{
-				Identity: s.identities[remote.address], Status: Stuck, Err: a.err, SilentSince: s.silentSince[remote.address],
+			s.silentSince[address] = earliest(s.silentSince[address], stuck.Since)
+			reading.Devices = append(reading.Devices, &model.GPU{
+				GPUIdentity: identity, Status: model.GPUStuck, SilentSince: s.silentSince[address],
+				Failure: model.NewProblem(model.NoAnswer, a.err.Error()),
 			})
 		case a.err != nil:
 			// The child died under us, and the supervisor may not have seen it yet.
-			reading.State, reading.Err = Failed, a.err
-			reading.SilentSince = earliest(s.troubledSince, time.Now())
+			reading.State, reading.Failure = model.NVMLFailed, model.NewProblem(model.NoAnswer, a.err.Error())
+			reading.SilentSince = earliest(troubledSince, time.Now())
 		default:
-			denied = denied || a.report.Denied
-			nameless = nameless || !a.report.Denied && a.report.Identity.Address == ""
-			reading.WatchingXids = reading.WatchingXids || a.report.WatchingXids
-			if device := s.accept(remote, a.report); device != nil && reading.Device(device.Address) == nil {
-				reading.Devices = append(reading.Devices, device)
+			address := a.response.Identity.Address
+			denied = denied || a.response.Denied
+			nameless = nameless || !a.response.Denied && address == ""
+			reading.WatchingXids = reading.WatchingXids || a.response.WatchingXids
+			if address != "" && reading.Device(address) == nil {
+				reading.Devices = append(reading.Devices, s.accept(a.response))
 			}
 		}
 	}
 	// A GPU too sick to give its address must not pass for one that we were not given.
-	reading.Restricted = (denied || s.restricted) && !nameless
+	reading.Restricted = (denied || p.restricted) && !nameless
 }
 
-// accept returns nil for a GPU that the child could not identify.
-func (s *Source) accept(remote *remoteDevice, report *Report) *Device {
-	if report.Failure == "" {
-		remote.lostSince = time.Time{}
-	} else {
-		remote.lostSince = earliest(remote.lostSince, time.Now())
-	}
-	address := report.Identity.Address
-	if address == "" {
-		return nil
-	}
-	remote.address = address
-	if _, known := s.identities[address]; !known || report.Failure == "" {
-		s.identities[address] = report.Identity
+func (s *Source) accept(response *Response) *model.GPU {
+	address := response.Identity.Address
+	if _, known := s.identities[address]; !known || response.Failure == "" {
+		s.identities[address] = response.Identity
 	}
 	delete(s.silentSince, address)
 
-	device := &Device{Identity: s.identities[address], Status: Answering, ResetRequired: report.ResetRequired}
-	if report.Failure != "" {
-		device.Status, device.Err = Lost, fmt.Errorf("NVML has lost it: %s", report.Failure)
+	device := &model.GPU{GPUIdentity: s.identities[address], Status: model.GPUAnswering, ResetRequired: response.ResetRequired}
+	if response.Failure != "" {
+		device.Status, device.Failure = model.GPULost, model.NewProblem(model.NoAnswer, "NVML has lost it: "+response.Failure)
 		return device
 	}
-	device.Values, device.Problems, device.FailedTopics = report.Values, report.Problems, report.FailedTopics
+	device.Values, device.Problems, device.FailedTopics = response.Values, response.Problems, response.FailedTopics
 	if m := s.meters[address]; m != nil {
 		device.Traffic = m.snapshot(time.Now())
 	}
 	return device
+}
+
+func (s *Source) forgetSilence() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	clear(s.silentSince)
 }
 
 // deliver takes the messages that a child sends unasked.
@@ -202,20 +198,12 @@ func (s *Source) deliver(message Message) {
 }
 
 // Traces returns the windows of the last minute that ended after since, by PCI address.
-func (s *Source) Traces(since time.Time) map[string]Trace {
+func (s *Source) Traces(since time.Time) map[string]model.Trace {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	traces := make(map[string]Trace, len(s.meters))
+	traces := make(map[string]model.Trace, len(s.meters))
 	for address, m := range s.meters {
 		traces[address] = m.trace(since, time.Now())
 	}
 	return traces
-}
-
-// earliest ignores a zero time.
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
 }

@@ -1,84 +1,65 @@
 package gpu
 
 import (
-	"bufio"
 	"encoding/base64"
 	"encoding/binary"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"time"
+
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/sys/subproc"
 )
 
-// Parent and child are the same binary and talk in lines of JSON: one Config
-// and then Requests down, Messages up. They use descriptors of their own,
-// because the library may print to standard output.
 const (
-	// ChildCommand is the argument that makes the binary act as the child.
-	ChildCommand = "nvml-child"
-	RequestFD    = 3
-	MessageFD    = 4
-	LockFD       = 5
-
-	maxLineBytes = 4 << 20
+	// StopGrace is how long a child has to shut NVML down before it is killed.
+	StopGrace = 2 * time.Second
 	// maxDevices is far above any real node's count.
 	maxDevices = 1024
 )
+
+// Child is the process that holds NVML.
+var Child = subproc.Program[Config, Request, Message]{Command: "nvml-child", Library: "NVML", StopGrace: StopGrace}
 
 // Config tells the child what to do.
 type Config struct {
 	// Libraries are tried in order.
 	Libraries []string
-	Wants
+	model.Wants
 }
 
-// Wants spares the driver the calls whose answers nobody would use.
-type Wants struct {
-	// Traffic runs the PCIe sampler.
-	Traffic bool
-	// LoadOnly leaves out the GPU's health and set-up, for reads in quick succession.
-	LoadOnly bool
-	// Profiling measures activity since an earlier read that is at least ProfileWindow old.
-	Profiling     bool
-	ProfileWindow time.Duration
-	EachNVLink    bool
-	Processes     bool
-}
-
-// Request asks for one Report.
+// Request asks for one Response.
 type Request struct {
 	Index int
 }
 
 // Message has exactly one field set.
 type Message struct {
-	Hello   *Hello    `json:",omitempty"`
-	Report  *Report   `json:",omitempty"`
-	Xid     *XidEvent `json:",omitempty"`
-	Samples *Samples  `json:",omitempty"`
+	Hello    *Hello    `json:",omitempty"`
+	Response *Response `json:",omitempty"`
+	Xid      *XidEvent `json:",omitempty"`
+	Samples  *Samples  `json:",omitempty"`
 }
 
 // Hello is the child's first message. Unless State is Attached, it is also its last.
 type Hello struct {
-	State         State
+	State         model.NVMLState
 	Reason        string
 	DriverVersion string
 	CUDAVersion   string
 	Count         int
 }
 
-// Report answers a Request. Identity.Address is empty if the GPU could not be identified.
-type Report struct {
-	Identity Identity
+// Response answers a Request. Identity.Address is empty if the GPU could not be identified.
+type Response struct {
+	Identity model.GPUIdentity
 	// Failure is set when the GPU is lost.
 	Failure       string
 	Denied        bool
 	ResetRequired bool
 	WatchingXids  bool
-	Values        Values
-	Problems      map[string]string `json:",omitempty"`
-	FailedTopics  []Topic           `json:",omitempty"`
+	Values        model.GPUValues
+	Problems      map[string]*model.Problem    `json:",omitempty"`
+	FailedTopics  map[model.Topic]model.Reason `json:",omitempty"`
 }
 
 // XidEvent is an Xid as NVML's event set reports it.
@@ -90,13 +71,13 @@ type XidEvent struct {
 // Samples carries what the PCIe sampler saw of one GPU since its last Samples.
 type Samples struct {
 	Address string
-	Source  TrafficSource
+	Source  model.TrafficSource
 	Windows Windows
 }
 
 // Window is a stretch of time, about 20 ms, in which all traffic in one direction was seen.
 type Window struct {
-	Direction Direction
+	Direction model.Direction
 	// Age is the time from the window's end to its sending.
 	Age    time.Duration
 	Length time.Duration
@@ -134,34 +115,7 @@ func (windows *Windows) UnmarshalText(text []byte) error {
 			}
 			packed = packed[size:]
 		}
-		*windows = append(*windows, Window{Direction(n[0]), time.Duration(n[1]), time.Duration(n[2]), time.Duration(n[3]), n[4], n[5]})
+		*windows = append(*windows, Window{model.Direction(n[0]), time.Duration(n[1]), time.Duration(n[2]), time.Duration(n[3]), n[4], n[5]})
 	}
 	return err
-}
-
-// Decoder reads the lines that the other process sends.
-type Decoder struct {
-	lines *bufio.Scanner
-}
-
-// NewDecoder returns a Decoder that refuses lines no healthy peer would send.
-func NewDecoder(r io.Reader) Decoder {
-	lines := bufio.NewScanner(r)
-	lines.Buffer(nil, maxLineBytes)
-	return Decoder{lines}
-}
-
-// Decode reads the next line. It returns io.EOF once the peer has closed its end.
-func Decode[T Config | Request | Message](d Decoder) (T, error) {
-	var value T
-	if !d.lines.Scan() {
-		if err := d.lines.Err(); err != nil {
-			return value, fmt.Errorf("reading from the other process: %w", err)
-		}
-		return value, io.EOF
-	}
-	if err := json.Unmarshal(d.lines.Bytes(), &value); err != nil {
-		return value, fmt.Errorf("garbled message: %w", err)
-	}
-	return value, nil
 }

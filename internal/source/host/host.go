@@ -12,78 +12,55 @@ import (
 	"strings"
 	"time"
 
+	"gpu_node_exporter/internal/model"
+
 	"gpu_node_exporter/internal/sys/inflight"
 	"gpu_node_exporter/internal/sys/sysfs"
 )
 
-// The kernel modules whose presence matters.
-const (
-	ModuleMLX5IB  = "mlx5_ib"
-	ModuleMLX4IB  = "mlx4_ib"
-	modulePeermem = "nvidia_peermem"
-	// moduleOldPeermem is Mellanox's, from before NVIDIA's driver had its own.
-	moduleOldPeermem = "nv_peer_mem"
-)
-
-// Boot is what cannot change until the next one. A zero field is unknown.
-type Boot struct {
-	ID   string
-	Time time.Time
-	// MachineID is the firmware's UUID, which only root may read.
-	MachineID string
-	Virtual   bool
-}
-
-// Reading is the state of the machine.
-type Reading struct {
-	Boot
-	Modules map[string]bool
-	// Peermem and DMABUF are the two ways for a NIC to reach a GPU's memory. DMABUF is nil without NVIDIA's driver.
-	Peermem bool
-	DMABUF  *bool
-	// Err is set when the machine did not answer; nothing else is then known.
-	Err error
-}
+// peermemModules let a NIC reach a GPU's memory: NVIDIA's, and Mellanox's from before there was that.
+var peermemModules = []string{"nvidia_peermem", "nv_peer_mem"}
 
 // Source reads the machine. It is safe for concurrent use.
 type Source struct {
 	Sysfs, Procfs string
 
-	slot inflight.Slot[*Reading]
-	boot *Boot
+	slot inflight.Slot[*model.HostReading]
+	boot *model.Boot
 	// kernelHasDMABUF is nil if the kernel's version is unknown.
 	kernelHasDMABUF *bool
 }
 
-// Read reads Boot only the first time.
-func (s *Source) Read(ctx context.Context) *Reading {
-	reading, err := s.slot.Do(ctx, func() (*Reading, error) { return s.read(), nil })
+// Read reads Boot only until it has had its id.
+func (s *Source) Read(ctx context.Context) *model.HostReading {
+	reading, err := s.slot.Do(ctx, func() (*model.HostReading, error) { return s.read(), nil })
 	if err != nil {
-		return &Reading{Err: err}
+		return &model.HostReading{Failure: model.ProblemOf(err)}
 	}
 	return reading
 }
 
-func (s *Source) read() *Reading {
-	if s.boot == nil {
-		s.boot = &Boot{
-			ID:        label(s.Procfs, "sys/kernel/random/boot_id"),
+func (s *Source) read() *model.HostReading {
+	if s.boot == nil || s.boot.BootID == "" {
+		s.boot = &model.Boot{
+			BootID:    label(s.Procfs, "sys/kernel/random/boot_id"),
 			MachineID: label(s.Sysfs, "class/dmi/id/product_uuid"),
 			Virtual:   s.isVirtual(),
 		}
 		if seconds, err := strconv.ParseInt(firstLine(filepath.Join(s.Procfs, "stat"), "btime "), 10, 64); err == nil {
-			s.boot.Time = time.Unix(seconds, 0)
+			s.boot.BootTime = time.Unix(seconds, 0)
 		}
 		var major, minor int
 		if _, err := fmt.Sscanf(label(s.Procfs, "sys/kernel/osrelease"), "%d.%d", &major, &minor); err == nil {
 			s.kernelHasDMABUF = new(major > 5 || major == 5 && minor >= 12)
 		}
 	}
-	r := &Reading{Boot: *s.boot, Modules: map[string]bool{}, DMABUF: s.hasDMABUF()}
-	for _, module := range []string{ModuleMLX5IB, ModuleMLX4IB, modulePeermem, moduleOldPeermem} {
-		r.Modules[module] = sysfs.Exists(filepath.Join(s.Sysfs, "module", module))
+	r := &model.HostReading{Boot: *s.boot, Name: label(s.Procfs, "sys/kernel/hostname"), Modules: map[string]bool{}, DMABUF: s.hasDMABUF()}
+	loaded := func(module string) bool { return sysfs.Exists(filepath.Join(s.Sysfs, "module", module)) }
+	for _, module := range []string{model.ModuleMLX5IB, model.ModuleMLX4IB} {
+		r.Modules[module] = loaded(module)
 	}
-	r.Peermem = r.Modules[modulePeermem] || r.Modules[moduleOldPeermem]
+	r.Peermem = slices.ContainsFunc(peermemModules, loaded)
 	return r
 }
 

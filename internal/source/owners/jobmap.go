@@ -1,8 +1,10 @@
 package owners
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -11,8 +13,11 @@ import (
 	"slices"
 	"strings"
 
+	"gpu_node_exporter/internal/model"
+
 	"gpu_node_exporter/internal/sys/sysfs"
 	"gpu_node_exporter/internal/sys/text"
+	"gpu_node_exporter/internal/sys/textfile"
 )
 
 // These limits are dcgm-exporter's, whose folder this is.
@@ -64,8 +69,12 @@ func parseJobFile(content []byte) ([]string, error) {
 	if len(content) > maxJobFileBytes {
 		return nil, fmt.Errorf("longer than %d bytes", maxJobFileBytes)
 	}
+	decoded, err := io.ReadAll(textfile.Decode(bytes.NewReader(content)))
+	if err != nil {
+		return nil, err
+	}
 	var ids []string
-	for line := range strings.FieldsFuncSeq(text.Decode(content), func(r rune) bool { return r == '\n' || r == '\r' }) {
+	for line := range strings.FieldsFuncSeq(string(decoded), func(r rune) bool { return r == '\n' || r == '\r' }) {
 		switch id := strings.TrimSpace(line); {
 		case id == "":
 		case len(id) > maxJobIDBytes:
@@ -73,19 +82,19 @@ func parseJobFile(content []byte) ([]string, error) {
 		case len(ids) == maxJobsPerFile:
 			return nil, fmt.Errorf("more than %d jobs", maxJobsPerFile)
 		default:
-			ids = append(ids, id)
+			ids = append(ids, text.Printable(id))
 		}
 	}
 	return ids, nil
 }
 
-func (m jobMap) jobs(gpus []GPU) []Job {
-	var jobs []Job
+func (m jobMap) jobs(gpus []gpuNames) []model.Job {
+	var jobs []model.Job
 	for _, name := range slices.Sorted(maps.Keys(m.ids)) {
 		index, instance, _ := strings.Cut(name, ".")
-		if i := slices.IndexFunc(gpus, func(g GPU) bool { return g.Index == index }); i >= 0 {
+		if i := slices.IndexFunc(gpus, func(g gpuNames) bool { return g.Index == index }); i >= 0 {
 			for _, id := range m.ids[name] {
-				jobs = append(jobs, Job{Address: gpus[i].Address, GPUInstance: instance, ID: id, Source: "job_map"})
+				jobs = append(jobs, model.Job{Address: gpus[i].Address, GPUInstance: instance, ID: id, Source: "job_map"})
 			}
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"gpu_node_exporter/internal/model"
+
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
@@ -25,7 +27,7 @@ const (
 
 // claim is one device of one container, as the kubelet names it.
 type claim struct {
-	pod    Pod
+	pod    model.Pod
 	device string
 }
 
@@ -62,7 +64,7 @@ func (k *kubelet) list(ctx context.Context) ([]claim, error) {
 	for _, pod := range response.GetPodResources() {
 		for _, container := range pod.GetContainers() {
 			for _, device := range nvidiaDevices(container) {
-				claims = append(claims, claim{Pod{Namespace: pod.GetNamespace(), Name: pod.GetName(), Container: container.GetName()}, device})
+				claims = append(claims, claim{model.Pod{Namespace: pod.GetNamespace(), Name: pod.GetName(), Container: container.GetName()}, device})
 			}
 		}
 	}
@@ -112,8 +114,8 @@ func (k *kubelet) disconnect() {
 	}
 }
 
-func pods(claims []claim, gpus []GPU) []Pod {
-	var found []Pod
+func pods(claims []claim, gpus []gpuNames) []model.Pod {
+	var found []model.Pod
 	for _, c := range claims {
 		for _, g := range gpus {
 			if instance, ok := g.answersTo(c.device); ok {
@@ -127,7 +129,7 @@ func pods(claims []claim, gpus []GPU) []Pod {
 
 // answersTo knows the device ids of NVIDIA's plugin (UUID or index, "::N" for a shared one,
 // "MIG-GPU-UUID/GI/CI" in old drivers), GKE's ("nvidia0", "nvidia0/gi1") and NVIDIA's DRA driver ("gpu-0").
-func (g GPU) answersTo(id string) (instance string, ok bool) {
+func (g gpuNames) answersTo(id string) (instance string, ok bool) {
 	id, _, _ = strings.Cut(id, "::")
 	if instance, ok := g.MIGInstances[id]; ok {
 		return instance, true

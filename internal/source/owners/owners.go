@@ -3,9 +3,10 @@ package owners
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	"strconv"
 	"sync"
+
+	"gpu_node_exporter/internal/model"
 
 	"gpu_node_exporter/internal/sys/inflight"
 )
@@ -17,8 +18,8 @@ type Options struct {
 	JobMapDir     string
 }
 
-// GPU is what the several schedulers may call one GPU.
-type GPU struct {
+// gpuNames is what the several schedulers may call one GPU.
+type gpuNames struct {
 	Address, UUID, Index, Minor string
 	// MIGInstances maps the UUID of each to its GPU instance's id.
 	MIGInstances map[string]string
@@ -27,34 +28,32 @@ type GPU struct {
 	PIDs      []uint32
 }
 
-// Reading holds the owners that could be found. Each appears once.
-type Reading struct {
-	Pods []Pod
-	Jobs []Job
-	// Problems is by what was being read; Err joins those that cost a whole source.
-	Problems map[string]error
-	Err      error
-}
-
-// Pod is a container that holds a GPU, or one of its instances.
-type Pod struct {
-	Address, GPUInstance       string
-	Namespace, Name, Container string
-}
-
-// Job is a batch job that holds a GPU, or one of its instances.
-type Job struct {
-	Address, GPUInstance string
-	ID                   string
-	// Source is "slurm" or "job_map".
-	Source string
+func namesOf(r *model.GPUReading) []gpuNames {
+	if r == nil {
+		return nil
+	}
+	gpus := make([]gpuNames, len(r.Devices))
+	for i, d := range r.Devices {
+		gpus[i] = gpuNames{
+			Address: d.Address, UUID: d.UUID, Minor: d.Minor, MIGInstances: map[string]string{},
+			Answering: d.Status == model.GPUAnswering, PIDs: d.Values.PIDs,
+		}
+		// The index of a GPU that NVML no longer lists may be another's by now.
+		if d.Status != model.GPUUnlisted || r.State != model.NVMLAttached {
+			gpus[i].Index = strconv.Itoa(d.Index)
+		}
+		for _, instance := range d.Values.MIGInstances {
+			gpus[i].MIGInstances[instance.UUID] = strconv.Itoa(instance.GPUInstance)
+		}
+	}
+	return gpus
 }
 
 // Source is safe for concurrent use.
 type Source struct {
 	options Options
 	kubelet kubelet
-	cgroups inflight.Slot[[]Job]
+	cgroups inflight.Slot[[]model.Job]
 	jobMap  inflight.Slot[jobMap]
 
 	// lastPIDs names the job of a GPU that can no longer list its processes.
@@ -70,38 +69,35 @@ func New(options Options) *Source {
 // Close drops the connection to the kubelet.
 func (s *Source) Close() { s.kubelet.disconnect() }
 
-// Read asks the kubelet and the job map while gpus waits for NVML, so that one's delay does not add to the other's.
-func (s *Source) Read(ctx context.Context, gpus func() []GPU) *Reading {
+// Read asks the kubelet and the job map while nvml waits for NVML, so that one's delay does not add to the other's.
+func (s *Source) Read(ctx context.Context, nvml func() *model.GPUReading) *model.OwnersReading {
 	var (
-		wg                       sync.WaitGroup
-		claims                   []claim
-		jobFiles                 jobMap
-		claimsErr, jobsErr, pErr error
+		wg                             sync.WaitGroup
+		claims                         []claim
+		jobFiles                       jobMap
+		claimsErr, jobsErr, cgroupsErr error
 	)
 	wg.Go(func() { claims, claimsErr = s.kubelet.claims(ctx) })
 	wg.Go(func() {
 		jobFiles, jobsErr = s.jobMap.Do(ctx, func() (jobMap, error) { return readJobMap(s.options.JobMapDir) })
 	})
-	known := gpus()
-	reading := &Reading{Problems: map[string]error{}}
-	reading.Jobs, pErr = s.cgroups.Do(ctx, func() ([]Job, error) { return s.slurmJobs(known), nil })
+	known := namesOf(nvml())
+	reading := &model.OwnersReading{}
+	reading.Jobs, cgroupsErr = s.cgroups.Do(ctx, func() ([]model.Job, error) { return s.slurmJobs(known), nil })
 	wg.Wait()
 
 	reading.Pods = pods(claims, known)
 	reading.Jobs = distinct(append(jobFiles.jobs(known), reading.Jobs...))
-	for name, err := range jobFiles.problems {
-		reading.Problems[name] = err
-	}
-	for subject, err := range map[string]error{"kubelet": claimsErr, "job map": jobsErr, "cgroups": pErr} {
+	reading.NoteAll(jobFiles.problems)
+	for subject, err := range map[string]error{"kubelet": claimsErr, "job map": jobsErr, "cgroups": cgroupsErr} {
 		if err != nil {
-			reading.Problems[subject] = err
-			reading.Err = errors.Join(reading.Err, fmt.Errorf("%s: %w", subject, err))
+			reading.Fail(subject, err)
 		}
 	}
 	return reading
 }
 
-func distinct[T Pod | Job](all []T) []T {
+func distinct[T model.Pod | model.Job](all []T) []T {
 	var kept []T
 	seen := make(map[T]bool, len(all))
 	for _, one := range all {

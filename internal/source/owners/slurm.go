@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strconv"
 
+	"gpu_node_exporter/internal/model"
+
 	"gpu_node_exporter/internal/sys/sysfs"
 )
 
@@ -14,10 +16,10 @@ var slurmCgroup = regexp.MustCompile(`(?m)/(?:slurm[^/\n]*/uid_\d+|[^/\n]*slurms
 
 const maxCgroupBytes = 8 << 10
 
-func (s *Source) slurmJobs(gpus []GPU) []Job {
+func (s *Source) slurmJobs(gpus []gpuNames) []model.Job {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var jobs []Job
+	var jobs []model.Job
 	for _, g := range gpus {
 		if g.Answering {
 			s.lastPIDs[g.Address] = g.PIDs
@@ -27,7 +29,7 @@ func (s *Source) slurmJobs(gpus []GPU) []Job {
 			// A process may have ended, or be in a PID namespace that we cannot see.
 			cgroups, _ := sysfs.Bytes(filepath.Join(s.options.Procfs, strconv.FormatUint(uint64(pid), 10), "cgroup"), maxCgroupBytes)
 			if match := slurmCgroup.FindSubmatch(cgroups); match != nil {
-				jobs, inJobs = append(jobs, Job{Address: g.Address, ID: string(match[1]), Source: "slurm"}), append(inJobs, pid)
+				jobs, inJobs = append(jobs, model.Job{Address: g.Address, ID: string(match[1]), Source: "slurm"}), append(inJobs, pid)
 			}
 		}
 		s.lastPIDs[g.Address] = inJobs // so that a reused PID is not taken for the old one

@@ -3,8 +3,11 @@ package pci
 import (
 	"bytes"
 	"errors"
+	"path/filepath"
 	"strconv"
 	"strings"
+
+	"gpu_node_exporter/internal/model"
 
 	"gpu_node_exporter/internal/sys/sysfs"
 )
@@ -20,7 +23,7 @@ const (
 // role is a function's place on a path.
 type role struct {
 	// kind is empty for a bridge.
-	kind Kind
+	kind model.Kind
 	// A port is a link's upper end. The root port is the first.
 	port, root bool
 }
@@ -49,31 +52,42 @@ func once[T float64 | int](kept **T, read func() *T) *T {
 	return *kept
 }
 
-func (f *function) read() *Device {
-	d := &Device{Address: f.address, Kind: f.kind, problems: sysfs.Problems{}}
-	dir := sysfs.Open(f.dir, d.problems)
+// deviceRead is one reading of a function, and the files that were bad.
+type deviceRead struct {
+	device   *model.PCIDevice
+	problems sysfs.Problems
+}
+
+func (f *function) read() deviceRead {
+	d := &model.PCIDevice{Address: f.address, Kind: f.kind}
+	dir := sysfs.Open(f.dir, sysfs.Problems{})
 	defer dir.Close()
 	if inode := dir.Inode(); inode != f.fixed.inode {
 		f.fixed = fixedFacts{inode: inode}
 	}
-	d.readErrors(dir, f.root)
+	readErrors(d, dir, f.root)
 	if f.kind != "" {
 		f.readEndpoint(d, dir)
 	}
 	if d.Asleep = strings.HasPrefix(dir.Label("power/runtime_status"), "suspend"); !d.Asleep {
 		f.readLink(d, dir)
 	}
-	return d
+	for path := range dir.Problems {
+		file := filepath.Base(path)
+		d.LinkUnreadable = d.LinkUnreadable || strings.Contains(file, "_link_")
+		d.ErrorsUnreadable = d.ErrorsUnreadable || strings.HasPrefix(file, "aer_")
+	}
+	return deviceRead{d, dir.Problems}
 }
 
-func (f *function) readLink(d *Device, dir sysfs.Dir) {
+func (f *function) readLink(d *model.PCIDevice, dir sysfs.Dir) {
 	width := sysfs.Optional(dir, "current_link_width", sysfs.Decimal)
 	// A plausible width shows that a device answers. A GPU matters enough to ask its header too.
-	if d.Dead = sysfs.OrZero(width) == widthAllOnes || (lanes(width) == nil || f.kind == GPU) && headerIsAllOnes(dir); !d.Dead {
+	if d.Dead = model.OrZero(width) == widthAllOnes || (lanes(width) == nil || f.kind == model.KindGPU) && headerIsAllOnes(dir); !d.Dead {
 		d.Width, d.Speed = lanes(width), sysfs.Optional(dir, "current_link_speed", parseSpeed)
 	}
 	// A device can offer other maximums each time that its link trains, as some GPUs do when idle.
-	if trained := [2]float64{sysfs.OrZero(d.Speed), sysfs.OrZero(d.Width)}; trained != f.fixed.trained {
+	if trained := [2]float64{model.OrZero(d.Speed), model.OrZero(d.Width)}; trained != f.fixed.trained {
 		f.fixed.trained, f.fixed.maxSpeed, f.fixed.maxWidth = trained, nil, nil
 	}
 	if d.Dead {
@@ -83,20 +97,20 @@ func (f *function) readLink(d *Device, dir sysfs.Dir) {
 	d.MaxSpeed = once(&f.fixed.maxSpeed, func() *float64 { return sysfs.Optional(dir, "max_link_speed", parseSpeed) })
 	if f.port {
 		d.ACS = f.fixed.capability.readControl(dir, capabilityACS)
-	} else if f.kind == NIC {
+	} else if f.kind == model.KindNIC {
 		d.ATS = f.fixed.capability.readControl(dir, capabilityATS)
 	}
 }
 
-func (f *function) readEndpoint(d *Device, dir sysfs.Dir) {
+func (f *function) readEndpoint(d *model.PCIDevice, dir sysfs.Dir) {
 	d.Driver = dir.LinkName("driver")
 	d.NUMANode = once(&f.fixed.numaNode, func() *int { return sysfs.Optional(dir, "numa_node", strconv.Atoi) })
-	if d.Kind == GPU {
+	if d.Kind == model.KindGPU {
 		// A driver can resize the BAR as it binds.
 		d.LargestBAR = sysfs.Optional(dir, "resource", parseLargestBAR)
 	}
 	if d.IOMMU = dir.Label("iommu_group/type"); d.IOMMU == "" && dir.LinkName("iommu_group") == "" {
-		d.IOMMU = NoIOMMU
+		d.IOMMU = model.NoIOMMU
 	}
 }
 
@@ -147,12 +161,12 @@ func parseSpeed(s string) (float64, error) {
 	return gigatransfers * 1e9, err
 }
 
-func (d *Device) readErrors(dir sysfs.Dir, rootPort bool) {
+func readErrors(d *model.PCIDevice, dir sysfs.Dir, rootPort bool) {
 	total := func(name string) *uint64 { return sysfs.Optional(dir, name, parseAERTotal) }
-	d.Errors = AER{total("aer_dev_correctable"), total("aer_dev_nonfatal"), total("aer_dev_fatal")}
+	d.Errors = model.AER{Correctable: total("aer_dev_correctable"), NonFatal: total("aer_dev_nonfatal"), Fatal: total("aer_dev_fatal")}
 	if rootPort {
 		root := func(name string) *uint64 { return sysfs.Optional(dir, "aer_rootport_total_err_"+name, sysfs.Decimal) }
-		d.RootErrors = AER{root("cor"), root("nonfatal"), root("fatal")}
+		d.RootErrors = model.AER{Correctable: root("cor"), NonFatal: root("nonfatal"), Fatal: root("fatal")}
 	}
 }
 

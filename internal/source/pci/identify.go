@@ -1,12 +1,16 @@
 package pci
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"gpu_node_exporter/internal/model"
+
 	"gpu_node_exporter/internal/sys/sysfs"
+	"gpu_node_exporter/internal/sys/text"
 )
 
 const (
@@ -22,26 +26,32 @@ const (
 
 // identity is what cannot change while a function stays listed.
 type identity struct {
-	kind            Kind // empty for a function that is never watched
+	kind            model.Kind // empty for a function that is never watched
+	pciID           string
 	infiniBand      bool
 	managesNVSwitch bool
 	path            []string
 	rootBus         string
 }
 
-// identify returns nil for a function that is not a watched endpoint now, and one of no Kind for Reading.PassedThrough.
-func (s *Source) identify(address string) *Endpoint {
+// found has at most one field set, and none for a function that is of no interest now.
+type found struct {
+	endpoint *model.Endpoint
+	plainNIC *model.PlainNIC
+}
+
+func (s *Source) identify(address string) found {
 	dir := filepath.Join(s.dir, address)
 	s.mu.Lock()
 	id, known := s.identities[address]
 	s.mu.Unlock()
 
 	var rdmaNames []string
-	if id.kind != GPU {
+	if id.kind != model.KindGPU {
 		rdmaNames, _ = sysfs.Names(filepath.Join(dir, "infiniband"))
 	}
-	if len(rdmaNames) > 0 && !slices.ContainsFunc(rdmaNames, s.options.WatchRDMA) {
-		return nil
+	if len(rdmaNames) > 0 && !slices.ContainsFunc(rdmaNames, s.options.RDMAFilter.Allows) {
+		return found{}
 	}
 	if !known {
 		var settled bool
@@ -51,18 +61,20 @@ func (s *Source) identify(address string) *Endpoint {
 			s.mu.Unlock()
 		}
 	}
+	endpoint := model.Endpoint{
+		Address: address, Kind: id.kind, ID: id.pciID, InfiniBand: id.infiniBand, ManagesNVSwitch: id.managesNVSwitch,
+		Path: id.path, RootBus: id.rootBus,
+	}
+	for _, name := range rdmaNames {
+		endpoint.RDMANames = append(endpoint.RDMANames, text.Printable(name))
+	}
 	switch {
 	case id.kind == "", id.managesNVSwitch && !s.options.NVSwitchManagement:
-		return nil
-	case id.kind == NIC && !id.infiniBand && len(rdmaNames) == 0:
-		if passesThrough(sysfs.LinkName(filepath.Join(dir, "driver"))) {
-			return &Endpoint{Address: address}
-		}
-		return nil
-	}
-	return &Endpoint{
-		Address: address, Kind: id.kind, InfiniBand: id.infiniBand, ManagesNVSwitch: id.managesNVSwitch,
-		RDMANames: rdmaNames, Path: id.path, RootBus: id.rootBus,
+		return found{}
+	case id.kind == model.KindNIC && !id.infiniBand && len(rdmaNames) == 0:
+		return found{plainNIC: &model.PlainNIC{Endpoint: endpoint, Driver: sysfs.LinkName(filepath.Join(dir, "driver"))}}
+	default:
+		return found{endpoint: &endpoint}
 	}
 }
 
@@ -73,24 +85,27 @@ func readIdentity(dir, address string) (id identity, settled bool) {
 	}
 	files := sysfs.Open(dir, sysfs.Problems{})
 	defer files.Close()
-	vendor := sysfs.OrZero(sysfs.Optional(files, "vendor", sysfs.Hex))
+	vendor := model.OrZero(sysfs.Optional(files, "vendor", sysfs.Hex))
 	classFile := sysfs.Optional(files, "class", sysfs.Hex)
-	class := sysfs.OrZero(classFile) >> 8
+	class := model.OrZero(classFile) >> 8
 	settled = vendor != 0 && classFile != nil
 	id.infiniBand = class == classInfiniBand || class == classInfiniBandSerial
 
 	switch {
 	case class>>8 == baseClassDisplay && vendor == vendorNVIDIA,
 		!settled && sysfs.LinkName(filepath.Join(dir, "driver")) == "nvidia":
-		id.kind = GPU
+		id.kind = model.KindGPU
 	case class>>8 == baseClassNetwork, id.infiniBand, sysfs.Exists(filepath.Join(dir, "infiniband")):
-		id.kind = NIC
+		id.kind = model.KindNIC
 		if vendor == vendorMellanox {
 			id.managesNVSwitch, _ = sysfs.ManagesNVSwitch(dir)
 		}
 	default:
 		// Another maker's display card is looked at again: a GPU may take its slot between two scrapes.
 		return id, settled && class>>8 != baseClassDisplay
+	}
+	if device := sysfs.Optional(files, "device", sysfs.Hex); device != nil && vendor != 0 {
+		id.pciID = fmt.Sprintf("%04x:%04x", vendor, *device)
 	}
 	target, _ := os.Readlink(dir)
 	if id.path = sysfs.PCIChain(target); len(id.path) == 0 || id.path[len(id.path)-1] != address {

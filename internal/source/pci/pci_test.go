@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"slices"
 	"testing"
+
+	"gpu_node_exporter/internal/model"
 )
 
 func configWith(headers map[int]uint32) []byte {
@@ -19,12 +21,12 @@ var configs = map[string]struct {
 	config []byte
 	want   capabilityPlace
 }{
-	"second in the list": {configWith(map[int]uint32{0x100: 0x148<<20 | 1, 0x148: capabilityACS}), capabilityPlace{Present, 0x148}},
-	"not in the list":    {configWith(map[int]uint32{0x100: 1}), capabilityPlace{support: Absent}},
-	"a loop":             {configWith(map[int]uint32{0x100: 0x148<<20 | 1, 0x148: 0x100<<20 | 2}), capabilityPlace{support: Absent}},
-	"conventional PCI":   {make([]byte, 256), capabilityPlace{support: Absent}},
-	"without privilege":  {make([]byte, 64), capabilityPlace{support: Withheld}},
-	"no extended space":  {slices.Repeat([]byte{0xff}, configBytes), capabilityPlace{support: Absent}},
+	"second in the list": {configWith(map[int]uint32{0x100: 0x148<<20 | 1, 0x148: capabilityACS}), capabilityPlace{model.CapabilityPresent, 0x148}},
+	"not in the list":    {configWith(map[int]uint32{0x100: 1}), capabilityPlace{support: model.CapabilityAbsent}},
+	"a loop":             {configWith(map[int]uint32{0x100: 0x148<<20 | 1, 0x148: 0x100<<20 | 2}), capabilityPlace{support: model.CapabilityAbsent}},
+	"conventional PCI":   {make([]byte, 256), capabilityPlace{support: model.CapabilityAbsent}},
+	"without privilege":  {make([]byte, 64), capabilityPlace{support: model.CapabilityWithheld}},
+	"no extended space":  {slices.Repeat([]byte{0xff}, configBytes), capabilityPlace{support: model.CapabilityAbsent}},
 }
 
 func TestFindCapability(t *testing.T) {
@@ -51,7 +53,7 @@ func FuzzConfigSpace(f *testing.F) {
 		f.Add(c.config)
 	}
 	f.Fuzz(func(t *testing.T, config []byte) {
-		if p := findCapability(bytes.NewReader(config), capabilityACS); p.support == Present && binary.LittleEndian.Uint16(config[p.offset:]) != capabilityACS {
+		if p := findCapability(bytes.NewReader(config), capabilityACS); p.support == model.CapabilityPresent && binary.LittleEndian.Uint16(config[p.offset:]) != capabilityACS {
 			t.Errorf("got %+v", p)
 		}
 	})

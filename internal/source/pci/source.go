@@ -1,15 +1,19 @@
+// Package pci reads the PCIe path from each GPU and RDMA NIC to its root port.
+//
+// The files are described in the kernel's Documentation/ABI/testing/sysfs-bus-pci
+// and sysfs-bus-pci-devices-aer_stats.
 package pci
 
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+
+	"gpu_node_exporter/internal/model"
 
 	"gpu_node_exporter/internal/sys/inflight"
 	"gpu_node_exporter/internal/sys/sysfs"
@@ -18,8 +22,8 @@ import (
 // Options says where the tree is and which NICs to watch.
 type Options struct {
 	Sysfs string
-	// WatchRDMA says whether the NIC behind the RDMA device of that name is wanted.
-	WatchRDMA func(name string) bool
+	// RDMAFilter leaves out the NICs whose RDMA devices it leaves out.
+	RDMAFilter model.NameFilter
 	// NVSwitchManagement also watches the NICs that manage NVSwitches.
 	NVSwitchManagement bool
 }
@@ -29,8 +33,8 @@ type Source struct {
 	options   Options
 	dir       string
 	listing   inflight.Slot[[]string]
-	endpoints inflight.Group[*Endpoint]
-	devices   inflight.Group[*Device]
+	endpoints inflight.Group[found]
+	devices   inflight.Group[deviceRead]
 
 	mu         sync.Mutex
 	identities map[string]identity
@@ -48,11 +52,11 @@ func New(options Options) *Source {
 }
 
 // Read finds the endpoints and reads each device on their paths once.
-func (s *Source) Read(ctx context.Context) *Reading {
-	reading := &Reading{Devices: map[string]*Device{}, Problems: sysfs.Problems{}}
+func (s *Source) Read(ctx context.Context) *model.PCIReading {
+	reading := &model.PCIReading{Devices: map[string]*model.PCIDevice{}}
 	listed, err := s.listing.Do(ctx, s.list)
 	if err != nil {
-		reading.fail(s.dir, err)
+		reading.Fail(s.dir, err)
 		return reading
 	}
 	reading.Listed = listed
@@ -60,30 +64,30 @@ func (s *Source) Read(ctx context.Context) *Reading {
 	var mu sync.Mutex
 	var wg sync.WaitGroup
 	readDevice := func(address string, r role) {
-		device, err := s.devices.Do(ctx, address, func() (*Device, error) { return s.function(address, r).read(), nil })
+		read, err := s.devices.Do(ctx, address, func() (deviceRead, error) { return s.function(address, r).read(), nil })
 		mu.Lock()
 		defer mu.Unlock()
 		if err != nil {
-			device = &Device{Address: address, Kind: r.kind, Err: err}
-			reading.fail(address, err)
+			read.device = &model.PCIDevice{Address: address, Kind: r.kind, Failure: model.ProblemOf(err), LinkUnreadable: true, ErrorsUnreadable: true}
+			reading.Fail(address, err)
 		}
-		reading.Devices[address] = device
-		maps.Copy(reading.Problems, device.problems)
+		reading.Devices[address] = read.device
+		reading.NoteAll(read.problems)
 	}
 	for _, address := range s.candidates(listed) {
 		wg.Go(func() {
-			endpoint, err := s.endpoints.Do(ctx, address, func() (*Endpoint, error) { return s.identify(address), nil })
+			card, err := s.endpoints.Do(ctx, address, func() (found, error) { return s.identify(address), nil })
 			mu.Lock()
 			defer mu.Unlock()
 			if err != nil {
-				reading.fail(address, err)
+				reading.Fail(address, err)
 				reading.Unidentified = append(reading.Unidentified, address)
 			}
-			if endpoint == nil {
-				return
+			if card.plainNIC != nil {
+				reading.PlainNICs = append(reading.PlainNICs, *card.plainNIC)
 			}
-			if endpoint.Kind == "" {
-				reading.PassedThrough = append(reading.PassedThrough, address)
+			endpoint := card.endpoint
+			if endpoint == nil {
 				return
 			}
 			reading.Endpoints = append(reading.Endpoints, *endpoint)
@@ -100,7 +104,9 @@ func (s *Source) Read(ctx context.Context) *Reading {
 		})
 	}
 	wg.Wait()
-	slices.SortFunc(reading.Endpoints, func(a, b Endpoint) int { return cmp.Compare(a.Address, b.Address) })
+	slices.SortFunc(reading.Endpoints, func(a, b model.Endpoint) int { return cmp.Compare(a.Address, b.Address) })
+	slices.SortFunc(reading.PlainNICs, func(a, b model.PlainNIC) int { return cmp.Compare(a.Address, b.Address) })
+	slices.Sort(reading.Unidentified)
 	return reading
 }
 
@@ -116,11 +122,6 @@ func (s *Source) function(address string, r role) *function {
 // Lists reports whether a function is on the bus now.
 func (s *Source) Lists(address string) bool {
 	return sysfs.Exists(filepath.Join(s.dir, address))
-}
-
-func (r *Reading) fail(subject string, err error) {
-	r.Problems[subject] = err
-	r.Err = errors.Join(r.Err, fmt.Errorf("%s: %w", subject, err))
 }
 
 func (s *Source) list() ([]string, error) {

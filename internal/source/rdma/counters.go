@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"gpu_node_exporter/internal/model"
+
 	"gpu_node_exporter/internal/sys/sysfs"
 )
 
@@ -55,12 +57,12 @@ const (
 
 var errResting = errors.New("most counters refuse to be read, as on an NVSwitch management function; trying again every 10 minutes")
 
-func (c *card) readCounters(port sysfs.Dir, p *Port) {
+func (c *card) readCounters(port sysfs.Dir, p *model.Port) {
 	p.Counters = make(map[string]float64, len(standardCounters))
 	dir := port.Open("counters")
 	defer dir.Close()
 	if dir.Absent() {
-		p.countersFromHardware()
+		countersFromHardware(p)
 		return
 	}
 	if time.Now().Before(c.countersRestUntil) {
@@ -72,7 +74,7 @@ func (c *card) readCounters(port sysfs.Dir, p *Port) {
 	for _, counter := range standardCounters {
 		value := sysfs.Required(dir, counter.file, parseCounter)
 		if value != nil {
-			p.setCounter(counter, *value)
+			setCounter(p, counter, *value)
 		}
 	}
 	// Which counters exist depends on the card and the kernel.
@@ -84,14 +86,14 @@ func (c *card) readCounters(port sysfs.Dir, p *Port) {
 	maps.Copy(port.Problems, refused)
 }
 
-func (p *Port) setCounter(counter standardCounter, value uint64) {
+func setCounter(p *model.Port, counter standardCounter, value uint64) {
 	p.Counters[counter.file] = float64(value) * counter.scale
 	if value == counter.stuckAt {
 		p.StuckCounters = append(p.StuckCounters, counter.file)
 	}
 }
 
-func (p *Port) countersFromHardware() {
+func countersFromHardware(p *model.Port) {
 	for _, counter := range standardCounters {
 		for _, name := range counter.hardware {
 			if value, ok := p.Hardware.Events[name]; ok {
@@ -110,7 +112,7 @@ func parseCounter(s string) (uint64, error) {
 }
 
 // readHardwareCounters reads the folder in one burst: the kernel refreshes the whole set and caches it briefly.
-func (c *card) readHardwareCounters(parent sysfs.Dir) HardwareCounters {
+func (c *card) readHardwareCounters(parent sysfs.Dir) model.HardwareCounters {
 	dir := parent.Open("hw_counters")
 	defer dir.Close()
 	if c.listings[dir.Path] == nil {
@@ -120,7 +122,7 @@ func (c *card) readHardwareCounters(parent sysfs.Dir) HardwareCounters {
 	if err != nil {
 		dir.Problems[dir.Path] = err
 	}
-	counters := HardwareCounters{Events: make(map[string]float64, len(names)), Levels: map[string]float64{}}
+	counters := model.HardwareCounters{Events: make(map[string]float64, len(names)), Levels: map[string]float64{}}
 	for _, name := range names {
 		if name == "lifespan" { // that cache's setting, not a counter
 			continue

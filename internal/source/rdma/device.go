@@ -9,9 +9,12 @@ import (
 	"strings"
 	"time"
 
+	"gpu_node_exporter/internal/model"
+
 	"github.com/Mellanox/rdmamap"
 
 	"gpu_node_exporter/internal/sys/sysfs"
+	"gpu_node_exporter/internal/sys/text"
 )
 
 // card is what is kept about a device between reads. Only the device's one
@@ -27,7 +30,7 @@ type card struct {
 	// These are kept once they have been had.
 	boardID, model string
 	ports          []string
-	driver         Driver
+	driver         model.RDMADriver
 	listings       map[string]*sysfs.Listing
 	// verbsName is like "uverbs3".
 	verbsName string
@@ -55,9 +58,9 @@ func (s *Source) card(name string, dir sysfs.Dir) *card {
 }
 
 // readDevice returns nil for a device that turns out not to be watched.
-func (s *Source) readDevice(name string) *Device {
-	d := &Device{Name: name, problems: sysfs.Problems{}}
-	dir := sysfs.Open(filepath.Join(s.dir, name), d.problems)
+func (s *Source) readDevice(name string, problems sysfs.Problems) *model.RDMADevice {
+	d := &model.RDMADevice{Name: text.Printable(name)}
+	dir := sysfs.Open(filepath.Join(s.dir, name), problems)
 	defer dir.Close()
 	c := s.card(name, dir)
 	if dir.Absent() || c.managesNVSwitch && !s.options.Filter.NVSwitchManagement {
@@ -77,7 +80,7 @@ func (s *Source) readDevice(name string) *Device {
 	s.describe(d, c, dir)
 	for _, number := range c.ports {
 		port := c.readPort(dir, number)
-		s.readNetdevBytes(d.problems, &port)
+		s.readNetdevBytes(problems, &port)
 		d.Ports = append(d.Ports, port)
 	}
 	return d
@@ -90,7 +93,7 @@ func portNumbers(device string) []string {
 }
 
 // describe reads the GUID and the firmware's version each time, since both can be changed on a running card.
-func (s *Source) describe(d *Device, c *card, dir sysfs.Dir) {
+func (s *Source) describe(d *model.RDMADevice, c *card, dir sysfs.Dir) {
 	if c.boardID == "" || c.model == "" {
 		c.boardID, c.model = dir.Label("board_id"), dir.Label("hca_type")
 	}
@@ -99,7 +102,7 @@ func (s *Source) describe(d *Device, c *card, dir sysfs.Dir) {
 	}
 	d.BoardID, d.Model, d.Driver = c.boardID, c.model, c.driver
 	d.NodeGUID, d.Firmware = dir.Label("node_guid"), dir.Label("fw_ver")
-	d.Verbs = s.readVerbs(c, d.Name)
+	d.Verbs = s.readVerbs(c, filepath.Base(dir.Path))
 	d.Hardware = c.readHardwareCounters(dir)
 }
 
@@ -112,8 +115,8 @@ func pciAddress(dir string) string {
 	return ""
 }
 
-func (s *Source) readDriver(device sysfs.Dir) Driver {
-	driver := Driver{Name: device.LinkName("device/driver")}
+func (s *Source) readDriver(device sysfs.Dir) model.RDMADriver {
+	driver := model.RDMADriver{Name: device.LinkName("device/driver")}
 	if driver.Name == "" {
 		return driver
 	}

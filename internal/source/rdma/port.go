@@ -5,18 +5,21 @@ import (
 	"strconv"
 	"strings"
 
+	"gpu_node_exporter/internal/model"
+
 	"gpu_node_exporter/internal/sys/sysfs"
+	"gpu_node_exporter/internal/sys/text"
 )
 
-var parseState, parsePhysicalState = enumParser(States), enumParser(PhysicalStates)
+var parseState, parsePhysicalState = enumParser(model.PortStates), enumParser(model.PhysicalStates)
 
-func (c *card) readPort(device sysfs.Dir, number string) Port {
+func (c *card) readPort(device sysfs.Dir, number string) model.Port {
 	dir := device.Open("ports/" + number)
 	defer dir.Close()
-	p := Port{
+	p := model.Port{
 		Number:        number,
-		State:         sysfs.OrZero(sysfs.Required(dir, "state", parseState)),
-		PhysicalState: sysfs.OrZero(sysfs.Optional(dir, "phys_state", parsePhysicalState)),
+		State:         model.OrZero(sysfs.Required(dir, "state", parseState)),
+		PhysicalState: model.OrZero(sysfs.Optional(dir, "phys_state", parsePhysicalState)),
 		LinkLayer:     dir.Label("link_layer"),
 		Rate:          sysfs.Optional(dir, "rate", parseRate),
 		Hardware:      c.readHardwareCounters(dir),
@@ -24,7 +27,7 @@ func (c *card) readPort(device sysfs.Dir, number string) Port {
 	if p.LinkLayer != "Ethernet" && p.LinkLayer != "Unknown" {
 		p.LID, p.SubnetManagerLID = sysfs.Optional(dir, "lid", sysfs.Hex), sysfs.Optional(dir, "sm_lid", sysfs.Hex)
 	}
-	if p.LinkLayer != LinkLayerInfiniBand {
+	if p.LinkLayer != model.LinkLayerInfiniBand {
 		p.Netdev = dir.Label("gid_attrs/ndevs/0")
 	}
 	if p.Netdev == "" {
@@ -34,13 +37,13 @@ func (c *card) readPort(device sysfs.Dir, number string) Port {
 	return p
 }
 
-func readPortTraffic(device sysfs.Dir, number string) Port {
+func readPortTraffic(device sysfs.Dir, number string) model.Port {
 	dir := device.Open("ports/" + number)
 	defer dir.Close()
-	p := Port{Number: number, State: sysfs.OrZero(sysfs.Required(dir, "state", parseState)), Counters: map[string]float64{}}
+	p := model.Port{Number: number, State: model.OrZero(sysfs.Required(dir, "state", parseState)), Counters: map[string]float64{}}
 	for _, counter := range standardCounters[:2] {
 		if words := sysfs.Optional(dir, "counters/"+counter.file, parseCounter); words != nil {
-			p.setCounter(counter, *words)
+			setCounter(&p, counter, *words)
 		} else if bytes := sysfs.Optional(dir, "hw_counters/"+counter.hardware[0], parseCounter); bytes != nil {
 			p.Counters[counter.file] = float64(*bytes)
 		}
@@ -48,7 +51,7 @@ func readPortTraffic(device sysfs.Dir, number string) Port {
 	return p
 }
 
-func (s *Source) readNetdevBytes(problems sysfs.Problems, p *Port) {
+func (s *Source) readNetdevBytes(problems sysfs.Problems, p *model.Port) {
 	if p.Netdev == "" || strings.Contains(p.Netdev, "/") {
 		return
 	}
@@ -62,9 +65,9 @@ func (s *Source) readNetdevBytes(problems sysfs.Problems, p *Port) {
 func cardNetdev(device sysfs.Dir, port string) string {
 	names, _ := device.Names("device/net")
 	for _, name := range names {
-		index := sysfs.OrZero(sysfs.Optional(device, "device/net/"+name+"/dev_port", sysfs.Decimal))
+		index := model.OrZero(sysfs.Optional(device, "device/net/"+name+"/dev_port", sysfs.Decimal))
 		if strconv.FormatUint(index+1, 10) == port {
-			return name
+			return text.Printable(name)
 		}
 	}
 	return ""

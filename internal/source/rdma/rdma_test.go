@@ -3,6 +3,8 @@ package rdma
 import (
 	"slices"
 	"testing"
+
+	"gpu_node_exporter/internal/model"
 )
 
 var rates = map[string]float64{"400 Gb/sec (4X NDR)": 50e9, "2.5 Gb/sec (1X SDR)": 0.3125e9, "10 Gb/sec (4X)": 1.25e9, "0 GB/sec": 0, "NaN Gb/sec": 0}
@@ -25,7 +27,7 @@ func FuzzValues(f *testing.F) {
 		if rate, err := parseRate(content); err == nil && !(rate > 0 && rate < 1e300) {
 			t.Errorf("rate %v", rate)
 		}
-		if state, err := enumParser(States)(content); err == nil && !slices.Contains(States, state) {
+		if state, err := enumParser(model.PortStates)(content); err == nil && !slices.Contains(model.PortStates, state) {
 			t.Errorf("state %q", state)
 		}
 	})

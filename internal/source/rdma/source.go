@@ -1,34 +1,31 @@
+// Package rdma reads InfiniBand, RoCE and EFA devices from sysfs.
+//
+// The files are described in the kernel's Documentation/ABI/stable/sysfs-class-infiniband.
 package rdma
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"sync"
+
+	"gpu_node_exporter/internal/model"
 
 	"github.com/Mellanox/rdmamap"
 
 	"gpu_node_exporter/internal/sys/inflight"
 	"gpu_node_exporter/internal/sys/sysfs"
+	"gpu_node_exporter/internal/sys/text"
 )
 
 // Filter chooses the devices to read.
 type Filter struct {
-	// Include and Exclude match device names; nil is no condition. Exclude wins.
-	Include, Exclude *regexp.Regexp
+	model.NameFilter
 	// HostVFs and NVSwitchManagement add devices that are skipped by default.
 	HostVFs, NVSwitchManagement bool
 	// TrafficOnly reads just each port's state and bytes, for reads in quick succession.
 	TrafficOnly bool
-}
-
-// Allows reports whether a device of that name passes Include and Exclude.
-func (f Filter) Allows(name string) bool {
-	return (f.Include == nil || f.Include.MatchString(name)) && (f.Exclude == nil || !f.Exclude.MatchString(name))
 }
 
 // Options says where the kernel's files are and which devices to read.
@@ -42,7 +39,7 @@ type Source struct {
 	options Options
 	dir     string
 	listing inflight.Slot[[]string]
-	devices inflight.Group[*Device]
+	devices inflight.Group[deviceRead]
 
 	mu    sync.Mutex
 	cards map[string]*card
@@ -60,35 +57,41 @@ func New(options Options) *Source {
 }
 
 // Read reads all watched devices at once.
-func (s *Source) Read(ctx context.Context) *Reading {
-	reading := &Reading{Problems: sysfs.Problems{}}
+func (s *Source) Read(ctx context.Context) *model.RDMAReading {
+	reading := &model.RDMAReading{Filter: s.options.Filter.NameFilter}
 	names, err := s.listing.Do(ctx, s.list)
 	if err != nil {
-		reading.fail(s.dir, err)
+		reading.Fail(s.dir, err)
 		return reading
 	}
-	for _, device := range inflight.Map(names, func(name string) *Device {
-		device, err := s.devices.Do(ctx, name, func() (*Device, error) { return s.readDevice(name), nil })
+	reads := inflight.Map(names, func(name string) deviceRead {
+		read, err := s.devices.Do(ctx, name, func() (deviceRead, error) {
+			problems := sysfs.Problems{}
+			return deviceRead{device: s.readDevice(name, problems), problems: problems}, nil
+		})
 		if err != nil {
-			return &Device{Name: name, Err: err}
+			return deviceRead{device: &model.RDMADevice{Name: text.Printable(name), Failure: model.ProblemOf(err)}, err: err}
 		}
-		return device
-	}) {
-		if device == nil {
+		return read
+	})
+	for _, read := range reads {
+		if read.device == nil {
 			continue
 		}
-		if device.Err != nil {
-			reading.fail(device.Name, device.Err)
+		if read.err != nil {
+			reading.Fail(read.device.Name, read.err)
 		}
-		maps.Copy(reading.Problems, device.problems)
-		reading.Devices = append(reading.Devices, device)
+		reading.NoteAll(read.problems)
+		reading.Devices = append(reading.Devices, read.device)
 	}
 	return reading
 }
 
-func (r *Reading) fail(subject string, err error) {
-	r.Problems[subject] = err
-	r.Err = errors.Join(r.Err, fmt.Errorf("%s: %w", subject, err))
+// deviceRead is one reading of a device, and what went wrong in it.
+type deviceRead struct {
+	device   *model.RDMADevice
+	problems sysfs.Problems
+	err      error
 }
 
 // list applies every filter that needs no file of the device to be opened.

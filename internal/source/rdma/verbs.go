@@ -4,12 +4,14 @@ import (
 	"path/filepath"
 	"strings"
 
+	"gpu_node_exporter/internal/model"
+
 	"github.com/Mellanox/rdmamap"
 
 	"gpu_node_exporter/internal/sys/sysfs"
 )
 
-func (s *Source) readVerbs(c *card, name string) Verbs {
+func (s *Source) readVerbs(c *card, name string) model.Verbs {
 	if c.verbsName == "" || !sysfs.Exists(filepath.Join(rdmamap.RdmaUverbsDir, c.verbsName)) {
 		if missing := s.findVerbs(c, name); c.verbsName == "" {
 			return missing
@@ -17,24 +19,24 @@ func (s *Source) readVerbs(c *card, name string) Verbs {
 	}
 	nodes := filepath.Join(s.options.Devfs, "infiniband")
 	if sysfs.Exists(filepath.Join(nodes, c.verbsName)) || !sysfs.Exists(nodes) || sysfs.IsPrivateDev(s.options.Devfs) {
-		return VerbsPresent
+		return model.VerbsPresent
 	}
-	return VerbsNoNode
+	return model.VerbsNoNode
 }
 
 // findVerbs sets c.verbsName, or says why it cannot.
-func (s *Source) findVerbs(c *card, name string) Verbs {
+func (s *Source) findVerbs(c *card, name string) model.Verbs {
 	c.verbsName = ""
 	if !sysfs.Exists(rdmamap.RdmaUverbsDir) {
 		if sysfs.Exists(filepath.Join(s.options.Sysfs, "module/ib_core")) {
-			return VerbsNoModule
+			return model.VerbsNoModule
 		}
-		return VerbsUnknown // this is only a part of sysfs
+		return model.VerbsUnknown // this is only a part of sysfs
 	}
 	for _, node := range rdmamap.GetRdmaCharDevices(name) {
 		if base := filepath.Base(node); strings.HasPrefix(base, "uverbs") {
 			c.verbsName = base
 		}
 	}
-	return VerbsNoDevice
+	return model.VerbsNoDevice
 }

@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// Patience is how long callers wait for a read, counted from its start.
-	Patience = 2 * time.Second
-	// probation replaces Patience after a read overran, so that a device that
+	// ReadTimeout is how long callers wait for a read, counted from its start.
+	ReadTimeout = 2 * time.Second
+	// probation replaces ReadTimeout after a read overran, so that a device that
 	// answers once a minute does not hold up a scrape once a minute.
 	probation = 500 * time.Millisecond
 )
@@ -74,7 +74,7 @@ func (s *Slot[T]) join(read func() (T, error)) *call[T] {
 	defer s.mu.Unlock()
 	if s.running == nil {
 		now := time.Now()
-		s.running = &call[T]{silentSince: now, giveUp: now.Add(Patience), done: make(chan struct{})}
+		s.running = &call[T]{silentSince: now, giveUp: now.Add(ReadTimeout), done: make(chan struct{})}
 		if !s.silentSince.IsZero() {
 			s.running.silentSince, s.running.giveUp = s.silentSince, now.Add(probation)
 		}
@@ -90,7 +90,7 @@ func (s *Slot[T]) run(c *call[T], start time.Time, read func() (T, error)) {
 		}
 		s.mu.Lock()
 		s.running, s.silentSince = nil, time.Time{}
-		if time.Since(start) > Patience {
+		if time.Since(start) > ReadTimeout {
 			s.silentSince = c.silentSince
 		}
 		s.mu.Unlock()

@@ -30,7 +30,7 @@ func TestCallersShareOneReadAndALateAnswerIsDropped(t *testing.T) {
 			}
 		}
 		var stuck *StuckError
-		for _, want := range []time.Duration{Patience, 0, 0} {
+		for _, want := range []time.Duration{ReadTimeout, 0, 0} {
 			if _, waited, err := do(time.Minute); waited != want || !errors.As(err, &stuck) || reads.Load() != 2 {
 				t.Errorf("waited %s for %v, with %d reads begun", waited, err, reads.Load())
 			}

@@ -33,12 +33,6 @@ func PCIChain(devicePath string) []string {
 	return chain
 }
 
-// PCISlot is an address without its function number: all functions of a card share it.
-func PCISlot(address string) string {
-	slot, _, _ := strings.Cut(address, ".")
-	return slot
-}
-
 // IsHostVF reports whether the PCI function in dir is an SR-IOV virtual
 // function seen from the host. A guest cannot tell, and treats it as a card.
 func IsHostVF(dir string) bool {
@@ -53,9 +47,10 @@ func ManagesNVSwitch(dir string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
+	slot, _, _ := strings.Cut(filepath.Base(dir), ".")
 	var failure error
 	for function := range 8 {
-		sibling := filepath.Join(filepath.Dir(dir), fmt.Sprintf("%s.%d", PCISlot(filepath.Base(dir)), function))
+		sibling := filepath.Join(filepath.Dir(dir), fmt.Sprintf("%s.%d", slot, function))
 		if IsHostVF(sibling) {
 			continue
 		}

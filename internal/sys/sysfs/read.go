@@ -103,22 +103,18 @@ func Optional[T any](d Dir, name string, parse func(string) (T, error)) *T {
 	return value
 }
 
-// Label reads an optional file of free text; unknown is the empty string.
+// Label reads an optional file of free text, and makes it safe to show. Unknown is the empty string.
 func (d Dir) Label(name string) string {
-	return OrZero(Optional(d, name, func(s string) (string, error) { return text.Shorten(s, 128), nil }))
+	label := Optional(d, name, func(s string) (string, error) { return text.Printable(text.Shorten(s, 128)), nil })
+	if label == nil {
+		return ""
+	}
+	return *label
 }
 
 // Label is Dir.Label for a lone file whose failure needs no telling.
 func Label(path string) string {
 	return Dir{Problems: Problems{}, fd: unix.AT_FDCWD}.Label(path)
-}
-
-// OrZero is for types whose zero value already means unknown.
-func OrZero[T any](value *T) T {
-	if value == nil {
-		return *new(T)
-	}
-	return *value
 }
 
 func declined(err error) bool {

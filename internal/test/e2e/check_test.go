@@ -9,7 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/model"
+
 	"gpu_node_exporter/internal/test/harness"
 	"gpu_node_exporter/internal/test/simnode"
 )
@@ -25,7 +26,7 @@ func TestCheckOpensWithOneShortLineAndShowsTextAsText(t *testing.T) {
 	if first != "CRITICAL: xid 0000:5d:00.0 (reset_gpu) and 1 more" || outcome.Code != 2 {
 		t.Errorf("got %+v", outcome)
 	}
-	for _, want := range []string{"Xid 119 (GSP RPC timeout)", `name=\x1b[2Jevil`, "32GT/s x8; both ends support 32GT/s x16", "reset_gpu: Drain"} {
+	for _, want := range []string{"Xid 119 (GSP RPC timeout)", `name=\x1b[2Jevil`, "32GT/s x8; both ends support 32GT/s x16", "xid: Drain the GPU and reset it with `nvidia-smi -r -i 0000:5d:00.0`"} {
 		if !strings.Contains(rest, want) {
 			t.Errorf("no %q in %s", want, rest)
 		}
@@ -44,9 +45,9 @@ func TestCheckTellsAWrongCallFromAVerdict(t *testing.T) {
 func TestCheckCallsWhatItCouldNotReadUnknown(t *testing.T) {
 	t.Parallel()
 	node := harness.NewHGX(t)
-	for flag, reason := range map[string]health.Reason{
-		"--nvml.library=/no/such/file": health.NoLibrary, "--path.kmsg=/no/such/file": health.Unreadable,
-		"--path.kmsg=" + sampleLog("nic-dmesg.log"): health.Unreadable,
+	for flag, reason := range map[string]model.Reason{
+		"--nvml.library=/no/such/file": model.NoLibrary, "--path.kmsg=/no/such/file": model.Unreadable,
+		"--path.kmsg=" + sampleLog("nic-dmesg.log"): model.Unreadable,
 	} {
 		j := runCheck(t, node, flag)
 		if j.expect(t, 3); len(j.Unknown) == 0 || j.Unknown[0].Reason != reason {
@@ -61,7 +62,7 @@ func TestCheckHonoursTheReleaseFile(t *testing.T) {
 	node.Write("release", "")
 	node.Bind(node.GPUs[0].Address, "")
 	j := runCheck(t, node)
-	if j.expect(t, 3); j.Unknown[0].Reason != health.Released || node.Usage().Calls != 0 {
+	if j.expect(t, 3); j.Unknown[0].Reason != model.Released || node.Usage().Calls != 0 {
 		t.Errorf("%d calls to NVML, and %s", node.Usage().Calls, j.Stdout)
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"gpu_node_exporter/internal/model"
+
 	"gpu_node_exporter/internal/health"
 	"gpu_node_exporter/internal/health/verdict"
 	"gpu_node_exporter/internal/test/harness"
@@ -33,7 +35,7 @@ func (j judged) expect(t *testing.T, code int, findings ...string) {
 	t.Helper()
 	var got []string
 	for _, f := range j.Findings {
-		got = append(got, strings.TrimSpace(string(f.Check)+" "+f.Device))
+		got = append(got, strings.TrimSpace(f.Check+" "+f.Device))
 		if f.Evidence == "" || f.Action.Sentence() == "" {
 			t.Errorf("no evidence or no action in %+v", f)
 		}
@@ -44,18 +46,18 @@ func (j judged) expect(t *testing.T, code int, findings ...string) {
 }
 
 func exitCodeFor(check string) int {
-	for _, definition := range health.Checks {
-		if string(definition.Check) == check {
-			return map[health.Severity]int{health.Critical: 2, health.Warning: 1}[definition.Severity]
+	for _, definition := range health.Catalogue {
+		if definition.Name == check {
+			return map[model.Severity]int{model.Critical: 2, model.Warning: 1}[definition.Severity]
 		}
 	}
 	return 0
 }
 
 func TestEveryCheckHasASimulatedFault(t *testing.T) {
-	for _, definition := range health.Checks {
-		if !slices.ContainsFunc(simnode.Faults, func(f simnode.Fault) bool { return f.Check == string(definition.Check) }) {
-			t.Error("none for", definition.Check)
+	for _, definition := range health.Catalogue {
+		if !slices.ContainsFunc(simnode.Faults, func(f simnode.Fault) bool { return f.Check == definition.Name }) {
+			t.Error("none for", definition.Name)
 		}
 	}
 }
@@ -208,8 +210,8 @@ func TestWhatNeedsAPrivilegeIsUnknownAndChangesNoExitCode(t *testing.T) {
 	node.Set("init", "!4")
 	j := runCheck(t, node)
 	j.expect(t, 0)
-	for _, check := range []health.Check{health.ACSRedirect, health.GPUUnresponsive} {
-		if !slices.Contains(j.Unknown, health.Unknown{Check: check, Reason: health.NoPrivilege}) {
+	for _, check := range []string{"acs_redirect", "gpu_unresponsive"} {
+		if !slices.Contains(j.Unknown, model.Unknown{Check: check, Reason: model.NoPrivilege}) {
 			t.Errorf("%s is not unknown in %s", check, j.Stdout)
 		}
 	}

@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"testing"
 
+	"gpu_node_exporter/internal/model"
+
 	"gpu_node_exporter/internal/health"
 	"gpu_node_exporter/internal/health/verdict"
 	"gpu_node_exporter/internal/test/harness"
@@ -31,15 +33,15 @@ func privilegesDropped(t *testing.T, node *simnode.Node, arguments ...string) *e
 }
 
 // privilegesTableRow returns the checks that docs/install.md calls unknown without a privilege.
-func privilegesTableRow(t *testing.T, privilege string) (checks []health.Check) {
+func privilegesTableRow(t *testing.T, privilege string) (checks []string) {
 	manual := harness.Must(os.ReadFile(filepath.Join(simnode.Repository(), "docs/install.md")))(t)
 	row := regexp.MustCompile(`(?m)^\| ` + regexp.QuoteMeta(privilege) + `.*\|(.*)\|$`).FindSubmatch(manual)
 	if row == nil {
 		t.Fatalf("docs/install.md has no row for %s", privilege)
 	}
-	for _, definition := range health.Checks {
-		if strings.Contains(string(row[1]), "`"+string(definition.Check)+"`") {
-			checks = append(checks, definition.Check)
+	for _, definition := range health.Catalogue {
+		if strings.Contains(string(row[1]), "`"+definition.Name+"`") {
+			checks = append(checks, definition.Name)
 		}
 	}
 	return slices.Sorted(slices.Values(checks))
@@ -70,9 +72,9 @@ func TestPrivilegesTableIsTrue(t *testing.T) {
 			if outcome.Code != 0 || len(got.Findings) > 0 {
 				t.Errorf("a lack of privilege is no fault of the node, but got %+v", outcome)
 			}
-			var unknown []health.Check
+			var unknown []string
 			for _, u := range got.Unknown {
-				if unknown = append(unknown, u.Check); u.Reason != health.NoPrivilege {
+				if unknown = append(unknown, u.Check); u.Reason != model.NoPrivilege {
 					t.Errorf("wrong reason: %+v", u)
 				}
 			}

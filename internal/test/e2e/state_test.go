@@ -120,7 +120,7 @@ func TestARestartNeitherRepeatsNorLosesEvents(t *testing.T) {
 
 func TestAStateFileThatCannotBeUsedStopsNothingAndIsKept(t *testing.T) {
 	t.Parallel()
-	for content, cause := range map[string]string{"": "damaged", `{"version":1,"inv`: "damaged", `{"gpus":[]}`: "no version", `{"version":2,"inventory":7}`: "newer release"} {
+	for content, cause := range map[string]string{"": "damaged", `{"version":1,"inv`: "damaged", `{"gpus":[]}`: "no version", `{"version":3,"inventory":7}`: "newer release"} {
 		node, file := harness.NewNode(t, simnode.Spec{Kind: "rtx3090"}), filepath.Join(t.TempDir(), "state.json")
 		harness.Check(t, os.WriteFile(file, []byte(content), 0o644))
 		exporter := harness.Serve(t, node, "--path.state="+filepath.Dir(file))

@@ -53,7 +53,7 @@ type tlsVisitor struct {
 func (v tlsVisitor) get(e *harness.Exporter, route string) int {
 	config := &tls.Config{RootCAs: x509.NewCertPool(), Certificates: v.certificates}
 	config.RootCAs.AddCert(v.trusts.Leaf)
-	client := http.Client{Transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}, Timeout: harness.Patience}
+	client := http.Client{Transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}, Timeout: harness.WaitTimeout}
 	response, err := client.Get((&url.URL{Scheme: "https", User: v.user, Host: e.Address}).String() + route)
 	if err != nil {
 		return 0

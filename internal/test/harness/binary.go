@@ -16,8 +16,8 @@ import (
 	"gpu_node_exporter/internal/test/simnode"
 )
 
-// Patience is how long a test waits for what must happen. It is no measure of speed.
-const Patience = 60 * time.Second
+// WaitTimeout is how long a test waits for what must happen. It is no measure of speed.
+const WaitTimeout = 60 * time.Second
 
 var build = sync.OnceValues(func() (string, error) {
 	target := "bin/gpu_node_exporter"
@@ -104,13 +104,13 @@ func RunCommand(t testing.TB, command *exec.Cmd) Outcome {
 // Eventually waits until check returns nil.
 func Eventually(t testing.TB, check func() error) {
 	t.Helper()
-	for end := time.Now().Add(Patience); ; time.Sleep(100 * time.Millisecond) {
+	for end := time.Now().Add(WaitTimeout); ; time.Sleep(100 * time.Millisecond) {
 		err := check()
 		if err == nil {
 			return
 		}
 		if time.Now().After(end) {
-			t.Fatalf("still, after %s: %v", Patience, err)
+			t.Fatalf("still, after %s: %v", WaitTimeout, err)
 		}
 	}
 }

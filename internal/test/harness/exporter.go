@@ -51,7 +51,7 @@ func Serve(t testing.TB, node *simnode.Node, flags ...string) *Exporter {
 // URL is that of a path on the exporter.
 func (e *Exporter) URL(path string) string { return "http://" + e.Address + path }
 
-var client = &http.Client{Timeout: Patience}
+var client = &http.Client{Timeout: WaitTimeout}
 
 // Get returns a response's status and body.
 func Get(url string, header http.Header) (status int, body string, err error) {

@@ -6,7 +6,7 @@ import (
 	"io"
 
 	"gpu_node_exporter/internal/model/kernlog"
-	"gpu_node_exporter/internal/sys/text"
+	"gpu_node_exporter/internal/sys/textfile"
 )
 
 const (
@@ -23,7 +23,7 @@ func eachBlock(r io.Reader, take func([]byte)) (err error) {
 	go func() {
 		defer close(blocks)
 		// Besides those that wait, one is being taken and one filled.
-		err = splitBlocks(r, make([][blockBytes]byte, ahead+2), func(block []byte) { blocks <- undress(block) })
+		err = splitBlocks(r, make([][blockBytes]byte, ahead+2), func(block []byte) { blocks <- textfile.StripFormatting(block) })
 	}()
 	for block := range blocks {
 		take(block)
@@ -59,17 +59,6 @@ func fill(r io.Reader, buffer []byte) (filled int, err error) {
 		filled += n
 	}
 	return filled, err
-}
-
-// undress takes out the colours of dmesg --color, and the no-break spaces of a log pasted from a web page.
-func undress(block []byte) []byte {
-	if bytes.IndexByte(block, '\x1b') >= 0 {
-		block = text.Colours.ReplaceAll(block, nil)
-	}
-	if noBreak := []byte("\u00a0"); bytes.Contains(block, noBreak) {
-		block = bytes.ReplaceAll(block, noBreak, []byte(" "))
-	}
-	return block
 }
 
 // lineAround returns the bounds of the line that holds a position.

@@ -46,7 +46,7 @@ type lineParser struct {
 
 // parse strips whatever mixture of times, hosts and tags stands before the message.
 func (lp *lineParser) parse(raw string) line {
-	raw = strings.TrimSpace(strings.TrimPrefix(raw, "\ufeff"))
+	raw = strings.TrimSpace(raw)
 	if rest, same := strings.CutPrefix(raw, lp.head); same && lp.head != "" {
 		p := lp.afterHead
 		p.raw, p.rest = raw, strings.TrimSpace(rest)

@@ -11,11 +11,15 @@ import (
 	"sync"
 
 	"gpu_node_exporter/internal/model/kernlog"
+	"gpu_node_exporter/internal/sys/textfile"
 )
 
 var keywords = sync.OnceValue(func() *finder {
 	return newFinder(slices.Concat(kernlog.Keywords, sectionKeywords))
 })
+
+// journalSignature opens systemd's binary files.
+const journalSignature = "LPKSHHRH"
 
 // scanner reads one file.
 type scanner struct {
@@ -27,11 +31,12 @@ type scanner struct {
 	last line
 	// sawText and sawKernel tell an empty file and a stranger from a healthy log.
 	sawText, sawKernel bool
+	isJournal          bool
 }
 
 // Scan adds a file's faults. After an error, those before it are still counted.
 func (d *Digest) Scan(r io.Reader) error {
-	r, err := plainText(r)
+	r, err := textfile.Open(r)
 	if err != nil {
 		return err
 	}
@@ -44,6 +49,8 @@ func (d *Digest) Scan(r io.Reader) error {
 		return errors.New("it is cut short")
 	case err != nil:
 		return fmt.Errorf("it could not be read to its end: %w", err)
+	case s.isJournal:
+		return errors.New("it is a binary journal: pipe it through journalctl -k --file")
 	case !s.sawText:
 		return errors.New("it is empty; dmesg and journalctl may need root")
 	case !s.sawKernel:
@@ -82,6 +89,7 @@ func (s *scanner) scanLine(content []byte) {
 	if strings.TrimSpace(raw) == "" {
 		return
 	}
+	s.isJournal = s.isJournal || !s.sawText && strings.HasPrefix(raw, journalSignature)
 	s.sawText = true
 	if s.repeats.startsSection(raw) {
 		s.parser, s.last = kernlog.Parser{}, line{}

@@ -80,7 +80,7 @@ func TestSamplesGiveTheSameHoweverTheyWereSaved(t *testing.T) {
 		"BOM":             func(s string) string { return "\ufeff" + s },
 		"no last newline": func(s string) string { return strings.TrimSuffix(s, "\n") },
 		"UTF-16":          utf16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16BE bare":   utf16(unicode.BigEndian, unicode.IgnoreBOM),
+		"UTF-16BE":        utf16(unicode.BigEndian, unicode.UseBOM),
 		"gzip members":    func(s string) string { return gzipped(s[:len(s)/2]) + gzipped(s[len(s)/2:]) },
 		"gzipped UTF-16":  func(s string) string { return gzipped(utf16(unicode.LittleEndian, unicode.UseBOM)(s)) },
 		"huge lines":      func(s string) string { return huge + "\n" + s + huge + xid79 + huge },

@@ -3,16 +3,16 @@ package record
 import (
 	"slices"
 
+	"gpu_node_exporter/internal/model"
+
 	"gpu_node_exporter/internal/model/kernlog"
-	"gpu_node_exporter/internal/monitor/node"
-	"gpu_node_exporter/internal/source/events"
 	"gpu_node_exporter/internal/tool/recording"
 )
 
 // logged returns the faults that the kernel log and NVML have told of since it was last called.
-func (t *tracker) logged(s *node.Snapshot) []recording.Row {
+func (t *tracker) logged(s *model.Snapshot) []recording.Row {
 	status := recording.OK
-	if s.Events.LogErr != nil {
+	if s.Events.LogFailure != nil {
 		status = recording.Unreadable
 	}
 	rows, last := t.changed(recording.KernelLog, status), t.log
@@ -22,7 +22,7 @@ func (t *tracker) logged(s *node.Snapshot) []recording.Row {
 	for _, entry := range s.Events.Entries {
 		count := entry.Count - countOf(last.Events, entry.Key)
 		// A log that has only now been opened brings the whole boot's faults with it.
-		if last.Events.LogErr != nil {
+		if last.Events.LogFailure != nil {
 			count = min(count, occurrencesSince(last, s, entry.Key))
 		}
 		if count > 0 {
@@ -32,14 +32,14 @@ func (t *tracker) logged(s *node.Snapshot) []recording.Row {
 	return rows
 }
 
-func countOf(r *events.Reading, key kernlog.Key) uint64 {
-	if i, found := slices.BinarySearchFunc(r.Entries, key, events.Entry.Compare); found {
+func countOf(r *model.EventsReading, key kernlog.Key) uint64 {
+	if i, found := slices.BinarySearchFunc(r.Entries, key, model.LoggedFault.Compare); found {
 		return r.Entries[i].Count
 	}
 	return 0
 }
 
-func occurrencesSince(last, now *node.Snapshot, key kernlog.Key) (count uint64) {
+func occurrencesSince(last, now *model.Snapshot, key kernlog.Key) (count uint64) {
 	for _, occurrence := range now.Events.Recent {
 		if occurrence.Key == key && occurrence.At.After(last.Time) {
 			count++

@@ -4,8 +4,8 @@ import (
 	"strconv"
 	"time"
 
-	"gpu_node_exporter/internal/monitor/node"
-	"gpu_node_exporter/internal/source/gpu"
+	"gpu_node_exporter/internal/model"
+
 	"gpu_node_exporter/internal/sys/inflight"
 	"gpu_node_exporter/internal/tool/recording"
 )
@@ -17,8 +17,8 @@ type gpuTracker struct {
 	flows    [2]flowTracker
 	// answered is set once there has been a row to measure from.
 	answered bool
-	// sound is set while the GPU's last word was an answer. One that was dead from the start is no fault of this run.
-	sound bool
+	// healthy is set while the GPU's last word was an answer. One that was dead from the start is no fault of this run.
+	healthy bool
 }
 
 func (t *tracker) gpu(address string) *gpuTracker {
@@ -28,34 +28,34 @@ func (t *tracker) gpu(address string) *gpuTracker {
 	return t.gpus[address]
 }
 
-func (t *tracker) gpuRows(s *node.Snapshot) (rows []recording.Row) {
+func (t *tracker) gpuRows(s *model.Snapshot) (rows []recording.Row) {
 	for _, d := range s.GPU.Devices {
 		g := t.gpu(d.Address)
 		g.identity.GPU, g.identity.UUID, g.identity.Model = strconv.Itoa(d.Index), d.UUID, d.Model
 		row := g.identity
 		row.Status = status(s.GPU, d)
-		if d.Status == gpu.Answering {
-			g.sound = true
+		if d.Status == model.GPUAnswering {
+			g.healthy = true
 			putLevels(&row, &d.Values)
 			g.putGrowth(&row, &d.Values, s.Time, t.longestStep)
 			g.putPCIe(&row, d.Traffic)
 		}
 		rows = append(rows, row)
-		if g.sound && unresponsive(s, d) {
-			g.sound = false
+		if g.healthy && unresponsive(s, d) {
+			g.healthy = false
 			rows = append(rows, faultOf(row, recording.GPUUnresponsive, 1))
 		}
 	}
 	return rows
 }
 
-func status(r *gpu.Reading, d *gpu.Device) string {
+func status(r *model.GPUReading, d *model.GPU) string {
 	switch {
-	case d.Status == gpu.Answering:
+	case d.Status == model.GPUAnswering:
 		return recording.OK
-	case d.Status == gpu.Stuck:
+	case d.Status == model.GPUStuck:
 		return recording.NoAnswer
-	case r.State == gpu.Attached:
+	case r.State == model.NVMLAttached:
 		return recording.Lost
 	default:
 		return string(r.State)
@@ -63,11 +63,11 @@ func status(r *gpu.Reading, d *gpu.Device) string {
 }
 
 // unresponsive tells a GPU that has failed from one that only missed a short interval, or was released.
-func unresponsive(s *node.Snapshot, d *gpu.Device) bool {
-	return d.Status == gpu.Lost || d.Status == gpu.Stuck && s.Time.Sub(d.SilentSince) >= inflight.Patience
+func unresponsive(s *model.Snapshot, d *model.GPU) bool {
+	return d.Status == model.GPULost || d.Status == model.GPUStuck && s.Time.Sub(d.SilentSince) >= inflight.ReadTimeout
 }
 
-func putLevels(row *recording.Row, v *gpu.Values) {
+func putLevels(row *recording.Row, v *model.GPUValues) {
 	row.Put(recording.Power, v.PowerWatts)
 	row.Put(recording.PowerLimit, v.PowerLimitWatts)
 	row.Put(recording.Temperature, v.Celsius)
@@ -87,14 +87,14 @@ func putLevels(row *recording.Row, v *gpu.Values) {
 }
 
 // putGrowth counts energy and throttling across a gap too, so that their columns add up to the run's.
-func (g *gpuTracker) putGrowth(row *recording.Row, v *gpu.Values, at time.Time, longestStep time.Duration) {
+func (g *gpuTracker) putGrowth(row *recording.Row, v *model.GPUValues, at time.Time, longestStep time.Duration) {
 	row.Put(recording.Energy, g.counters[recording.Energy].growth(v.EnergyJoules, at))
 	for reason, m := range recording.ThrottleReasons {
 		row.Put(m, g.counters[m].growth(lookUp(v.ThrottledSeconds, reason), at))
 	}
 	profiled := [2]*float64{v.Activity.NVLinkReceive, v.Activity.NVLinkTransmit}
 	for direction, m := range [2]recording.Measure{recording.NVLinkRx, recording.NVLinkTx} {
-		if bytes := lookUp(v.NVLink.Bytes, gpu.Direction(direction).String()); bytes != nil {
+		if bytes := lookUp(v.NVLink.Bytes, model.Direction(direction).String()); bytes != nil {
 			row.Put(m, g.counters[m].rate(bytes, at, longestStep))
 		} else if rate := profiled[direction]; rate != nil {
 			row.Set(m, rounded(*rate))

@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"time"
 
+	"gpu_node_exporter/internal/model"
+
 	"gpu_node_exporter/internal/monitor/node"
-	"gpu_node_exporter/internal/source/gpu"
 	"gpu_node_exporter/internal/tool/recording"
 )
 
@@ -13,13 +14,13 @@ import (
 const windowDelay = 3 * time.Second
 
 var pcieMeasures = [2]struct{ mean, peak, nearCapacity recording.Measure }{
-	gpu.Receive:  {recording.PCIeRx, recording.PCIeRxPeak, recording.PCIeRxNearCapacity},
-	gpu.Transmit: {recording.PCIeTx, recording.PCIeTxPeak, recording.PCIeTxNearCapacity},
+	model.Receive:  {recording.PCIeRx, recording.PCIeRxPeak, recording.PCIeRxNearCapacity},
+	model.Transmit: {recording.PCIeTx, recording.PCIeTxPeak, recording.PCIeTxNearCapacity},
 }
 
 // flowTracker follows one direction of a GPU's link from row to row.
 type flowTracker struct {
-	last gpu.Flow
+	last model.Flow
 	// peak is the highest rate since the last row, among the windows that ended by seen.
 	peak float64
 	seen time.Time
@@ -40,7 +41,7 @@ func (t *tracker) notePeaks(n *node.Node) {
 	}
 }
 
-func (g *gpuTracker) putPCIe(row *recording.Row, traffic *gpu.Traffic) {
+func (g *gpuTracker) putPCIe(row *recording.Row, traffic *model.Traffic) {
 	first := !g.answered
 	if g.answered = true; traffic == nil {
 		return

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"gpu_node_exporter/internal/monitor/node"
-	"gpu_node_exporter/internal/source/rdma"
+	"gpu_node_exporter/internal/model"
+
 	"gpu_node_exporter/internal/tool/recording"
 )
 
@@ -17,8 +17,8 @@ type portTracker struct {
 }
 
 // portRows has a row for every port seen so far, including those whose card is silent or gone.
-func (t *tracker) portRows(s *node.Snapshot) (rows []recording.Row) {
-	ports := map[string]*rdma.Port{}
+func (t *tracker) portRows(s *model.Snapshot) (rows []recording.Row) {
+	ports := map[string]*model.Port{}
 	for _, device := range s.RDMA.Devices {
 		for i, port := range device.Ports {
 			name := device.Name + "/" + port.Number
@@ -39,9 +39,9 @@ func (t *tracker) portRows(s *node.Snapshot) (rows []recording.Row) {
 		}
 		rows = append(rows, row)
 		switch row.Status {
-		case rdma.StateActive:
+		case model.PortActive, model.PortActiveDefer:
 			p.active = true
-		case rdma.StateDown, rdma.StateInit, recording.Lost:
+		case model.PortDown, model.PortInit, recording.Lost:
 			if p.active {
 				rows = append(rows, faultOf(row, recording.RDMAPortDown, 1))
 			}
@@ -52,17 +52,17 @@ func (t *tracker) portRows(s *node.Snapshot) (rows []recording.Row) {
 }
 
 // bytesOf is nil for a counter that has stopped at its maximum, whose rate would read as zero.
-func bytesOf(port *rdma.Port, counter string) *float64 {
+func bytesOf(port *model.Port, counter string) *float64 {
 	if slices.Contains(port.StuckCounters, counter) {
 		return nil
 	}
 	return lookUp(port.Counters, counter)
 }
 
-func absence(r *rdma.Reading, port string) string {
+func absence(r *model.RDMAReading, port string) string {
 	name, _, _ := strings.Cut(port, "/")
-	listed := slices.ContainsFunc(r.Devices, func(d *rdma.Device) bool { return d.Name == name })
-	if listed || r.Err != nil && len(r.Devices) == 0 {
+	listed := slices.ContainsFunc(r.Devices, func(d *model.RDMADevice) bool { return d.Name == name })
+	if listed || r.Failure != nil && len(r.Devices) == 0 {
 		return recording.NoAnswer
 	}
 	return recording.Lost

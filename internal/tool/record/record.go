@@ -6,17 +6,19 @@ import (
 	"fmt"
 	"time"
 
+	"gpu_node_exporter/internal/model"
+
 	"gpu_node_exporter/internal/monitor/node"
-	"gpu_node_exporter/internal/source/gpu"
 	"gpu_node_exporter/internal/sys/inflight"
 	"gpu_node_exporter/internal/tool/recording"
 )
 
+// Sources are those that a recording reads.
+var Sources = model.Sources{model.SourceGPU, model.SourceRDMA, model.SourceEvents}
+
 const (
-	// Sources are those that a recording reads.
-	Sources = node.GPU | node.RDMA | node.Events
 	// MinInterval is the length of one PCIe window.
-	MinInterval = gpu.SampleInterval
+	MinInterval = model.SampleInterval
 
 	// flushInterval keeps what a kill takes with it under a second.
 	flushInterval = 500 * time.Millisecond
@@ -24,14 +26,14 @@ const (
 	startLimit = 5 * time.Second
 	// edgeLimit is the time that the first and the last reading get, whatever the interval.
 	edgeLimit = time.Second
-	// lastWords is the time for the fault that ended a benchmark to reach us.
-	lastWords = 300 * time.Millisecond
+	// faultDelay is the time for the fault that ended a benchmark to reach us.
+	faultDelay = 300 * time.Millisecond
 )
 
 // Wants asks NVML for what is recorded, and no more.
-func Wants(interval time.Duration) gpu.Wants {
+func Wants(interval time.Duration) model.Wants {
 	// Under the interval, so that an early read still starts a new window.
-	return gpu.Wants{Traffic: true, LoadOnly: true, Profiling: true, ProfileWindow: interval / 2}
+	return model.Wants{Traffic: true, LoadOnly: true, Profiling: true, ProfileWindow: interval / 2}
 }
 
 // Recorder makes one recording.
@@ -77,8 +79,8 @@ func (r *Recorder) Run(ctx context.Context, started func()) (err error) {
 	if err := r.File.Flush(); err != nil {
 		return err
 	}
-	time.Sleep(lastWords)
-	r.write(last.Time, r.rows.logged(r.read(node.Events, edgeLimit)))
+	time.Sleep(faultDelay)
+	r.write(last.Time, r.rows.logged(r.read(model.Sources{model.SourceEvents}, edgeLimit)))
 	return nil
 }
 
@@ -87,21 +89,21 @@ func (r *Recorder) awaitNode(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, startLimit)
 	defer cancel()
 	for ctx.Err() == nil {
-		if s := r.Node.Read(ctx, Sources); s.GPU.State != gpu.Starting && !s.Events.Replaying() {
+		if s := r.Node.Read(ctx, Sources); s.GPU.State != model.NVMLStarting && !s.Events.Replaying() {
 			return
 		}
 		time.Sleep(MinInterval)
 	}
 }
 
-func (r *Recorder) warnOf(first *node.Snapshot) {
-	if first.GPU.Err != nil {
-		r.Warn(fmt.Errorf("no GPU is recorded until NVML answers: %w", first.GPU.Err))
+func (r *Recorder) warnOf(first *model.Snapshot) {
+	if first.GPU.Failure != nil {
+		r.Warn(fmt.Errorf("no GPU is recorded until NVML answers: %s", first.GPU.Failure))
 	} else if len(first.GPU.Devices) == 0 {
 		r.Warn(fmt.Errorf("no GPU is recorded for now: NVML lists none, and its state is %s", first.GPU.State))
 	}
-	if err := first.LogFault(); err != nil {
-		r.Warn(fmt.Errorf("of the kernel's faults, only the Xids that NVML reports are recorded: %w", err))
+	if failure := first.LogFailure(); failure != nil {
+		r.Warn(fmt.Errorf("of the kernel's faults, only the Xids that NVML reports are recorded: %s", failure))
 	}
 }
 
@@ -129,7 +131,7 @@ func (r *Recorder) keepPace(ctx context.Context) error {
 		case now.Before(due):
 			// However long the interval, faults are written as they come, and PCIe windows taken before they expire.
 			r.rows.notePeaks(r.Node)
-			r.write(now, r.rows.logged(r.read(node.Events, edgeLimit)))
+			r.write(now, r.rows.logged(r.read(model.Sources{model.SourceEvents}, edgeLimit)))
 		default:
 			due = r.start.Add((now.Sub(r.start) + r.Interval/2).Truncate(r.Interval) + r.Interval)
 			// A device that is slow keeps its read, and the next tick takes the answer.
@@ -139,7 +141,7 @@ func (r *Recorder) keepPace(ctx context.Context) error {
 }
 
 // sample adds a row for each device.
-func (r *Recorder) sample(limit time.Duration) *node.Snapshot {
+func (r *Recorder) sample(limit time.Duration) *model.Snapshot {
 	s := r.read(Sources, limit)
 	if r.start.IsZero() {
 		r.start = s.Time
@@ -149,8 +151,8 @@ func (r *Recorder) sample(limit time.Duration) *node.Snapshot {
 	return s
 }
 
-func (r *Recorder) read(sources node.Sources, limit time.Duration) *node.Snapshot {
-	ctx, cancel := context.WithTimeout(context.Background(), min(limit, inflight.Patience))
+func (r *Recorder) read(sources model.Sources, limit time.Duration) *model.Snapshot {
+	ctx, cancel := context.WithTimeout(context.Background(), min(limit, inflight.ReadTimeout))
 	defer cancel()
 	return r.Node.Read(ctx, sources)
 }

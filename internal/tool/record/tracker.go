@@ -4,7 +4,8 @@ import (
 	"math"
 	"time"
 
-	"gpu_node_exporter/internal/monitor/node"
+	"gpu_node_exporter/internal/model"
+
 	"gpu_node_exporter/internal/sys/inflight"
 	"gpu_node_exporter/internal/tool/recording"
 )
@@ -18,18 +19,18 @@ type tracker struct {
 	sources     map[string]string
 	peaksNoted  time.Time
 	// log is the last snapshot whose events were looked at.
-	log *node.Snapshot
+	log *model.Snapshot
 }
 
 func newTracker(interval time.Duration) *tracker {
 	return &tracker{
-		longestStep: 2*interval + inflight.Patience,
+		longestStep: 2*interval + inflight.ReadTimeout,
 		gpus:        map[string]*gpuTracker{}, ports: map[string]*portTracker{}, sources: map[string]string{},
 	}
 }
 
 // of returns at least one row, so that a recording of nothing still has a length.
-func (t *tracker) of(s *node.Snapshot) []recording.Row {
+func (t *tracker) of(s *model.Snapshot) []recording.Row {
 	rows := append(t.gpuRows(s), t.portRows(s)...)
 	if len(rows) == 0 {
 		delete(t.sources, recording.NVML)

@@ -1,17 +1,14 @@
 package record
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"testing"
 	"time"
 
+	"gpu_node_exporter/internal/model"
+
 	"gpu_node_exporter/internal/model/kernlog"
-	"gpu_node_exporter/internal/monitor/node"
-	"gpu_node_exporter/internal/source/events"
-	"gpu_node_exporter/internal/source/gpu"
-	"gpu_node_exporter/internal/source/rdma"
 	"gpu_node_exporter/internal/tool/recording"
 )
 
@@ -19,12 +16,12 @@ const address = "0000:18:00.0"
 
 func at(second int) time.Time { return time.Unix(1e9+int64(second), 0) }
 
-func snapshot(second int, devices ...*gpu.Device) *node.Snapshot {
-	return &node.Snapshot{Time: at(second), GPU: &gpu.Reading{State: gpu.Attached, Devices: devices}, RDMA: &rdma.Reading{}, Events: &events.Reading{}}
+func snapshot(second int, devices ...*model.GPU) *model.Snapshot {
+	return &model.Snapshot{Time: at(second), GPU: &model.GPUReading{State: model.NVMLAttached, Devices: devices}, RDMA: &model.RDMAReading{}, Events: &model.EventsReading{}}
 }
 
-func device(status gpu.Status) *gpu.Device {
-	return &gpu.Device{Identity: gpu.Identity{Address: address}, Status: status}
+func device(status model.GPUStatus) *model.GPU {
+	return &model.GPU{GPUIdentity: model.GPUIdentity{Address: address}, Status: status}
 }
 
 func cell(row recording.Row, m recording.Measure) string {
@@ -57,8 +54,8 @@ func TestCountersAcrossGapsAndResets(t *testing.T) {
 		{5, 150, "100", "100"},
 		{60, 950, "800", ""},
 	} {
-		d := device(gpu.Answering)
-		d.Values = gpu.Values{EnergyJoules: &step.count, NVLink: gpu.NVLink{Bytes: map[string]float64{"rx": step.count}}}
+		d := device(model.GPUAnswering)
+		d.Values = model.GPUValues{EnergyJoules: &step.count, NVLink: model.NVLinks{Bytes: map[string]float64{"rx": step.count}}}
 		row := tracker.of(snapshot(step.second, d))[0]
 		if energy, rate := cell(row, recording.Energy), cell(row, recording.NVLinkRx); energy != step.energy || rate != step.rate {
 			t.Errorf("%+v: got the energy %q and the rate %q", step, energy, rate)
@@ -68,15 +65,15 @@ func TestCountersAcrossGapsAndResets(t *testing.T) {
 
 func TestOnlyALongSilenceIsAFaultAndOnlyOnce(t *testing.T) {
 	tracker := newTracker(time.Second)
-	tracker.of(snapshot(0, device(gpu.Answering)))
-	stuck := device(gpu.Stuck)
+	tracker.of(snapshot(0, device(model.GPUAnswering)))
+	stuck := device(model.GPUStuck)
 	stuck.SilentSince = at(1)
 	for i, want := range []int{0, 0, 1, 0} {
 		if got := faults(tracker.of(snapshot(1+i, stuck))); len(got) != want {
 			t.Errorf("after %d s of silence: got the faults %q", i, got)
 		}
 	}
-	if got := faults(newTracker(time.Second).of(snapshot(0, device(gpu.Lost)))); got != nil {
+	if got := faults(newTracker(time.Second).of(snapshot(0, device(model.GPULost)))); got != nil {
 		t.Errorf("a GPU that was lost before the start gave %q", got)
 	}
 }
@@ -84,12 +81,12 @@ func TestOnlyALongSilenceIsAFaultAndOnlyOnce(t *testing.T) {
 func TestALogThatOpensLateBringsNoOldFaults(t *testing.T) {
 	tracker := newTracker(time.Second)
 	closed := snapshot(0)
-	closed.Events.LogErr = errors.New("not yet")
+	closed.Events.LogFailure = model.NewProblem(model.Unreadable, "not yet")
 	tracker.of(closed)
 
 	key, opened := kernlog.Key{Kind: kernlog.Xid, Address: address, Code: 13}, snapshot(2)
-	opened.Events.Serial, opened.Events.Entries = 3, []events.Entry{{Key: key, Count: 3}}
-	opened.Events.Recent = []events.Occurrence{{Key: key}, {Key: key, At: at(-500)}, {Key: key, At: at(1)}}
+	opened.Events.Serial, opened.Events.Entries = 3, []model.LoggedFault{{Key: key, Count: 3}}
+	opened.Events.Recent = []model.Occurrence{{Key: key}, {Key: key, At: at(-500)}, {Key: key, At: at(1)}}
 	if got := faults(tracker.of(opened)); !slices.Equal(got, []string{"xid 1"}) {
 		t.Errorf("got the faults %q", got)
 	}

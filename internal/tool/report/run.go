@@ -9,7 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"gpu_node_exporter/internal/source/gpu"
+	"gpu_node_exporter/internal/model"
+
 	"gpu_node_exporter/internal/sys/text"
 	"gpu_node_exporter/internal/tool/recording"
 	"gpu_node_exporter/internal/tool/runfile"
@@ -100,7 +101,7 @@ func (t *runTally) noteSource(row *recording.Row) {
 	}
 	last, known := t.sources[row.Device]
 	t.sources[row.Device] = row.Status
-	if row.Status == last || !known && (row.Status == recording.OK || row.Status == string(gpu.Attached)) {
+	if row.Status == last || !known && (row.Status == recording.OK || row.Status == string(model.NVMLAttached)) {
 		return
 	}
 	at := seconds(row.Elapsed - t.first)

@@ -64,7 +64,7 @@ type dmonFile struct {
 }
 
 func (r *reader) dmonParser(header string) (parser, error) {
-	names := dmonHeader.FindStringSubmatch(strings.TrimPrefix(header, "\ufeff"))
+	names := dmonHeader.FindStringSubmatch(header)
 	if names == nil {
 		return nil, nil
 	}

@@ -9,20 +9,15 @@ import (
 	"io"
 	"strings"
 
-	"gpu_node_exporter/internal/sys/text"
+	"gpu_node_exporter/internal/sys/textfile"
 )
 
-const maxLineBytes = 1 << 20
+const (
+	maxLineBytes = 1 << 20
+	dosEndOfFile = "\x1a"
+)
 
 var errCutShort = errors.New("the gzip data is cut short")
-
-// otherPackings gives advice by a file's first bytes.
-var otherPackings = map[string]string{
-	"PK\x03\x04":       "it is a workbook or a zip archive: save or unpack it as CSV",
-	"\xd0\xcf\x11\xe0": "it is a workbook: save it as CSV",
-	"\xfd7zX":          "it is packed with xz: give xzcat's output as -",
-	"\x28\xb5\x2f\xfd": "it is packed with zstd: give zstdcat's output as -",
-}
 
 type line struct {
 	text string
@@ -41,30 +36,14 @@ type lines struct {
 }
 
 func newLines(file io.Reader) (*lines, error) {
-	unpacked, err := unpack(file)
+	unpacked, err := textfile.Open(file)
 	if err != nil {
-		return nil, err
+		return nil, explain(err)
 	}
-	l := &lines{scanner: bufio.NewScanner(text.UTF8(unpacked))}
+	l := &lines{scanner: bufio.NewScanner(unpacked)}
 	l.scanner.Buffer(make([]byte, 64<<10), maxLineBytes)
 	l.scanner.Split(splitLines)
 	return l, nil
-}
-
-func unpack(file io.Reader) (io.Reader, error) {
-	buffered := bufio.NewReader(file)
-	magic, err := buffered.Peek(4)
-	if advice, packed := otherPackings[string(magic)]; packed {
-		return nil, errors.New(advice)
-	}
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
-	}
-	if !bytes.HasPrefix(magic, []byte{0x1f, 0x8b}) {
-		return buffered, nil
-	}
-	unpacked, err := gzip.NewReader(buffered)
-	return unpacked, explain(err)
 }
 
 func explain(err error) error {
@@ -96,19 +75,11 @@ func splitLines(data []byte, atEOF bool) (advance int, token []byte, err error) 
 // peek returns up to count lines after the present one.
 func (l *lines) peek(count int) []line {
 	for len(l.ahead) < count && l.scanner.Scan() {
-		raw := l.scanner.Text()
+		raw := string(textfile.StripFormatting(l.scanner.Bytes()))
 		content := strings.TrimRight(raw, "\r\n")
-		l.ahead = append(l.ahead, line{plain(content), len(content) < len(raw)})
+		l.ahead = append(l.ahead, line{strings.TrimSuffix(content, dosEndOfFile), len(content) < len(raw)})
 	}
 	return l.ahead[:min(count, len(l.ahead))]
-}
-
-// plain undoes what a terminal's log, a web page or DOS adds to a line.
-func plain(content string) string {
-	if strings.IndexByte(content, '\x1b') >= 0 {
-		content = text.Colours.ReplaceAllString(content, "")
-	}
-	return strings.ReplaceAll(strings.TrimSuffix(content, "\x1a"), "\u00a0", " ")
 }
 
 func (l *lines) next() bool {

@@ -42,7 +42,7 @@ func newTable(l *lines, header string, known func(name string) bool) *table {
 	return best
 }
 
-func canonical(name string) string { return strings.ToLower(strings.TrimPrefix(name, "\ufeff")) }
+func canonical(name string) string { return strings.ToLower(name) }
 
 // split returns trimmed cells, which last until the next call.
 func (t *table) split(line string) []string {

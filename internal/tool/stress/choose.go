@@ -7,9 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"gpu_node_exporter/internal/monitor/node"
-	"gpu_node_exporter/internal/source/gpu"
-	"gpu_node_exporter/internal/source/pci"
+	"gpu_node_exporter/internal/model"
+
 	"gpu_node_exporter/internal/sys/text"
 )
 
@@ -20,11 +19,11 @@ const All = "all"
 const idleMemory = 1 << 30
 
 // candidates are the GPUs that NVML lists and, unless we are kept from some, those that only the bus does.
-func candidates(s *node.Snapshot) (gpus []*GPU) {
+func candidates(s *model.Snapshot) (gpus []*GPU) {
 	for _, d := range s.GPU.Devices {
 		gpus = append(gpus, &GPU{Index: new(d.Index), Address: d.Address, UUID: d.UUID, Model: d.Model})
 	}
-	for _, endpoint := range s.PCI.Of(pci.GPU) {
+	for _, endpoint := range s.PCI.Of(model.KindGPU) {
 		if s.GPU.Device(endpoint.Address) == nil && !s.GPU.Restricted && !s.PCI.Devices[endpoint.Address].PassedThrough() {
 			gpus = append(gpus, &GPU{Address: endpoint.Address})
 		}
@@ -32,7 +31,7 @@ func candidates(s *node.Snapshot) (gpus []*GPU) {
 	return gpus
 }
 
-func choose(s *node.Snapshot, names []string) ([]*GPU, error) {
+func choose(s *model.Snapshot, names []string) ([]*GPU, error) {
 	all := candidates(s)
 	if len(all) == 0 {
 		return nil, errors.New("this node has no NVIDIA GPU")
@@ -64,7 +63,7 @@ func (g *GPU) name() string {
 }
 
 // refuseBusy names every GPU that is in use, or may be.
-func refuseBusy(r *gpu.Reading, gpus []*GPU) error {
+func refuseBusy(r *model.GPUReading, gpus []*GPU) error {
 	var reasons []string
 	for _, g := range gpus {
 		if use := signOfUse(r.Device(g.Address)); use != "" {
@@ -79,7 +78,7 @@ func refuseBusy(r *gpu.Reading, gpus []*GPU) error {
 	return fmt.Errorf("%s; choose others with --gpus, or go on with --force", strings.Join(reasons, "; "))
 }
 
-func signOfUse(d *gpu.Device) string {
+func signOfUse(d *model.GPU) string {
 	if d == nil {
 		return ""
 	}
@@ -98,22 +97,22 @@ func signOfUse(d *gpu.Device) string {
 	}
 }
 
-func causeForDoubt(r *gpu.Reading, d *gpu.Device) string {
+func causeForDoubt(r *model.GPUReading, d *model.GPU) string {
 	switch {
-	case r.State != gpu.Attached && r.Err != nil:
-		return fmt.Sprintf("NVML cannot be asked (%s: %s)", r.State, r.Err)
-	case r.State != gpu.Attached:
+	case r.State != model.NVMLAttached && r.Failure != nil:
+		return fmt.Sprintf("NVML cannot be asked (%s: %s)", r.State, r.Failure)
+	case r.State != model.NVMLAttached:
 		return fmt.Sprintf("NVML cannot be asked (%s)", r.State)
 	case d == nil:
 		return "NVML does not list it"
-	case d.Status != gpu.Answering:
-		return fmt.Sprint(d.Err)
+	case d.Status != model.GPUAnswering:
+		return fmt.Sprint(d.Failure)
 	case d.Values.Utilization == nil || d.Values.Memory.Used == nil:
 		return "NVML does not give its utilisation and memory"
 	}
 	for call, failure := range d.Problems {
 		if strings.Contains(call, "RunningProcesses") {
-			return "NVML does not list its processes: " + failure
+			return "NVML does not list its processes: " + failure.Text
 		}
 	}
 	return ""

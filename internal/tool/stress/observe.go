@@ -1,24 +1,21 @@
 package stress
 
 import (
-	"slices"
+	"gpu_node_exporter/internal/model"
 
 	"gpu_node_exporter/internal/model/pcie"
-	"gpu_node_exporter/internal/monitor/node"
-	"gpu_node_exporter/internal/source/gpu"
-	"gpu_node_exporter/internal/source/pci"
 )
 
 // observation is what the node showed of one GPU during one phase.
 type observation struct {
-	first, last *gpu.Traffic
+	first, last *model.Traffic
 	peaks       [2]*float64
 	// capacity and bottleneck are as last seen, since a link speeds up under load.
 	capacity   *float64
 	bottleneck *Bottleneck
 }
 
-func (o *observation) add(s *node.Snapshot, address string, trace gpu.Trace) {
+func (o *observation) add(s *model.Snapshot, address string, trace model.Trace) {
 	o.capacity, o.bottleneck = nil, nil
 	if d := s.GPU.Device(address); d != nil && d.Traffic != nil {
 		if o.first == nil {
@@ -27,7 +24,7 @@ func (o *observation) add(s *node.Snapshot, address string, trace gpu.Trace) {
 		o.last, o.capacity = d.Traffic, d.Traffic.Capacity
 	}
 	for direction, points := range trace {
-		if peak := gpu.Peak(points); peak != nil && (o.peaks[direction] == nil || *peak > *o.peaks[direction]) {
+		if peak := model.Peak(points); peak != nil && (o.peaks[direction] == nil || *peak > *o.peaks[direction]) {
 			o.peaks[direction] = peak
 		}
 	}
@@ -46,23 +43,16 @@ func (o *observation) add(s *node.Snapshot, address string, trace gpu.Trace) {
 	}
 }
 
-func endpointAt(s *node.Snapshot, address string) pci.Endpoint {
-	if i := slices.IndexFunc(s.PCI.Endpoints, func(e pci.Endpoint) bool { return e.Address == address }); i >= 0 {
-		return s.PCI.Endpoints[i]
-	}
-	return pci.Endpoint{}
-}
-
 // linksTo gives none in a virtual machine, whose links are make-believe.
-func linksTo(s *node.Snapshot, address string) []pci.Link {
+func linksTo(s *model.Snapshot, address string) []model.PCIeLink {
 	if s.Virtual() {
 		return nil
 	}
-	return s.PCI.Links(endpointAt(s, address))
+	return s.PCI.Links(s.PCI.Endpoint(address))
 }
 
 // capacityOf is zero if unknown.
-func capacityOf(d *pci.Device) float64 {
+func capacityOf(d *model.PCIDevice) float64 {
 	if d == nil || d.Speed == nil || d.Width == nil {
 		return 0
 	}

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/alecthomas/units"
+	"gpu_node_exporter/internal/model"
 
-	"gpu_node_exporter/internal/source/gpu"
+	"github.com/alecthomas/units"
 )
 
 // Direction is that of a copy.
@@ -21,11 +21,11 @@ const (
 	DeviceToHost Direction = "d2h"
 )
 
-func (d Direction) ofSampler() gpu.Direction {
+func (d Direction) ofSampler() model.Direction {
 	if d == HostToDevice {
-		return gpu.Receive
+		return model.Receive
 	}
-	return gpu.Transmit
+	return model.Transmit
 }
 
 const (

@@ -1,98 +1,49 @@
 package stress
 
 import (
-	"bufio"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"os/exec"
-	"syscall"
 	"time"
+
+	"gpu_node_exporter/internal/sys/subproc"
 )
 
-// killGrace is how long past StopGrace a child is killed, and how long after that it is given up on.
-const killGrace = time.Second
+// killTimeout is how long a child that has been killed may take to go.
+const killTimeout = 4 * time.Second
 
 // child is the parent's end of one GPU's process.
 type child struct {
-	cmd    *exec.Cmd
-	orders io.WriteCloser
-	// messages is closed once the process is gone and exit is set.
+	*subproc.Process[Order]
 	messages chan Message
-	exit     error
 	// silence is how long it may send nothing.
 	silence time.Duration
 }
 
-func startChild(silence time.Duration) (*child, error) {
-	messages, childsEnd, err := os.Pipe()
+func startChild(setup Setup, silence time.Duration) (c *child, err error) {
+	messages := make(chan Message)
+	process, err := Child.Start(setup, nil, func(message Message) error {
+		messages <- message
+		return nil
+	})
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = childsEnd.Close() }()
-	c := &child{messages: make(chan Message), silence: silence, cmd: exec.Command("/proc/self/exe", ChildCommand)}
-	c.cmd.Args[0], c.cmd.ExtraFiles = os.Args[0], []*os.File{childsEnd}
-	// A terminal's Ctrl-C is for the parent, which then stops the child in order.
-	c.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	orders, ordersErr := c.cmd.StdinPipe()
-	stderr, stderrErr := c.cmd.StderrPipe()
-	if err = errors.Join(ordersErr, stderrErr); err == nil {
-		err = c.cmd.Start()
-	}
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("starting the CUDA process: %w", err), messages.Close())
-	}
-	c.orders = orders
-	go c.receive(messages, stderr)
-	return c, nil
+	return &child{Process: process, messages: messages, silence: silence}, nil
 }
 
-func (c *child) receive(messages io.ReadCloser, stderr io.Reader) {
-	defer close(c.messages)
-	// A crash names its cause first, and then prints every goroutine.
-	firstLine := make(chan string, 1)
-	go func() {
-		lines := bufio.NewScanner(stderr)
-		lines.Scan()
-		firstLine <- lines.Text()
-		_, _ = io.Copy(io.Discard, stderr)
-	}()
-	for decoder := json.NewDecoder(messages); ; {
-		var message Message
-		if decoder.Decode(&message) != nil {
-			break
-		}
-		c.messages <- message
-	}
-	_ = messages.Close()
-	var cause string
-	select {
-	case cause = <-firstLine:
-	case <-time.After(killGrace):
-	}
-	_ = c.cmd.Wait() // ProcessState tells
-	if c.exit = fmt.Errorf("the CUDA process ended (%s)", c.cmd.ProcessState); cause != "" {
-		c.exit = fmt.Errorf("%w: %s", c.exit, cause)
-	}
-}
-
-// ask sends a request and waits for its answer, or until abandon is closed.
-func ask[R Setup | Order](c *child, request R, abandon <-chan struct{}) ([]Copies, error) {
-	// If this fails the child has ended, which its exit will tell.
-	_ = json.NewEncoder(c.orders).Encode(request)
+// await waits for the answer to the Setup or the last Order, or until abandon is closed.
+func (c *child) await(abandon <-chan struct{}) ([]Copies, error) {
 	for {
 		select {
-		case message, open := <-c.messages:
-			switch {
-			case !open:
-				return nil, c.exit
-			case message.Failure != "":
+		case message := <-c.messages:
+			if message.Failure != "" {
 				return nil, errors.New(message.Failure)
-			case message.Done:
+			}
+			if message.Done {
 				return message.Copies, nil
 			}
+		case <-c.Exited():
+			return nil, c.Err()
 		case <-time.After(c.silence):
 			return nil, fmt.Errorf("libcuda has not answered for %s (--timeout)", c.silence)
 		case <-abandon:
@@ -101,22 +52,17 @@ func ask[R Setup | Order](c *child, request R, abandon <-chan struct{}) ([]Copie
 	}
 }
 
-// interrupt makes the child answer the Order under way early, and then end.
-func (c *child) interrupt() { _ = c.orders.Close() }
-
-// stop returns once the process is gone, or has proved that it cannot be ended.
-func (c *child) stop() error {
-	c.interrupt()
-	kill := time.AfterFunc(StopGrace+killGrace, func() { _ = c.cmd.Process.Kill() })
-	defer kill.Stop()
-	for giveUp := time.After(StopGrace + 5*killGrace); ; {
+// stopAndWait returns once the process is gone, or has proved that it cannot be ended.
+func (c *child) stopAndWait() error {
+	c.Stop()
+	giveUp := time.After(Child.StopGrace + killTimeout)
+	for {
 		select {
-		case _, open := <-c.messages:
-			if !open {
-				return nil
-			}
+		case <-c.messages:
+		case <-c.Exited():
+			return nil
 		case <-giveUp:
-			return fmt.Errorf("the CUDA process %d is stuck in the driver and cannot be killed", c.cmd.Process.Pid)
+			return fmt.Errorf("the CUDA process %d is stuck in the driver and cannot be killed", c.PID())
 		}
 	}
 }

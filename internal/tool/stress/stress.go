@@ -11,16 +11,17 @@ import (
 	"slices"
 	"time"
 
+	"gpu_node_exporter/internal/model"
+
 	"gpu_node_exporter/internal/monitor/node"
-	"gpu_node_exporter/internal/source/gpu"
 	"gpu_node_exporter/internal/sys/inflight"
 )
 
 // Sources are those that Run reads.
-const Sources = node.GPU | node.PCI | node.Events
+var Sources = model.Sources{model.SourceGPU, model.SourceHost, model.SourcePCI, model.SourceEvents}
 
 // Wants is what Run needs of NVML.
-var Wants = gpu.Wants{Traffic: true, Processes: true}
+var Wants = model.Wants{Traffic: true, Processes: true}
 
 const (
 	idleDuration = time.Second
@@ -58,7 +59,8 @@ func Run(signalled context.Context, n *node.Node, options Options) (*Result, err
 	if err != nil {
 		return nil, err
 	}
-	if r.prepare(); ctx.Err() != nil {
+	r.prepare()
+	if ctx.Err() != nil {
 		return nil, errors.Join(context.Cause(ctx), r.stopChildren())
 	}
 	r.runPhase(Order{Duration: idleDuration})
@@ -79,7 +81,7 @@ func Run(signalled context.Context, n *node.Node, options Options) (*Result, err
 }
 
 func (r *run) chooseTargets() ([]*GPU, error) {
-	first := r.settle()
+	first := r.awaitNode()
 	if r.ctx.Err() != nil {
 		return nil, context.Cause(r.ctx)
 	}
@@ -93,11 +95,11 @@ func (r *run) chooseTargets() ([]*GPU, error) {
 	return gpus, err
 }
 
-// settle waits for NVML to start, and for the kernel log's past, which must not count as part of the run.
-func (r *run) settle() *node.Snapshot {
+// awaitNode waits for NVML to start, and for the kernel log's past, which must not count as part of the run.
+func (r *run) awaitNode() *model.Snapshot {
 	for end := time.Now().Add(r.Timeout); ; time.Sleep(readPeriod / 5) {
 		s := r.node.Read(context.Background(), Sources)
-		starting := s.GPU.State == gpu.Starting || s.GPU.State == gpu.Attached && !s.GPU.SilentSince.IsZero() ||
+		starting := s.GPU.State == model.NVMLStarting || s.GPU.State == model.NVMLAttached && !s.GPU.SilentSince.IsZero() ||
 			s.Events.Replaying()
 		if !starting || time.Now().After(end) || r.ctx.Err() != nil {
 			return s
@@ -108,26 +110,25 @@ func (r *run) settle() *node.Snapshot {
 // prepare has every GPU ready before any is loaded.
 func (r *run) prepare() {
 	for _, t := range r.targets {
+		setup := Setup{Library: r.Library, Address: t.Address, Directions: r.Directions, Size: r.Size, MaxStreams: slices.Max(r.Streams)}
 		var err error
-		if t.child, err = startChild(r.Timeout); err != nil {
+		if t.child, err = startChild(setup, r.Timeout); err != nil {
 			r.fail(err)
 			return
 		}
 	}
 	context.AfterFunc(r.ctx, func() {
 		for _, t := range r.targets {
-			t.child.interrupt()
+			t.child.Stop()
 		}
-		time.AfterFunc(StopGrace, func() { close(r.abandon) })
+		time.AfterFunc(finishTimeout, func() { close(r.abandon) })
 	})
-	inflight.Map(r.targets, func(t *target) []Copies {
-		return askTarget(r, t, Setup{Library: r.Library, Address: t.Address, Directions: r.Directions, Size: r.Size, MaxStreams: slices.Max(r.Streams)})
-	})
+	inflight.Map(r.targets, r.await)
 }
 
-// askTarget ends the whole run if one GPU fails, since the others' figures would no longer be under the same load.
-func askTarget[R Setup | Order](r *run, t *target, request R) []Copies {
-	copies, err := ask(t.child, request, r.abandon)
+// await ends the whole run if one GPU fails, since the others' figures would no longer be under the same load.
+func (r *run) await(t *target) []Copies {
+	copies, err := t.child.await(r.abandon)
 	if err != nil {
 		r.fail(fmt.Errorf("%s: %w", t.name(), err))
 	}
@@ -144,7 +145,10 @@ func (r *run) runPhase(order Order) {
 	answered, done := context.WithCancel(context.Background())
 	go func() {
 		defer done()
-		copies = inflight.Map(r.targets, func(t *target) []Copies { return askTarget(r, t, order) })
+		copies = inflight.Map(r.targets, func(t *target) []Copies {
+			t.child.Send(order)
+			return r.await(t)
+		})
 	}()
 	seen := r.observe(answered, start, order.Duration)
 	for i, t := range r.targets {
@@ -166,7 +170,7 @@ func (r *run) observe(answered context.Context, start time.Time, duration time.D
 		case <-tick.C:
 		}
 		s := r.read()
-		traces := r.node.Traces(start.Add(gpu.SampleInterval))
+		traces := r.node.Traces(start.Add(model.SampleInterval))
 		if r.ctx.Err() == nil && time.Since(start) < duration {
 			for i, t := range r.targets {
 				seen[i].add(s, t.Address, traces[t.Address])
@@ -175,7 +179,7 @@ func (r *run) observe(answered context.Context, start time.Time, duration time.D
 	}
 }
 
-func (r *run) read() *node.Snapshot {
+func (r *run) read() *model.Snapshot {
 	s := r.node.Read(context.Background(), Sources)
 	for _, t := range r.targets {
 		t.watch.add(s)
@@ -188,6 +192,6 @@ func (r *run) stopChildren() error {
 		if t.child == nil {
 			return nil
 		}
-		return t.child.stop()
+		return t.child.stopAndWait()
 	})...)
 }

@@ -5,11 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"gpu_node_exporter/internal/model"
+
 	"gpu_node_exporter/internal/model/kernlog"
 	"gpu_node_exporter/internal/model/pcie"
-	"gpu_node_exporter/internal/monitor/node"
-	"gpu_node_exporter/internal/source/events"
-	"gpu_node_exporter/internal/source/pci"
 )
 
 // maxLinkChanges bounds the list, not the count.
@@ -30,13 +29,13 @@ type pathWatch struct {
 	changes     []LinkChange
 	changeCount int
 
-	firstEvents, lastEvents *events.Reading
+	firstEvents, lastEvents *model.EventsReading
 }
 
 type aerRise struct{ correctable, nonFatal, fatal rise }
 
-func newPathWatch(s *node.Snapshot, address string) *pathWatch {
-	w := &pathWatch{address: address, start: s.Time, path: endpointAt(s, address).Path, links: map[string]string{}, firstEvents: s.Events}
+func newPathWatch(s *model.Snapshot, address string) *pathWatch {
+	w := &pathWatch{address: address, start: s.Time, path: s.PCI.Endpoint(address).Path, links: map[string]string{}, firstEvents: s.Events}
 	w.aer = make([]aerRise, len(w.path))
 	for _, link := range linksTo(s, address) {
 		if link.Lower != nil {
@@ -47,14 +46,14 @@ func newPathWatch(s *node.Snapshot, address string) *pathWatch {
 	return w
 }
 
-func (w *pathWatch) add(s *node.Snapshot) {
+func (w *pathWatch) add(s *model.Snapshot) {
 	var replays *uint64
 	if d := s.GPU.Device(w.address); d != nil && d.Values.PCIeReplays != nil {
 		replays = new(uint64(*d.Values.PCIeReplays))
 	}
 	w.replays.add(replays)
 	for i, address := range w.path {
-		counts := cmp.Or(s.PCI.Devices[address], &pci.Device{}).Errors
+		counts := cmp.Or(s.PCI.Devices[address], &model.PCIDevice{}).Errors
 		w.aer[i].correctable.add(counts.Correctable)
 		w.aer[i].nonFatal.add(counts.NonFatal)
 		w.aer[i].fatal.add(counts.Fatal)
@@ -66,9 +65,9 @@ func (w *pathWatch) add(s *node.Snapshot) {
 }
 
 // describeLink is empty for a link that could not be read.
-func describeLink(r *pci.Reading, address string) string {
+func describeLink(r *model.PCIReading, address string) string {
 	switch d := r.Devices[address]; {
-	case d == nil && r.Err == nil, d != nil && d.Dead:
+	case d == nil && r.Failure == nil, d != nil && d.Dead:
 		return "down"
 	case d == nil || d.Speed == nil || d.Width == nil:
 		return ""
@@ -107,7 +106,7 @@ func (w *pathWatch) trouble() Trouble {
 
 // faults is nil if there were none to be seen and the kernel log could not be read.
 func (w *pathWatch) faults() (faults []Fault) {
-	if w.firstEvents.LogErr == nil && w.lastEvents.LogErr == nil {
+	if w.firstEvents.LogFailure == nil && w.lastEvents.LogFailure == nil {
 		faults = []Fault{}
 	}
 	before := map[kernlog.Key]uint64{}

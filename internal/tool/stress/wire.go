@@ -1,19 +1,20 @@
 package stress
 
-import "time"
+import (
+	"time"
 
-// Each GPU has a child, which is the same binary. It reads a Setup and then Orders,
-// as JSON, from standard input, and stops when that is closed. It sends Messages on
-// a descriptor of their own, because the library may print to standard output.
+	"gpu_node_exporter/internal/sys/subproc"
+)
+
 const (
-	// ChildCommand is the argument that makes the binary act as the child.
-	ChildCommand = "cuda-child"
-	MessageFD    = 3
-	// StopGrace is how long a child has to finish the copies that it has queued.
-	StopGrace = 3 * time.Second
+	// finishTimeout is how long a child has to finish the copies that it has queued.
+	finishTimeout = 3 * time.Second
 	// ProbeBytes is the size of the copy whose latency is measured.
 	ProbeBytes = 4096
 )
+
+// Child is the process that holds libcuda. Each GPU has its own.
+var Child = subproc.Program[Setup, Order, Message]{Command: "cuda-child", Library: "CUDA", StopGrace: finishTimeout + time.Second}
 
 // Setup tells a child what to prepare.
 type Setup struct {

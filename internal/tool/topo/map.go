@@ -1,12 +1,13 @@
+// Package topo draws how GPUs and NICs reach each other over PCIe.
 package topo
 
 import (
 	"cmp"
 	"slices"
 
+	"gpu_node_exporter/internal/model"
+
 	"gpu_node_exporter/internal/model/pcie"
-	"gpu_node_exporter/internal/source/pci"
-	"gpu_node_exporter/internal/sys/sysfs"
 )
 
 // Map is the JSON of topo.
@@ -57,9 +58,9 @@ type Branch struct {
 }
 
 // MapOf draws the watched part of the tree. In a virtual machine it marks no bottleneck: the links there are made up.
-func MapOf(r *pci.Reading, virtual bool) *Map {
+func MapOf(r *model.PCIReading, virtual bool) *Map {
 	m := &Map{Version: 1, Virtual: virtual, GPUs: []Row{}, Tree: []*Branch{}}
-	for _, gpu := range r.Of(pci.GPU) {
+	for _, gpu := range r.Of(model.KindGPU) {
 		m.GPUs = append(m.GPUs, rowOf(r, gpu))
 	}
 	for _, endpoint := range r.Endpoints {
@@ -82,13 +83,13 @@ func MapOf(r *pci.Reading, virtual bool) *Map {
 	return m
 }
 
-func rowOf(r *pci.Reading, gpu pci.Endpoint) Row {
+func rowOf(r *model.PCIReading, gpu model.Endpoint) Row {
 	row := Row{Address: gpu.Address, NICs: []Cell{}}
 	if numa := r.Devices[gpu.Address].NUMANode; numa != nil && *numa >= 0 {
 		row.NUMANode = numa
 	}
-	nearest := Nearest(r, gpu)
-	for _, path := range Paths(r, gpu) {
+	nearest := r.Nearest(gpu)
+	for _, path := range r.Paths(gpu) {
 		cell := Cell{Address: path.NIC.Address, Path: path.Class.String(), Nearest: path.Class == nearest[0].Class}
 		if len(path.NIC.RDMANames) > 0 {
 			cell.Device = path.NIC.RDMANames[0]
@@ -98,7 +99,7 @@ func rowOf(r *pci.Reading, gpu pci.Endpoint) Row {
 	return row
 }
 
-func branchOf(link pci.Link) *Branch {
+func branchOf(link model.PCIeLink) *Branch {
 	lower := link.Lower
 	b := &Branch{Address: lower.Address, Kind: string(cmp.Or(lower.Kind, "switch")), Speed: lower.Speed, Width: lower.Width}
 	b.BestSpeed, b.BestWidth = link.Best()
@@ -110,23 +111,23 @@ func branchOf(link pci.Link) *Branch {
 		b.State = "dead"
 	case lower.Asleep:
 		b.State = "asleep"
-	case lower.Err != nil:
+	case lower.Failure != nil:
 		b.State = "unreadable"
 	}
 	return b
 }
 
 func capacity(speed, width *float64) float64 {
-	return pcie.Capacity(pcie.Generation(sysfs.OrZero(speed)), int(sysfs.OrZero(width)))
+	return pcie.Capacity(pcie.Generation(model.OrZero(speed)), int(model.OrZero(width)))
 }
 
-func markBottleneck(path []*Branch, endpoint *pci.Device) {
+func markBottleneck(path []*Branch, endpoint *model.PCIDevice) {
 	var slowest *Branch
 	least := capacity(endpoint.MaxSpeed, endpoint.MaxWidth)
 	for _, b := range path {
 		speed := b.Speed
 		// Without the driver we cannot tell an idle GPU, which lowers its speed, from a bad link.
-		if b.Kind == string(pci.GPU) && b.BestSpeed != nil {
+		if b.Kind == string(model.KindGPU) && b.BestSpeed != nil {
 			speed = b.BestSpeed
 		}
 		if c := capacity(speed, b.Width); c > 0 && c < least {

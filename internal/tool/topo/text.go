@@ -9,8 +9,9 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"gpu_node_exporter/internal/model"
+
 	"gpu_node_exporter/internal/model/pcie"
-	"gpu_node_exporter/internal/source/pci"
 	"gpu_node_exporter/internal/sys/text"
 )
 
@@ -65,7 +66,7 @@ func (b *Branch) write(table io.Writer, indent string) {
 	if b.Bottleneck {
 		notes = append(notes, "<- bottleneck")
 	}
-	if b.Kind == string(pci.GPU) && b.Speed != nil && b.BestSpeed != nil && *b.Speed < *b.BestSpeed {
+	if b.Kind == string(model.KindGPU) && b.Speed != nil && b.BestSpeed != nil && *b.Speed < *b.BestSpeed {
 		notes = append(notes, "slowed, as an idle GPU is")
 	}
 	if b.ACSRedirect && indent != "" {

@@ -4,7 +4,12 @@ import (
 	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
+	"html/template"
+	"strings"
 	"sync"
+
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/sys/text"
 
 	"github.com/prometheus/common/version"
 )
@@ -17,9 +22,15 @@ var (
 	refreshScript string
 	//go:embed plot.js
 	plotScript string
-	//go:embed traffic.html
-	trafficSection string
 )
+
+//go:embed page.html
+var pageTemplate string
+
+var templates = sync.OnceValue(func() *template.Template {
+	list := func(values ...string) []string { return values }
+	return template.Must(template.New("page").Funcs(template.FuncMap{"list": list}).Parse(pageTemplate))
+})
 
 // securityPolicy lets only our own style and scripts run, and lets them ask only us.
 var securityPolicy = sync.OnceValue(func() string {
@@ -31,13 +42,27 @@ var securityPolicy = sync.OnceValue(func() string {
 		"; style-src" + hash(style) + "; script-src" + hash(plotScript) + hash(refreshScript)
 })
 
-func renderDocument(host, metricsPath string, report markup) markup {
-	head := element("head",
-		`<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1"><link rel="icon" href="data:,">`,
-		element("title", plain(host), " · gpu_node_exporter"), element("style", markup(style)))
-	header := element("header", element("h1", plain(host)),
-		element("nav", "gpu_node_exporter ", plain(version.Version), " · ", element(`a id="metrics"`+attribute("href", "."+metricsPath), "Metrics")))
-	return "<!doctype html>\n" + element(`html lang="en"`, head, element("body",
-		header, `<p id="stale" role="alert" hidden></p>`, element("main", report),
-		each("script", markup(plotScript), markup(refreshScript))))
+type document struct {
+	Host, Version, MetricsLink string
+	Style                      template.CSS
+	Scripts                    []template.JS
+	Sections                   template.HTML
+}
+
+// renderDocument takes what renderSections gave.
+func renderDocument(host, metricsPath, sections string) string {
+	return render("document", document{
+		Host: text.Printable(host), Version: version.Version, MetricsLink: "." + metricsPath,
+		Style: template.CSS(style), Scripts: []template.JS{template.JS(plotScript), template.JS(refreshScript)}, Sections: template.HTML(sections),
+	})
+}
+
+func renderSections(e *model.Evaluation) string { return render("sections", newView(e)) }
+
+func render[T document | view](name string, data T) string {
+	var page strings.Builder
+	if err := templates().ExecuteTemplate(&page, name, data); err != nil {
+		return template.HTMLEscapeString("The page could not be written: " + err.Error())
+	}
+	return page.String()
 }

@@ -1,58 +1,52 @@
 package status
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
+	"gpu_node_exporter/internal/model"
+
 	"gpu_node_exporter/internal/model/action"
 	"gpu_node_exporter/internal/model/kernlog"
-	"gpu_node_exporter/internal/source/events"
 	"gpu_node_exporter/internal/sys/text"
 )
 
 const maxFaultRows = 20
 
-// faults has a row for each fault of each device, so that a flood of one hides no other.
-func (v view) faults() markup {
-	const id, heading = "faults", "Recent faults"
-	if v.Events == nil {
-		return section(id, heading, note("No collector reads them."))
-	}
-	entries := slices.SortedStableFunc(slices.Values(v.Events.Entries), func(a, b events.Entry) int { return b.Last.Compare(a.Last) })
-	var rows []markup
-	for _, entry := range entries[:min(len(entries), maxFaultRows)] {
-		rows = append(rows, v.faultRow(entry))
-	}
-	var content markup
-	switch {
-	case len(rows) > 0:
-		content = table(rows, "Last seen", "Device", "Fault", "Times this boot", "Action")
-	case v.Events.LogErr == nil:
-		content = note("None in the kernel log.")
-	}
-	if more := len(entries) - len(rows); more > 0 {
-		content += note("And ", plain(text.Count(more, "older fault")), ".")
-	}
-	return section(id, heading, content, problem("The kernel log is not being read", v.Events.LogErr))
+type faultRow struct {
+	model.LoggedFault
+	Ago, Device string
+	Action      action.Action
 }
 
-func (v view) faultRow(entry events.Entry) markup {
-	when, device := absent, absent
-	if !entry.Last.IsZero() {
-		when = clock(entry.Last) + " " + element("small", ago(v.Time.Sub(entry.Last)))
+// FaultRows has one for each fault of each device, so that a flood of one hides no other.
+func (v view) FaultRows() (rows []faultRow) {
+	entries := slices.SortedStableFunc(slices.Values(v.Events.Entries), func(a, b model.LoggedFault) int { return b.Last.Compare(a.Last) })
+	for _, entry := range entries[:min(len(entries), maxFaultRows)] {
+		row := faultRow{LoggedFault: entry, Action: v.actionFor(entry)}
+		if !entry.Last.IsZero() {
+			row.Ago = ago(v.Time.Sub(entry.Last))
+		}
+		if entry.Address != "" {
+			row.Device = v.deviceName(entry.Address)
+		}
+		rows = append(rows, row)
 	}
-	if entry.Address != "" {
-		device = v.deviceName(entry.Address)
+	return rows
+}
+
+func (v view) OlderFaults() string {
+	if more := len(v.Events.Entries) - maxFaultRows; more > 0 {
+		return text.Count(more, "older fault")
 	}
-	todo := v.actionFor(entry)
-	return element("tr", each("td",
-		when, device, plain(entry.Name()), plainf("%d", entry.Count), element("code"+attribute("title", todo.Sentence()), plain(todo))))
+	return ""
 }
 
 // actionFor prefers what a line said of itself to the catalogue.
-func (v view) actionFor(entry events.Entry) action.Action {
-	if entry.Standing != nil {
-		return entry.Standing.Action
+func (v view) actionFor(entry model.LoggedFault) action.Action {
+	if entry.Active != nil {
+		return entry.Active.Action
 	}
 	for _, occurrence := range slices.Backward(v.Events.Recent) {
 		if occurrence.Key == entry.Key {
@@ -62,16 +56,16 @@ func (v view) actionFor(entry events.Entry) action.Action {
 	return kernlog.Event{Key: entry.Key}.Action()
 }
 
-func ago(age time.Duration) markup {
+func ago(age time.Duration) string {
 	const day = 24 * time.Hour
 	switch {
 	case age < time.Minute:
 		return "just now"
 	case age < 2*time.Hour:
-		return plainf("%d min ago", age/time.Minute)
+		return fmt.Sprintf("%d min ago", age/time.Minute)
 	case age < 2*day:
-		return plainf("%d h ago", age/time.Hour)
+		return fmt.Sprintf("%d h ago", age/time.Hour)
 	default:
-		return plainf("%d days ago", age/day)
+		return fmt.Sprintf("%d days ago", age/day)
 	}
 }

@@ -11,9 +11,9 @@ import (
 	"os"
 	"time"
 
+	"gpu_node_exporter/internal/model"
+
 	"gpu_node_exporter/internal/monitor"
-	"gpu_node_exporter/internal/monitor/node"
-	"gpu_node_exporter/internal/source/gpu"
 )
 
 // The routes that the page's script asks. What they answer is for that script alone.
@@ -32,9 +32,9 @@ const (
 
 // Monitor is what the page needs of a monitor.Monitor.
 type Monitor interface {
-	Latest() *monitor.Report
-	Look(context.Context, node.Sources) *monitor.Report
-	Traces(since time.Time) map[string]gpu.Trace
+	Latest() *monitor.Evaluation
+	Evaluate(context.Context, model.Sources) *monitor.Evaluation
+	Traces(since time.Time) map[string]model.Trace
 }
 
 type page struct {
@@ -42,21 +42,21 @@ type page struct {
 	metricsPath string
 	started     time.Time
 
-	report, wholeTraffic, newTraffic *shared
+	sections, wholeTraffic, newTraffic *shared
 }
 
 // Mount adds the page at / and its routes under /-/.
 func Mount(routes *http.ServeMux, m Monitor, metricsPath string) {
 	p := &page{monitor: m, metricsPath: metricsPath, started: time.Now()}
-	p.report = &shared{life: readingLife, write: func() string { return string(renderReport(p.currentReport())) }}
+	p.sections = &shared{life: readingLife, write: func() string { return renderSections(&p.currentEvaluation().Evaluation) }}
 	p.wholeTraffic = &shared{life: trafficLife, write: func() string { return p.encodeTraffic(wholeSpan) }}
 	p.newTraffic = &shared{life: trafficLife, write: func() string { return p.encodeTraffic(newSpan) }}
 
 	routes.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
 		host, _ := os.Hostname() // the page does without
-		send(w, "text/html", string(renderDocument(host, p.metricsPath, markup(p.report.get()))))
+		send(w, "text/html", renderDocument(host, p.metricsPath, p.sections.get()))
 	})
-	routes.HandleFunc("GET "+ReportPath, func(w http.ResponseWriter, _ *http.Request) { send(w, "text/html", p.report.get()) })
+	routes.HandleFunc("GET "+ReportPath, func(w http.ResponseWriter, _ *http.Request) { send(w, "text/html", p.sections.get()) })
 	routes.HandleFunc("GET "+TrafficPath, func(w http.ResponseWriter, r *http.Request) {
 		traffic := p.wholeTraffic
 		if r.URL.Query().Has("new") {
@@ -66,13 +66,13 @@ func Mount(routes *http.ServeMux, m Monitor, metricsPath string) {
 	})
 }
 
-// currentReport spares the devices a reading if a scrape has just made one.
-func (p *page) currentReport() *monitor.Report {
+// currentEvaluation spares the devices a reading if a scrape has just made one.
+func (p *page) currentEvaluation() *monitor.Evaluation {
 	if latest := p.monitor.Latest(); latest != nil && time.Since(latest.Time) < readingLife {
 		return latest
 	}
 	// The reading is for all viewers, so it does not end with the request of one.
-	return p.monitor.Look(context.Background(), monitor.Health)
+	return p.monitor.Evaluate(context.Background(), model.HealthSources)
 }
 
 func send(w http.ResponseWriter, mediaType, body string) {

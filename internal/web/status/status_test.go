@@ -11,36 +11,35 @@ import (
 	"testing/synctest"
 	"time"
 
-	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/model"
+
 	"gpu_node_exporter/internal/monitor"
-	"gpu_node_exporter/internal/monitor/node"
-	"gpu_node_exporter/internal/source/gpu"
 )
 
 // countingMonitor takes its time over each reading, as with a GPU that hangs.
 type countingMonitor struct {
-	takes         time.Duration
-	latest        atomic.Pointer[monitor.Report]
-	looks, traces atomic.Int64
+	takes               time.Duration
+	latest              atomic.Pointer[monitor.Evaluation]
+	evaluations, traces atomic.Int64
 }
 
-func reportOf(evidence string) *monitor.Report {
-	return &monitor.Report{Snapshot: &node.Snapshot{Time: time.Now()}, Health: &health.Result{
-		Findings: []health.Finding{{Check: health.Xid, Severity: health.Critical, Evidence: evidence}},
-	}}
+func reportOf(evidence string) *monitor.Evaluation {
+	return &monitor.Evaluation{Evaluation: model.Evaluation{Snapshot: &model.Snapshot{Time: time.Now()}, Health: &model.Result{
+		Findings: []model.Finding{{Check: "xid", Severity: model.Critical, Evidence: evidence}},
+	}}}
 }
 
-func (m *countingMonitor) Latest() *monitor.Report { return m.latest.Load() }
+func (m *countingMonitor) Latest() *monitor.Evaluation { return m.latest.Load() }
 
-func (m *countingMonitor) Look(context.Context, node.Sources) *monitor.Report {
-	m.looks.Add(1)
+func (m *countingMonitor) Evaluate(context.Context, model.Sources) *monitor.Evaluation {
+	m.evaluations.Add(1)
 	report := reportOf("read for a viewer")
 	time.Sleep(m.takes)
 	m.latest.Store(report)
 	return report
 }
 
-func (m *countingMonitor) Traces(time.Time) map[string]gpu.Trace {
+func (m *countingMonitor) Traces(time.Time) map[string]model.Trace {
 	m.traces.Add(1)
 	return nil
 }
@@ -71,8 +70,8 @@ func TestViewersShareReadings(t *testing.T) {
 			})
 		}
 		viewers.Wait()
-		if looks, traces := m.looks.Load(), m.traces.Load(); looks != 10 || traces != 120 {
-			t.Errorf("30 s of viewing made %d readings and %d copies of the traces", looks, traces)
+		if evaluations, traces := m.evaluations.Load(), m.traces.Load(); evaluations != 10 || traces != 120 {
+			t.Errorf("30 s of viewing made %d readings and %d copies of the traces", evaluations, traces)
 		}
 	})
 }
@@ -85,8 +84,8 @@ func TestASlowReadingIsFollowedByAPause(t *testing.T) {
 		for end := time.Now().Add(50 * time.Second); time.Now().Before(end); time.Sleep(400 * time.Millisecond) {
 			get(ReportPath)
 		}
-		if looks := m.looks.Load(); looks != 10 {
-			t.Errorf("50 s of viewing made %d readings", looks)
+		if evaluations := m.evaluations.Load(); evaluations != 10 {
+			t.Errorf("50 s of viewing made %d readings", evaluations)
 		}
 	})
 }

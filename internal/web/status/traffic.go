@@ -5,7 +5,7 @@ import (
 	"math"
 	"time"
 
-	"gpu_node_exporter/internal/source/gpu"
+	"gpu_node_exporter/internal/model"
 )
 
 const (
@@ -20,7 +20,7 @@ type traffic struct {
 	// Started tells one run of the exporter from another.
 	Started int64 `json:"started"`
 	Now     int64 `json:"now"`
-	// GPUs is by PCI address, and then by gpu.Direction.
+	// GPUs is by PCI address, and then by model.Direction.
 	GPUs map[string][2]windows `json:"gpus"`
 }
 
@@ -35,13 +35,13 @@ func (p *page) encodeTraffic(span time.Duration) string {
 	traces := p.monitor.Traces(time.Now().Add(-span))
 	t := traffic{Version: 1, Started: p.started.UnixMilli(), Now: time.Since(p.started).Milliseconds(), GPUs: map[string][2]windows{}}
 	for address, trace := range traces {
-		t.GPUs[address] = [2]windows{p.pack(trace[gpu.Receive]), p.pack(trace[gpu.Transmit])}
+		t.GPUs[address] = [2]windows{p.pack(trace[model.Receive]), p.pack(trace[model.Transmit])}
 	}
 	encoded, _ := json.Marshal(t) // whole numbers and strings cannot fail
 	return string(encoded)
 }
 
-func (p *page) pack(points []gpu.Point) windows {
+func (p *page) pack(points []model.Point) windows {
 	w := windows{Steps: make([]int64, len(points)), Rates: make([]int32, len(points))}
 	var last int64
 	for i, point := range points {

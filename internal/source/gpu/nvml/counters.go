@@ -4,6 +4,8 @@ import (
 	"math"
 	"time"
 
+	"gpu_node_exporter/internal/model"
+
 	"gpu_node_exporter/internal/source/gpu"
 )
 
@@ -52,7 +54,7 @@ func (c *counterDiffer) next(now counterReading) []gpu.Window {
 		}
 		if plausible(float64(bytes)/longest, c.ceiling) {
 			windows = append(windows, gpu.Window{
-				Direction: gpu.Direction(direction),
+				Direction: model.Direction(direction),
 				Length:    now.moment().Sub(last.moment()),
 				Slack:     (now.took()+last.took())/2 - c.fastest,
 				Bytes:     bytes,

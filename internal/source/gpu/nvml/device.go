@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strconv"
 
+	"gpu_node_exporter/internal/model"
+
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
 	"gpu_node_exporter/internal/source/gpu"
@@ -18,7 +20,7 @@ type device struct {
 
 	// handle is nil until the GPU has been found.
 	handle   nvml.Device
-	identity gpu.Identity
+	identity model.GPUIdentity
 	// identified is set once every fixed fact was either read or is unsupported.
 	identified    bool
 	maxClockHertz map[string]float64
@@ -36,34 +38,34 @@ type device struct {
 	samples      sampleBuffer
 }
 
-func (d *device) read(ctx context.Context) *gpu.Report {
-	report := &gpu.Report{Identity: gpu.Identity{Index: d.index}}
+func (d *device) read(ctx context.Context) *gpu.Response {
+	response := &gpu.Response{Identity: model.GPUIdentity{Index: d.index}}
 	if ret := d.find(); ret != nvml.SUCCESS {
-		report.Failure, report.Denied = d.lib.describe(ret), stateAfter(ret) == gpu.Denied
-		return report
+		response.Failure, response.Denied = d.lib.describe(ret), stateAfter(ret) == model.NVMLDenied
+		return response
 	}
 	if !d.identified {
 		d.identify()
 	}
-	report.Identity = d.identity
+	response.Identity = d.identity
 
 	q := d.lib.newQuery()
 	values := d.readValues(q)
-	report.ResetRequired = q.resetRequired
+	response.ResetRequired = q.resetRequired
 	if q.gone() {
-		report.Failure = q.failure
-		return report
+		response.Failure = q.failure
+		return response
 	}
-	report.Values, report.Problems, report.FailedTopics = values, q.problems, q.failedTopics
+	response.Values, response.Problems, response.FailedTopics = values, q.problems, q.failedTopics
 
 	if !d.watchingXids {
 		d.watchingXids = d.events.watch(ctx, d.handle, d.identity.Address)
 	}
-	report.WatchingXids = d.watchingXids
+	response.WatchingXids = d.watchingXids
 	if d.config.Traffic && !d.sampling {
 		d.sampling = d.startSampler(ctx)
 	}
-	return report
+	return response
 }
 
 func (d *device) find() nvml.Return {
@@ -79,7 +81,7 @@ func (d *device) find() nvml.Return {
 		return ret
 	}
 	d.handle = handle
-	d.identity = gpu.Identity{Index: d.index, Address: fmt.Sprintf("%04x:%02x:%02x.0", pci.Domain, pci.Bus, pci.Device)}
+	d.identity = model.GPUIdentity{Index: d.index, Address: fmt.Sprintf("%04x:%02x:%02x.0", pci.Domain, pci.Bus, pci.Device)}
 	return nvml.SUCCESS
 }
 

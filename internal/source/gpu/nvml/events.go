@@ -66,7 +66,7 @@ func (w *eventWatcher) forward(ctx context.Context) {
 		address := w.addresses[event.Device]
 		w.mu.Unlock()
 		if address != "" && event.EventType&nvml.EventTypeXidCriticalError != 0 {
-			w.out.send(gpu.Message{Xid: &gpu.XidEvent{Address: address, Code: int(uint32(event.EventData))}})
+			w.out.Send(gpu.Message{Xid: &gpu.XidEvent{Address: address, Code: int(uint32(event.EventData))}})
 		}
 	}
 }

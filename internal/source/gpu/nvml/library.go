@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 
+	"gpu_node_exporter/internal/model"
+
 	"github.com/NVIDIA/go-nvml/pkg/dl"
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
@@ -59,9 +61,9 @@ func (l *library) describe(ret nvml.Return) string {
 func openLibrary(candidates []string) (*library, gpu.Hello) {
 	l, err := load(candidates)
 	if err != nil {
-		return nil, gpu.Hello{State: gpu.NoLibrary, Reason: err.Error()}
+		return nil, gpu.Hello{State: model.NVMLNoLibrary, Reason: err.Error()}
 	}
-	hello := gpu.Hello{State: gpu.Attached}
+	hello := gpu.Hello{State: model.NVMLAttached}
 	refuse := func(call string, ret nvml.Return) (*library, gpu.Hello) {
 		hello.State, hello.Reason = stateAfter(ret), fmt.Sprintf("%s in %s: %s", call, l.file.Name, l.describe(ret))
 		return nil, hello
@@ -108,13 +110,13 @@ func load(candidates []string) (*library, error) {
 	return nil, errors.New(strings.Join(reasons, "; "))
 }
 
-func stateAfter(ret nvml.Return) gpu.State {
+func stateAfter(ret nvml.Return) model.NVMLState {
 	switch ret {
 	case nvml.ERROR_LIB_RM_VERSION_MISMATCH:
-		return gpu.Mismatch
+		return model.NVMLMismatch
 	case nvml.ERROR_NO_PERMISSION, nvml.ERROR_OPERATING_SYSTEM:
-		return gpu.Denied
+		return model.NVMLDenied
 	default:
-		return gpu.Failed
+		return model.NVMLFailed
 	}
 }

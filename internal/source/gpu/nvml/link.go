@@ -4,6 +4,8 @@ import (
 	"sync"
 	"time"
 
+	"gpu_node_exporter/internal/model"
+
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
 	"gpu_node_exporter/internal/model/pcie"
@@ -50,7 +52,7 @@ func (l *linkMeter) capacityDuring(w gpu.Window) uint64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	rate := float64(w.Bytes) / w.Length.Seconds()
-	couldBeFull := rate >= gpu.NearCapacity*pcie.Capacity(1, 1)
+	couldBeFull := rate >= model.NearCapacity*pcie.Capacity(1, 1)
 	spedUp := l.capacity > 0 && l.capacity < l.ceiling && rate > l.capacity
 	if spedUp || couldBeFull && time.Since(l.readAt) > linkMaxAge {
 		l.refresh()

@@ -3,22 +3,22 @@ package nvml
 import (
 	"strings"
 
-	"gpu_node_exporter/internal/source/gpu"
+	"gpu_node_exporter/internal/model"
 )
 
 // maxListed bounds a count that the library gives.
 const maxListed = 256
 
 // readMIGInstances keeps no handle: after a reconfiguration one can stand for another instance.
-func (d *device) readMIGInstances(q *query) []gpu.MIGInstance {
-	var instances []gpu.MIGInstance
+func (d *device) readMIGInstances(q *query) []model.MIGInstance {
+	var instances []model.MIGInstance
 	count, _ := ask(q, "nvmlDeviceGetMaxMigDeviceCount", d.handle.GetMaxMigDeviceCount)
 	for index := range min(count, maxListed) {
 		h, ok := ask(q, "nvmlDeviceGetMigDeviceHandleByIndex", with(d.handle.GetMigDeviceHandleByIndex, index))
 		if !ok {
 			continue
 		}
-		instance := gpu.MIGInstance{UUID: q.text("nvmlDeviceGetUUID", h.GetUUID), Memory: readMemory(q, h)}
+		instance := model.MIGInstance{UUID: q.text("nvmlDeviceGetUUID", h.GetUUID), Memory: readMemory(q, h)}
 		// The name is like "NVIDIA A100-SXM4-40GB MIG 1g.5gb".
 		_, instance.Profile, _ = strings.Cut(q.text("nvmlDeviceGetName", h.GetName), "MIG ")
 		instance.ComputeInstance, _ = ask(q, "nvmlDeviceGetComputeInstanceId", h.GetComputeInstanceId)

@@ -5,9 +5,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/NVIDIA/go-nvml/pkg/nvml"
+	"gpu_node_exporter/internal/model"
 
-	"gpu_node_exporter/internal/source/gpu"
+	"github.com/NVIDIA/go-nvml/pkg/nvml"
 )
 
 // allLinks as a scope asks for the sum.
@@ -15,9 +15,9 @@ const allLinks = math.MaxUint32
 
 func kibi(v float64) float64 { return v * (1 << 10) }
 
-var linkTraffic = map[gpu.Direction]uint32{
-	gpu.Receive:  nvml.FI_DEV_NVLINK_THROUGHPUT_DATA_RX,
-	gpu.Transmit: nvml.FI_DEV_NVLINK_THROUGHPUT_DATA_TX,
+var linkTraffic = map[model.Direction]uint32{
+	model.Receive:  nvml.FI_DEV_NVLINK_THROUGHPUT_DATA_RX,
+	model.Transmit: nvml.FI_DEV_NVLINK_THROUGHPUT_DATA_TX,
 }
 
 // linkError is an error count, by a field or else by the older call.
@@ -72,7 +72,7 @@ func (d *device) countLinks(q *query) int {
 }
 
 // perLink reads one field of each link.
-func (d *device) perLink(q *query, field uint32, links []gpu.Link) []*float64 {
+func (d *device) perLink(q *query, field uint32, links []model.NVLink) []*float64 {
 	values := make([]nvml.FieldValue, len(links))
 	for i, link := range links {
 		values[i] = nvml.FieldValue{FieldId: field, ScopeId: uint32(link.Number)}
@@ -80,7 +80,7 @@ func (d *device) perLink(q *query, field uint32, links []gpu.Link) []*float64 {
 	return q.fieldValues(d.handle, values)
 }
 
-func (d *device) readNVLinkTraffic(q *query, n *gpu.NVLink) {
+func (d *device) readNVLinkTraffic(q *query, n *model.NVLinks) {
 	if d.nvlinks.count == 0 {
 		return
 	}
@@ -94,26 +94,26 @@ func (d *device) readNVLinkTraffic(q *query, n *gpu.NVLink) {
 	}
 }
 
-func (d *device) readLinkStates(q *query) []gpu.Link {
-	all := make([]gpu.Link, d.nvlinks.count)
+func (d *device) readLinkStates(q *query) []model.NVLink {
+	all := make([]model.NVLink, d.nvlinks.count)
 	for number := range all {
 		all[number].Number = number
 	}
-	var links []gpu.Link
+	var links []model.NVLink
 	for number, state := range d.perLink(q, nvml.FI_DEV_NVLINK_GET_STATE, all) {
 		if state != nil {
-			links = append(links, gpu.Link{Number: number, Up: *state != nvml.NVLINK_STATE_INACTIVE})
+			links = append(links, model.NVLink{Number: number, Up: *state != nvml.NVLINK_STATE_INACTIVE})
 		} else if enabled, ok := ask(q, "nvmlDeviceGetNvLinkState", with(d.handle.GetNvLinkState, number)); ok {
-			links = append(links, gpu.Link{Number: number, Up: enabled != nvml.FEATURE_DISABLED})
+			links = append(links, model.NVLink{Number: number, Up: enabled != nvml.FEATURE_DISABLED})
 		}
 	}
 	return links
 }
 
 // readLinkSpeeds asks once each time that a link comes up, which is when its speed is settled.
-func (d *device) readLinkSpeeds(q *query, n *gpu.NVLink) {
+func (d *device) readLinkSpeeds(q *query, n *model.NVLinks) {
 	speeds := d.nvlinks.speeds
-	fresh := slices.DeleteFunc(slices.Clone(n.Links), func(link gpu.Link) bool { return !link.Up || speeds[link.Number] != nil })
+	fresh := slices.DeleteFunc(slices.Clone(n.Links), func(link model.NVLink) bool { return !link.Up || speeds[link.Number] != nil })
 	var common fields
 	for i, value := range d.perLink(q, nvml.FI_DEV_NVLINK_GET_SPEED, fresh) {
 		if value == nil && common == nil {
@@ -135,7 +135,7 @@ func (d *device) readLinkSpeeds(q *query, n *gpu.NVLink) {
 	}
 }
 
-func (d *device) readLinkErrors(q *query, n *gpu.NVLink) {
+func (d *device) readLinkErrors(q *query, n *model.NVLinks) {
 	sets := linkErrorSets
 	if d.nvlinks.errorSet != nil {
 		sets = [][]linkError{d.nvlinks.errorSet}
@@ -153,7 +153,7 @@ func (d *device) readLinkErrors(q *query, n *gpu.NVLink) {
 	}
 }
 
-func (d *device) readLinkError(q *query, kind linkError, n *gpu.NVLink) {
+func (d *device) readLinkError(q *query, kind linkError, n *model.NVLinks) {
 	values := make([]*float64, len(n.Links))
 	if kind.field != 0 {
 		values = d.perLink(q, kind.field, n.Links)
@@ -188,13 +188,13 @@ func (d *device) readLinkError(q *query, kind linkError, n *gpu.NVLink) {
 	}
 }
 
-func (d *device) readFabric(q *query) *gpu.Fabric {
+func (d *device) readFabric(q *query) *model.Fabric {
 	const symbol = "nvmlDeviceGetGpuFabricInfoV"
 	versions := d.handle.GetGpuFabricInfoV()
 	if info, ok := ask(q, symbol, versions.V3); ok {
 		fabric := d.fabric(info.State, info.Status)
-		if fabric != nil && fabric.State == gpu.FabricCompleted && info.HealthSummary == nvml.GPU_FABRIC_HEALTH_SUMMARY_UNHEALTHY {
-			return &gpu.Fabric{State: gpu.FabricFailed, Failure: "the driver rates it unhealthy"}
+		if fabric != nil && fabric.State == model.FabricCompleted && info.HealthSummary == nvml.GPU_FABRIC_HEALTH_SUMMARY_UNHEALTHY {
+			return &model.Fabric{State: model.FabricFailed, Failure: "the driver rates it unhealthy"}
 		}
 		return fabric
 	}
@@ -208,17 +208,17 @@ func (d *device) readFabric(q *query) *gpu.Fabric {
 }
 
 // fabric heeds the status only once registration has completed.
-func (d *device) fabric(state uint8, status uint32) *gpu.Fabric {
+func (d *device) fabric(state uint8, status uint32) *model.Fabric {
 	switch ret := nvml.Return(status); {
 	case state == nvml.GPU_FABRIC_STATE_NOT_STARTED:
-		return &gpu.Fabric{State: gpu.FabricNotStarted}
+		return &model.Fabric{State: model.FabricNotStarted}
 	case state == nvml.GPU_FABRIC_STATE_IN_PROGRESS:
-		return &gpu.Fabric{State: gpu.FabricInProgress}
+		return &model.Fabric{State: model.FabricInProgress}
 	case state != nvml.GPU_FABRIC_STATE_COMPLETED, ret == nvml.ERROR_NOT_SUPPORTED:
 		return nil
 	case ret != nvml.SUCCESS:
-		return &gpu.Fabric{State: gpu.FabricFailed, Failure: d.lib.describe(ret)}
+		return &model.Fabric{State: model.FabricFailed, Failure: d.lib.describe(ret)}
 	default:
-		return &gpu.Fabric{State: gpu.FabricCompleted}
+		return &model.Fabric{State: model.FabricCompleted}
 	}
 }

@@ -3,9 +3,9 @@ package nvml
 import (
 	"time"
 
-	"github.com/NVIDIA/go-nvml/pkg/nvml"
+	"gpu_node_exporter/internal/model"
 
-	"gpu_node_exporter/internal/source/gpu"
+	"github.com/NVIDIA/go-nvml/pkg/nvml"
 )
 
 const (
@@ -22,17 +22,17 @@ func mebi(v float64) float64 { return v * (1 << 20) }
 var activityMetrics = []struct {
 	id    nvml.GpmMetricId
 	unit  unit
-	field func(*gpu.Activity) **float64
+	field func(*model.Activity) **float64
 }{
-	{nvml.GPM_METRIC_SM_UTIL, percent, func(a *gpu.Activity) **float64 { return &a.SM }},
-	{nvml.GPM_METRIC_SM_OCCUPANCY, percent, func(a *gpu.Activity) **float64 { return &a.Occupancy }},
-	{nvml.GPM_METRIC_ANY_TENSOR_UTIL, percent, func(a *gpu.Activity) **float64 { return &a.Tensor }},
-	{nvml.GPM_METRIC_DRAM_BW_UTIL, percent, func(a *gpu.Activity) **float64 { return &a.DRAM }},
-	{nvml.GPM_METRIC_FP64_UTIL, percent, func(a *gpu.Activity) **float64 { return &a.FP64 }},
-	{nvml.GPM_METRIC_FP32_UTIL, percent, func(a *gpu.Activity) **float64 { return &a.FP32 }},
-	{nvml.GPM_METRIC_FP16_UTIL, percent, func(a *gpu.Activity) **float64 { return &a.FP16 }},
-	{nvml.GPM_METRIC_NVLINK_TOTAL_RX_PER_SEC, mebi, func(a *gpu.Activity) **float64 { return &a.NVLinkReceive }},
-	{nvml.GPM_METRIC_NVLINK_TOTAL_TX_PER_SEC, mebi, func(a *gpu.Activity) **float64 { return &a.NVLinkTransmit }},
+	{nvml.GPM_METRIC_SM_UTIL, percent, func(a *model.Activity) **float64 { return &a.SM }},
+	{nvml.GPM_METRIC_SM_OCCUPANCY, percent, func(a *model.Activity) **float64 { return &a.Occupancy }},
+	{nvml.GPM_METRIC_ANY_TENSOR_UTIL, percent, func(a *model.Activity) **float64 { return &a.Tensor }},
+	{nvml.GPM_METRIC_DRAM_BW_UTIL, percent, func(a *model.Activity) **float64 { return &a.DRAM }},
+	{nvml.GPM_METRIC_FP64_UTIL, percent, func(a *model.Activity) **float64 { return &a.FP64 }},
+	{nvml.GPM_METRIC_FP32_UTIL, percent, func(a *model.Activity) **float64 { return &a.FP32 }},
+	{nvml.GPM_METRIC_FP16_UTIL, percent, func(a *model.Activity) **float64 { return &a.FP16 }},
+	{nvml.GPM_METRIC_NVLINK_TOTAL_RX_PER_SEC, mebi, func(a *model.Activity) **float64 { return &a.NVLinkReceive }},
+	{nvml.GPM_METRIC_NVLINK_TOTAL_TX_PER_SEC, mebi, func(a *model.Activity) **float64 { return &a.NVLinkTransmit }},
 }
 
 // profiler keeps the samples of a GPU or a GPU instance. With two of them, one is
@@ -57,7 +57,7 @@ func (d *device) supportsProfiling(q *query) bool {
 	return ok && support.IsSupportedDevice != 0 && d.lib.has("nvmlGpmSampleFree")
 }
 
-func (d *device) readActivity(q *query, v *gpu.Values) {
+func (d *device) readActivity(q *query, v *model.GPUValues) {
 	profilers := d.currentProfilers(v.MIGInstances)
 	// First samples are all taken before any wait, so that the wait is shared.
 	for _, p := range profilers {
@@ -67,7 +67,7 @@ func (d *device) readActivity(q *query, v *gpu.Values) {
 		}
 	}
 	v.Activity = d.measure(q, profilers[wholeGPU])
-	measured := map[int]gpu.Activity{}
+	measured := map[int]model.Activity{}
 	for i := range v.MIGInstances {
 		id := v.MIGInstances[i].GPUInstance
 		if _, done := measured[id]; !done {
@@ -78,7 +78,7 @@ func (d *device) readActivity(q *query, v *gpu.Values) {
 }
 
 // currentProfilers follows a reconfiguration of MIG.
-func (d *device) currentProfilers(instances []gpu.MIGInstance) map[int]*profiler {
+func (d *device) currentProfilers(instances []model.MIGInstance) map[int]*profiler {
 	wanted := map[int]string{wholeGPU: ""}
 	for _, instance := range instances {
 		wanted[instance.GPUInstance] += instance.UUID
@@ -124,7 +124,7 @@ func (d *device) takeSample(q *query, instance int, into *timedSample) bool {
 	return !into.at.IsZero()
 }
 
-func (d *device) measure(q *query, p *profiler) (activity gpu.Activity) {
+func (d *device) measure(q *query, p *profiler) (activity model.Activity) {
 	if !p.newer.usable() {
 		return activity
 	}

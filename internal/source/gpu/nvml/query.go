@@ -6,9 +6,10 @@ import (
 	"math"
 	"time"
 
+	"gpu_node_exporter/internal/model"
+
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
-	"gpu_node_exporter/internal/source/gpu"
 	"gpu_node_exporter/internal/sys/inflight"
 	"gpu_node_exporter/internal/sys/text"
 )
@@ -24,32 +25,52 @@ type query struct {
 	resetRequired bool
 	// failure is the last error other than lack of support; problems holds them all, by call.
 	failure  string
-	problems map[string]string
-	failures int
-	// failedTopics keeps a check from taking a failed call for a healthy GPU.
-	failedTopics []gpu.Topic
+	problems map[string]*model.Problem
+	// topics are those that the calls being made are about.
+	topics       []model.Topic
+	failedTopics map[model.Topic]model.Reason
 }
 
 // about notes the topic if any call in read fails.
-func (q *query) about(topic gpu.Topic, read func()) {
-	before := q.failures
-	if read(); q.failures > before {
-		q.failedTopics = append(q.failedTopics, topic)
+func (q *query) about(topic model.Topic, read func()) {
+	q.topics = append(q.topics, topic)
+	read()
+	q.topics = q.topics[:len(q.topics)-1]
+}
+
+// failTopics lets a failure outrank a refusal, which alone changes no exit code.
+func (q *query) failTopics(reason model.Reason) {
+	for _, topic := range q.topics {
+		if q.failedTopics[topic] != model.Unreadable {
+			q.failedTopics[topic] = reason
+		}
 	}
 }
 
 func (l *library) newQuery() *query {
-	return &query{lib: l, deadline: time.Now().Add(inflight.Patience)}
+	return &query{
+		lib: l, deadline: time.Now().Add(inflight.ReadTimeout),
+		problems: map[string]*model.Problem{}, failedTopics: map[model.Topic]model.Reason{},
+	}
 }
 
 // run makes a call and reports whether it succeeded.
 func (q *query) run(symbol string, call func() nvml.Return) bool {
-	if q.abandoned() || !q.lib.has(symbol) {
+	if !q.mayCall(symbol) {
 		return false
 	}
 	ok := q.note(symbol, call())
 	q.answered = q.answered || ok
 	return ok
+}
+
+// mayCall counts a call that is skipped for lack of time as one that failed.
+func (q *query) mayCall(symbol string) bool {
+	if q.abandoned() {
+		q.failTopics(model.Unreadable)
+		return false
+	}
+	return q.lib.has(symbol)
 }
 
 func (q *query) abandoned() bool {
@@ -60,8 +81,11 @@ func (q *query) note(what string, ret nvml.Return) bool {
 	switch ret {
 	case nvml.SUCCESS:
 		return true
-	case nvml.ERROR_NOT_SUPPORTED, nvml.ERROR_NO_PERMISSION, nvml.ERROR_FUNCTION_NOT_FOUND, nvml.ERROR_NOT_FOUND,
+	case nvml.ERROR_NOT_SUPPORTED, nvml.ERROR_FUNCTION_NOT_FOUND, nvml.ERROR_NOT_FOUND,
 		nvml.ERROR_INVALID_ARGUMENT, nvml.ERROR_ARGUMENT_VERSION_MISMATCH, nvml.ERROR_DEPRECATED, nvml.ERROR_NO_DATA:
+		return false
+	case nvml.ERROR_NO_PERMISSION:
+		q.failTopics(model.NoPrivilege)
 		return false
 	case nvml.ERROR_GPU_IS_LOST:
 		q.lost = true
@@ -70,11 +94,8 @@ func (q *query) note(what string, ret nvml.Return) bool {
 	default:
 	}
 	q.failure = q.lib.describe(ret)
-	q.failures++
-	if q.problems == nil {
-		q.problems = map[string]string{}
-	}
-	q.problems[what] = q.failure
+	q.problems[what] = model.NewProblem(model.Unreadable, q.failure)
+	q.failTopics(model.Unreadable)
 	return false
 }
 
@@ -155,7 +176,7 @@ func (q *query) fields(device nvml.Device, ids ...uint32) fields {
 func (q *query) fieldValues(device nvml.Device, values []nvml.FieldValue) []*float64 {
 	const symbol = "nvmlDeviceGetFieldValues"
 	results := make([]*float64, len(values))
-	if len(values) == 0 || q.abandoned() || !q.lib.has(symbol) || !q.note(symbol, device.GetFieldValues(values)) {
+	if len(values) == 0 || !q.mayCall(symbol) || !q.note(symbol, device.GetFieldValues(values)) {
 		return results
 	}
 	for i, value := range values {

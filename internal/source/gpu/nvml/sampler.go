@@ -5,6 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"gpu_node_exporter/internal/model"
+
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
 	"gpu_node_exporter/internal/source/gpu"
@@ -28,11 +30,11 @@ func (d *device) startSampler(ctx context.Context) bool {
 		}
 	}
 	if len(f) == 2 {
-		d.samples.open(d.identity.Address, gpu.ByteCounters)
-		d.rota.join(ctx, &counterSampler{device: d, link: link, differ: counterDiffer{ceiling: link.ceiling}})
+		d.samples.open(d.identity.Address, model.ByteCounters)
+		d.scheduler.join(ctx, &counterSampler{device: d, link: link, differ: counterDiffer{ceiling: link.ceiling}})
 	} else if d.lib.has("nvmlDeviceGetPcieThroughput") {
-		d.calls.Go(func() { d.sampleThroughput(ctx, link, gpu.Receive, nvml.PCIE_UTIL_RX_BYTES) })
-		d.calls.Go(func() { d.sampleThroughput(ctx, link, gpu.Transmit, nvml.PCIE_UTIL_TX_BYTES) })
+		d.calls.Go(func() { d.sampleThroughput(ctx, link, model.Receive, nvml.PCIE_UTIL_RX_BYTES) })
+		d.calls.Go(func() { d.sampleThroughput(ctx, link, model.Transmit, nvml.PCIE_UTIL_TX_BYTES) })
 	}
 	return true
 }
@@ -68,14 +70,14 @@ func (c *counterSampler) sample(now time.Time) {
 		windows[i].Capacity = c.link.capacityDuring(windows[i])
 	}
 	c.samples.add(reading.after, windows...)
-	c.failures, c.restUntil = 0, now.Add(gpu.SampleInterval*3/4)
+	c.failures, c.restUntil = 0, now.Add(model.SampleInterval*3/4)
 }
 
 // readCounters is a call of its own because a batch is as slow as its slowest field.
 func (c *counterSampler) readCounters(now time.Time) (counterReading, bool) {
 	c.values = [2]nvml.FieldValue{
-		gpu.Receive:  {FieldId: nvml.FI_DEV_PCIE_COUNT_RX_BYTES},
-		gpu.Transmit: {FieldId: nvml.FI_DEV_PCIE_COUNT_TX_BYTES},
+		model.Receive:  {FieldId: nvml.FI_DEV_PCIE_COUNT_RX_BYTES},
+		model.Transmit: {FieldId: nvml.FI_DEV_PCIE_COUNT_TX_BYTES},
 	}
 	reading := counterReading{before: now}
 	ok := c.handle.GetFieldValues(c.values[:]) == nvml.SUCCESS
@@ -90,7 +92,7 @@ func (c *counterSampler) readCounters(now time.Time) (counterReading, bool) {
 
 // sampleThroughput calls back to back. Each call measures 20 ms, however long
 // it waited for its turn in the driver, so that is all it counts as observed.
-func (d *device) sampleThroughput(ctx context.Context, link *linkMeter, direction gpu.Direction, counter nvml.PcieUtilCounter) {
+func (d *device) sampleThroughput(ctx context.Context, link *linkMeter, direction model.Direction, counter nvml.PcieUtilCounter) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for pause := time.Duration(0); ctx.Err() == nil && (pause <= 0 || sleep(ctx, timer, pause)); {
@@ -103,11 +105,11 @@ func (d *device) sampleThroughput(ctx context.Context, link *linkMeter, directio
 			pause = failurePause
 			continue
 		}
-		pause = gpu.SampleInterval - time.Since(start)
-		d.samples.open(d.identity.Address, gpu.ThroughputCall)
+		pause = model.SampleInterval - time.Since(start)
+		d.samples.open(d.identity.Address, model.ThroughputCall)
 		// Some drivers gave figures a thousand times too high.
 		if rate := float64(kilobytes) * kilobyte; plausible(rate, link.ceiling) {
-			w := gpu.Window{Direction: direction, Length: gpu.SampleInterval, Bytes: uint64(rate * gpu.SampleInterval.Seconds())}
+			w := gpu.Window{Direction: direction, Length: model.SampleInterval, Bytes: uint64(rate * model.SampleInterval.Seconds())}
 			w.Capacity = link.capacityDuring(w)
 			d.samples.add(time.Now(), w)
 		}
@@ -121,7 +123,7 @@ type sampleBuffer struct {
 	ends    []time.Time
 }
 
-func (b *sampleBuffer) open(address string, source gpu.TrafficSource) {
+func (b *sampleBuffer) open(address string, source model.TrafficSource) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.samples.Address, b.samples.Source = address, source
@@ -137,7 +139,7 @@ func (b *sampleBuffer) add(end time.Time, windows ...gpu.Window) {
 
 // flush queues under the lock: windows stay in order, and a parent that has
 // stopped reading stops the sampler instead of filling memory.
-func (b *sampleBuffer) flush(out *sender) {
+func (b *sampleBuffer) flush(out *parent) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.samples.Source == "" {
@@ -147,6 +149,6 @@ func (b *sampleBuffer) flush(out *sender) {
 	for i, end := range b.ends {
 		b.samples.Windows[i].Age = now.Sub(end)
 	}
-	out.queue(gpu.Message{Samples: &b.samples})
+	out.Queue(gpu.Message{Samples: &b.samples})
 	b.samples.Windows, b.ends = b.samples.Windows[:0], b.ends[:0]
 }

@@ -3,9 +3,9 @@ package nvml
 import (
 	"slices"
 
-	"github.com/NVIDIA/go-nvml/pkg/nvml"
+	"gpu_node_exporter/internal/model"
 
-	"gpu_node_exporter/internal/source/gpu"
+	"github.com/NVIDIA/go-nvml/pkg/nvml"
 )
 
 type throttleReason struct {
@@ -22,15 +22,15 @@ var (
 	}
 	currentReasons = slices.Concat(commonReasons, []throttleReason{
 		{"sw_thermal", nvml.FI_DEV_CLOCKS_EVENT_REASON_SW_THERM_SLOWDOWN, nil},
-		{gpu.ReasonHardwareThermal, nvml.FI_DEV_CLOCKS_EVENT_REASON_HW_THERM_SLOWDOWN, nil},
-		{gpu.ReasonPowerBrake, nvml.FI_DEV_CLOCKS_EVENT_REASON_HW_POWER_BRAKE_SLOWDOWN, nil},
+		{model.ReasonHardwareThermal, nvml.FI_DEV_CLOCKS_EVENT_REASON_HW_THERM_SLOWDOWN, nil},
+		{model.ReasonPowerBrake, nvml.FI_DEV_CLOCKS_EVENT_REASON_HW_POWER_BRAKE_SLOWDOWN, nil},
 	})
 	olderReasons = slices.Concat(commonReasons, []throttleReason{
 		{"thermal", nvml.FI_DEV_PERF_POLICY_THERMAL, new(nvml.PERF_POLICY_THERMAL)},
 	})
 )
 
-func (d *device) readThrottling(q *query, v *gpu.Values) {
+func (d *device) readThrottling(q *query, v *model.GPUValues) {
 	reasons := olderReasons
 	// Before 580.82 the newer reasons' ids stood for other things.
 	if d.lib.driverAtLeast(580, 82) {
@@ -59,10 +59,10 @@ func (d *device) readThrottledNow(q *query) (reasons []string) {
 		bits, ok = ask(q, "nvmlDeviceGetCurrentClocksThrottleReasons", d.handle.GetCurrentClocksThrottleReasons)
 	}
 	if ok && bits&nvml.ClocksThrottleReasonHwThermalSlowdown != 0 {
-		reasons = append(reasons, gpu.ReasonHardwareThermal)
+		reasons = append(reasons, model.ReasonHardwareThermal)
 	}
 	if ok && bits&nvml.ClocksThrottleReasonHwPowerBrakeSlowdown != 0 {
-		reasons = append(reasons, gpu.ReasonPowerBrake)
+		reasons = append(reasons, model.ReasonPowerBrake)
 	}
 	return reasons
 }

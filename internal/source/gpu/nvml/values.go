@@ -3,14 +3,14 @@ package nvml
 import (
 	"strconv"
 
-	"github.com/NVIDIA/go-nvml/pkg/nvml"
+	"gpu_node_exporter/internal/model"
 
-	"gpu_node_exporter/internal/source/gpu"
+	"github.com/NVIDIA/go-nvml/pkg/nvml"
 )
 
 var clocks = map[string]nvml.ClockType{"sm": nvml.CLOCK_SM, "memory": nvml.CLOCK_MEM}
 
-func (d *device) readValues(q *query) gpu.Values {
+func (d *device) readValues(q *query) model.GPUValues {
 	v := d.readLoad(q)
 	if !d.config.LoadOnly {
 		d.readCondition(q, &v)
@@ -26,9 +26,9 @@ func (d *device) readValues(q *query) gpu.Values {
 }
 
 // readLoad reads what changes with the GPU's work.
-func (d *device) readLoad(q *query) gpu.Values {
+func (d *device) readLoad(q *query) model.GPUValues {
 	h := d.handle
-	v := gpu.Values{
+	v := model.GPUValues{
 		PowerWatts:      number(q, "nvmlDeviceGetPowerUsage", milli, h.GetPowerUsage),
 		PowerLimitWatts: number(q, "nvmlDeviceGetEnforcedPowerLimit", milli, h.GetEnforcedPowerLimit),
 		EnergyJoules:    number(q, "nvmlDeviceGetTotalEnergyConsumption", milli, h.GetTotalEnergyConsumption),
@@ -42,52 +42,52 @@ func (d *device) readLoad(q *query) gpu.Values {
 		put(&v.ClockHertz, name, number(q, "nvmlDeviceGetClockInfo", mega, with(h.GetClockInfo, clock)))
 	}
 	d.readTemperature(q, &v)
-	q.about(gpu.TopicThrottling, func() { d.readThrottling(q, &v) })
+	q.about(model.TopicThrottling, func() { d.readThrottling(q, &v) })
 	return v
 }
 
 // readCondition reads the GPU's health and set-up.
-func (d *device) readCondition(q *query, v *gpu.Values) {
+func (d *device) readCondition(q *query, v *model.GPUValues) {
 	h := d.handle
 	v.FanRatio = number(q, "nvmlDeviceGetFanSpeed", percent, h.GetFanSpeed)
 	v.PCIeReplays = number(q, "nvmlDeviceGetPcieReplayCounter", whole, h.GetPcieReplayCounter)
 	if state, ok := ask(q, "nvmlDeviceGetPerformanceState", h.GetPerformanceState); ok && state != nvml.PSTATE_UNKNOWN {
 		v.PerformanceState = new(float64(state))
 	}
-	q.about(gpu.TopicThrottling, func() { v.ThrottledNow = d.readThrottledNow(q) })
-	q.about(gpu.TopicRecovery, func() {
+	q.about(model.TopicThrottling, func() { v.ThrottledNow = d.readThrottledNow(q) })
+	q.about(model.TopicRecovery, func() {
 		if action, ok := q.fields(h, nvml.FI_DEV_GET_GPU_RECOVERY_ACTION)[nvml.FI_DEV_GET_GPU_RECOVERY_ACTION]; ok {
 			v.RecoveryAction = new(int(action))
 		}
 	})
-	q.about(gpu.TopicModes, func() {
+	q.about(model.TopicModes, func() {
 		if mode, ok := ask(q, "nvmlDeviceGetPersistenceMode", h.GetPersistenceMode); ok {
 			v.Persistence = new(mode == nvml.FEATURE_ENABLED)
 		}
 		v.MIGMode = readMode(q, "nvmlDeviceGetMigMode", h.GetMigMode)
-		q.about(gpu.TopicECC, func() { v.ECCMode = readMode(q, "nvmlDeviceGetEccMode", h.GetEccMode) })
+		q.about(model.TopicECC, func() { v.ECCMode = readMode(q, "nvmlDeviceGetEccMode", h.GetEccMode) })
 	})
-	q.about(gpu.TopicECC, func() { d.readECC(q, v) })
-	q.about(gpu.TopicRemapping, func() { d.readRemapping(q, v) })
-	q.about(gpu.TopicNVLink, func() { v.NVLink.Links = d.readLinkStates(q) })
+	q.about(model.TopicECC, func() { d.readECC(q, v) })
+	q.about(model.TopicRemapping, func() { d.readRemapping(q, v) })
+	q.about(model.TopicNVLink, func() { v.NVLink.Links = d.readLinkStates(q) })
 	d.readLinkSpeeds(q, &v.NVLink)
 	d.readLinkErrors(q, &v.NVLink)
-	q.about(gpu.TopicFabric, func() { v.Fabric = d.readFabric(q) })
+	q.about(model.TopicFabric, func() { v.Fabric = d.readFabric(q) })
 	if v.MIGMode != nil && v.MIGMode.Current {
 		v.MIGInstances = d.readMIGInstances(q)
 	}
 	switch d.identity.Virtualization {
-	case gpu.VGPUHost:
+	case model.VGPUHost:
 		v.VGPUs = d.readVGPUs(q)
-	case gpu.VGPUGuest:
-		q.about(gpu.TopicLicense, func() { v.License = d.readLicense(q) })
+	case model.VGPUGuest:
+		q.about(model.TopicLicense, func() { v.License = d.readLicense(q) })
 	}
 }
 
-func readMode[T int | nvml.EnableState](q *query, symbol string, call func() (current, pending T, ret nvml.Return)) *gpu.Mode {
-	mode, ok := ask(q, symbol, func() (gpu.Mode, nvml.Return) {
+func readMode[T int | nvml.EnableState](q *query, symbol string, call func() (current, pending T, ret nvml.Return)) *model.Mode {
+	mode, ok := ask(q, symbol, func() (model.Mode, nvml.Return) {
 		current, pending, ret := call()
-		return gpu.Mode{Current: current != 0, Pending: pending != 0}, ret
+		return model.Mode{Current: current != 0, Pending: pending != 0}, ret
 	})
 	if !ok {
 		return nil
@@ -103,7 +103,7 @@ func enumName(names []string, n int) string {
 	return strconv.Itoa(n)
 }
 
-func (d *device) readTemperature(q *query, v *gpu.Values) {
+func (d *device) readTemperature(q *query, v *model.GPUValues) {
 	h := d.handle
 	if t, ok := ask(q, "nvmlDeviceGetTemperatureV", h.GetTemperatureV().V1); ok {
 		v.Celsius = new(float64(t.Temperature))
@@ -121,18 +121,18 @@ func (d *device) readTemperature(q *query, v *gpu.Values) {
 	}
 }
 
-func readMemory(q *query, h nvml.Device) gpu.Memory {
+func readMemory(q *query, h nvml.Device) model.GPUMemory {
 	if m, ok := ask(q, "nvmlDeviceGetMemoryInfo_v2", h.GetMemoryInfo_v2); ok {
-		return gpu.Memory{Used: new(float64(m.Used)), Reserved: new(float64(m.Reserved)), Capacity: new(float64(m.Total))}
+		return model.GPUMemory{Used: new(float64(m.Used)), Reserved: new(float64(m.Reserved)), Capacity: new(float64(m.Total))}
 	}
 	// The first version counts reserved memory as used. After a passing failure of
 	// the second, that would show as a jump.
 	if _, failed := q.problems["nvmlDeviceGetMemoryInfo_v2"]; !failed {
 		if m, ok := ask(q, "nvmlDeviceGetMemoryInfo", h.GetMemoryInfo); ok {
-			return gpu.Memory{Used: new(float64(m.Used)), Capacity: new(float64(m.Total))}
+			return model.GPUMemory{Used: new(float64(m.Used)), Capacity: new(float64(m.Total))}
 		}
 	}
-	return gpu.Memory{}
+	return model.GPUMemory{}
 }
 
 func (d *device) readProcesses(q *query) (pids []uint32) {

@@ -4,26 +4,27 @@ import (
 	"reflect"
 	"time"
 
+	"gpu_node_exporter/internal/model"
+
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 	"golang.org/x/sys/unix"
 
-	"gpu_node_exporter/internal/source/gpu"
 	"gpu_node_exporter/internal/sys/text"
 )
 
 // virtualizationModes is indexed by nvmlGpuVirtualizationMode_t.
-var virtualizationModes = []string{"none", gpu.Passthrough, gpu.VGPUGuest, gpu.VGPUHost, "vsga_host"}
+var virtualizationModes = []string{"none", model.Passthrough, model.VGPUGuest, model.VGPUHost, "vsga_host"}
 
 // maxUtilizationAge keeps the last sample of an idle vGPU from being served for ever.
 const maxUtilizationAge = 5 * time.Second
 
-func (d *device) readVGPUs(q *query) []gpu.VGPU {
+func (d *device) readVGPUs(q *query) []model.VGPU {
 	instances, _ := ask(q, "nvmlDeviceGetActiveVgpus", d.handle.GetActiveVgpus)
 	if len(instances) == 0 {
 		return nil
 	}
 	utilization := d.readVGPUUtilization(q)
-	vgpus := make([]gpu.VGPU, len(instances))
+	vgpus := make([]model.VGPU, len(instances))
 	for i, instance := range instances {
 		v := &vgpus[i]
 		v.ID = reflect.ValueOf(instance).Uint() // go-nvml hides the number by which samples name an instance
@@ -67,7 +68,7 @@ func (d *device) readVGPUUtilization(q *query) map[uint64]*float64 {
 }
 
 // readLicense goes by the features that are enabled: a guest lists others that it could be given.
-func (d *device) readLicense(q *query) (license *gpu.License) {
+func (d *device) readLicense(q *query) (license *model.License) {
 	all, ok := ask(q, "nvmlDeviceGetGridLicensableFeatures_v4", d.handle.GetGridLicensableFeatures)
 	if !ok || all.IsGridLicenseSupported == 0 {
 		return nil
@@ -77,7 +78,7 @@ func (d *device) readLicense(q *query) (license *gpu.License) {
 		if feature.FeatureEnabled == 0 || license != nil && license.Licensed {
 			continue
 		}
-		license = &gpu.License{Product: cString(feature.ProductName[:]), Licensed: feature.FeatureState != 0}
+		license = &model.License{Product: cString(feature.ProductName[:]), Licensed: feature.FeatureState != 0}
 		if e := feature.LicenseExpiry; e.Status == nvml.GRID_LICENSE_EXPIRY_VALID && e.Year <= 9000 {
 			license.Expiry = time.Date(int(e.Year), time.Month(e.Month%13), int(e.Day%32), int(e.Hour), int(e.Min), int(e.Sec), 0, time.UTC)
 		}

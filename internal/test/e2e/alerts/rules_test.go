@@ -107,12 +107,12 @@ func TestEachCheckRaisesOneAlertOfItsSeverity(t *testing.T) {
 	t.Parallel()
 	const waitsOutBoot = `gpu_(bar_unassigned|firmware_missing|init_failed|driver_missing|unresponsive)|driver_.+|vgpu_.+|fabric_.+|nvlink_.+|rdma_.+`
 	samples := model.Vector{{Metric: model.Metric{"__name__": "gpunode_boot_timestamp_seconds", "job": "j", "instance": "a"}}}
-	for _, d := range append([]health.Definition{
-		{Check: health.RDMAPortDown, Severity: health.Warning}, {Check: health.GPURecoveryAction, Severity: health.Warning},
-		{Check: "from_a_newer_exporter", Severity: health.Critical},
-	}, health.Checks...) {
+	for _, d := range append([]health.Check{
+		{Name: "rdma_port_down", Severity: "warning"}, {Name: "gpu_recovery_action", Severity: "warning"},
+		{Name: "from_a_newer_exporter", Severity: "critical"},
+	}, health.Catalogue...) {
 		samples = append(samples, &model.Sample{Value: 1, Metric: model.Metric{
-			"__name__": "gpunode_finding", "job": "j", "instance": "a", "check": model.LabelValue(d.Check), "severity": model.LabelValue(d.Severity),
+			"__name__": "gpunode_finding", "job": "j", "instance": "a", "check": model.LabelValue(d.Name), "severity": model.LabelValue(d.Severity),
 		}})
 	}
 	const firing = `count by (check, severity) (ALERTS{alertstate="firing"}) == 1`
@@ -173,8 +173,8 @@ func TestEachAlertHasItsWordsARunbookEntryAndATest(t *testing.T) {
 		}
 		page, anchor, _ := strings.Cut(r.Annotations["runbook_url"], "#")
 		headings := strings.ToLower(read(t, inRepository(page)))
-		for _, d := range health.Checks {
-			if heading := strings.ReplaceAll(anchor, "{{ $labels.check }}", string(d.Check)); !strings.Contains(headings, "## "+heading+"\n") {
+		for _, d := range health.Catalogue {
+			if heading := strings.ReplaceAll(anchor, "{{ $labels.check }}", d.Name); !strings.Contains(headings, "## "+heading+"\n") {
 				t.Errorf("%s links to %s#%s, which is not there", r.Alert, page, heading)
 				break
 			}

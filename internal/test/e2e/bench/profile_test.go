@@ -16,13 +16,12 @@ import (
 	"gpu_node_exporter/internal/monitor/node"
 	"gpu_node_exporter/internal/source/gpu"
 	"gpu_node_exporter/internal/source/gpu/nvml"
-	"gpu_node_exporter/internal/source/rdma"
 	"gpu_node_exporter/internal/test/harness"
 	"gpu_node_exporter/internal/web"
 )
 
 func TestMain(m *testing.M) {
-	if len(os.Args) == 2 && os.Args[1] == gpu.ChildCommand {
+	if len(os.Args) == 2 && os.Args[1] == gpu.Child.Command {
 		_ = nvml.Main()
 		return
 	}
@@ -35,10 +34,10 @@ func BenchmarkInProcess(b *testing.B) {
 	sources, wants := collector.Needs(collector.All)
 	m := monitor.Start(b.Context(), monitor.Config{
 		Node:   node.Config{Sysfs: n.Path("sys"), Procfs: n.Path("proc"), Devfs: n.Path("dev"), Kmsg: n.Path("dev/kmsg"), Library: n.Library(), Sources: sources, Wants: wants},
-		Health: health.Options{WatchesRDMA: rdma.Filter{}.Allows, Patience: health.DefaultPatience},
+		Health: health.Options{UnresponsiveAfter: health.DefaultUnresponsiveAfter},
 	}, log.NewNopLogger())
 	defer m.Stop(b.Context())
-	m.Settle(b.Context(), harness.Patience)
+	m.WaitUntilStable(b.Context(), harness.WaitTimeout)
 	routes := web.New(web.Options{Monitor: m, Collectors: collector.All, MetricsPath: "/metrics", Logger: log.NewNopLogger()})
 	request := httptest.NewRequest(http.MethodGet, "/metrics", nil)
 	request.Header.Set("Accept-Encoding", "gzip")

@@ -68,7 +68,7 @@ func chromiumOptions(t *testing.T) []chromedp.ExecAllocatorOption {
 		t.Fatalf("install Chromium, or name it in $CHROMIUM: %v", err)
 	}
 	options := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]),
-		chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.StartTimeout(2*harness.Patience),
+		chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.StartTimeout(2*harness.WaitTimeout),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("hide-scrollbars", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 	)
@@ -125,7 +125,7 @@ func (b *tab) tolerate(part string) {
 // run gives an action's value, or ends the test.
 func run[T any](b *tab, action chromedp.Action[T]) T {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, harness.Patience)
+	ctx, cancel := context.WithTimeout(b.ctx, harness.WaitTimeout)
 	defer cancel()
 	return harness.Must(chromedp.Run(ctx, action))(b.t)
 }

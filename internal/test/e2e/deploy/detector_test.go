@@ -27,7 +27,7 @@ func TestDetectorPluginKeepsToTheProtocol(t *testing.T) {
 	t.Parallel()
 	var config detectorConfig
 	harness.Check(t, json.Unmarshal([]byte(read(t, install(t)+"/share/gpu_node_exporter/node-problem-detector/monitor.json")), &config))
-	if timeout := harness.Must(time.ParseDuration(config.PluginConfig.Timeout))(t); timeout <= health.DefaultPatience {
+	if timeout := harness.Must(time.ParseDuration(config.PluginConfig.Timeout))(t); timeout <= health.DefaultUnresponsiveAfter {
 		t.Errorf("a timeout of %s would kill check before it reports a hung GPU", timeout)
 	}
 	if config.Rules[0].Condition != config.Conditions[0].Type {

@@ -98,7 +98,7 @@ func (g *guest) try(script string, limit time.Duration) (string, error) {
 // run runs a shell script in the guest.
 func (g *guest) run(script string) string {
 	g.t.Helper()
-	output, err := g.try(script, 2*harness.Patience)
+	output, err := g.try(script, 2*harness.WaitTimeout)
 	if err != nil {
 		g.t.Fatalf("%s: %v\n%s", script, err, output)
 	}

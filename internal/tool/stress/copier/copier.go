@@ -3,56 +3,25 @@ package copier
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
-	"syscall"
-	"time"
 
+	"gpu_node_exporter/internal/sys/subproc"
 	"gpu_node_exporter/internal/tool/stress"
 	"gpu_node_exporter/internal/tool/stress/cuda"
 )
 
-// Main obeys the parent until it closes our standard input, which its death also does.
+// Main obeys the parent until told to stop, which makes it answer the Order under way early.
 func Main() error {
-	syscall.CloseOnExec(stress.MessageFD) // the library may run nvidia-modprobe
-	decoder := json.NewDecoder(os.Stdin)
-	var setup stress.Setup
-	if err := decoder.Decode(&setup); err != nil {
-		return fmt.Errorf("%s is for the exporter's own use: %w", stress.ChildCommand, err)
-	}
-	ctx, stop := context.WithCancel(context.Background())
-	orders := make(chan stress.Order, 1)
-	go func() {
-		defer stop()
-		for order := (stress.Order{}); decoder.Decode(&order) == nil; {
-			orders <- order
+	return stress.Child.Serve(func(ctx context.Context, setup stress.Setup, parent *subproc.Parent[stress.Order, stress.Message]) {
+		if err := serve(ctx, setup, parent.Requests, parent.Send); err != nil {
+			parent.Send(stress.Message{Failure: explain(err)})
 		}
-	}()
-
-	encoder := json.NewEncoder(os.NewFile(stress.MessageFD, "messages"))
-	// A failed write means that the parent is gone, which our input tells too.
-	send := func(m stress.Message) { _ = encoder.Encode(m) }
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		if err := serve(ctx, setup, orders, send); err != nil {
-			send(stress.Message{Failure: explain(err)})
-		}
-	}()
-	// With the parent gone, nobody else would end a child that hangs.
-	hung := make(chan struct{})
-	context.AfterFunc(ctx, func() { time.AfterFunc(stress.StopGrace, func() { close(hung) }) })
-	select {
-	case <-done:
-		return nil
-	case <-hung:
-		return errors.New("libcuda did not stop in time")
-	}
+	})
 }
 
-func serve(ctx context.Context, setup stress.Setup, orders <-chan stress.Order, send func(stress.Message)) error {
+func serve(ctx context.Context, setup stress.Setup, orders <-chan stress.Order, send func(...stress.Message)) error {
 	if err := cuda.Load(setup.Library); err != nil {
 		return err
 	}

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/alecthomas/kingpin/v2"
+	"github.com/prometheus/common/version"
+
+	"gpu_node_exporter/internal/health/verdict"
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/monitor"
+	"gpu_node_exporter/internal/tool/snapshot"
+)
+
+func snapshotCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {
+	cmd := app.Command("snapshot", "Save all that the checks see, for check --from and topo --from on any machine. Exit 0 whatever the node's health.")
+	output := cmd.Flag("output", "The file to write, gzipped if its name ends in .gz. - is standard output.").Short('o').PlaceHolder("FILE").Required().String()
+	redact := cmd.Flag("redact", "Replace serials, UUIDs, GUIDs, and the names of the host, jobs and pods.").Bool()
+	timeout := timeoutFlag(cmd)
+	addOwnersFlags(cmd, common)
+	return cmd, func() error {
+		sources := model.HealthSources.Union(model.Sources{model.SourceOwners})
+		return evaluateOnce(common, sources, model.Wants{Processes: true}, *timeout, func(e *monitor.Evaluation) (err error) {
+			file := &snapshot.File{Version: snapshot.Version, Exporter: version.Version, Options: &e.Options, Memory: &e.MemoryBefore, Readings: e.Snapshot}
+			if *redact {
+				if file, err = file.Redact(); err != nil {
+					return err
+				}
+			}
+			if err := writeSnapshot(file, *output); err != nil {
+				return err
+			}
+			fmt.Fprintf(os.Stderr, "Saved a node of which check says %s\n", verdict.Of(&e.Evaluation).Summary)
+			return nil
+		})
+	}
+}
+
+func writeSnapshot(file *snapshot.File, name string) error {
+	if isStandardStream(name) {
+		return file.Write(os.Stdout, false)
+	}
+	out, err := os.Create(name)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Write(out, strings.HasSuffix(name, ".gz")), out.Close())
+}
+
+// snapshotFlag is --from.
+type snapshotFlag struct {
+	name  string
+	given bool
+}
+
+func fromFlag(cmd *kingpin.CmdClause) *snapshotFlag {
+	f := &snapshotFlag{}
+	cmd.Flag("from", "Read a snapshot instead of this node. - is standard input.").PlaceHolder("FILE").IsSetByUser(&f.given).StringVar(&f.name)
+	return f
+}
+
+// read lets --expect.* override what the snapshot was taken with.
+func (f *snapshotFlag) read(common *commonFlags) (*snapshot.File, error) {
+	for _, filter := range []*regexp.Regexp{common.config.Node.RDMA.Include, common.config.Node.RDMA.Exclude} {
+		if filter != nil && filter.String() != "" {
+			return nil, usageError{errors.New("--rdma.device-include and --rdma.device-exclude choose what is read: give them to snapshot, not with --from")}
+		}
+	}
+	in, name, err := openInput(f.name)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = in.Close() }()
+	saved, err := snapshot.Read(name, in)
+	if err != nil {
+		return nil, err
+	}
+	*saved.Options, err = common.healthOptions(*saved.Options)
+	return saved, err
+}

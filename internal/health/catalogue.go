@@ -1,0 +1,400 @@
+package health
+
+import (
+	"slices"
+
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/model/action"
+	"gpu_node_exporter/internal/model/kernlog"
+)
+
+// These checks are causes of others.
+const (
+	gpuOffBus           = "gpu_off_bus"
+	gpuMissing          = "gpu_missing"
+	gpuBARUnassigned    = "gpu_bar_unassigned"
+	gpuFirmwareMissing  = "gpu_firmware_missing"
+	gpuInitFailed       = "gpu_init_failed"
+	gpuDriverMissing    = "gpu_driver_missing"
+	gpuUnresponsive     = "gpu_unresponsive"
+	gpuXid              = "xid"
+	sxid                = "sxid"
+	gpuRecoveryAction   = "gpu_recovery_action"
+	gpuRowRemapFailed   = "gpu_row_remap_failed"
+	gpuECCUncorrectable = "gpu_ecc_uncorrectable"
+	gpuFabricFailed     = "fabric_failed"
+	gpuFabricNotStarted = "fabric_not_started"
+	rdmaDriverMissing   = "rdma_driver_missing"
+	rdmaPortDown        = "rdma_port_down"
+)
+
+// outOfReach are the ways in which a GPU cannot be used at all. The first that holds hides all else about it.
+var outOfReach = []string{gpuOffBus, gpuMissing, gpuBARUnassigned, gpuFirmwareMissing, gpuInitFailed, gpuDriverMissing, gpuUnresponsive}
+
+func outOfReachBefore(check string) Cause {
+	return sameDevice.by(outOfReach[:slices.Index(outOfReach, check)]...)
+}
+
+// Catalogue lists every check, in the order in which findings are shown.
+// make generate writes the runbook, the alerts' selectors and inhibitions, and the table of privileges from it.
+var Catalogue = []Check{
+	{
+		Name: gpuOffBus, Category: GPULost, Severity: model.Critical, Needs: []Need{PCIBus}, Forgettable: true,
+		judge: judgeOffBus,
+		Meaning: "The GPU's PCI registers read as all ones, or the kernel said that it fell off the bus and it has not " +
+			"answered since.",
+		Confirm: "`lspci -s ADDRESS` shows `rev ff` or nothing. `dmesg | gpu_node_exporter logs -` shows what came first.",
+		Remedies: []Remedy{{action.RebootNode, "Drain the node and power it off and on; a warm reboot is often not enough. If " +
+			"the fault returns, check the GPU's power and cooling, and contact the vendor."}},
+	},
+	{
+		Name: gpuMissing, Category: GPULost, Severity: model.Critical, Needs: []Need{PCIBus}, Forgettable: true,
+		judge:    judgeMissing,
+		HiddenBy: []Cause{sameDevice.by(gpuOffBus), explainsCount.by(gpuOffBus), InAlerts.by(gpuOffBus)},
+		Meaning:  "A GPU that was seen before is no longer on the bus, or there are fewer than `--expect.gpus`.",
+		Confirm:  "`lspci -d 10de:` lists too few. The BMC's event log may say why.",
+		Remedies: []Remedy{{action.Reseat, "Drain the node and power it off and on. If the GPU stays away, reseat a PCIe " +
+			"card, or contact the vendor about an SXM board. If it was removed on purpose, forget it."}},
+	},
+	{
+		Name: gpuBARUnassigned, Category: Driver, Severity: model.Critical,
+		judge:    failedStart(kernlog.BARUnassigned),
+		HiddenBy: []Cause{outOfReachBefore(gpuBARUnassigned)},
+		Meaning:  "The firmware gave the GPU no address range, so the driver refused it.",
+		Confirm:  "`lspci -vs ADDRESS` shows a region that is unassigned or ignored.",
+		Remedies: []Remedy{{action.FixConfig, "Turn on Above 4G Decoding and widen the MMIO window, in the firmware or the VM's " +
+			"settings, or boot with `pci=realloc`."}},
+	},
+	{
+		Name: gpuFirmwareMissing, Category: Driver, Severity: model.Critical,
+		judge:    failedStart(kernlog.FirmwareLoadFailed),
+		HiddenBy: []Cause{outOfReachBefore(gpuFirmwareMissing)},
+		Meaning:  "The driver could not load its GSP firmware, and the GPU does not work.",
+		Confirm:  "`ls /lib/firmware/nvidia/$(cat /sys/module/nvidia/version)` lacks the file in the evidence.",
+		Remedies: []Remedy{{action.FixDriver, "Install the firmware package of the driver's exact version, rebuild the " +
+			"initramfs and reboot."}},
+	},
+	{
+		Name: gpuInitFailed, Category: Driver, Severity: model.Critical,
+		judge:    failedStart(kernlog.InitFailed, kernlog.ProbeFailed),
+		HiddenBy: []Cause{outOfReachBefore(gpuInitFailed)},
+		Meaning:  "The driver failed to probe or start the GPU, and it has not answered since.",
+		Confirm:  "`nvidia-smi -L` leaves it out, and `dmesg` has `RmInitAdapter failed` or a probe error.",
+		Remedies: []Remedy{{action.RebootNode, "Power the node off and on; a warm reboot is often not enough. If the fault " +
+			"returns, give the vendor the numbers in the kernel's line."}},
+	},
+	{
+		Name: gpuDriverMissing, Category: Driver, Severity: model.Critical, Needs: []Need{PCIBus},
+		judge:    judgeGPUDriver,
+		HiddenBy: []Cause{outOfReachBefore(gpuDriverMissing)},
+		Meaning:  "The GPU has no driver, or one such as nouveau. A GPU on vfio-pci is fine.",
+		Confirm:  "`lspci -ks ADDRESS`.",
+		Remedies: []Remedy{{action.FixDriver, "Run `modprobe nvidia` and read its error; after a kernel update the module is " +
+			"often not built or not signed. Blacklist nouveau."}},
+	},
+	{
+		Name: gpuUnresponsive, Category: Driver, Severity: model.Critical, Needs: []Need{NVML},
+		judge:    judgeUnresponsive,
+		HiddenBy: []Cause{outOfReachBefore(gpuUnresponsive), InAlerts.by(gpuOffBus)},
+		Meaning: "The GPU is on the bus, but NVML has lost it, does not list it, or has not answered for 20 s. On all GPUs " +
+			"at once, the driver or its library hangs or crashes.",
+		Confirm: "`timeout 30 nvidia-smi -i ADDRESS` fails or hangs. Look for Xid 119 or 120.",
+		Remedies: []Remedy{
+			{action.RebootNode, "Drain the node and reboot it. Do not keep running `nvidia-smi`: each run may hang for good."},
+			{action.ResetGPU, "Drain the GPU and reset it with `nvidia-smi -r -i ADDRESS`, or reboot."},
+		},
+	},
+	{
+		Name: "driver_version_mismatch", Category: Driver, Severity: model.Critical, Needs: []Need{NVML},
+		judge:   judgeDriverVersion,
+		Meaning: "NVML's library and the loaded kernel module differ in version, as after an upgrade without a reboot.",
+		Confirm: "`nvidia-smi` says so. Compare `/sys/module/nvidia/version` with the version in `libnvidia-ml.so`'s file " +
+			"name.",
+		Remedies: []Remedy{{action.FixDriver, "Reboot, or unload and load the NVIDIA modules. If the fault stays, remove the " +
+			"packages of the other version."}},
+	},
+	{
+		Name: gpuXid, Category: Hardware, Severity: model.Critical, Needs: []Need{KernelLog},
+		judge:    judgeXids,
+		HiddenBy: []Cause{sameDevice.by(outOfReach...), InAlerts.by(gpuOffBus, sxid)},
+		Meaning: "An Xid calls for a reset, a reboot or the vendor. It holds until a reboot, a driver reload, or the " +
+			"recovery action's return to none. That the GPU answers is no recovery. An application's Xids, and non-fatal 144 " +
+			"to 150, never hold.",
+		Confirm: "`dmesg | gpu_node_exporter logs -` tells the cause from the Xids that follow it.",
+		Remedies: []Remedy{
+			{action.ResetGPU, "Drain the GPU and reset it with `nvidia-smi -r -i ADDRESS`, or reboot. A reset leaves no " +
+				"trace unless the driver (565 or later) had named a recovery action; otherwise reload the driver to clear the " +
+				"finding."},
+			{action.RebootNode, "Drain the node and reboot it. If the fault returns, contact the vendor."},
+			{action.ContactVendor, "Drain the node, run `nvidia-bug-report.sh` and contact the vendor."},
+		},
+	},
+	{
+		Name: sxid, Category: Hardware, Severity: model.Critical, Needs: []Need{KernelLog},
+		judge:    judgeSXids,
+		HiddenBy: []Cause{InAlerts.by(gpuOffBus)},
+		Meaning:  "An NVSwitch reported a fatal error. It holds until a reboot or a driver reload.",
+		Confirm:  "`dmesg | grep SXid`, and the fabric manager's log.",
+		Remedies: []Remedy{{action.RebootNode, "Drain the node and reboot it. If the fault returns, contact the vendor."}},
+	},
+	{
+		Name: gpuRecoveryAction, Category: Hardware, Severity: model.Critical, Needs: []Need{NVML},
+		judge:    eachGPU(recoveryAction, model.TopicRecovery),
+		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid), InAlerts.by(gpuOffBus, sxid)},
+		Meaning:  "The driver says that the GPU needs a reset, a reboot or the like. It is a warning for `drain_p2p`.",
+		Confirm:  "`nvidia-smi -q -i ADDRESS | grep -i recovery`.",
+		Remedies: []Remedy{
+			{action.ResetGPU, "Drain the GPU and reset it with `nvidia-smi -r -i ADDRESS`, or reboot."},
+			{action.RebootNode, "Drain the node and reboot it. If the fault returns, contact the vendor."},
+			{action.RestartApp, "Stop the jobs that use the GPU's NVLinks, and start them again once the action is none."},
+			{action.CheckFabric, "Restart `nvidia-imex`, and check that all nodes of its domain are up."},
+			{action.Investigate, "Look the action's number up in NVIDIA's documentation of NVML."},
+		},
+	},
+	{
+		Name: gpuRowRemapFailed, Category: Hardware, Severity: model.Critical, Needs: []Need{NVML},
+		judge:    eachGPU(rowRemapFailed, model.TopicRemapping),
+		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid, gpuRecoveryAction)},
+		Meaning:  "A bad memory row could not be replaced. The flag never clears.",
+		Confirm:  "`nvidia-smi -q -d ROW_REMAPPER -i ADDRESS`.",
+		Remedies: []Remedy{{action.ContactVendor, "Have the vendor replace the GPU."}},
+	},
+	{
+		Name: gpuECCUncorrectable, Category: Hardware, Severity: model.Critical, Needs: []Need{NVML},
+		judge:    eachGPU(eccUncorrectable, model.TopicECC),
+		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid, gpuRecoveryAction, gpuRowRemapFailed)},
+		Meaning:  "The GPU has had an uncorrectable memory error since its last reset.",
+		Confirm:  "`nvidia-smi -q -d ECC -i ADDRESS`, under Volatile.",
+		Remedies: []Remedy{{action.ResetGPU, "Drain the GPU and reset it with `nvidia-smi -r -i ADDRESS`, which maps the bad " +
+			"memory out. Restart the job from a checkpoint made before the error."}},
+	},
+	{
+		Name: gpuFabricFailed, Category: Fabric, Severity: model.Critical, Needs: []Need{NVML},
+		judge:    eachGPU(fabricFailed, model.TopicFabric),
+		HiddenBy: []Cause{sameDevice.by(outOfReach...), InAlerts.by(gpuOffBus, gpuMissing, sxid)},
+		Meaning: "The GPU could not join the NVSwitch fabric, or the driver rates its fabric unhealthy. CUDA will not start " +
+			"on it.",
+		Confirm:  "`nvidia-smi -q -i ADDRESS | grep -A8 Fabric`, and `journalctl -u nvidia-fabricmanager`.",
+		Remedies: []Remedy{{action.CheckFabric, "Stop `nvidia-fabricmanager`, reset the GPUs and start it again, or reboot."}},
+	},
+	{
+		Name: gpuFabricNotStarted, Category: Fabric, Severity: model.Critical, Needs: []Need{NVML},
+		judge:    eachGPU(fabricNotStarted, model.TopicFabric),
+		HiddenBy: []Cause{sameDevice.by(outOfReach...), InAlerts.by(gpuOffBus, gpuMissing, sxid)},
+		Meaning: "The GPU's registration with the fabric has not started, or is still in progress. That is normal for a few " +
+			"minutes after a boot.",
+		Confirm:  "`systemctl status nvidia-fabricmanager`.",
+		Remedies: []Remedy{{action.CheckFabric, "Start `nvidia-fabricmanager`. Its version must be the driver's."}},
+	},
+	{
+		Name: rdmaDriverMissing, Category: Driver, Severity: model.Critical, Needs: []Need{PCIBus},
+		judge: judgeRDMADriver,
+		Meaning: "An InfiniBand card has no RDMA device because its driver is not loaded. Jobs fall back to TCP with no " +
+			"error.",
+		Confirm: "`ibv_devices` leaves it out, and `lsmod` lacks `mlx5_ib`.",
+		Remedies: []Remedy{{action.FixDriver, "Run `modprobe mlx5_ib`, or `modprobe efa` on AWS, and read its error. After a " +
+			"kernel update, rebuild OFED or install the kernel's extra modules."}},
+	},
+	{
+		Name: "rdma_verbs_missing", Category: Driver, Severity: model.Critical, Needs: []Need{RDMA},
+		judge: judgeVerbs,
+		Meaning: "A port is active, but programs cannot open it: `ib_uverbs` is not loaded, or the device's node is gone. A " +
+			"container's own `/dev` is not judged.",
+		Confirm:  "`ls /sys/class/infiniband_verbs /dev/infiniband`.",
+		Remedies: []Remedy{{action.FixDriver, "Run `modprobe ib_uverbs`, and have it load at boot."}},
+	},
+	{
+		Name: rdmaPortDown, Category: Port, Severity: model.Critical, Needs: []Need{RDMA}, Forgettable: true,
+		judge:    judgeDownPorts,
+		HiddenBy: []Cause{sameCard.by(rdmaDriverMissing)},
+		Meaning: "A port that was seen active, or is expected, is down or its card is gone. It is a warning if all we have " +
+			"is `link_downed` above 0. A port that was never cabled is fine. If the card's name has gone to another, the port " +
+			"is named by its address.",
+		Confirm: "`ibstat` or `rdma link`; `mlxlink -d DEVICE` gives the reason.",
+		Remedies: []Remedy{
+			{action.CheckCable, "Reseat the cable at both ends, check the switch port, then swap the cable. If it was " +
+				"unplugged on purpose, forget the port."},
+			{action.Reseat, "Drain the node and power it off and on. If the card stays away, reseat it. If it was removed " +
+				"on purpose, forget it."},
+			{action.FixDriver, "Look in `dmesg` for why the card's driver gave it up, and load the driver again."},
+			{action.RebootNode, "Drain the node and reboot it: the NIC's firmware has failed."},
+			{action.CheckCooling, "Check the airflow over the card, which shuts down when too hot, and reboot."},
+		},
+	},
+	{
+		Name: "rdma_port_no_sm", Category: Port, Severity: model.Critical, Needs: []Need{RDMA},
+		judge:   judgeSubnetManager,
+		Meaning: "An InfiniBand port has a link, but no subnet manager has activated it.",
+		Confirm: "`ibstat` shows Initializing or Armed, and `sminfo` fails.",
+		Remedies: []Remedy{{action.CheckFabric, "On many nodes at once, start the subnet manager. On one, look for the port in " +
+			"the manager's log."}},
+	},
+	{
+		Name: "nic_health", Category: Hardware, Severity: model.Critical, Needs: []Need{KernelLog},
+		judge:    loggedByNIC(kernlog.NICHealth),
+		HiddenBy: []Cause{portThatLogged(kernlog.NICHealth).by(rdmaPortDown)},
+		Meaning: "The NIC's firmware stopped or reported a fatal error. It holds until the log says that the NIC recovered " +
+			"or was started anew.",
+		Confirm: "`dmesg | grep -A20 'health compromised'`.",
+		Remedies: []Remedy{{action.RebootNode, "Drain the node and reboot it. If the fault returns, check the NIC's cooling and " +
+			"update its firmware."}},
+	},
+	{
+		Name: "gpu_row_remap_pending", Category: Hardware, Severity: model.Warning, Needs: []Need{NVML},
+		judge:    eachGPU(rowRemapPending, model.TopicRemapping),
+		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid, gpuRecoveryAction, gpuRowRemapFailed, gpuECCUncorrectable)},
+		Meaning:  "A bad memory row or page stays in use until the next reset.",
+		Confirm:  "`nvidia-smi -q -d ROW_REMAPPER,PAGE_RETIREMENT -i ADDRESS`.",
+		Remedies: []Remedy{{action.ResetGPU, "Reset the GPU with `nvidia-smi -r -i ADDRESS` once its job has ended."}},
+	},
+	{
+		Name: "gpu_thermal_slowdown", Category: Hardware, Severity: model.Warning, Needs: []Need{NVML},
+		judge:    eachGPU(throttled(model.ReasonHardwareThermal, "for heat"), model.TopicThrottling),
+		HiddenBy: []Cause{sameDevice.by(outOfReach...)},
+		Meaning: "The hardware is cutting the clocks for heat, or its time of doing so was seen to grow within the last " +
+			"minute.",
+		Confirm: "`nvidia-smi -q -d PERFORMANCE,TEMPERATURE -i ADDRESS`.",
+		Remedies: []Remedy{{action.CheckCooling, "Check the fans or coolant, the airflow and the inlet. One hot GPU among cool " +
+			"ones has a badly seated heat sink."}},
+	},
+	{
+		Name: "gpu_power_brake", Category: Hardware, Severity: model.Warning, Needs: []Need{NVML},
+		judge:    eachGPU(throttled(model.ReasonPowerBrake, "at the power supply's demand"), model.TopicThrottling),
+		HiddenBy: []Cause{sameDevice.by(outOfReach...)},
+		Meaning:  "The power supply is making the GPU slow down, or that time was seen to grow within the last minute.",
+		Confirm:  "`nvidia-smi -q -d PERFORMANCE -i ADDRESS`, and the BMC's event log.",
+		Remedies: []Remedy{{action.CheckPower, "Look for a failed supply or feed, a loose cable, or a power cap on the chassis."}},
+	},
+	{
+		Name: "gpu_mode_pending", Category: Hardware, Severity: model.Warning, Needs: []Need{NVML},
+		judge:    eachGPU(modePending, model.TopicModes),
+		HiddenBy: []Cause{sameDevice.by(outOfReach...)},
+		Meaning:  "A change of MIG or ECC mode waits for a reset.",
+		Confirm:  "`nvidia-smi --query-gpu=mig.mode.current,mig.mode.pending,ecc.mode.current,ecc.mode.pending --format=csv`.",
+		Remedies: []Remedy{{action.ResetGPU, "Reset the GPU with `nvidia-smi -r -i ADDRESS`, or set the mode back."}},
+	},
+	{
+		Name: "vgpu_unlicensed", Category: Driver, Severity: model.Warning, Needs: []Need{NVML},
+		judge:    eachGPU(unlicensed, model.TopicLicense),
+		HiddenBy: []Cause{sameDevice.by(outOfReach...)},
+		Meaning:  "This vGPU guest holds no license, so the driver will slow it down.",
+		Confirm:  "`nvidia-smi -q | grep -i licens`, and `journalctl -u nvidia-gridd`.",
+		Remedies: []Remedy{{action.CheckLicense, "Check the client token, the clock and the route to the license server, then " +
+			"restart `nvidia-gridd`."}},
+	},
+	{
+		Name: "nvlink_down", Category: Fabric, Severity: model.Warning, Needs: []Need{NVML}, Forgettable: true,
+		judge:    eachGPU(nvlinkDown, model.TopicNVLink),
+		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid, gpuFabricFailed, gpuFabricNotStarted), linkedGPU.by(outOfReach...), InAlerts.by(gpuOffBus, gpuMissing, sxid)},
+		Meaning: "A link that was up is down, or the GPU has fewer up than most of its model on the node. MIG, which takes " +
+			"links down, gives no finding.",
+		Confirm: "`nvidia-smi nvlink -s -i ADDRESS`.",
+		Remedies: []Remedy{{action.ResetGPU, "Reset the GPUs or reboot. If the fault stays, contact the vendor. If a bridge " +
+			"was removed on purpose, forget the GPU."}},
+	},
+	{
+		Name: "pcie_link_degraded", Category: Hardware, Severity: model.Warning, Needs: []Need{PCIBus},
+		judge:    judgeLinks,
+		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid), InAlerts.by(gpuOffBus)},
+		Meaning: "A link on the way from a GPU or NIC to its root port is narrower or slower than both its ends support. It " +
+			"is named after its lower end. A GPU's own speed counts only under load (half busy or more, in state P0 to P2), " +
+			"and then holds until it is seen at full speed. Links are not judged in a VM, and a card in too slow a slot " +
+			"passes: `topo` marks that.",
+		Confirm: "`gpu_node_exporter topo`, or compare LnkSta with LnkCap in `lspci -vvs ADDRESS`.",
+		Remedies: []Remedy{{action.Reseat, "Drain the node and power it off and on. If the fault stays, reseat a PCIe card, " +
+			"its riser and its cables, or contact the vendor about an SXM board or a cloud node."}},
+	},
+	{
+		Name: "pcie_errors", Category: Hardware, Severity: model.Warning, Needs: []Need{PCIBus},
+		judge:    judgePCIeErrors,
+		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid), belowSameRootPort.by(outOfReach...), InAlerts.by(gpuOffBus)},
+		Meaning: "A device on such a path had uncorrectable errors. Fatal ones hold until a reboot, others for an hour. An " +
+			"error that neither the kernel log nor the state dates is taken to be new. A root port is named when no device " +
+			"below it owns up.",
+		Confirm: "`cat /sys/bus/pci/devices/ADDRESS/aer_*fatal`, and `dmesg | gpu_node_exporter logs -`.",
+		Remedies: []Remedy{{action.Reseat, "Drain the node, power it off, and reseat the card and its riser. If the errors " +
+			"follow the card to another slot, replace it."}},
+	},
+	{
+		Name: "acs_redirect", Category: Hardware, Severity: model.Warning, Needs: []Need{Host, PCIBus, ConfigSpace},
+		judge: judgeACS,
+		Meaning: "On bare metal, a switch port sends traffic between a GPU and a NIC up to the CPU, which slows or breaks " +
+			"GPUDirect RDMA. VMs and their hosts need ACS, and get no finding.",
+		Confirm: "`sudo lspci -vvs ADDRESS | grep ACSCtl` shows `ReqRedir+` or `CmpltRedir+`.",
+		Remedies: []Remedy{{action.FixConfig, "Turn ACS off in the firmware, or boot with `pci=disable_acs_redir=ADDRESS`. " +
+			"`setpci -s ADDRESS ECAP_ACS+6.w=0` lasts until a reboot."}},
+	},
+	{
+		Name: "rdma_port_slow", Category: Port, Severity: model.Warning, Needs: []Need{RDMA},
+		judge: judgePortRates,
+		Meaning: "An active port is slower than more than half of those with its board id and link layer, or than " +
+			"`--expect.rdma-rate`.",
+		Confirm:  "`ibstatus`, and `mlxlink -d DEVICE`.",
+		Remedies: []Remedy{{action.CheckCable, "Reseat or swap the cable, and check the speed that the switch port allows."}},
+	},
+	{
+		Name: "nic_module_error", Category: Hardware, Severity: model.Warning, Needs: []Need{KernelLog},
+		judge:    loggedByNIC(kernlog.NICModuleError),
+		HiddenBy: []Cause{portThatLogged(kernlog.NICModuleError).by(rdmaPortDown)},
+		Meaning: "The NIC reported a fault of a cable or module. It holds for an hour, or until the cable is plugged or " +
+			"unplugged.",
+		Confirm:  "`mlxlink -d ADDRESS -m`.",
+		Remedies: []Remedy{{action.CheckCable, "Reseat the cable's module, then swap it."}},
+	},
+	{
+		Name: "nic_temperature", Category: Hardware, Severity: model.Warning, Needs: []Need{KernelLog},
+		judge:    loggedByNIC(kernlog.NICTemperature),
+		HiddenBy: []Cause{portThatLogged(kernlog.NICTemperature).by(rdmaPortDown)},
+		Meaning: "The NIC reported a high temperature within the last hour, and has not been started anew since. It shuts " +
+			"down if it gets much hotter.",
+		Confirm:  "`mget_temp -d ADDRESS`.",
+		Remedies: []Remedy{{action.CheckCooling, "Check the airflow over the card."}},
+	},
+	{
+		Name: "persistence_mode_off", Category: Driver, Severity: model.Advice, Needs: []Need{NVML},
+		judge:    eachGPU(persistenceOff, model.TopicModes),
+		HiddenBy: []Cause{sameDevice.by(outOfReach...)},
+		Meaning:  "The GPU starts afresh whenever nothing holds it, which delays jobs and clears its volatile counts.",
+		Confirm:  "`nvidia-smi --query-gpu=persistence_mode --format=csv`.",
+		Remedies: []Remedy{{action.FixConfig, "Enable and start `nvidia-persistenced`."}},
+	},
+	{
+		Name: "firmware_mixed", Category: Hardware, Severity: model.Advice,
+		judge:    judgeFirmware,
+		HiddenBy: []Cause{sameDevice.by(outOfReach...)},
+		Meaning:  "A GPU or NIC has other firmware than most of its model on the node.",
+		Confirm:  "The labels of `gpunode_gpu_info` and `gpunode_rdma_device_info`.",
+		Remedies: []Remedy{{action.UpdateFirmware, "Bring the cards of one model to one firmware version."}},
+	},
+	{
+		Name: "rdma_counter_stuck", Category: Port, Severity: model.Advice, Needs: []Need{RDMA},
+		judge:   judgeStuckCounters,
+		Meaning: "An error counter has reached its maximum and counts no further, so the worst link shows a rate of zero.",
+		Confirm: "`perfquery -C DEVICE -P PORT`.",
+		Remedies: []Remedy{{action.ClearCounters, "Note the counts and clear them with `perfquery -R`. If they fill again, swap the " +
+			"cable."}},
+	},
+	{
+		Name: "gpudirect_unavailable", Category: Driver, Severity: model.Advice, Needs: []Need{Host},
+		judge: judgeGPUDirect,
+		Meaning: "The node has GPUs and InfiniBand, or a RoCE NIC beside a GPU, but neither `nvidia_peermem` nor DMA-BUF, so " +
+			"RDMA goes through host memory.",
+		Confirm: "`lsmod | grep peermem`. DMA-BUF needs NVIDIA's open kernel module and Linux 5.12.",
+		Remedies: []Remedy{{action.FixDriver, "Run `modprobe nvidia_peermem`, or `modprobe efa_nv_peermem` on AWS, or move to " +
+			"NVIDIA's open kernel module."}},
+	},
+	{
+		Name: "iommu_translating", Category: Hardware, Severity: model.Advice, Needs: []Need{Host},
+		judge:    judgeIOMMU,
+		Meaning:  "On bare metal, the IOMMU translates addresses for a GPU that shares a switch with a NIC.",
+		Confirm:  "`cat /sys/bus/pci/devices/ADDRESS/iommu_group/type` for a GPU.",
+		Remedies: []Remedy{{action.FixConfig, "Boot with `iommu=pt`, or on Arm with `iommu.passthrough=1`."}},
+	},
+	{
+		Name: "ats_disabled", Category: Hardware, Severity: model.Advice, Needs: []Need{Host, ConfigSpace},
+		judge:    judgeATS,
+		Meaning:  "In a VM, a NIC that has ATS does not use it, so its traffic to GPUs goes through the CPU.",
+		Confirm:  "`sudo lspci -vvs ADDRESS | grep ATSCtl`.",
+		Remedies: []Remedy{{action.FixConfig, "Enable ATS on the NIC, and direct translation on the host's switch ports."}},
+	},
+}

@@ -1,0 +1,90 @@
+package health
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/model/action"
+)
+
+// Check is one thing that can be wrong, and all that is known about it.
+type Check struct {
+	// Name is a label value, and so never changes.
+	Name     string
+	Category Category
+	// Severity is that of its findings, unless its function gives another.
+	Severity model.Severity
+	Needs    []Need
+	HiddenBy []Cause
+	// Forgettable is set if a finding ends when its part is forgotten.
+	Forgettable bool
+
+	// Meaning and Confirm are Markdown for the runbook.
+	Meaning, Confirm string
+	// Remedies has one for each action that a finding may have. The first is the usual one.
+	Remedies []Remedy
+
+	// judge reports what it finds. It only reads the view.
+	judge func(*view, *report)
+}
+
+// Remedy is what to do. Advice is plain text with `commands` in it, where AddressPlaceholder stands for the finding's PCI address.
+type Remedy struct {
+	Action action.Action
+	Advice string
+}
+
+// AddressPlaceholder stands for a finding's PCI address in Check.Confirm and Remedy.Advice.
+const AddressPlaceholder = "ADDRESS"
+
+// Category groups the checks that share an alert.
+type Category string
+
+// The categories.
+const (
+	GPULost  Category = "gpu_lost"
+	Driver   Category = "driver"
+	Fabric   Category = "fabric"
+	Port     Category = "port"
+	Hardware Category = "hardware"
+)
+
+// Need is an input without which a check cannot be made.
+type Need string
+
+// The needs.
+const (
+	Host        Need = "host"
+	PCIBus      Need = "pci_bus"
+	ConfigSpace Need = "config_space"
+	NVML        Need = "nvml"
+	KernelLog   Need = "kernel_log"
+	RDMA        Need = "rdma"
+)
+
+// Lookup returns the check of that name, or nil.
+func Lookup(name string) *Check {
+	if i := rank(name); i >= 0 {
+		return &Catalogue[i]
+	}
+	return nil
+}
+
+func rank(name string) int {
+	return slices.IndexFunc(Catalogue, func(c Check) bool { return c.Name == name })
+}
+
+// Advise says what to do about a finding, in the words of its check.
+func Advise(f model.Finding) string {
+	if check := Lookup(f.Check); check != nil {
+		for _, remedy := range check.Remedies {
+			if remedy.Action == f.Action {
+				return strings.ReplaceAll(remedy.Advice, AddressPlaceholder, cmp.Or(f.PCIAddress, AddressPlaceholder))
+			}
+		}
+	}
+	// An earlier release may have left the finding in the state file.
+	return f.Action.Sentence()
+}

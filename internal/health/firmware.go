@@ -1,0 +1,50 @@
+package health
+
+import (
+	"fmt"
+	"slices"
+
+	"gpu_node_exporter/internal/model"
+)
+
+// firmware is a version for one model of card.
+type firmware struct{ model, version string }
+
+func judgeFirmware(v *view, r *report) {
+	type card struct {
+		address string
+		firmware
+	}
+	var cards []card
+	for _, g := range v.managedGPUs() {
+		if g.answering() {
+			cards = append(cards, card{g.address, firmware{g.nvml.Model, g.nvml.VBIOS}})
+		} else if v.whySilent(g) != model.Released {
+			r.skip(g.address)
+		}
+	}
+	if v.RDMA == nil {
+		r.skip(everyDevice)
+	}
+	for _, d := range model.OrZero(v.RDMA).Devices {
+		if !d.HostVF {
+			cards = append(cards, card{d.PCIAddress, firmware{d.BoardID, d.Firmware}})
+		}
+	}
+	cards = slices.DeleteFunc(cards, func(c card) bool { return c.address == "" || c.model == "" || c.version == "" })
+	counts := map[firmware]int{}
+	for _, c := range cards {
+		counts[c.firmware]++
+	}
+	for _, c := range cards {
+		usual := c.firmware
+		for other, count := range counts {
+			if other.model == c.model && (count > counts[usual] || count == counts[usual] && other.version > usual.version) {
+				usual = other
+			}
+		}
+		if usual != c.firmware {
+			r.fault(c.address, fmt.Sprintf("it has firmware %s; others of %s have %s", c.version, c.model, usual.version))
+		}
+	}
+}

@@ -1,0 +1,142 @@
+package health
+
+import (
+	"slices"
+	"time"
+
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/model/kernlog"
+	"gpu_node_exporter/internal/model/xid"
+)
+
+// learner is a view that may change its memory. No check gets one, so leaving a check out changes nothing for the others.
+type learner struct{ *view }
+
+func learn(s *model.Snapshot, before Memory, options Options) *view {
+	l := learner{&view{Snapshot: s, options: options, memory: before.clone(), gpus: viewGPUs(s), ports: viewPorts(s)}}
+	l.recognize()
+	l.forget()
+	l.learnGPUs()
+	l.learnNVLinks()
+	l.learnPorts()
+	l.learnAnswers()
+	l.learnRecoveries()
+	l.learnThrottling()
+	l.learnLinkSpeeds()
+	l.learnPCIeErrors()
+	return l.view
+}
+
+func (l learner) learnAnswers() {
+	for _, g := range l.gpus {
+		if l.Events != nil && g.answering() && (g.bus == nil || !g.bus.Dead) {
+			l.memory.Boot.Update(g.address, func(d *DeviceMemory) { d.AnsweredAfter = l.Events.Serial })
+		}
+	}
+}
+
+// learnRecoveries takes from NVML the recoveries that the kernel log does not show.
+func (l learner) learnRecoveries() {
+	if l.GPU == nil || l.Events == nil {
+		return
+	}
+	boot := &l.memory.Boot
+	reloadedUnseen := boot.DriverUnloaded && l.GPU.State != model.NVMLNoDriver && l.Events.LogFailure != nil
+	boot.DriverUnloaded = l.GPU.State == model.NVMLNoDriver && len(l.GPU.Devices) > 0
+	if reloadedUnseen {
+		boot.DriverReloadedAfter = l.Events.Serial
+	}
+	for _, g := range l.gpus {
+		if g.answering() && g.nvml.Values.RecoveryAction != nil {
+			boot.Update(g.address, func(d *DeviceMemory) { l.learnRecoveryAction(g, d) })
+		}
+	}
+}
+
+func (l learner) learnRecoveryAction(g *gpuView, d *DeviceMemory) {
+	wasRecovering := d.Recovering
+	d.Recovering = *g.nvml.Values.RecoveryAction != 0
+	if d.Recovering {
+		return
+	}
+	if wasRecovering {
+		d.RecoveredAfter = l.Events.Serial
+	}
+	// A reset writes nothing to the log, but the action that Xid 154 asked for is none again.
+	for _, entry := range l.activeFaults(kernlog.Xid) {
+		if entry.Address == g.address && entry.Code == xid.RecoveryActionChanged {
+			d.RecoveredAfter = max(d.RecoveredAfter, entry.Active.Serial)
+		}
+	}
+}
+
+func (l learner) learnThrottling() {
+	for _, g := range l.gpus {
+		if !g.answering() {
+			continue
+		}
+		l.memory.Boot.Update(g.address, func(d *DeviceMemory) {
+			for _, reason := range []string{model.ReasonHardwareThermal, model.ReasonPowerBrake} {
+				if seconds, counted := g.nvml.Values.ThrottledSeconds[reason]; counted {
+					growth := d.throttling(reason)
+					*growth = growth.next(seconds, l.Time, time.Time{})
+				}
+			}
+		})
+	}
+}
+
+func (d *DeviceMemory) throttling(reason string) *Growth {
+	if reason == model.ReasonPowerBrake {
+		return &d.PowerBrake
+	}
+	return &d.ThermalSlowdown
+}
+
+// learnLinkSpeeds knows that an idle GPU lowers its link's speed, which neither shows a fault nor disproves one.
+func (l learner) learnLinkSpeeds() {
+	for _, link := range l.PCI.AllLinks() {
+		g, speed := l.gpuAt(link.Lower.Address), link.Lower.Speed
+		best, _ := link.Best()
+		if g == nil || best == nil || speed == nil {
+			continue
+		}
+		l.memory.Boot.Update(g.address, func(d *DeviceMemory) {
+			if *speed >= *best {
+				d.SlowSpeedUnderLoad = 0
+			} else if g.underLoad() {
+				d.SlowSpeedUnderLoad = *speed
+			}
+		})
+	}
+}
+
+// learnPCIeErrors dates the non-fatal errors, by the log where it can. One of unknown age is taken to be new.
+func (l learner) learnPCIeErrors() {
+	logged := l.activeFaults(kernlog.AERNonFatal)
+	next := func(growth Growth, count *uint64, reporters ...string) Growth {
+		if count == nil {
+			return growth
+		}
+		if *count == 0 {
+			return Growth{}
+		}
+		var last time.Time
+		for _, entry := range logged {
+			if slices.Contains(reporters, entry.Address) && entry.Last.After(last) {
+				last = entry.Last
+			}
+		}
+		if last.IsZero() {
+			last = l.Time
+		}
+		return growth.next(float64(*count), l.Time, last)
+	}
+	below := l.belowRootPorts()
+	for address, device := range l.PCI.Devices {
+		l.memory.Boot.Update(address, func(d *DeviceMemory) {
+			d.NonFatalErrors = next(d.NonFatalErrors, device.Errors.NonFatal, address)
+			d.RootNonFatalErrors = next(d.RootNonFatalErrors, device.RootErrors.NonFatal, below[address]...)
+		})
+	}
+}

@@ -1,0 +1,56 @@
+package health
+
+import (
+	"fmt"
+
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/model/pcie"
+)
+
+// A GPU is under load from this utilization on, unless it is in a power-saving state, as a desktop's can be.
+const loadedUtilization, slowestLoadedState = 0.5, 2
+
+func (g *gpuView) underLoad() bool {
+	if !g.answering() {
+		return false
+	}
+	v := &g.nvml.Values
+	return max(model.OrZero(v.Utilization), model.OrZero(v.Activity.SM)) >= loadedUtilization && model.OrZero(v.PerformanceState) <= slowestLoadedState
+}
+
+func judgeLinks(v *view, r *report) {
+	for _, address := range v.PCI.Unidentified {
+		r.unknown(address, model.Unreadable)
+	}
+	if v.Virtual() {
+		return
+	}
+	for _, link := range v.PCI.AllLinks() {
+		judgeLink(v, r, link)
+	}
+}
+
+// judgeLink compares a link with what both its ends support.
+func judgeLink(v *view, r *report, link model.PCIeLink) {
+	upper, lower := link.Upper, link.Lower
+	if upper == nil || upper.Dead || lower.Dead {
+		return
+	}
+	bestSpeed, bestWidth := link.Best()
+	below := func(now, best *float64) bool { return now != nil && best != nil && *now < *best }
+	fault := func(format string, speed *float64) {
+		r.fault(lower.Address, fmt.Sprintf("its link to %s "+format+"; both ends support %s",
+			upper.Address, pcie.Describe(speed, lower.Width), pcie.Describe(bestSpeed, bestWidth)))
+	}
+	g, underLoad := v.gpuAt(lower.Address), v.memory.Boot.Devices[lower.Address].SlowSpeedUnderLoad
+	switch {
+	case below(lower.Width, bestWidth), below(lower.Speed, bestSpeed) && (g == nil || g.underLoad()):
+		fault("runs at %s", lower.Speed)
+	case below(lower.Speed, bestSpeed) && underLoad > 0:
+		fault("ran at %s under load", &underLoad)
+	case upper.LinkUnreadable || lower.LinkUnreadable:
+		r.unknown(lower.Address, model.Unreadable)
+	case lower.Width == nil, lower.Speed == nil, bestSpeed == nil, bestWidth == nil:
+		r.skip(lower.Address)
+	}
+}

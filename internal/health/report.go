@@ -1,0 +1,98 @@
+package health
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/sys/text"
+)
+
+// report collects what one check says. A device of which it says nothing has passed.
+type report struct {
+	check    *Check
+	findings []model.Finding
+	gaps     []gap
+}
+
+// gap is a device for which a check was not made.
+type gap struct {
+	check  *Check
+	device string
+	reason model.Reason
+}
+
+const (
+	// everyDevice makes a gap cover a whole check, and noDevice makes it keep no finding.
+	everyDevice, noDevice = "*", "-"
+	// skipped keeps a finding without calling its check unknown.
+	skipped model.Reason = "skipped"
+)
+
+// fault reports a PCI device, or with no address the whole node.
+func (r *report) fault(address, evidence string) {
+	r.add(model.Finding{Device: address, PCIAddress: address, Evidence: evidence})
+}
+
+// loggedFault reports a PCI device for what the kernel said of it.
+func (r *report) loggedFault(address string, entry model.LoggedFault) {
+	r.add(model.Finding{Device: address, PCIAddress: address, Evidence: quote(entry), Start: entry.Active.At})
+}
+
+// add fills in what the catalogue knows. The first report for a device stands.
+func (r *report) add(f model.Finding) {
+	f.Check, f.Evidence = r.check.Name, text.Printable(f.Evidence)
+	f.Severity, f.Action = cmp.Or(f.Severity, r.check.Severity), cmp.Or(f.Action, r.check.Remedies[0].Action)
+	if !slices.ContainsFunc(r.findings, sameSubject(f)) {
+		r.findings = append(r.findings, f)
+	}
+}
+
+// unknown says that a device could not be checked, so that an earlier finding holds.
+func (r *report) unknown(device string, reason model.Reason) {
+	r.gaps = append(r.gaps, gap{r.check, device, reason})
+}
+
+// skip is unknown for a gap that is nobody's fault, and that users are not told of.
+func (r *report) skip(device string) { r.unknown(device, skipped) }
+
+// hold keeps the earlier findings that nothing has disproved, and gives each finding its start.
+func (r *report) hold(held []HeldFinding, now time.Time) {
+	for _, earlier := range held {
+		if earlier.Check != r.check.Name {
+			continue
+		}
+		if i := slices.IndexFunc(r.findings, sameSubject(earlier.Finding)); i >= 0 {
+			r.findings[i].Start = cmp.Or(earlier.Start, r.findings[i].Start)
+		} else if slices.ContainsFunc(r.gaps, func(g gap) bool { return g.keeps(earlier.Finding) }) {
+			r.add(earlier.Finding)
+		}
+	}
+	for i, f := range r.findings {
+		if f.Start.IsZero() {
+			r.findings[i].Start = now
+		}
+	}
+}
+
+func (g gap) keeps(f model.Finding) bool {
+	covers := g.device == everyDevice || g.device == f.Device || g.device != "" && g.device == f.PCIAddress
+	return covers && g.reason != model.Released // a GPU is released to be repaired
+}
+
+func sameSubject(f model.Finding) func(model.Finding) bool {
+	return func(other model.Finding) bool { return other.Check == f.Check && other.Device == f.Device }
+}
+
+// quote is the evidence for a fault in the kernel log.
+func quote(entry model.LoggedFault) string {
+	evidence := entry.Name()
+	if at := entry.Active.At; !at.IsZero() {
+		evidence += " at " + at.UTC().Format(time.RFC3339)
+	}
+	if entry.Active.Text != "" {
+		evidence += ": " + entry.Active.Text
+	}
+	return evidence
+}

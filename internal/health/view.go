@@ -1,0 +1,155 @@
+package health
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/model/kernlog"
+)
+
+// view is what a check sees: a snapshot, and the memory once it has learned from that snapshot.
+type view struct {
+	*model.Snapshot
+	options Options
+	memory  Memory
+
+	gpus  []*gpuView
+	ports []portView
+
+	// goneGPUs are in the inventory and not on the bus. unidentifiedGPUs have not told their UUID yet, and so may be those in new places.
+	goneGPUs                  []KnownGPU
+	unidentifiedGPUs          int
+	expectedGPUs, presentGPUs int
+}
+
+// gpuView is one GPU as the bus and NVML show it. Either may not.
+type gpuView struct {
+	address, rootPort string
+	bus               *model.PCIDevice
+	nvml              *model.GPU
+}
+
+func viewGPUs(s *model.Snapshot) []*gpuView {
+	var views []*gpuView
+	for _, endpoint := range s.PCI.Of(model.KindGPU) {
+		views = append(views, &gpuView{address: endpoint.Address, rootPort: endpoint.Path[0], bus: s.PCI.Devices[endpoint.Address]})
+	}
+	if s.GPU == nil {
+		return views
+	}
+	for _, device := range s.GPU.Devices {
+		if i := slices.IndexFunc(views, func(g *gpuView) bool { return g.address == device.Address }); i >= 0 {
+			views[i].nvml = device
+		} else if device.Status == model.GPUAnswering || len(s.PCI.Listed) == 0 || slices.Contains(s.PCI.Unidentified, device.Address) ||
+			device.Status != model.GPUUnlisted && len(views) == 0 {
+			// WSL and some sandboxes show no GPU on the bus.
+			views = append(views, &gpuView{address: device.Address, nvml: device})
+		}
+	}
+	slices.SortFunc(views, func(a, b *gpuView) int { return strings.Compare(a.address, b.address) })
+	return views
+}
+
+func (g *gpuView) answering() bool     { return g.nvml != nil && g.nvml.Status == model.GPUAnswering }
+func (g *gpuView) passedThrough() bool { return g.bus != nil && g.bus.PassedThrough() }
+
+// uuid is only that of a GPU that NVML lists now: another may have taken the address of one that it does not.
+func (g *gpuView) uuid() string {
+	if g.nvml == nil || g.nvml.Status == model.GPUUnlisted {
+		return ""
+	}
+	return g.nvml.UUID
+}
+
+// managedGPUs leaves out those that a virtual machine has.
+func (v *view) managedGPUs() []*gpuView {
+	return slices.DeleteFunc(slices.Clone(v.gpus), (*gpuView).passedThrough)
+}
+
+func (v *view) gpuAt(address string) *gpuView {
+	if i := slices.IndexFunc(v.gpus, func(g *gpuView) bool { return g.address == address }); i >= 0 {
+		return v.gpus[i]
+	}
+	return nil
+}
+
+func (v *view) knownGPU(address string) *KnownGPU {
+	known := v.memory.Inventory.GPUs
+	if i := slices.IndexFunc(known, func(k KnownGPU) bool { return k.Address == address }); i >= 0 {
+		return &known[i]
+	}
+	return nil
+}
+
+// whySilent says why NVML tells nothing of a GPU, and is empty if it does.
+func (v *view) whySilent(g *gpuView) model.Reason {
+	switch {
+	case v.GPU == nil:
+		return skipped
+	case g.answering():
+		return ""
+	case v.GPU.State == model.NVMLAttached && v.GPU.Restricted && g.nvml == nil:
+		return model.NoPrivilege
+	default:
+		return v.GPU.State.Reason()
+	}
+}
+
+func (v *view) released() bool { return v.GPU != nil && v.GPU.State.Reason() == model.Released }
+
+// portView is an RDMA port that is there now.
+type portView struct {
+	known KnownPort
+	*model.Port
+	card *model.RDMADevice
+}
+
+func viewPorts(s *model.Snapshot) []portView {
+	if s.RDMA == nil {
+		return nil
+	}
+	var ports []portView
+	for _, d := range s.RDMA.Devices {
+		if d.HostVF || d.ManagesNVSwitch {
+			continue
+		}
+		for i := range d.Ports {
+			p := &d.Ports[i]
+			infiniBand := p.LinkLayer == model.LinkLayerInfiniBand
+			// In switchdev mode the further ports stand for VFs, which come and go with their guests.
+			if i > 0 && len(d.Ports) > 2 && !infiniBand {
+				continue
+			}
+			known := KnownPort{Address: d.PCIAddress, Number: p.Number, Device: d.Name, GUID: d.NodeGUID, InfiniBand: infiniBand}
+			ports = append(ports, portView{known, p, d})
+		}
+	}
+	return ports
+}
+
+func (v *view) rdmaUnlistable() bool { return v.RDMA.Failure != nil && len(v.RDMA.Devices) == 0 }
+
+// activeFaults returns the logged faults of a kind that call for action, oldest first.
+func (v *view) activeFaults(kind kernlog.Kind) []model.LoggedFault {
+	if v.Events == nil {
+		return nil
+	}
+	return v.Events.ActiveFaults(kind)
+}
+
+func (v *view) notAnsweredSince(entry model.LoggedFault) bool {
+	return entry.Active.Serial > v.memory.Boot.Devices[entry.Address].AnsweredAfter
+}
+
+// noteUnreadLog keeps no finding: what was read before the log failed is still counted.
+func (v *view) noteUnreadLog(r *report) {
+	if failure := v.Events.LogFailure; failure != nil {
+		r.unknown(noDevice, failure.Reason)
+	}
+}
+
+func (v *view) within(window time.Duration, t time.Time) bool {
+	return !t.IsZero() && v.Time.Sub(t) < window
+}

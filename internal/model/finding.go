@@ -1,0 +1,89 @@
+package model
+
+import (
+	"slices"
+	"time"
+
+	"gpu_node_exporter/internal/model/action"
+)
+
+// Severity says how soon a finding needs attention.
+type Severity string
+
+// The severities. Advice never changes a verdict.
+const (
+	Critical Severity = "critical"
+	Warning  Severity = "warning"
+	Advice   Severity = "advice"
+)
+
+// Rank is lower for a graver severity.
+func (s Severity) Rank() int { return slices.Index([]Severity{Critical, Warning, Advice}, s) }
+
+// Finding is one fault of one device.
+type Finding struct {
+	Check    string   `json:"check"`
+	Severity Severity `json:"severity"`
+	// Device is a PCI address, an RDMA port such as "mlx5_3/1", or empty for the whole node.
+	Device     string        `json:"device"`
+	PCIAddress string        `json:"pci_address,omitempty"`
+	Evidence   string        `json:"evidence" redact:"text"`
+	Action     action.Action `json:"action"`
+	// Start is when the kernel logged the fault, or else when it was first seen.
+	Start time.Time `json:"start,omitzero"`
+}
+
+// Unknown is a check that could not be made, for one device or more.
+type Unknown struct {
+	Check  string `json:"check"`
+	Reason Reason `json:"reason"`
+}
+
+// Status is the verdict on a node.
+type Status string
+
+// The verdicts.
+const (
+	StatusOK       Status = "ok"
+	StatusWarning  Status = "warning"
+	StatusCritical Status = "critical"
+	StatusUnknown  Status = "unknown"
+)
+
+// Result is what the checks made of one snapshot.
+type Result struct {
+	Status Status
+	// Findings has the gravest first, and none that another hides.
+	Findings []Finding
+	Unknown  []Unknown
+	// Transitions says how Findings differs from that of the evaluation before.
+	Transitions []Transition
+	// Up says by PCI address whether each GPU answers, leaving out those that cannot be asked.
+	Up map[string]bool
+	// ExpectedGPUs is how many there should be; PresentGPUs how many are on the bus, working or not.
+	ExpectedGPUs, PresentGPUs int
+}
+
+// Pending reports whether waiting may yet settle an unknown.
+func (r *Result) Pending() bool {
+	return slices.ContainsFunc(r.Unknown, func(u Unknown) bool { return u.Reason == Starting || u.Reason == NoAnswer })
+}
+
+// Change is what happened to a finding.
+type Change string
+
+// The changes. A finding also starts when what hid it ends, and ends when another comes to hide it.
+const (
+	Started Change = "started"
+	// Changed is for another severity or action.
+	Changed Change = "changed"
+	Ended   Change = "ended"
+)
+
+// Transition is one change to one finding.
+type Transition struct {
+	Change Change
+	Time   time.Time
+	// Finding is as it is now, or as it last was.
+	Finding Finding
+}

@@ -1,0 +1,74 @@
+package model
+
+import "slices"
+
+// PathClass is a kind of path, named as nvidia-smi names it. A lower one is nearer.
+type PathClass uint8
+
+// The classes.
+const (
+	PIX  PathClass = iota // through one PCIe switch
+	PXB                   // through several, but not the CPU
+	PHB                   // through one host bridge
+	NODE                  // between the host bridges of a NUMA node
+	SYS                   // between NUMA nodes
+)
+
+func (c PathClass) String() string { return [...]string{"PIX", "PXB", "PHB", "NODE", "SYS"}[c] }
+
+// Path leads from a GPU to a NIC.
+type Path struct {
+	NIC   *Endpoint
+	GPU   string
+	Class PathClass
+	// SwitchPorts are the downstream ports on the way, for a path that avoids the CPU.
+	SwitchPorts []string
+}
+
+// Paths returns the path from a GPU to each RDMA NIC.
+func (r *PCIReading) Paths(gpu Endpoint) []Path {
+	paths := make([]Path, 0, len(r.Endpoints))
+	for i := range r.Endpoints {
+		if nic := &r.Endpoints[i]; nic.Kind == KindNIC {
+			paths = append(paths, r.between(gpu, nic))
+		}
+	}
+	return paths
+}
+
+// Nearest returns those of a GPU's paths that are of its best class.
+func (r *PCIReading) Nearest(gpu Endpoint) []Path {
+	paths, best := r.Paths(gpu), SYS
+	for _, path := range paths {
+		best = min(best, path.Class)
+	}
+	return slices.DeleteFunc(paths, func(path Path) bool { return path.Class != best })
+}
+
+func (r *PCIReading) between(gpu Endpoint, nic *Endpoint) Path {
+	path := Path{GPU: gpu.Address, NIC: nic}
+	shared := 0
+	for shared < min(len(gpu.Path), len(nic.Path)) && gpu.Path[shared] == nic.Path[shared] {
+		shared++
+	}
+	gpuNode, nicNode := r.Devices[gpu.Address].NUMANode, r.Devices[nic.Address].NUMANode
+	switch {
+	case shared > 0:
+		// Below the switch that they share, each has a downstream port and itself, or further switches.
+		if max(len(gpu.Path), len(nic.Path))-shared > 2 {
+			path.Class = PXB
+		}
+		for _, branch := range [][]string{gpu.Path, nic.Path} {
+			for i := shared + shared%2; i < len(branch)-1; i += 2 {
+				path.SwitchPorts = append(path.SwitchPorts, branch[i])
+			}
+		}
+	case gpu.RootBus != "" && gpu.RootBus == nic.RootBus:
+		path.Class = PHB
+	case gpuNode != nil && nicNode != nil && *gpuNode == *nicNode:
+		path.Class = NODE
+	default:
+		path.Class = SYS
+	}
+	return path
+}

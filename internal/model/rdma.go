@@ -1,0 +1,114 @@
+package model
+
+import "regexp"
+
+// RDMAReading is the state of the watched RDMA devices.
+type RDMAReading struct {
+	Devices []*RDMADevice `json:"devices,omitempty"`
+	// Filter tells a device that was left out from one that is gone.
+	Filter NameFilter `json:"filter,omitzero"`
+	Failures
+}
+
+// NameFilter chooses devices by name. Nil is no condition, and Exclude wins.
+type NameFilter struct {
+	Include *regexp.Regexp `json:"include,omitempty"`
+	Exclude *regexp.Regexp `json:"exclude,omitempty"`
+}
+
+// Allows reports whether a device of that name is watched.
+func (f NameFilter) Allows(name string) bool {
+	return (f.Include == nil || f.Include.MatchString(name)) && (f.Exclude == nil || !f.Exclude.MatchString(name))
+}
+
+// RDMADevice is one RDMA device. An empty string is an unknown value.
+type RDMADevice struct {
+	Name       string     `json:"name,omitempty"`
+	PCIAddress string     `json:"pci_address,omitempty"`
+	NodeGUID   string     `json:"node_guid,omitempty" redact:"guid"`
+	Firmware   string     `json:"firmware,omitempty"`
+	BoardID    string     `json:"board_id,omitempty"`
+	Model      string     `json:"model,omitempty"`
+	Driver     RDMADriver `json:"driver"`
+	HostVF     bool       `json:"host_vf"`
+	// ManagesNVSwitch is only ever set when such devices were asked for.
+	ManagesNVSwitch bool             `json:"manages_nvswitch,omitempty"`
+	Verbs           Verbs            `json:"verbs,omitempty"`
+	Hardware        HardwareCounters `json:"hardware"`
+	Ports           []Port           `json:"ports,omitempty"`
+	// Failure is set when the device did not answer; only its name is then known.
+	Failure *Problem `json:"failure,omitempty"`
+}
+
+// Verbs says whether programs can open a device.
+type Verbs string
+
+// The states of a device's verbs interface.
+const (
+	VerbsUnknown Verbs = ""
+	VerbsPresent Verbs = "present"
+	// VerbsNoModule is for a kernel without ib_uverbs, VerbsNoDevice for one that has made none for this device.
+	VerbsNoModule Verbs = "no_module"
+	VerbsNoDevice Verbs = "no_device"
+	// VerbsNoNode is for a verbs device that /dev/infiniband lacks.
+	VerbsNoNode Verbs = "no_node"
+)
+
+// RDMADriver is the kernel driver of a device's PCI function.
+type RDMADriver struct {
+	Name string `json:"name,omitempty"`
+	// Version is the module's own, or the kernel's for an in-box module that has none.
+	Version string `json:"version,omitempty"`
+	// Origin is "ofed", "out_of_tree" or "inbox".
+	Origin string `json:"origin,omitempty"`
+}
+
+// Port is one port of a device. Nil or empty is an unknown value.
+type Port struct {
+	Number string `json:"number,omitempty"`
+	// State is one of PortStates; PhysicalState one of PhysicalStates.
+	State         string `json:"state,omitempty"`
+	PhysicalState string `json:"physical_state,omitempty"`
+	LinkLayer     string `json:"link_layer,omitempty"`
+	Netdev        string `json:"netdev,omitempty" redact:"netdev"`
+	// NetdevReceived and NetdevTransmitted are the bytes that went through the kernel's own stack, as TCP does.
+	NetdevReceived    *uint64 `json:"netdev_received,omitempty"`
+	NetdevTransmitted *uint64 `json:"netdev_transmitted,omitempty"`
+	// Rate is in bytes per second. A port that is down shows one too.
+	Rate *float64 `json:"rate,omitempty"`
+	// LID and SubnetManagerLID exist on InfiniBand only.
+	LID              *uint64 `json:"lid,omitempty"`
+	SubnetManagerLID *uint64 `json:"subnet_manager_lid,omitempty"`
+	// Counters holds counters/ by file name, with data in bytes.
+	Counters map[string]float64 `json:"counters,omitempty"`
+	// StuckCounters names the counters that have reached their maximum and count no further.
+	StuckCounters []string         `json:"stuck_counters,omitempty"`
+	Hardware      HardwareCounters `json:"hardware"`
+}
+
+// Active reports whether the port carries data. One in active_defer does, while its link recovers from an error.
+func (p *Port) Active() bool { return p.State == PortActive || p.State == PortActiveDefer }
+
+// HardwareCounters holds hw_counters/, whose names are each driver's own.
+type HardwareCounters struct {
+	Events map[string]float64 `json:"events,omitempty"`
+	// Levels go up and down, such as the number of open queue pairs.
+	Levels map[string]float64 `json:"levels,omitempty"`
+}
+
+// Values of Port's fields that others test for.
+const (
+	PortDown            = "down"
+	PortInit            = "init"
+	PortArmed           = "armed"
+	PortActive          = "active"
+	PortActiveDefer     = "active_defer"
+	PhysicalStateLinkUp = "link_up"
+	LinkLayerInfiniBand = "InfiniBand"
+)
+
+// PortStates and PhysicalStates are in the kernel's order, which starts at 1.
+var (
+	PortStates     = []string{PortDown, PortInit, PortArmed, PortActive, PortActiveDefer}
+	PhysicalStates = []string{"sleep", "polling", "disabled", "training", PhysicalStateLinkUp, "error_recovery", "phy_test"}
+)

@@ -1,0 +1,101 @@
+// Package model holds what is known of a node, as plain data. It does no I/O.
+//
+// The JSON names are those of the snapshot and state files: add to them, but never rename or remove one.
+// A redact tag marks a field that identifies a machine or its users; see package snapshot.
+package model
+
+import (
+	"slices"
+	"time"
+)
+
+// Source names one part of a Snapshot.
+type Source string
+
+// The sources.
+const (
+	SourceHost   Source = "host"
+	SourcePCI    Source = "pci"
+	SourceGPU    Source = "gpu"
+	SourceRDMA   Source = "rdma"
+	SourceEvents Source = "events"
+	SourceOwners Source = "owners"
+)
+
+// Sources is a set of sources.
+type Sources []Source
+
+// HealthSources are those that the checks read.
+var HealthSources = Sources{SourceHost, SourcePCI, SourceGPU, SourceRDMA, SourceEvents}
+
+// Has reports whether the set holds a source.
+func (s Sources) Has(source Source) bool { return slices.Contains(s, source) }
+
+// Union returns a new set.
+func (s Sources) Union(other Sources) Sources {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(s, other))))
+}
+
+// Snapshot is one reading of each source that was asked for; the others are nil. Nothing in it may be changed.
+type Snapshot struct {
+	// Time is when the reading began.
+	Time time.Time    `json:"time"`
+	Host *HostReading `json:"host,omitempty"`
+	PCI  *PCIReading  `json:"pci,omitempty"`
+	GPU  *GPUReading  `json:"gpu,omitempty"`
+	RDMA *RDMAReading `json:"rdma,omitempty"`
+	// Events is read before GPU, so a GPU that answers has answered since all of them.
+	Events *EventsReading `json:"events,omitempty"`
+	Owners *OwnersReading `json:"owners,omitempty"`
+	// Durations has a key for each source that was read.
+	Durations map[Source]time.Duration `json:"durations_ns,omitempty"`
+}
+
+// CopySource replaces one source's reading by that of another snapshot.
+func (s *Snapshot) CopySource(source Source, from *Snapshot) {
+	switch source {
+	case SourceHost:
+		s.Host = from.Host
+	case SourcePCI:
+		s.PCI = from.PCI
+	case SourceGPU:
+		s.GPU = from.GPU
+	case SourceRDMA:
+		s.RDMA = from.RDMA
+	case SourceEvents:
+		s.Events = from.Events
+	case SourceOwners:
+		s.Owners = from.Owners
+	}
+}
+
+// HasGPU reports whether either the bus or NVML shows a GPU.
+func (s *Snapshot) HasGPU() bool {
+	return s.PCI != nil && len(s.PCI.Of(KindGPU)) > 0 || s.GPU != nil && len(s.GPU.Devices) > 0
+}
+
+// LogFailure is why the kernel log cannot be read, on a node where that matters.
+func (s *Snapshot) LogFailure() *Problem {
+	if s.Events == nil || !s.HasGPU() && (s.PCI == nil || len(s.PCI.Endpoints) == 0) {
+		return nil
+	}
+	return s.Events.LogFailure
+}
+
+// Virtual reports whether the node is a virtual machine, whose PCIe ports are emulated.
+func (s *Snapshot) Virtual() bool {
+	if s.GPU != nil {
+		for _, device := range s.GPU.Devices {
+			if device.Virtualization == Passthrough || device.Virtualization == VGPUGuest {
+				return true
+			}
+		}
+	}
+	return s.Host != nil && s.Host.Virtual
+}
+
+// Evaluation is a snapshot and what the checks made of it.
+type Evaluation struct {
+	*Snapshot
+	Health *Result
+}

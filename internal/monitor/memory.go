@@ -1,0 +1,118 @@
+package monitor
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/go-kit/log/level"
+
+	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/monitor/state"
+	"gpu_node_exporter/internal/sys/text"
+)
+
+// request asks the owner of the memory to check a snapshot.
+type request struct {
+	snapshot *model.Snapshot
+	options  health.Options
+	// complete is set if the snapshot has every source that the checks can have. Only then is forget read.
+	complete bool
+	forget   state.ForgetRequest
+	reply    chan *Evaluation
+}
+
+// remembered is the memory as of one evaluation. It is replaced, never changed.
+type remembered struct {
+	bootID string
+	memory health.Memory
+	// forgotten is the last request to forget that the memory reflects.
+	forgotten state.ForgetRequest
+}
+
+// ownMemory is the one goroutine that advances the memory. It does no I/O but through the logger, which must not block.
+func (m *Monitor) ownMemory() {
+	newest := newestReadings{}
+	for first := true; ; first = false {
+		select {
+		case <-m.stopped:
+			return
+		case r := <-m.requests:
+			next := *m.remembered.Load()
+			if len(r.forget.Names) > 0 && !r.forget.Equal(next.forgotten) {
+				r.options.Forget, next.forgotten = r.forget.Names, r.forget
+			}
+			var e *Evaluation
+			e, next.memory = r.evaluate(newest.merge(r.snapshot), next.memory)
+			next.bootID = cmp.Or(next.bootID, r.snapshot.Host.BootID)
+			m.remembered.Store(&next)
+			m.publish(e, r.complete, first)
+			r.reply <- e
+		}
+	}
+}
+
+// evaluate checks the given readings. The caller still gets its own to show, which a slower scrape may have more of.
+func (r request) evaluate(readings *model.Snapshot, before health.Memory) (*Evaluation, health.Memory) {
+	result, memory := health.Evaluate(readings, before, r.options)
+	return &Evaluation{Evaluation: model.Evaluation{Snapshot: r.snapshot, Health: result}, MemoryBefore: before, Options: r.options}, memory
+}
+
+// newestReadings holds by source the snapshot with its newest reading so far.
+type newestReadings map[model.Source]*model.Snapshot
+
+// merge puts newer readings in place of a snapshot's own, since scrapes that overlap can end in any order.
+func (n newestReadings) merge(s *model.Snapshot) *model.Snapshot {
+	merged := *s
+	for source := range s.Durations {
+		newest := n[source]
+		if newest == nil || !newest.Time.After(s.Time) {
+			n[source] = s
+			continue
+		}
+		merged.CopySource(source, newest)
+		if newest.Time.After(merged.Time) {
+			merged.Time = newest.Time
+		}
+	}
+	return &merged
+}
+
+func (m *Monitor) publish(e *Evaluation, complete, first bool) {
+	if latest := m.Latest(); complete && (latest == nil || !latest.Time.After(e.Time)) {
+		m.latest.Store(e)
+	}
+	if m.saver != nil {
+		m.saver.wakeUp()
+	}
+	if m.config.Node.OneShot {
+		return
+	}
+	if len(e.Options.Forget) > 0 {
+		_ = level.Info(m.logger).Log("msg", "Forgetting parts", "parts", text.Printable(strings.Join(e.Options.Forget, " ")))
+	}
+	// What started under an earlier process is news to this one's log.
+	for _, f := range e.MemoryBefore.Boot.Held {
+		if first && !f.Hidden {
+			m.logFinding(model.Started, f.Finding)
+		}
+	}
+	for _, t := range e.Health.Transitions {
+		m.logFinding(t.Change, t.Finding)
+	}
+}
+
+// logFinding puts the evidence, which is too long for a label, where it can be found later.
+func (m *Monitor) logFinding(change model.Change, f model.Finding) {
+	if f.Severity == model.Advice {
+		return
+	}
+	message, subject := "Fault "+string(change), text.Printable(strings.TrimSpace(f.Check+" "+f.Device))
+	if change == model.Ended {
+		_ = level.Info(m.logger).Log("msg", message, "source", "health", "subject", subject)
+		return
+	}
+	_ = level.Warn(m.logger).Log("msg", message, "source", "health", "subject", subject, "err", text.Printable(f.Evidence),
+		"severity", f.Severity, "action", f.Action, "start", f.Start.UTC().Format(time.RFC3339))
+}

@@ -1,0 +1,104 @@
+// Package nvml is the child process that holds NVML. No other package calls go-nvml.
+package nvml
+
+import (
+	"context"
+	"runtime"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"gpu_node_exporter/internal/source/gpu"
+	"gpu_node_exporter/internal/sys/subproc"
+)
+
+const (
+	// flushInterval bounds the samples that a crash can take with it.
+	flushInterval = time.Second
+	// drainLimit is the part of gpu.StopGrace spent waiting for calls to return.
+	drainLimit = gpu.StopGrace / 2
+)
+
+type parent = subproc.Parent[gpu.Request, gpu.Message]
+
+// Main serves the parent until told to stop.
+func Main() error {
+	// Calls into the library run in parallel regardless, and next to nothing here lives long.
+	runtime.GOMAXPROCS(1)
+	debug.SetGCPercent(70)
+	return gpu.Child.Serve(func(ctx context.Context, config gpu.Config, out *parent) {
+		s := &server{config: config, out: out}
+		s.scheduler.calls = &s.calls
+		s.serve(ctx)
+	})
+}
+
+type server struct {
+	config    gpu.Config
+	out       *parent
+	lib       *library
+	events    *eventWatcher
+	scheduler scheduler
+	// calls counts the goroutines that may be inside the library.
+	calls sync.WaitGroup
+}
+
+func (s *server) serve(ctx context.Context) {
+	lib, hello := openLibrary(s.config.Libraries)
+	s.out.Send(gpu.Message{Hello: &hello})
+	if lib == nil {
+		return
+	}
+	defer s.shutDown(lib)
+	s.lib, s.events = lib, &eventWatcher{server: s}
+
+	devices := make([]*device, hello.Count)
+	for index := range devices {
+		devices[index] = &device{server: s, index: index}
+	}
+	flush := time.NewTicker(flushInterval)
+	defer flush.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-flush.C:
+			for _, d := range devices {
+				d.samples.flush(s.out)
+			}
+			s.out.Send()
+		case request := <-s.out.Requests:
+			d := devices[request.Index]
+			s.calls.Go(func() {
+				response := d.read(ctx)
+				d.samples.flush(s.out)
+				s.out.Send(gpu.Message{Response: response})
+			})
+		}
+	}
+}
+
+func (s *server) shutDown(lib *library) {
+	drained := make(chan struct{})
+	go func() {
+		s.calls.Wait()
+		close(drained)
+	}()
+	select {
+	case <-drained:
+		s.events.free()
+	case <-time.After(drainLimit):
+	}
+	_ = lib.Shutdown()
+}
+
+// sleep reports whether the whole time passed.
+func sleep(ctx context.Context, timer *time.Timer, d time.Duration) bool {
+	timer.Reset(d)
+	select {
+	case <-ctx.Done():
+		return false
+	case <-timer.C:
+		return true
+	}
+}

@@ -1,0 +1,151 @@
+package gpu
+
+import (
+	"context"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/sys/sysfs"
+)
+
+// steadyInterval bounds how long the release file goes unnoticed; troubledInterval is for while NVML fails.
+const steadyInterval, troubledInterval = time.Second, 250 * time.Millisecond
+
+// published is what a step leaves for readers. It is replaced, never changed, so no reader waits for Run's I/O.
+type published struct {
+	supervisor
+	// serving is nil unless NVML is attached.
+	serving *process
+	all     []*process
+	// replaced closes when there is a newer one.
+	replaced chan struct{}
+}
+
+// Run keeps a child serving until ctx ends, and then stops it.
+func (s *Source) Run(ctx context.Context) {
+	current, processes := s.current.Load().supervisor, map[int]*process{}
+	timer := time.NewTimer(steadyInterval)
+	defer timer.Stop()
+	for ctx.Err() == nil {
+		var todo commands
+		current, todo = current.step(s.observe(processes))
+		for _, id := range todo.stop {
+			processes[id].stop()
+		}
+		maps.DeleteFunc(processes, func(id int, _ *process) bool {
+			return !slices.ContainsFunc(current.children, func(c child) bool { return c.id == id })
+		})
+		if p := processes[todo.adopt]; p != nil {
+			p.restricted = sysfs.IsPrivateDev(s.options.Devfs) && s.options.deviceNodes() == len(p.devices)
+		}
+		s.publish(current, processes)
+		if todo.adopt != 0 {
+			go s.Read(ctx) // which identifies each GPU, and starts its sampler and events
+		}
+		if todo.start != 0 {
+			processes[todo.start] = s.start()
+			s.publish(current, processes)
+		}
+		s.options.OnFailure(current.lastFailure)
+
+		timer.Reset(steadyInterval)
+		if current.lastFailure != nil {
+			timer.Reset(troubledInterval)
+		}
+		select {
+		case <-ctx.Done():
+		case <-timer.C:
+		case <-s.wake:
+		}
+	}
+	stopAndWait(slices.Collect(maps.Values(processes)))
+}
+
+func (s *Source) observe(processes map[int]*process) observation {
+	seen := observation{
+		released: s.options.released(), driverLoaded: s.options.driverLoaded(),
+		unlistedGPU: s.unlistedGPU.Swap(nil), children: map[int]childStatus{},
+	}
+	for id, p := range processes {
+		seen.children[id] = p.status()
+	}
+	seen.now = time.Now()
+	return seen
+}
+
+func (s *Source) publish(current supervisor, processes map[int]*process) {
+	next := &published{supervisor: current, all: slices.Collect(maps.Values(processes)), replaced: make(chan struct{})}
+	for _, c := range current.in(serving) {
+		next.serving = processes[c.id]
+	}
+	if reason := current.state.Reason(); reason == model.Released || reason == model.NoDriver {
+		s.forgetSilence()
+	}
+	close(s.current.Swap(next).replaced)
+}
+
+// start returns a process that has already exited if there can be none.
+func (s *Source) start() *process {
+	p := &process{greeted: make(chan struct{}), deliver: s.deliver, changed: s.poke}
+	var lock *os.File
+	if s.options.Exclusive {
+		if lock, p.startErr = s.options.lock(); p.startErr == nil {
+			defer func() { _ = lock.Close() }()
+		}
+	}
+	if p.startErr == nil {
+		p.child, p.startErr = Child.Start(Config{Libraries: s.options.libraries(), Wants: s.options.Wants}, lock, p.receive)
+	}
+	go func() {
+		if p.child != nil {
+			<-p.child.Exited()
+		}
+		s.poke()
+	}()
+	return p
+}
+
+func stopAndWait(processes []*process) {
+	for _, p := range processes {
+		p.stop()
+	}
+	// A child stuck in the kernel survives SIGKILL, and must not keep us from exiting.
+	giveUp := time.After(StopGrace + time.Second/2)
+	for _, p := range processes {
+		if p.child == nil {
+			continue
+		}
+		select {
+		case <-p.child.Exited():
+		case <-giveUp:
+			return
+		}
+	}
+}
+
+// Kill ends every child at once, for a caller that cannot wait for Run.
+func (s *Source) Kill() {
+	for _, p := range s.current.Load().all {
+		if p.child != nil {
+			p.child.Kill()
+		}
+	}
+}
+
+// Rescan says whether the bus has a working GPU that NVML does not list.
+func (s *Source) Rescan(needed bool) {
+	s.unlistedGPU.Store(&needed)
+	if needed {
+		s.poke()
+	}
+}
+
+func (s *Source) poke() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,86 @@
+// Package snapshot saves all that the checks see of a node, so that they can be run again on any machine.
+package snapshot
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/sys/jsonfile"
+	"gpu_node_exporter/internal/sys/textfile"
+)
+
+const (
+	// Version is that of the format. Every earlier one must stay readable.
+	Version = 1
+	// maxMebibytes is a hundred times what an 8-GPU node takes.
+	maxMebibytes = 16
+)
+
+// File is the content of a snapshot.
+type File struct {
+	Version int `json:"version"`
+	// Exporter is the release that wrote it.
+	Exporter string          `json:"exporter_version,omitempty"`
+	Redacted bool            `json:"redacted"`
+	Options  *health.Options `json:"options"`
+	// Memory is as it was before the readings.
+	Memory   *health.Memory  `json:"memory"`
+	Readings *model.Snapshot `json:"readings"`
+}
+
+// Evaluate runs this release's checks.
+func (f *File) Evaluate() *model.Evaluation {
+	result, _ := health.Evaluate(f.Readings, *f.Memory, *f.Options)
+	return &model.Evaluation{Snapshot: f.Readings, Health: result}
+}
+
+// Write writes JSON, gzipped if asked.
+func (f *File) Write(w io.Writer, gzipped bool) error {
+	if gzipped {
+		packer := gzip.NewWriter(w)
+		return errors.Join(f.Write(packer, false), packer.Close())
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(f)
+}
+
+// Read takes a snapshot, gzipped or not. name is for errors.
+func Read(name string, r io.Reader) (*File, error) {
+	plain, err := textfile.Open(r)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	content, err := jsonfile.ReadAtMost(plain, maxMebibytes)
+	var f *File
+	if err == nil {
+		f, err = parse(content)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s %w", name, err)
+	}
+	return f, nil
+}
+
+func parse(content []byte) (*File, error) {
+	if _, err := jsonfile.Version(content, Version); err != nil {
+		return nil, err
+	}
+	var f File
+	decoder := json.NewDecoder(bytes.NewReader(content))
+	// To pass over a field would be to check the node without it.
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&f); err != nil {
+		return nil, fmt.Errorf("is damaged, from a newer release, or no snapshot: %w", err)
+	}
+	if err := f.validate(); err != nil {
+		return nil, jsonfile.Damaged(err)
+	}
+	return &f, nil
+}
