@@ -2,8 +2,59 @@ version: "2"
 run:
   allow-parallel-runners: true
 linters:
-  enable: [bodyclose, copyloopvar, errorlint, gocritic, intrange, nilerr, predeclared, unconvert, unparam, usestdlibvars, wastedassign]
+  enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, intrange, nilerr, predeclared, unconvert, unparam, usestdlibvars, wastedassign]
   settings:
+    # The arrows of docs/architecture.md. Tests may import what they like.
+    depguard:
+      rules:
+        sys:
+          list-mode: strict
+          files: ["**/internal/sys/**", "!$test"]
+          allow: [$gostd, golang.org/x/sys, golang.org/x/text, github.com/gabriel-vasile/mimetype, gpu_node_exporter/internal/sys]
+        model:
+          list-mode: strict
+          files: ["**/internal/model/**", "!$test"]
+          allow: [$gostd, gpu_node_exporter/internal/model, gpu_node_exporter/internal/sys/text$]
+        health:
+          list-mode: strict
+          files: ["**/internal/health/**", "!$test"]
+          allow: [$gostd, gpu_node_exporter/internal/model, gpu_node_exporter/internal/health, gpu_node_exporter/internal/sys/text$]
+        no-io:
+          files: ["**/internal/model/**", "**/internal/health/**", "**/internal/sys/text/**", "!$test"]
+          deny: [{pkg: os}, {pkg: net}, {pkg: syscall}]
+        collector:
+          list-mode: strict
+          files: ["**/collector/*.go", "!$test"]
+          allow: [$gostd, github.com/prometheus, gpu_node_exporter/internal/model, gpu_node_exporter/internal/sys/text$]
+        source-imports-nothing-above:
+          files: ["**/internal/source/**", "!$test"]
+          deny:
+            - pkg: gpu_node_exporter/collector
+            - pkg: gpu_node_exporter/internal/health
+            - pkg: gpu_node_exporter/internal/monitor
+            - pkg: gpu_node_exporter/internal/web
+            - pkg: github.com/prometheus/client_golang
+        source-imports-no-source:
+          files: ["**/internal/source/**", "!**/internal/source/gpu/nvml/**", "!$test"]
+          deny: [{pkg: gpu_node_exporter/internal/source}]
+        monitor:
+          files: ["**/internal/monitor/**", "!$test"]
+          deny: [{pkg: gpu_node_exporter/collector}, {pkg: gpu_node_exporter/internal/web}]
+        sources-only-through-monitor:
+          files: ["**/internal/web/**", "**/internal/tool/**", "!$test"]
+          deny: [{pkg: gpu_node_exporter/internal/source}]
+        tools-are-leaves:
+          files: [$all, "!$test", "!**/cmd/**", "!**/internal/tool/**", "!**/internal/test/**"]
+          deny: [{pkg: gpu_node_exporter/internal/tool}]
+        no-test-code:
+          files: ["**/cmd/**", "**/collector/**", "**/internal/**", "!$test", "!**/internal/test/**"]
+          deny: [{pkg: gpu_node_exporter/internal/test}]
+        nvml:
+          files: [$all, "!**/internal/source/gpu/nvml/**", "!**/fixtures/**", "!**/internal/test/**"]
+          deny: [{pkg: github.com/NVIDIA/go-nvml}]
+        grpc:
+          files: [$all, "!$test", "!**/internal/source/owners/**"]
+          deny: [{pkg: google.golang.org/grpc}, {pkg: k8s.io}]
     errcheck:
       # Text is written through a bufio.Writer or a builder, whose Flush gives the error.
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]

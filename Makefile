@@ -19,7 +19,7 @@ DURATION ?= 30m
 SEED     ?= 1
 FUZZTIME ?= 30s
 
-.PHONY: build run test test-kernel test-race bench soak fleet fuzz lint generate clean FORCE
+.PHONY: build run test test-unit test-kernel test-race bench soak fleet fuzz lint generate clean FORCE
 
 build: bin/gpu_node_exporter
 
@@ -35,8 +35,15 @@ bin/simnode: FORCE
 run: build
 	bin/gpu_node_exporter $(FLAGS)
 
-test: build .tools/bin/prometheus .tools/bin/promtool
-	$(GO_TEST) -p=1 ./...
+test-unit:
+	go test $$(go list ./... | grep -v /internal/test/)
+
+# Building Prometheus takes minutes, so one that is on PATH is used if it is new enough.
+usable = $(or $(shell .ci/on-path $(1) 2.42),.tools/bin/$(1))
+test: export PROMETHEUS = $(abspath $(call usable,prometheus))
+test: export PROMTOOL = $(abspath $(call usable,promtool))
+test: test-unit build $(call usable,prometheus) $(call usable,promtool)
+	$(GO_TEST) -p=1 ./internal/test/...
 
 test-kernel: build .tools/bin/guest-kernel
 	$(GO_TEST) -tags=kernel ./internal/test/e2e/kernel
@@ -65,7 +72,7 @@ lint: .tools/bin/golangci-lint
 	$< run --build-tags="$$(echo $(ALL_TAGS) | tr ' ' ,)"
 
 generate:: build .tools/bin/promtool
-	$(GO_TEST) ./internal/test/e2e ./collector -run 'Golden|Reference' -update
+	$(GO_TEST) ./internal/test/e2e ./collector ./docs/gen -run 'Golden|Reference|Current' -update
 
 clean:
 	rm -rf bin dist .tools/demo .tools/standins

@@ -41,14 +41,19 @@ inhibit_rules:
     equal: [cluster, instance]
 
   # A GPU that falls off the bus upsets its port and the other GPUs, and the node needs a reboot anyway.
+  # make generate writes what follows, from the catalogue of checks.
   - source_matchers: [check="gpu_off_bus"]
-    target_matchers: [check=~"gpu_missing|gpu_unresponsive|gpu_recovery_action|xid|sxid|pcie_errors|pcie_link_degraded"]
+    target_matchers: [check=~"gpu_missing|gpu_unresponsive|xid|sxid|gpu_recovery_action|fabric_failed|fabric_not_started|nvlink_down|pcie_link_degraded|pcie_errors"]
+    equal: [cluster, instance]
+  - source_matchers: [check="gpu_missing"]
+    target_matchers: [check=~"fabric_failed|fabric_not_started|nvlink_down"]
     equal: [cluster, instance]
   - source_matchers: [check="sxid"]
-    target_matchers: [check=~"xid|gpu_recovery_action"]
+    target_matchers: [check=~"xid|gpu_recovery_action|fabric_failed|fabric_not_started|nvlink_down"]
     equal: [cluster, instance]
+  # end of generated text
   - source_matchers: [check=~"gpu_off_bus|gpu_missing|sxid"]
-    target_matchers: [alertname=~"GPUNodeFabricFault|GPUNodeNVLinkErrors"]
+    target_matchers: [alertname="GPUNodeNVLinkErrors"]
     equal: [cluster, instance]
   - source_matchers: [alertname="GPUNodeFabricFault"]
     target_matchers: [alertname="GPUNodeNVLinkErrors"]
@@ -58,7 +63,7 @@ inhibit_rules:
     equal: [cluster, instance]
 
   # Whoever was paged to reboot a node or to open it knows why it is down.
-  - source_matchers: [severity="critical", check!="", action=~"reboot_node|reseat"]
+  - source_matchers: [severity="critical", check!="", action=~"reboot_node|power_cycle|reseat"]
     target_matchers: [alertname="GPUNodeExporterDown"]
     equal: [cluster, instance]
 

@@ -39,12 +39,12 @@ groups:
         for: 15m
         labels:
           severity: warning
-          action: reseat
+          action: power_cycle
         annotations:
           summary: A node has fewer GPUs than like nodes.
           description: >-
             {{ $labels.instance }}: {{ $value }} GPUs are on the bus, fewer than on most {{ $labels.model }} nodes.
-            Action: reseat the missing one.
+            Action: power_cycle.
           runbook_url: docs/alerts.md#gpunodefewergpus
 
       - alert: GPUNodeFewerNVLinks

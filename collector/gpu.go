@@ -25,7 +25,7 @@ func perGPU(rows ...row[*model.GPU]) table {
 	return newTable(gpuLabels, answeringGPUs, gpuLabelValues, rows...)
 }
 
-// part is one of several items of a GPU, such as a link or a MIG instance.
+// part is one of several parts of a GPU, such as a link or a MIG instance.
 type part[T any] struct {
 	labels []string
 	of     T

@@ -16,7 +16,7 @@ var ownersCollector = &Collector{
 					s.add(1, pod.Address, pod.GPUInstance, pod.Namespace, pod.Name, pod.Container)
 				}
 			}),
-		custom(typeGauge, "gpu_job_info", "A batch job on the GPU, by the cgroup of a process (source slurm) or by the job-map folder (job_map).",
+		custom(typeGauge, "gpu_job_info", "A batch job on the GPU, by the cgroup of a process (source slurm) or by the job-map directory (job_map).",
 			[]string{labelAddress, labelGPUInstance, "hpc_job", "source"}, func(r *model.Evaluation, s series) {
 				for _, job := range r.Owners.Jobs {
 					s.add(1, job.Address, job.GPUInstance, job.ID, job.Source)

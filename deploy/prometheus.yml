@@ -1,4 +1,4 @@
-# A whole configuration for Prometheus. Keep it beside the alerts folder.
+# A whole configuration for Prometheus. Keep it beside the alerts directory.
 global:
   scrape_interval: 15s
   evaluation_interval: 15s

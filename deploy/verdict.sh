@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2034 # the scripts that source this read its variables
-# Runs gpu_node_exporter check for a scheduler's script, which lies one folder down. It sets
+# Runs gpu_node_exporter check for a scheduler's script, which lies one directory down. It sets
 #   verdict   healthy, unhealthy or unknown
 #   summary   one line that says why
 #   report    all that check printed

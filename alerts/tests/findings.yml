@@ -12,7 +12,7 @@ tests:
         values: 1x70
       - series: gpunode_boot_timestamp_seconds{job="gpus", instance="a"}
         values: 0x9
-      - series: gpunode_finding{job="gpus", instance="a", rack="r1", check="gpu_off_bus", severity="critical", action="reboot_node", device="0000:18:00.0", pci_address="0000:18:00.0"}
+      - series: gpunode_finding{job="gpus", instance="a", rack="r1", check="gpu_off_bus", severity="critical", action="power_cycle", device="0000:18:00.0", pci_address="0000:18:00.0"}
         values: _ 1 stale
       - series: up{job="gpus", instance="a", rack="r1"}
         values: 1 1 0x6 1
@@ -21,18 +21,18 @@ tests:
       - eval_time: 1m
         alertname: GPUNodeGPULost
         exp_alerts:
-          - exp_labels: {job: gpus, instance: a, check: gpu_off_bus, severity: critical, action: reboot_node, device: "0000:18:00.0", pci_address: "0000:18:00.0", rack: r1}
+          - exp_labels: {job: gpus, instance: a, check: gpu_off_bus, severity: critical, action: power_cycle, device: "0000:18:00.0", pci_address: "0000:18:00.0", rack: r1}
             exp_annotations:
               summary: A GPU is off the bus or missing.
-              description: "a: gpu_off_bus on 0000:18:00.0. Action: reboot_node. Held by pod ml/train-0. Held by job 4711."
+              description: "a: gpu_off_bus on 0000:18:00.0. Action: power_cycle. Drain the node and power it off and on; a warm reboot is often not enough. If the fault returns, check the GPU's power and cooling, and contact the vendor. Held by pod ml/train-0. Held by job 4711."
               runbook_url: docs/runbook.md#gpu_off_bus
       - eval_time: 8m
         alertname: GPUNodeGPULost
         exp_alerts:
-          - exp_labels: {job: gpus, instance: a, check: gpu_off_bus, severity: critical, action: reboot_node, device: "0000:18:00.0", pci_address: "0000:18:00.0", rack: r1}
+          - exp_labels: {job: gpus, instance: a, check: gpu_off_bus, severity: critical, action: power_cycle, device: "0000:18:00.0", pci_address: "0000:18:00.0", rack: r1}
             exp_annotations:
               summary: A GPU is off the bus or missing.
-              description: "a: gpu_off_bus on 0000:18:00.0. Action: reboot_node. Held by pod ml/train-0. Held by job 4711."
+              description: "a: gpu_off_bus on 0000:18:00.0. Action: power_cycle. Drain the node and power it off and on; a warm reboot is often not enough. If the fault returns, check the GPU's power and cooling, and contact the vendor. Held by pod ml/train-0. Held by job 4711."
               runbook_url: docs/runbook.md#gpu_off_bus
       - {eval_time: 9m, alertname: GPUNodeGPULost, exp_alerts: []}
 
@@ -53,7 +53,7 @@ tests:
           - exp_labels: {job: gpus, instance: a, check: driver_version_mismatch, severity: critical, action: fix_driver}
             exp_annotations:
               summary: A GPU's or NIC's driver is not working.
-              description: "a: driver_version_mismatch on the whole node. Action: fix_driver."
+              description: "a: driver_version_mismatch on the whole node. Action: fix_driver. Reboot, or unload and load the NVIDIA modules. If the fault stays, remove the packages of the other version."
               runbook_url: docs/runbook.md#driver_version_mismatch
 
   - name: FabricFault waits out a boot, even if the exporter goes away
@@ -73,7 +73,7 @@ tests:
           - exp_labels: {job: gpus, instance: a, check: fabric_not_started, severity: critical, action: check_fabric, device: "0000:18:00.0", pci_address: "0000:18:00.0"}
             exp_annotations:
               summary: A GPU has lost NVLinks or the NVSwitch fabric.
-              description: "a: fabric_not_started on 0000:18:00.0. Action: check_fabric."
+              description: "a: fabric_not_started on 0000:18:00.0. Action: check_fabric. Start `nvidia-fabricmanager`. Its version must be the driver's."
               runbook_url: docs/runbook.md#fabric_not_started
 
   - name: PortFault waits out a boot, even if the exporter goes away
@@ -93,15 +93,15 @@ tests:
           - exp_labels: {job: gpus, instance: a, check: rdma_port_down, severity: critical, action: check_cable, device: mlx5_3/1, pci_address: "0000:18:00.0"}
             exp_annotations:
               summary: An RDMA port is down, unmanaged or slow.
-              description: "a: rdma_port_down on mlx5_3/1. Action: check_cable."
+              description: "a: rdma_port_down on mlx5_3/1. Action: check_cable. Reseat the cable at both ends, check the switch port, then swap the cable. If it was unplugged on purpose, forget the port."
               runbook_url: docs/runbook.md#rdma_port_down
 
   - name: a warning must last, and advice raises nothing
     interval: 1m
     input_series:
-      - series: gpunode_finding{job="gpus", instance="a", check="pcie_link_degraded", severity="warning", action="reseat", device="0000:18:00.0", pci_address="0000:18:00.0"}
+      - series: gpunode_finding{job="gpus", instance="a", check="pcie_link_degraded", severity="warning", action="power_cycle", device="0000:18:00.0", pci_address="0000:18:00.0"}
         values: 1x9
-      - series: gpunode_finding{job="gpus", instance="b", check="pcie_link_degraded", severity="warning", action="reseat", device="0000:18:00.0", pci_address="0000:18:00.0"}
+      - series: gpunode_finding{job="gpus", instance="b", check="pcie_link_degraded", severity="warning", action="power_cycle", device="0000:18:00.0", pci_address="0000:18:00.0"}
         values: 1 1 stale
       - series: gpunode_finding{job="gpus", instance="c", check="persistence_mode_off", severity="advice", action="fix_config", device="0000:18:00.0", pci_address="0000:18:00.0"}
         values: 1x9
@@ -110,8 +110,8 @@ tests:
       - eval_time: 6m
         alertname: GPUNodeHardwareFault
         exp_alerts:
-          - exp_labels: {job: gpus, instance: a, check: pcie_link_degraded, severity: warning, action: reseat, device: "0000:18:00.0", pci_address: "0000:18:00.0"}
+          - exp_labels: {job: gpus, instance: a, check: pcie_link_degraded, severity: warning, action: power_cycle, device: "0000:18:00.0", pci_address: "0000:18:00.0"}
             exp_annotations:
               summary: A GPU, NIC or PCIe link has a fault.
-              description: "a: pcie_link_degraded on 0000:18:00.0. Action: reseat."
+              description: "a: pcie_link_degraded on 0000:18:00.0. Action: power_cycle. Drain the node and power it off and on. If the fault stays, reseat a PCIe card, its riser and its cables, or contact the vendor about an SXM board or a cloud node."
               runbook_url: docs/runbook.md#pcie_link_degraded

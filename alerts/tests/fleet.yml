@@ -45,10 +45,10 @@ tests:
       - eval_time: 18m
         alertname: GPUNodeFewerGPUs
         exp_alerts:
-          - exp_labels: {job: gpus, instance: a, model: H100, virtualization: none, rack: r1, action: reseat, severity: warning}
+          - exp_labels: {job: gpus, instance: a, model: H100, virtualization: none, rack: r1, action: power_cycle, severity: warning}
             exp_annotations:
               summary: A node has fewer GPUs than like nodes.
-              description: "a: 7 GPUs are on the bus, fewer than on most H100 nodes. Action: reseat the missing one."
+              description: "a: 7 GPUs are on the bus, fewer than on most H100 nodes. Action: power_cycle."
               runbook_url: docs/alerts.md#gpunodefewergpus
 
   - name: fewer NVLinks, unless MIG took them down

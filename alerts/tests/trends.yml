@@ -92,7 +92,7 @@ tests:
         values: 0x20
       - series: gpunode_xid_info{job="gpus", instance="a", xid="79", action="reboot_node", class="hardware"}
         values: 1x40
-      - series: gpunode_finding{job="gpus", instance="a", check="gpu_off_bus", severity="critical", action="reboot_node", device="0000:18:00.0", pci_address="0000:18:00.0"}
+      - series: gpunode_finding{job="gpus", instance="a", check="gpu_off_bus", severity="critical", action="power_cycle", device="0000:18:00.0", pci_address="0000:18:00.0"}
         values: 1 1 stale
     alert_rule_test:
       - {eval_time: 1m, alertname: GPUNodeNewXid, exp_alerts: []}

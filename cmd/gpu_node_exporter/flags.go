@@ -32,7 +32,7 @@ func addCommonFlags(app *kingpin.Application) *commonFlags {
 	app.Flag("path.devfs", "Where the device nodes are.").Default("/dev").StringVar(&n.Devfs)
 	app.Flag("path.rootfs", "The root under which NVML is searched for.").Default("/").StringVar(&n.Rootfs)
 	app.Flag("path.kmsg", "The kernel log: the device, or a plain file of its records.").Default(events.DefaultKmsg).StringVar(&n.Kmsg)
-	app.Flag("path.state", "A folder in which serve remembers the node across restarts and reboots.").PlaceHolder("DIR").StringVar(&f.config.StateDir)
+	app.Flag("path.state", "A directory in which serve remembers the node across restarts and reboots.").PlaceHolder("DIR").StringVar(&f.config.StateDir)
 	app.Flag("nvml.library", "The NVML library to load, instead of searching for it.").PlaceHolder("FILE").StringVar(&n.Library)
 	app.Flag("nvml.release-file", "While this file exists, NVML is released, so that a GPU can be reset or the driver upgraded.").PlaceHolder("FILE").StringVar(&n.ReleaseFile)
 	app.Flag("kernlog.include-userspace", "Also count lines that a process wrote to the kernel log. For drills.").BoolVar(&n.IncludeUserspace)
@@ -54,7 +54,7 @@ func (f *commonFlags) monitorConfig(sources model.Sources, wants model.Wants) (m
 		if info, err := os.Stat(dir); err != nil {
 			return c, usageError{fmt.Errorf("%s: %w", flag, err)}
 		} else if !info.IsDir() {
-			return c, usageError{fmt.Errorf("%s: %s is not a folder", flag, dir)}
+			return c, usageError{fmt.Errorf("%s: %s is not a directory", flag, dir)}
 		}
 	}
 	// An empty value, as a template leaves one, is no filter.

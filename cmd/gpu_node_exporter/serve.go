@@ -49,7 +49,7 @@ func serveCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdCl
 func addOwnersFlags(cmd *kingpin.CmdClause, common *commonFlags) {
 	cmd.Flag("collector.owners.kubelet-socket", "The kubelet's pod-resources socket.").
 		Default("/var/lib/kubelet/pod-resources/kubelet.sock").StringVar(&common.config.Node.KubeletSocket)
-	cmd.Flag("collector.owners.job-map-dir", "dcgm-exporter's job-map folder.").PlaceHolder("DIR").StringVar(&common.config.Node.JobMapDir)
+	cmd.Flag("collector.owners.job-map-dir", "dcgm-exporter's job-map directory.").PlaceHolder("DIR").StringVar(&common.config.Node.JobMapDir)
 }
 
 // addCollectorFlags returns what gives the enabled collectors once the flags are parsed.

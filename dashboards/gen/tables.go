@@ -100,11 +100,7 @@ func mapping(values map[string]dashboard.ValueMappingResult) dashboard.DynamicCo
 // sentences spells the actions out. One that is not listed shows as its token.
 func sentences() map[string]dashboard.ValueMappingResult {
 	values := map[string]dashboard.ValueMappingResult{}
-	for _, a := range []action.Action{
-		action.Ignore, action.Investigate, action.RestartApp, action.ResetGPU, action.RebootNode, action.ContactVendor,
-		action.Reseat, action.CheckCable, action.CheckCooling, action.CheckPower, action.CheckFabric, action.CheckLicense,
-		action.FixConfig, action.FixDriver, action.UpdateFirmware, action.ClearCounters,
-	} {
+	for _, a := range action.All() {
 		values[string(a)] = dashboard.ValueMappingResult{Text: new(a.Sentence())}
 	}
 	return values

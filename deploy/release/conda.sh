@@ -1,13 +1,13 @@
 #!/bin/sh
-# Usage: conda.sh FOLDER PACKAGE...
-# Unpacks packages of conda-forge into a folder.
+# Usage: conda.sh DIRECTORY PACKAGE...
+# Unpacks packages of conda-forge into a directory.
 set -eu
-folder=$1
+dir=$1
 shift
 for manager in micromamba mamba conda; do
 	if command -v $manager >/dev/null; then
-		rm -rf "$folder"
-		exec $manager create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge "$@"
+		rm -rf "$dir"
+		exec $manager create --quiet --yes --prefix "$dir" --override-channels --channel conda-forge "$@"
 	fi
 done
 echo "Fetching $* from conda-forge takes micromamba, mamba or conda, and none is on PATH." >&2

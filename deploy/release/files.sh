@@ -21,12 +21,12 @@ if [ ! -x "$binary" ]; then
 	exit 1
 fi
 
-# put MODE FOLDER FILE...
+# put MODE DIRECTORY FILE...
 put() {
-	mode=$1 folder=$root/$2
+	mode=$1 dir=$root/$2
 	shift 2
-	mkdir -p "$folder"
-	install -m "$mode" "$@" "$folder"
+	mkdir -p "$dir"
+	install -m "$mode" "$@" "$dir"
 }
 
 # put_located FILE DESTINATION, for a file that names the default prefix.

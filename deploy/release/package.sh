@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: package.sh ARCH BINARY VERSION FOLDER
+# Usage: package.sh ARCH BINARY VERSION DIRECTORY
 # Writes the tarball, the deb and the rpm of one binary.
 set -eu
 export ARCH="$1"

@@ -10,11 +10,11 @@ elif ! command -v "$gcc" >/dev/null; then
 	echo "$gcc is not on PATH. Install a cross compiler, or leave that machine out with make dist ARCHES=..." >&2
 	exit 1
 fi
-folder=$(dirname "$(dirname "$file")")/sysroot-$machine
-"$(dirname "$0")/conda.sh" "$folder" "sysroot_$subdir=2.28"
+dir=$(dirname "$(dirname "$file")")/sysroot-$machine
+"$(dirname "$0")/conda.sh" "$dir" "sysroot_$subdir=2.28"
 cat >"$file" <<END
 #!/bin/sh
-root="$folder/$machine-conda-linux-gnu/sysroot"
+root="$dir/$machine-conda-linux-gnu/sysroot"
 exec $gcc --sysroot="\$root" -isystem "\$root/usr/include" -B"\$root/usr/lib64" -L"\$root/usr/lib64" -L"\$root/lib64" "\$@"
 END
 chmod +x "$file"

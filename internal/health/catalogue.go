@@ -44,7 +44,7 @@ var Catalogue = []Check{
 		Meaning: "The GPU's PCI registers read as all ones, or the kernel said that it fell off the bus and it has not " +
 			"answered since.",
 		Confirm: "`lspci -s ADDRESS` shows `rev ff` or nothing. `dmesg | gpu_node_exporter logs -` shows what came first.",
-		Remedies: []Remedy{{action.RebootNode, "Drain the node and power it off and on; a warm reboot is often not enough. If " +
+		Remedies: []Remedy{{action.PowerCycle, "Drain the node and power it off and on; a warm reboot is often not enough. If " +
 			"the fault returns, check the GPU's power and cooling, and contact the vendor."}},
 	},
 	{
@@ -53,7 +53,7 @@ var Catalogue = []Check{
 		HiddenBy: []Cause{sameDevice.by(gpuOffBus), explainsCount.by(gpuOffBus), InAlerts.by(gpuOffBus)},
 		Meaning:  "A GPU that was seen before is no longer on the bus, or there are fewer than `--expect.gpus`.",
 		Confirm:  "`lspci -d 10de:` lists too few. The BMC's event log may say why.",
-		Remedies: []Remedy{{action.Reseat, "Drain the node and power it off and on. If the GPU stays away, reseat a PCIe " +
+		Remedies: []Remedy{{action.PowerCycle, "Drain the node and power it off and on. If the GPU stays away, reseat a PCIe " +
 			"card, or contact the vendor about an SXM board. If it was removed on purpose, forget it."}},
 	},
 	{
@@ -80,7 +80,7 @@ var Catalogue = []Check{
 		HiddenBy: []Cause{outOfReachBefore(gpuInitFailed)},
 		Meaning:  "The driver failed to probe or start the GPU, and it has not answered since.",
 		Confirm:  "`nvidia-smi -L` leaves it out, and `dmesg` has `RmInitAdapter failed` or a probe error.",
-		Remedies: []Remedy{{action.RebootNode, "Power the node off and on; a warm reboot is often not enough. If the fault " +
+		Remedies: []Remedy{{action.PowerCycle, "Power the node off and on; a warm reboot is often not enough. If the fault " +
 			"returns, give the vendor the numbers in the kernel's line."}},
 	},
 	{
@@ -214,7 +214,7 @@ var Catalogue = []Check{
 		Remedies: []Remedy{
 			{action.CheckCable, "Reseat the cable at both ends, check the switch port, then swap the cable. If it was " +
 				"unplugged on purpose, forget the port."},
-			{action.Reseat, "Drain the node and power it off and on. If the card stays away, reseat it. If it was removed " +
+			{action.PowerCycle, "Drain the node and power it off and on. If the card stays away, reseat it. If it was removed " +
 				"on purpose, forget it."},
 			{action.FixDriver, "Look in `dmesg` for why the card's driver gave it up, and load the driver again."},
 			{action.RebootNode, "Drain the node and reboot it: the NIC's firmware has failed."},
@@ -301,7 +301,7 @@ var Catalogue = []Check{
 			"and then holds until it is seen at full speed. Links are not judged in a VM, and a card in too slow a slot " +
 			"passes: `topo` marks that.",
 		Confirm: "`gpu_node_exporter topo`, or compare LnkSta with LnkCap in `lspci -vvs ADDRESS`.",
-		Remedies: []Remedy{{action.Reseat, "Drain the node and power it off and on. If the fault stays, reseat a PCIe card, " +
+		Remedies: []Remedy{{action.PowerCycle, "Drain the node and power it off and on. If the fault stays, reseat a PCIe card, " +
 			"its riser and its cables, or contact the vendor about an SXM board or a cloud node."}},
 	},
 	{

@@ -113,8 +113,8 @@ func (l learner) forget() {
 	}
 	for _, p := range l.ports {
 		if namedPort(p.known) {
-			others := slices.DeleteFunc(m.Boot.PortBaselines, func(b PortBaseline) bool { return b.same(p.known) })
-			m.Boot.PortBaselines = append(others, PortBaseline{KnownPort: p.known, LinkDowned: p.Counters[linkDowned]})
+			m.Boot.PortBaselines = slices.DeleteFunc(m.Boot.PortBaselines, func(b PortBaseline) bool { return b.same(p.known) })
+			m.Boot.PortBaselines = append(m.Boot.PortBaselines, PortBaseline{KnownPort: p.known, LinkDowned: p.Counters[linkDowned]})
 		}
 	}
 }

@@ -89,7 +89,7 @@ func (v *view) gonePort(k KnownPort) model.Finding {
 	f := portFinding(k, "it was active before, and its RDMA device is gone")
 	f.Action = action.FixDriver
 	if k.Address != "" && !v.PCI.Lists(k.Address) {
-		f.Action, f.Evidence = action.Reseat, "it was active before, and its card is no longer on the bus"
+		f.Action, f.Evidence = action.PowerCycle, "it was active before, and its card is no longer on the bus"
 	}
 	return v.withLoggedCause(f)
 }

@@ -1,6 +1,11 @@
 // Package action holds the tokens that tell an operator what to do.
 package action
 
+import (
+	"maps"
+	"slices"
+)
+
 // Action is a short token, fit for a label.
 type Action string
 
@@ -11,6 +16,7 @@ const (
 	RestartApp     Action = "restart_app"
 	ResetGPU       Action = "reset_gpu"
 	RebootNode     Action = "reboot_node"
+	PowerCycle     Action = "power_cycle"
 	ContactVendor  Action = "contact_vendor"
 	Reseat         Action = "reseat"
 	CheckCable     Action = "check_cable"
@@ -30,23 +36,27 @@ var sentences = map[Action]string{
 	RestartApp:     "Restart the application. If it fails on other GPUs too, debug it.",
 	ResetGPU:       "Drain the GPU and reset it with nvidia-smi -r, or reboot.",
 	RebootNode:     "Drain the node and reboot it. If the fault returns, contact the vendor.",
+	PowerCycle:     "Drain the node and power it off and on; a warm reboot is often not enough.",
 	ContactVendor:  "Run nvidia-bug-report.sh and contact the vendor.",
 	Reseat:         "Drain the node, power it off, and reseat the card and its riser.",
 	CheckCable:     "Check the cable, its modules and the switch port.",
 	CheckCooling:   "Check the fans, the airflow and the inlet temperature.",
 	CheckPower:     "Check the power supplies and cables.",
 	CheckFabric:    "Check the fabric's manager: nvidia-fabricmanager, IMEX or the subnet manager.",
-	CheckLicense:   "Check nvidia-gridd, its token and the licence server.",
+	CheckLicense:   "Check nvidia-gridd, its token and the license server.",
 	FixConfig:      "Correct the setting in the firmware, the kernel or the driver.",
 	FixDriver:      "Install or load the driver, all of one version.",
 	UpdateFirmware: "Bring like cards to one firmware version.",
 	ClearCounters:  "Note the counts, then clear them with perfquery -R.",
 }
 
-// Sentence spells the action out for people.
+// All lists every action.
+func All() []Action { return slices.Sorted(maps.Keys(sentences)) }
+
+// Sentence spells the action out where no check gives advice of its own.
 func (a Action) Sentence() string { return sentences[a] }
 
 // TakesOutOfService reports whether a GPU is unfit for work until the action is taken.
 func (a Action) TakesOutOfService() bool {
-	return a == ResetGPU || a == RebootNode || a == ContactVendor
+	return a == ResetGPU || a == RebootNode || a == PowerCycle || a == ContactVendor
 }

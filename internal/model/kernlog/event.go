@@ -49,9 +49,9 @@ var faultKinds = map[Kind]struct {
 }{
 	Xid:                {},
 	SXid:               {},
-	FallenOffBus:       {"GPU fell off the bus", action.RebootNode},
-	ProbeFailed:        {"the driver could not take the GPU", action.RebootNode},
-	InitFailed:         {"the driver could not start the GPU", action.RebootNode},
+	FallenOffBus:       {"GPU fell off the bus", action.PowerCycle},
+	ProbeFailed:        {"the driver could not take the GPU", action.PowerCycle},
+	InitFailed:         {"the driver could not start the GPU", action.PowerCycle},
 	FirmwareLoadFailed: {"GPU firmware could not be loaded", action.FixDriver},
 	APIMismatch:        {"NVIDIA library and kernel module differ in version", action.FixDriver},
 	BARUnassigned:      {"the GPU was given no address range (BAR)", action.FixConfig},

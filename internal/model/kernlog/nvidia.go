@@ -19,23 +19,23 @@ const (
 type nvidiaState struct {
 	// probing is the GPU that a message of several lines has named.
 	probing string
-	// told holds the last line of each fault that may take more than one.
-	told map[Key]telling
+	// seen holds the last line of each fault that may take more than one.
+	seen map[Key]lastLine
 }
 
-type telling struct {
+type lastLine struct {
 	at Stamp
 	// open is set if more lines are due, which decides where the log has no times.
 	open bool
 }
 
 // repeats reports whether this line belongs to a fault already counted.
-func (n *nvidiaState) repeats(key Key, now telling, window time.Duration, mayFollow bool) bool {
-	last, told := n.told[key]
-	if n.told == nil || !told && len(n.told) >= maxRemembered {
-		n.told = map[Key]telling{}
+func (n *nvidiaState) repeats(key Key, now lastLine, window time.Duration, mayFollow bool) bool {
+	last, known := n.seen[key]
+	if n.seen == nil || !known && len(n.seen) >= maxRemembered {
+		n.seen = map[Key]lastLine{}
 	}
-	n.told[key] = now
+	n.seen[key] = now
 	if distance, timed := now.at.Apart(last.at); timed {
 		return distance <= window
 	}
@@ -47,7 +47,7 @@ func (p *Parser) parseNVRM(message string, at Stamp) {
 		p.parseXid(rest, at)
 	} else if rest, ok := strings.CutPrefix(message, "GPU at "); ok {
 		if address, rest := cutAddress(strings.TrimPrefix(rest, "PCI:")); strings.HasPrefix(rest, " has fallen off the bus") {
-			p.fellOff(address, telling{at, true}, true)
+			p.fallOffBus(address, lastLine{at, true}, true)
 		}
 	} else if rest, ok := strings.CutPrefix(message, "GPU "); ok {
 		p.parseGPUMessage(rest, at)
@@ -80,7 +80,7 @@ func (p *Parser) parseXid(message string, at Stamp) {
 	event.Code = code
 	switch {
 	case code == xid.FellOffBus:
-		p.fellOff(address, telling{at, true}, false)
+		p.fallOffBus(address, lastLine{at, true}, false)
 	case code == xid.ChannelCleanup:
 		event.CausedBy, _, _ = cutNumber(afterLast(text, " caused by previous Xid "))
 	case code == xid.RecoveryActionChanged:
@@ -119,7 +119,7 @@ func (p *Parser) parseGPUMessage(message string, at Stamp) {
 	switch {
 	case address == "":
 	case strings.HasPrefix(rest, ": GPU has fallen off the bus"):
-		p.fellOff(address, telling{at, false}, true)
+		p.fallOffBus(address, lastLine{at, false}, true)
 	case strings.HasPrefix(rest, ": RmInitAdapter failed!"):
 		p.emit(InitFailed, address)
 	}
@@ -128,14 +128,14 @@ func (p *Parser) parseGPUMessage(message string, at Stamp) {
 // continueProbe waits for the words, because "not supported" opens the same way.
 func (p *Parser) continueProbe(message string, at Stamp) {
 	if p.nvidia.probing != "" && strings.Contains(message, "fallen off the bus") {
-		if event := p.fellOff(p.nvidia.probing, telling{at, false}, false); event != nil {
+		if event := p.fallOffBus(p.nvidia.probing, lastLine{at, false}, false); event != nil {
 			event.AtProbe = true
 		}
 		p.nvidia.probing = ""
 	}
 }
 
-func (p *Parser) fellOff(address string, now telling, mayFollow bool) *Event {
+func (p *Parser) fallOffBus(address string, now lastLine, mayFollow bool) *Event {
 	if p.nvidia.repeats(Key{Kind: FallenOffBus, Address: address}, now, fallOffWindow, mayFollow) {
 		return nil
 	}
@@ -174,7 +174,7 @@ func (p *Parser) parseSXid(message string, at Stamp) {
 		event.Severity = Fatal
 	case strings.HasPrefix(text, "Non-fatal"):
 		event.Severity = NonFatal
-	case p.nvidia.repeats(event.Key, telling{at, true}, freeTextWindow, true):
+	case p.nvidia.repeats(event.Key, lastLine{at, true}, freeTextWindow, true):
 		return
 	}
 	p.events = append(p.events, event)

@@ -1,4 +1,4 @@
-// Package state keeps what the exporter remembers of a node in a folder.
+// Package state keeps what the exporter remembers of a node in a directory.
 package state
 
 import (

@@ -13,8 +13,8 @@ import (
 
 const libraryName = "libnvidia-ml.so.1"
 
-// systemFolders is where distributions put the library.
-var systemFolders = []string{
+// systemDirectories is where distributions put the library.
+var systemDirectories = []string{
 	"usr/lib/x86_64-linux-gnu",
 	"usr/lib/aarch64-linux-gnu",
 	"usr/lib64",
@@ -43,7 +43,7 @@ func (o Options) released() bool {
 var errEarlierChild = errors.New("the NVML process of an earlier check has not ended")
 
 // lock takes a lock that lasts until the last process that has the file open is
-// truly gone. It is on the sysfs folder because that needs no right to write.
+// truly gone. It is on the sysfs directory because that needs no right to write.
 func (o Options) lock() (*os.File, error) {
 	dir, err := os.Open(o.Sysfs)
 	if err != nil {
@@ -76,10 +76,10 @@ func (o Options) libraries() []string {
 		return []string{path}
 	}
 	var found []string
-	look := func(root string, folders ...string) {
-		for _, folder := range folders {
-			path := filepath.Join(root, folder, libraryName)
-			if _, err := os.Stat(path); err == nil && folder != "" {
+	look := func(root string, directories ...string) {
+		for _, directory := range directories {
+			path := filepath.Join(root, directory, libraryName)
+			if _, err := os.Stat(path); err == nil && directory != "" {
 				found = append(found, path)
 			}
 		}
@@ -88,8 +88,8 @@ func (o Options) libraries() []string {
 	if o.isWSL() {
 		look(o.Rootfs, "usr/lib/wsl/lib")
 	}
-	look(filepath.Join(o.Rootfs, "run/nvidia/driver"), systemFolders...)                             // GPU Operator
+	look(filepath.Join(o.Rootfs, "run/nvidia/driver"), systemDirectories...)                         // GPU Operator
 	look(o.Rootfs, "home/kubernetes/bin/nvidia/lib64", "usr/local/nvidia/lib64", "opt/nvidia/lib64") // GKE
-	look(o.Rootfs, systemFolders...)
+	look(o.Rootfs, systemDirectories...)
 	return append(found, libraryName)
 }

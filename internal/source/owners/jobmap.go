@@ -20,7 +20,7 @@ import (
 	"gpu_node_exporter/internal/sys/textfile"
 )
 
-// These limits are dcgm-exporter's, whose folder this is.
+// These limits are dcgm-exporter's, whose directory this is.
 const (
 	maxJobFileBytes = 64 << 10
 	maxJobIDBytes   = 256

@@ -111,7 +111,7 @@ func parseCounter(s string) (uint64, error) {
 	return sysfs.Decimal(s)
 }
 
-// readHardwareCounters reads the folder in one burst: the kernel refreshes the whole set and caches it briefly.
+// readHardwareCounters reads the directory in one burst: the kernel refreshes the whole set and caches it briefly.
 func (c *card) readHardwareCounters(parent sysfs.Dir) model.HardwareCounters {
 	dir := parent.Open("hw_counters")
 	defer dir.Close()

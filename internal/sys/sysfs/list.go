@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Names lists a folder within this one, in order. One that does not exist is empty.
+// Names lists a directory within this one, in order. One that does not exist is empty.
 func (d Dir) Names(name string) (names []string, err error) {
 	fd, err := d.openat(name, unix.O_RDONLY|unix.O_DIRECTORY)
 	if err == nil {
@@ -30,14 +30,14 @@ func (d Dir) Names(name string) (names []string, err error) {
 	return names, nil
 }
 
-// Listing keeps the names in a folder whose files are all made with it, as sysfs's counters are.
+// Listing keeps the names in a directory whose files are all made with it, as sysfs's counters are.
 type Listing struct {
 	inode   uint64
 	changed unix.Timespec
 	names   []string
 }
 
-// Of lists the folder again only if it is another, or has changed.
+// Of lists the directory again only if it is another, or has changed.
 func (l *Listing) Of(d Dir) (names []string, err error) {
 	var info unix.Stat_t
 	if d.err != nil || unix.Fstat(d.fd, &info) != nil {
@@ -46,14 +46,14 @@ func (l *Listing) Of(d Dir) (names []string, err error) {
 	if l.inode == info.Ino && l.changed == info.Mtim {
 		return l.names, nil
 	}
-	// A folder that was changed just now may change again within the same tick of its clock.
+	// A directory that was changed just now may change again within the same tick of its clock.
 	if names, err = d.Names("."); err == nil && time.Since(time.Unix(info.Mtim.Unix())) > time.Second {
 		*l = Listing{info.Ino, info.Mtim, names}
 	}
 	return names, err
 }
 
-// Names is Dir.Names for a lone folder.
+// Names is Dir.Names for a lone directory.
 func Names(path string) ([]string, error) {
 	return Dir{fd: unix.AT_FDCWD}.Names(path)
 }

@@ -29,7 +29,7 @@ var ErrUnreported = errors.New("not reported")
 // Problems holds what went wrong in one reading, by file or device.
 type Problems map[string]error
 
-// Dir is an open folder. Reading through it spares the kernel a walk down sysfs's long chains of links for each file.
+// Dir is an open directory. Reading through it spares the kernel a walk down sysfs's long chains of links for each file.
 type Dir struct {
 	Path     string
 	Problems Problems
@@ -37,12 +37,12 @@ type Dir struct {
 	err      error
 }
 
-// Open never fails: if the folder cannot be opened, each read in it does.
+// Open never fails: if the directory cannot be opened, each read in it does.
 func Open(path string, problems Problems) Dir {
 	return Dir{Problems: problems, fd: unix.AT_FDCWD}.Open(path)
 }
 
-// Open opens a folder within this one.
+// Open opens a directory within this one.
 func (d Dir) Open(name string) Dir {
 	sub := Dir{Path: filepath.Join(d.Path, name), Problems: d.Problems}
 	sub.fd, sub.err = d.openat(name, unix.O_PATH|unix.O_DIRECTORY)
@@ -63,7 +63,7 @@ func (d Dir) Close() {
 	}
 }
 
-// Absent reports whether there is no such folder.
+// Absent reports whether there is no such directory.
 func (d Dir) Absent() bool { return errors.Is(d.err, fs.ErrNotExist) }
 
 // Inode changes when a device is replaced by another of the same name. It is zero if unknown.

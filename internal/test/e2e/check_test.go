@@ -33,9 +33,9 @@ func TestCheckOpensWithOneShortLineAndShowsTextAsText(t *testing.T) {
 	}
 }
 
-func TestCheckTellsAWrongCallFromAVerdict(t *testing.T) {
+func TestCheckTellsAUsageErrorFromAVerdict(t *testing.T) {
 	t.Parallel()
-	for _, flag := range []string{"--no-such-flag", "--format=xml", "--timeout=0s", "--expect.gpus=-1", "--path.sysfs=/no/such/folder", "--rdma.device-include=("} {
+	for _, flag := range []string{"--no-such-flag", "--format=xml", "--timeout=0s", "--expect.gpus=-1", "--path.sysfs=/no/such/directory", "--rdma.device-include=("} {
 		if outcome := harness.Run(t, "check", flag); outcome.Code != 3 || outcome.Stdout != "" || outcome.Stderr == "" {
 			t.Errorf("%s: %+v", flag, outcome)
 		}

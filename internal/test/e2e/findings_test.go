@@ -217,7 +217,7 @@ func TestWhatNeedsAPrivilegeIsUnknownAndChangesNoExitCode(t *testing.T) {
 	}
 }
 
-func TestExpectationsOverrideWhatWasLearnt(t *testing.T) {
+func TestExpectationsOverrideWhatWasLearned(t *testing.T) {
 	t.Parallel()
 	node := harness.NewHGX(t)
 	runCheck(t, node, "--expect.gpus=8", "--expect.rdma-ports=8", "--expect.rdma-rate=400").expect(t, 0)

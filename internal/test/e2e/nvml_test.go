@@ -142,18 +142,18 @@ func TestTheChildStartsOnlyWhileADriverIsLoaded(t *testing.T) {
 
 func TestTheLibraryIsFoundWhereEachPlatformPutsIt(t *testing.T) {
 	t.Parallel()
-	for _, folder := range []string{
+	for _, directory := range []string{
 		"usr/lib/x86_64-linux-gnu", "usr/lib64", "run/nvidia/driver/usr/lib/x86_64-linux-gnu",
 		"home/kubernetes/bin/nvidia/lib64", "usr/local/nvidia/lib64", "usr/lib/wsl/lib",
 	} {
 		node := harness.NewNode(t, simnode.Spec{Kind: "rtx3090"})
-		node.Link("root/"+folder+"/libnvidia-ml.so.1", "nvidia/libnvidia-ml.so.1")
-		if strings.Contains(folder, "wsl") { // where no GPU is on the bus
+		node.Link("root/"+directory+"/libnvidia-ml.so.1", "nvidia/libnvidia-ml.so.1")
+		if strings.Contains(directory, "wsl") { // where no GPU is on the bus
 			node.Remove("sys/module", "proc/driver", "dev/nvidiactl", simnode.Device(node.GPUs[0].Address))
 			node.Write("dev/dxg", "")
 		}
 		if j := runCheck(t, node, "--nvml.library=", "--path.rootfs="+node.Path("root")); j.Summary != "OK: 1 GPU, 0 active RDMA ports" {
-			t.Errorf("%s: %s", folder, j.Stdout)
+			t.Errorf("%s: %s", directory, j.Stdout)
 		}
 	}
 }

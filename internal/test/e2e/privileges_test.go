@@ -66,19 +66,23 @@ func TestPrivilegesTableIsTrue(t *testing.T) {
 			t.Parallel()
 			node := harness.NewHGX(t)
 			withhold(t, node)
-			outcome := harness.RunCommand(t, privilegesDropped(t, node, "check", "--format=json"))
-			var got verdict.Verdict
-			harness.Check(t, json.Unmarshal([]byte(outcome.Stdout), &got))
-			if outcome.Code != 0 || len(got.Findings) > 0 {
-				t.Errorf("a lack of privilege is no fault of the node, but got %+v", outcome)
-			}
 			var unknown []string
-			for _, u := range got.Unknown {
-				if unknown = append(unknown, u.Check); u.Reason != model.NoPrivilege {
-					t.Errorf("wrong reason: %+v", u)
+			for _, cpuFlags := range []string{"fpu", "fpu hypervisor"} { // a guest has other checks than bare metal
+				node.Write("proc/cpuinfo", "flags\t: "+cpuFlags)
+				outcome := harness.RunCommand(t, privilegesDropped(t, node, "check", "--format=json"))
+				var got verdict.Verdict
+				harness.Check(t, json.Unmarshal([]byte(outcome.Stdout), &got))
+				if outcome.Code != 0 || len(got.Findings) > 0 {
+					t.Errorf("a lack of privilege is no fault of the node, but got %+v", outcome)
+				}
+				for _, u := range got.Unknown {
+					unknown = append(unknown, u.Check)
+					if u.Reason != model.NoPrivilege {
+						t.Errorf("wrong reason: %+v", u)
+					}
 				}
 			}
-			if slices.Sort(unknown); !slices.Equal(unknown, privilegesTableRow(t, privilege)) {
+			if !slices.Equal(slices.Compact(slices.Sorted(slices.Values(unknown))), privilegesTableRow(t, privilege)) {
 				t.Errorf("the table has %q, but unknown are %q", privilegesTableRow(t, privilege), unknown)
 			}
 		})

@@ -353,7 +353,7 @@ func TestRecordRefusals(t *testing.T) {
 		}
 	}
 	if left := harness.Must(os.ReadDir(dir))(t); len(left) != 1 || string(harness.Must(os.ReadFile(kept))(t)) != "precious" {
-		t.Errorf("the folder changed: %v", left)
+		t.Errorf("the directory changed: %v", left)
 	}
 	harness.RunCommand(t, recordCommand(t, node, kept, "--force", "--", "true"))
 	if rows, err := readRecorded(kept); len(rows.where("gpu", "0")) < 2 {

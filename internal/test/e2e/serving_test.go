@@ -85,7 +85,7 @@ func TestARealPrometheusScrapesAHealthyAndABrokenNode(t *testing.T) {
 		"sum(up) == 2",
 		"sum(gpunode_gpu_up" + healthy + ") == 8",
 		"sum(gpunode_gpu_up" + sick + ") == 6",
-		`gpunode_finding{check="gpu_off_bus", pci_address="0000:5d:00.0", action="reboot_node"} unless on () gpunode_finding` + healthy,
+		`gpunode_finding{check="gpu_off_bus", pci_address="0000:5d:00.0", action="power_cycle"} unless on () gpunode_finding` + healthy,
 		`gpunode_gpu_xid_errors_total * on (instance, xid) group_left (class) gpunode_xid_info{class="hardware"}`,
 		"count(gpunode_gpu_power_watts * on (UUID) group_left (model) gpunode_gpu_info) == 14",
 		`abs(avg(rate(gpunode_gpu_energy_joules_total[10s]) > 0) - 612.5) < 60`,

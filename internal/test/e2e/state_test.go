@@ -133,7 +133,7 @@ func TestAStateFileThatCannotBeUsedStopsNothingAndIsKept(t *testing.T) {
 	}
 }
 
-func TestAStateFolderThatCannotBeWrittenGivesOneWarning(t *testing.T) {
+func TestAStateDirectoryThatCannotBeWrittenGivesOneWarning(t *testing.T) {
 	t.Parallel()
 	node := harness.NewHGX(t)
 	exporter := harness.Serve(t, node, "--path.state=/proc/sys/kernel") // which even root cannot write to

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"gpu_node_exporter/internal/model/action"
+	"gpu_node_exporter/internal/health"
 	"gpu_node_exporter/internal/test/harness"
 	"gpu_node_exporter/internal/test/simnode"
 	"gpu_node_exporter/internal/web/status"
@@ -57,7 +57,7 @@ func TestStatusPageFollowsTheNodeWithoutAScrape(t *testing.T) {
 	node.Break("gpu-unplugged", 5)
 	node.Break("nic-unplugged", 0)
 	uplink := node.Break("pcie-slow-uplink", 7)
-	statusAwait(t, e, "CRITICAL gpu_off_bus 0000:5d:00.0", "reboot_node "+action.RebootNode.Sentence(), "warning pcie_link_degraded "+uplink,
+	statusAwait(t, e, "CRITICAL gpu_off_bus 0000:5d:00.0", "power_cycle "+health.Lookup("gpu_off_bus").Remedies[0].Advice, "warning pcie_link_degraded "+uplink,
 		"0000:5d:00.0 gpu_off_bus NVIDIA H100 80GB HBM3 – – – – – –", "0000:ab:00.0 gpu_missing", "0000:db:00.0 pcie_link_degraded",
 		"mlx5_0/1 0000:19:00.0 rdma_port_down –", "Xid 79 (")
 }

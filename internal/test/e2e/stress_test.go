@@ -302,7 +302,7 @@ func TestStressLeavesNoChildOfAHungLibrary(t *testing.T) {
 	}
 }
 
-func TestStressRefusesAWrongCall(t *testing.T) {
+func TestStressRefusesAUsageError(t *testing.T) {
 	t.Parallel()
 	node := stressNode(t)
 	for _, flag := range []string{

@@ -3,8 +3,8 @@ package harness
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
-	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -37,10 +37,10 @@ func Binary(t testing.TB) string {
 	return Must(build())(t)
 }
 
-// Tool returns the path of a program that a script in .ci/tools installs.
+// Tool returns the path of a program that a script in .ci/tools installs, unless a variable of its name in capitals gives another.
 func Tool(t testing.TB, name string) string {
 	t.Helper()
-	path := filepath.Join(simnode.Repository(), ".tools/bin", name)
+	path := cmp.Or(os.Getenv(strings.ToUpper(name)), filepath.Join(simnode.Repository(), ".tools/bin", name))
 	if _, err := os.Stat(path); err != nil {
 		t.Fatalf("%s is not installed: run the tests through make, or make .tools/bin/%[1]s", name)
 	}
@@ -111,25 +111,6 @@ func Eventually(t testing.TB, check func() error) {
 		}
 		if time.Now().After(end) {
 			t.Fatalf("still, after %s: %v", WaitTimeout, err)
-		}
-	}
-}
-
-var update = flag.Bool("update", false, "rewrite the golden and generated files")
-
-// Golden compares text with a file of the repository, or with -update rewrites the file.
-func Golden(t testing.TB, name, got string) {
-	t.Helper()
-	path := filepath.Join(simnode.Repository(), name)
-	if *update {
-		Check(t, os.MkdirAll(filepath.Dir(path), 0o755))
-		Check(t, os.WriteFile(path, []byte(got), 0o644))
-	}
-	gotLines, wantLines := strings.Split(got, "\n"), strings.Split(string(Must(os.ReadFile(path))(t)), "\n")
-	for i := range max(len(gotLines), len(wantLines)) {
-		if i >= len(gotLines) || i >= len(wantLines) || gotLines[i] != wantLines[i] {
-			t.Fatalf("%s is stale from line %d on; if the change is meant, run make generate\n got: %s\nwant: %s",
-				name, i+1, gotLines[min(i, len(gotLines)-1)], wantLines[min(i, len(wantLines)-1)])
 		}
 	}
 }

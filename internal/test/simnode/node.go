@@ -32,7 +32,7 @@ type Spec struct {
 	Trays, VFs int
 }
 
-// Node is a simulated node in a folder. One process at a time may change it.
+// Node is a simulated node in a directory. One process at a time may change it.
 type Node struct {
 	Spec
 	Root string
@@ -45,7 +45,7 @@ type Node struct {
 	keepCounters bool
 }
 
-// New builds a healthy node in an empty folder.
+// New builds a healthy node in an empty directory.
 func New(root string, spec Spec) *Node {
 	n := &Node{Spec: spec, Root: root}
 	n.Write("spec.json", string(must(json.Marshal(spec))))
@@ -150,7 +150,7 @@ func (n *Node) replace(name string, create func(path string) error) {
 	check(os.Rename(temporary, n.Path(name)))
 }
 
-// Remove takes files or folders away.
+// Remove takes files or directories away.
 func (n *Node) Remove(names ...string) {
 	for _, name := range names {
 		check(os.RemoveAll(n.Path(name)))

@@ -169,7 +169,7 @@ func moduleDir(module string) string {
 var Repository = sync.OnceValue(func() string { return moduleDir("gpu_node_exporter/internal/test/simnode") })
 
 var (
-	// NVMLHeaders is the folder of go-nvml's nvml.h.
+	// NVMLHeaders is the directory of go-nvml's nvml.h.
 	NVMLHeaders = sync.OnceValue(func() string { return moduleDir("github.com/NVIDIA/go-nvml/pkg/nvml") + "/pkg/nvml" })
 	compiling   sync.Mutex
 )

@@ -44,14 +44,14 @@ type function struct {
 	barBytes          uint64
 }
 
-// Device is the folder of a PCI function.
+// Device is the directory of a PCI function.
 func Device(address string) string { return "sys/bus/pci/devices/" + address }
 
 func address(domain, bus, slot int) string { return fmt.Sprintf("%04x:%02x:%02x.0", domain, bus, slot) }
 
 func rootBus(domain, bus int) string { return fmt.Sprintf("sys/devices/pci%04x:%02x", domain, bus) }
 
-// addFunction returns the function's real folder, which is the parent of those below it.
+// addFunction returns the function's real directory, which is the parent of those below it.
 func (n *Node) addFunction(parent string, f function) string {
 	dir := parent + "/" + f.address
 	if f.now == (link{}) {

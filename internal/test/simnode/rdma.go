@@ -12,7 +12,7 @@ type NIC struct {
 	Name, Address, Netdev string
 }
 
-// Dir is the device's folder, and Port that of its port.
+// Dir is the device's directory, and Port that of its port.
 func (c NIC) Dir() string  { return "sys/class/infiniband/" + c.Name }
 func (c NIC) Port() string { return c.Dir() + "/ports/1" }
 

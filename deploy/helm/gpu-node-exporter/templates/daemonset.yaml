@@ -77,7 +77,7 @@ spec:
             # A container's own /dev is a copy made at its start, without the nodes of a driver that loads later.
             - {name: dev, mountPath: /dev}
             - {name: state, mountPath: /state}
-            # The folder, since the kubelet makes a new socket each time it starts.
+            # The directory, since the kubelet makes a new socket each time it starts.
             - {name: pod-resources, mountPath: /pod-resources, readOnly: true}
             {{- if .Values.webConfig.secretName }}
             - {name: web, mountPath: /web, readOnly: true}

@@ -11,7 +11,7 @@ metadata:
     {{- include "gpu-node-exporter.labels" (list $ $.Values.dashboards.labels) | nindent 4 }}
   annotations: {{ toJson $.Values.dashboards.annotations }}
 data:
-  {{- /* The sidecar writes the keys of all charts into one folder. */}}
+  {{- /* The sidecar writes the keys of all charts into one directory. */}}
   gpu-node-exporter-{{ $name }}.json: {{ $.Files.Get $path | toJson }}
 {{- else }}
 {{- fail "files/dashboards holds no dashboards: use the chart where it lies in the repository, or copy it with helm package" }}

@@ -125,7 +125,7 @@ func TestEachQueryAndVariableReturnsData(t *testing.T) {
 		if strings.HasSuffix(b.Title, "Fleet") {
 			first := harness.Must(b.variables(p))(t).Replace(b.Panels[0].Targets[0].Expr)
 			awaitSeries(t, p, first+` and on (instance) up{instance="down"}`, 1)
-			awaitSeries(t, p, first+` and on (instance, check, action) gpunode_finding{check="gpu_off_bus", action="reboot_node"}`, 1)
+			awaitSeries(t, p, first+` and on (instance, check, action) gpunode_finding{check="gpu_off_bus", action="power_cycle"}`, 1)
 			awaitSeries(t, p, first+` and on (instance) up{instance="mig"}`, 0)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/prometheus/common/model"
 
+	"gpu_node_exporter/internal/health"
 	"gpu_node_exporter/internal/test/harness"
 	"gpu_node_exporter/internal/test/simnode"
 )
@@ -35,12 +36,12 @@ func TestAGPUOffTheBusPagesOnceAndItsRepairResolvesThat(t *testing.T) {
 	page := a.await(t, 1)[0]
 	want := model.LabelSet{
 		"alertname": "GPUNodeGPULost", "severity": "critical", "job": "any/name", "instance": "broken", "rack": "r1",
-		"check": "gpu_off_bus", "device": model.LabelValue(address), "pci_address": model.LabelValue(address), "action": "reboot_node",
+		"check": "gpu_off_bus", "device": model.LabelValue(address), "pci_address": model.LabelValue(address), "action": "power_cycle",
 	}
 	if page.Receiver != "page" || page.Status != "firing" || len(page.Alerts) != 1 || !page.Alerts[0].Labels.Equal(want) {
 		t.Fatalf("want a page for %v, got %+v", want, page)
 	}
-	if got := string(page.Alerts[0].Annotations["description"]); got != "broken: gpu_off_bus on "+address+". Action: reboot_node. Held by job 4711." {
+	if got := string(page.Alerts[0].Annotations["description"]); got != "broken: gpu_off_bus on "+address+". Action: power_cycle. "+health.Lookup("gpu_off_bus").Remedies[0].Advice+" Held by job 4711." {
 		t.Errorf("the page says %q", got)
 	}
 
@@ -95,7 +96,7 @@ func TestOneFaultOnManyNodesIsOneNotification(t *testing.T) {
 
 // faults are the alerts that are heard, and those that they inhibit on the same node.
 var faults = []struct{ heard, inhibited []string }{
-	{[]string{"GPULost critical check=gpu_off_bus device=A action=reboot_node", "PortFault critical check=rdma_port_down device=P", "CollectorFailing warning collector=owners"}, []string{
+	{[]string{"GPULost critical check=gpu_off_bus device=A action=power_cycle", "PortFault critical check=rdma_port_down device=P", "CollectorFailing warning collector=owners"}, []string{
 		"HardwareFault critical check=xid device=B", "FabricFault warning check=nvlink_down device=B", "NVLinkErrors warning device=B", "CorrectedECCErrors warning device=A",
 		"CorrectedPCIeErrors warning device=C", "CollectorFailing warning collector=gpu", "CheckUnknown warning", "OwnedGPUIdle info device=B", "ExporterDown critical",
 	}},

@@ -79,7 +79,7 @@ func testOldGlibc(t *testing.T, binary string) {
 	wantText(t, run(t, old[0], append(old[1:], binary, "--version")...), "version "+distVersion, "linux/amd64")
 	wantHealthyCheck(t, nodeFor(t, "amd64"), append(old, binary)...)
 	if strings.Contains(read(t, binary), simnode.Repository()+"/") {
-		t.Error("the binary names the folder that it was built in")
+		t.Error("the binary names the directory that it was built in")
 	}
 }
 

@@ -41,8 +41,8 @@ func buildImage(t *testing.T) (b buildah, container string) {
 	succeed(t, b.command("commit", "--rm", builder, "localhost/builder"))
 
 	flags := fmt.Sprintf("--isolation=chroot --pull-never --build-arg=BUILD_IMAGE=localhost/builder -v %s:%[1]s", goEnv[2])
-	for _, folder := range []string{"/usr", "/var/lib/dpkg", goEnv[0], goEnv[1]} {
-		flags += fmt.Sprintf(" -v %s:%[1]s:ro", folder)
+	for _, directory := range []string{"/usr", "/var/lib/dpkg", goEnv[0], goEnv[1]} {
+		flags += fmt.Sprintf(" -v %s:%[1]s:ro", directory)
 	}
 	run(t, "make", "-C", simnode.Repository(), "image", "VERSION=v4.5.6", "IMAGE=localhost/exporter", "IMAGE_BUILDER="+strings.Join(b, " "), "IMAGE_FLAGS="+flags)
 	return b, succeed(t, b.command("from", "--pull-never", "localhost/exporter"))

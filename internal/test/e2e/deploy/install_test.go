@@ -16,7 +16,7 @@ import (
 
 func TestInstallFromSourceOutlivesTheSource(t *testing.T) {
 	t.Parallel()
-	source, destination := t.TempDir(), filepath.Join(t.TempDir(), "a folder")
+	source, destination := t.TempDir(), filepath.Join(t.TempDir(), "a directory")
 	run(t, "sh", "-c", `tar -C "$0" --anchored --exclude=./.git --exclude=./.tools --exclude=./bin --exclude=./dist -c . | tar -C "$1" -x`, simnode.Repository(), source)
 	where := []string{"PREFIX=/opt/gpu", "DESTDIR=" + destination}
 	run(t, "make", append(where, "-C", source, "install")...)
