@@ -9,7 +9,7 @@ import (
 const eachLink = " Needs --collector.nvlink.each-link."
 
 var nvlinkCollector = &Collector{
-	Name: "nvlink", Help: "NVLink state, traffic and errors, and the NVSwitch fabric.", Needs: model.Sources{model.SourceGPU}, failed: nvmlFailed,
+	Name: "nvlink", Help: "NVLink state, traffic and errors, the NVSwitch fabric, and the C2C links to a Grace CPU.", Needs: model.Sources{model.SourceGPU}, failed: nvmlFailed,
 	tables: []table{
 		perGPU(
 			gauge("gpu_nvlink_slowest_speed_bytes_per_second", "Speed of the slowest link that is up, in one direction.", func(d *model.GPU) *float64 { return d.Values.NVLink.SlowestSpeed }),
@@ -17,6 +17,7 @@ var nvlinkCollector = &Collector{
 			labeled(typeCounter, "type", "gpu_nvlink_errors_total",
 				"Errors on all links. Up to Hopper: replay, recovery, crc, and on some crc_data. From Blackwell: receive, symbol, link_integrity, transmit_discard, recovery, recovery_failed.",
 				func(d *model.GPU) map[string]float64 { return d.Values.NVLink.Errors }),
+			flag("gpu_c2c_enabled", "1 if the GPU reaches its CPU over NVLink-C2C. Its PCIe link is then not judged.", func(d *model.GPU) *bool { return d.C2C }),
 			stateSet("gpu_fabric_state", "The GPU's registration with the NVSwitch fabric.", model.FabricStates, func(d *model.GPU) string {
 				if d.Values.Fabric == nil {
 					return ""
@@ -33,6 +34,14 @@ var nvlinkCollector = &Collector{
 			gauge("gpu_nvlink_link_speed_bytes_per_second", "Speed of the link in one direction."+eachLink, func(l *model.NVLink) *float64 { return l.Speed }),
 			labeled(typeCounter, "direction", "gpu_nvlink_link_bytes_total", "Payload moved over the link."+eachLink, func(l *model.NVLink) map[string]float64 { return l.Bytes }),
 			labeled(typeCounter, "type", "gpu_nvlink_link_errors_total", "Errors on the link."+eachLink, func(l *model.NVLink) map[string]float64 { return l.Errors }),
+		),
+		perPart([]string{"link"}, func(d *model.GPU, add func(model.C2CLink, ...string)) {
+			for _, link := range d.Values.C2CLinks {
+				add(link, strconv.Itoa(link.Number))
+			}
+		},
+			flag("gpu_c2c_link_up", "1 if the C2C link is active.", func(l model.C2CLink) *bool { return &l.Up }),
+			gauge("gpu_c2c_link_speed_bytes_per_second", "Speed of a C2C link that is active.", func(l model.C2CLink) *float64 { return l.Speed }),
 		),
 	},
 }

@@ -24,7 +24,7 @@ func topoCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdCla
 		if s.PCI.Failure != nil && len(s.PCI.Endpoints) == 0 {
 			return errors.New(s.PCI.Failure.Text)
 		}
-		return printDocument(*format, topo.MapOf(s.PCI, s.Host.Virtual))
+		return printDocument(*format, topo.MapOf(s.Host, s.PCI))
 	}
 }
 

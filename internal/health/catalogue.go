@@ -189,8 +189,9 @@ var Catalogue = []Check{
 	{
 		Name: rdmaDriverMissing, Category: Driver, Severity: model.Critical, Needs: []Need{PCIBus},
 		judge: judgeRDMADriver,
-		Meaning: "An InfiniBand card has no RDMA device because its driver is not loaded. Jobs fall back to TCP with no " +
-			"error.",
+		Meaning: "A card that is there for RDMA has no RDMA device, because its driver is not loaded. Jobs fall back to TCP with " +
+			"no error. That means an InfiniBand or EFA card, or a ConnectX Ethernet card that shares a PCIe switch with a " +
+			"GPU. It is a warning for ConnectX Ethernet cards elsewhere if there are several, with a function for each GPU.",
 		Confirm: "`ibv_devices` leaves it out, and `lsmod` lacks `mlx5_ib`.",
 		Remedies: []Remedy{{action.FixDriver, "Run `modprobe mlx5_ib`, or `modprobe efa` on AWS, and read its error. After a " +
 			"kernel update, rebuild OFED or install the kernel's extra modules."}},
@@ -207,8 +208,9 @@ var Catalogue = []Check{
 		Name: rdmaPortDown, Category: Port, Severity: model.Critical, Needs: []Need{RDMA}, Forgettable: true,
 		judge:    judgeDownPorts,
 		HiddenBy: []Cause{sameCard.by(rdmaDriverMissing)},
-		Meaning: "A port that was seen active, or is expected, is down or its card is gone. It is a warning if all we have " +
-			"is `link_downed` above 0. A port that was never cabled is fine. If the card's name has gone to another, the port " +
+		Meaning: "A port that was seen active, or is expected, is down or its card is gone. A port that is down at first sight is " +
+			"a warning if its `link_downed` is above 0, or if it is on a GPU's nearest NIC and most like ports in that " +
+			"position are up. Any other is taken never to have been cabled. If the card's name has gone to another, the port " +
 			"is named by its address.",
 		Confirm: "`ibstat` or `rdma link`; `mlxlink -d DEVICE` gives the reason.",
 		Remedies: []Remedy{
@@ -296,9 +298,10 @@ var Catalogue = []Check{
 		Name: "pcie_link_degraded", Category: Hardware, Severity: model.Warning, Needs: []Need{PCIBus},
 		judge:    judgeLinks,
 		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid), InAlerts.by(gpuOffBus)},
-		Meaning: "A link on the way from a GPU or NIC to its root port is narrower or slower than both its ends support. It " +
-			"is named after its lower end. A GPU's own speed counts only under load (half busy or more, in state P0 to P2), " +
-			"and then holds until it is seen at full speed. Links are not judged in a VM, and a card in too slow a slot " +
+		Meaning: "A link on the way from a GPU or NIC to its root port is narrower or slower than both its ends support. It is " +
+			"named after its lower end. A GPU's own speed counts only under load (half busy or more, in state P0 to P2), and " +
+			"then holds until it is seen at full speed. In a VM only the width is judged, against that of most devices of the " +
+			"same model. A GPU attached by C2C is not judged, nor is a link whose port shows none. A card in too slow a slot " +
 			"passes: `topo` marks that.",
 		Confirm: "`gpu_node_exporter topo`, or compare LnkSta with LnkCap in `lspci -vvs ADDRESS`.",
 		Remedies: []Remedy{{action.PowerCycle, "Drain the node and power it off and on. If the fault stays, reseat a PCIe card, " +

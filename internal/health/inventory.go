@@ -70,14 +70,19 @@ func isGUID(s string) bool { return strings.Trim(s, "0:") != "" }
 // adopt replaces the GPUs learned meanwhile, which are all present and will be learned again.
 func (i *Inventory) adopt(stored *Inventory) {
 	i.GPUs = stored.GPUs
-	for _, port := range stored.Ports {
-		if !slices.ContainsFunc(i.Ports, port.same) {
-			i.Ports = append(i.Ports, port)
-		}
-	}
+	i.Ports, i.UnusedPorts = withPorts(i.Ports, stored.Ports...), withPorts(i.UnusedPorts, stored.UnusedPorts...)
 	if len(i.NICGUIDs) == 0 {
 		i.NICGUIDs = stored.NICGUIDs
 	}
+}
+
+func withPorts(list []KnownPort, more ...KnownPort) []KnownPort {
+	for _, port := range more {
+		if !slices.ContainsFunc(list, port.same) {
+			list = append(list, port)
+		}
+	}
+	return list
 }
 
 // forget drops parts from memory. Those that work are learned again at once.
@@ -113,6 +118,7 @@ func (l learner) forget() {
 	}
 	for _, p := range l.ports {
 		if namedPort(p.known) {
+			m.Inventory.UnusedPorts = withPorts(m.Inventory.UnusedPorts, p.known)
 			m.Boot.PortBaselines = slices.DeleteFunc(m.Boot.PortBaselines, func(b PortBaseline) bool { return b.same(p.known) })
 			m.Boot.PortBaselines = append(m.Boot.PortBaselines, PortBaseline{KnownPort: p.known, LinkDowned: p.Counters[linkDowned]})
 		}
@@ -206,6 +212,9 @@ func (v *view) knownAs(g *gpuView) *KnownGPU {
 func (l learner) learnPorts() {
 	known := l.memory.Inventory.Ports
 	for _, p := range l.ports {
+		if p.Active() {
+			l.memory.Inventory.UnusedPorts = slices.DeleteFunc(l.memory.Inventory.UnusedPorts, p.known.same)
+		}
 		count := len(known)
 		known = slices.DeleteFunc(known, func(k KnownPort) bool {
 			moved := isGUID(k.GUID) && k.GUID == p.known.GUID && k.Number == p.Number

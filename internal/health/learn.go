@@ -95,7 +95,7 @@ func (d *DeviceMemory) throttling(reason string) *Growth {
 
 // learnLinkSpeeds knows that an idle GPU lowers its link's speed, which neither shows a fault nor disproves one.
 func (l learner) learnLinkSpeeds() {
-	for _, link := range l.PCI.AllLinks() {
+	for _, link := range l.AllDataLinks() {
 		g, speed := l.gpuAt(link.Lower.Address), link.Lower.Speed
 		best, _ := link.Best()
 		if g == nil || best == nil || speed == nil {

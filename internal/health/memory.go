@@ -23,7 +23,9 @@ type Inventory struct {
 	MachineID string      `json:"machine_id,omitempty" redact:"uuid"`
 	GPUs      []KnownGPU  `json:"gpus,omitempty"`
 	Ports     []KnownPort `json:"ports,omitempty"`
-	NICGUIDs  []string    `json:"nic_guids,omitempty" redact:"guid"`
+	// UnusedPorts were forgotten while down, and have not been active since.
+	UnusedPorts []KnownPort `json:"unused_ports,omitempty"`
+	NICGUIDs    []string    `json:"nic_guids,omitempty" redact:"guid"`
 }
 
 // KnownGPU is a GPU that has been on the bus.
@@ -138,7 +140,7 @@ func (m Memory) clone() Memory {
 }
 
 func (i Inventory) clone() Inventory {
-	i.GPUs, i.Ports = slices.Clone(i.GPUs), slices.Clone(i.Ports)
+	i.GPUs, i.Ports, i.UnusedPorts = slices.Clone(i.GPUs), slices.Clone(i.Ports), slices.Clone(i.UnusedPorts)
 	return i
 }
 

@@ -12,24 +12,6 @@ import (
 // nicFaultWindow is how long a NIC's fault holds when the log never tells of its end.
 const nicFaultWindow = time.Hour
 
-// rdmaModules are the second halves of the drivers that come in two.
-var rdmaModules = map[string]string{"mlx5_core": model.ModuleMLX5IB, "mlx4_core": model.ModuleMLX4IB}
-
-func judgeRDMADriver(v *view, r *report) {
-	for _, nic := range v.PCI.Of(model.KindNIC) {
-		card := v.PCI.Devices[nic.Address]
-		switch module := rdmaModules[card.Driver]; {
-		case !nic.InfiniBand || len(nic.RDMANames) > 0 || card.PassedThrough() || nic.ManagesNVSwitch:
-		case card.Failure != nil || v.Host.Failure != nil:
-			r.unknown(nic.Address, model.Unreadable)
-		case card.Driver == "":
-			r.fault(nic.Address, "no driver is bound to this InfiniBand card, so jobs fall back to TCP")
-		case module != "" && !v.Host.Modules[module]:
-			r.fault(nic.Address, module+" is not loaded, so jobs fall back to TCP")
-		}
-	}
-}
-
 func judgeVerbs(v *view, r *report) {
 	for _, p := range v.ports {
 		f := model.Finding{Device: cmp.Or(p.card.PCIAddress, p.card.Name), PCIAddress: p.card.PCIAddress}

@@ -23,11 +23,45 @@ func judgeLinks(v *view, r *report) {
 		r.unknown(address, model.Unreadable)
 	}
 	if v.Virtual() {
-		return
+		judgeGuestWidths(v, r)
 	}
-	for _, link := range v.PCI.AllLinks() {
+	for _, link := range v.AllDataLinks() {
 		judgeLink(v, r, link)
 	}
+}
+
+// judgeGuestWidths goes by like devices. A guest sees a device's real width, but not what its slot offers.
+func judgeGuestWidths(v *view, r *report) {
+	for _, endpoint := range v.PCI.Endpoints {
+		device := v.PCI.Devices[endpoint.Address]
+		if device.Dead || v.AttachedByC2C(endpoint) {
+			continue
+		}
+		widths, complete := v.widthsLike(endpoint)
+		switch usual := reachedByMost(widths); {
+		case device.LinkUnreadable:
+			r.unknown(device.Address, model.Unreadable)
+		case device.Width == nil, !complete:
+			r.skip(device.Address)
+		case *device.Width < usual:
+			r.fault(device.Address, fmt.Sprintf("its link runs at x%g, and those of most devices like it at x%g", *device.Width, usual))
+		}
+	}
+}
+
+// widthsLike returns those of the devices of the same model and best width, and whether all could be read.
+func (v *view) widthsLike(endpoint model.Endpoint) (widths []float64, complete bool) {
+	best := model.OrZero(v.PCI.Devices[endpoint.Address].MaxWidth)
+	for _, other := range v.PCI.Endpoints {
+		switch device := v.PCI.Devices[other.Address]; {
+		case other.ID != endpoint.ID || other.ID == "":
+		case device.LinkUnreadable:
+			return nil, false
+		case device.Width != nil && model.OrZero(device.MaxWidth) == best:
+			widths = append(widths, *device.Width)
+		}
+	}
+	return widths, true
 }
 
 // judgeLink compares a link with what both its ends support.

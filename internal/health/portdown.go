@@ -54,7 +54,7 @@ func (v *view) expectPorts() portExpectation {
 	if e.shortfall == 0 {
 		return e
 	}
-	e.covers = v.computePorts()
+	e.covers = v.countedPorts()
 	for _, p := range v.ports {
 		if e.covers(p.known) && p.State == model.PortDown {
 			e.down++
@@ -76,8 +76,7 @@ func (v *view) gonePorts() []KnownPort {
 		card := v.PCI.Devices[k.Address]
 		passedThrough := card != nil && card.PassedThrough() ||
 			slices.ContainsFunc(v.PCI.PlainNICs, func(nic model.PlainNIC) bool { return nic.Address == k.Address && nic.PassedThrough() })
-		return slices.ContainsFunc(v.ports, func(p portView) bool { return k.same(p.known) }) ||
-			v.deviceFailed(k.Device) || !v.RDMA.Filter.Allows(k.Device) || passedThrough
+		return hasPort(v.ports, k) || v.deviceFailed(k.Device) || !v.RDMA.Filter.Allows(k.Device) || passedThrough
 	})
 }
 
@@ -115,9 +114,15 @@ func (v *view) downPort(p portView, expected portExpectation) *model.Finding {
 		return nil
 	case downs > baseline.LinkDowned:
 		return warning(fmt.Sprintf("it %s, and has lost its link %s", state, text.Count(downs, "time")))
-	default:
+	case slices.ContainsFunc(v.memory.Inventory.UnusedPorts, p.known.same):
 		return nil
 	}
+	for _, group := range v.rails() {
+		if hasPort(group, p.known) {
+			return warning(fmt.Sprintf("it %s, while %d of the %d like ports that are nearest to GPUs are up", state, countUp(group), len(group)))
+		}
+	}
+	return nil
 }
 
 // withLoggedCause adds what the port's NIC has logged, which also says better what to do.

@@ -35,14 +35,6 @@ func (v *view) noteUnreadPorts(r *report) {
 	}
 }
 
-// computePorts are those that the expectations speak of: the InfiniBand ports, where there are any.
-// The others are then for storage or management.
-func (v *view) computePorts() func(KnownPort) bool {
-	hasInfiniBand := slices.ContainsFunc(v.ports, func(p portView) bool { return p.known.InfiniBand }) ||
-		slices.ContainsFunc(v.gonePorts(), func(p KnownPort) bool { return p.InfiniBand })
-	return func(p KnownPort) bool { return p.InfiniBand || !hasInfiniBand }
-}
-
 func judgeSubnetManager(v *view, r *report) {
 	v.noteUnreadPorts(r)
 	for _, p := range v.ports {
@@ -55,13 +47,13 @@ func judgeSubnetManager(v *view, r *report) {
 func judgePortRates(v *view, r *report) {
 	v.noteUnreadPorts(r)
 	gigabits := func(rate float64) float64 { return rate * 8 / 1e9 }
-	want, covers := v.options.ExpectRDMARate, v.computePorts()
+	want, covers := v.options.ExpectRDMARate, v.ratedPorts()
 	for _, p := range v.ports {
 		switch {
 		case !p.Active():
 		case p.Rate == nil:
 			r.skip(p.known.name())
-		case want > 0 && covers(p.known):
+		case want > 0 && covers(p):
 			if *p.Rate < want {
 				r.add(portFinding(p.known, fmt.Sprintf("it runs at %g Gb/s, and %g is expected", gigabits(*p.Rate), gigabits(want))))
 			}

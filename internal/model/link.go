@@ -1,5 +1,7 @@
 package model
 
+import "slices"
+
 // PCIeLink joins a port to the device below it.
 type PCIeLink struct {
 	// Upper is nil for a device that sits directly on a root bus.
@@ -62,3 +64,32 @@ func (r *PCIReading) firstFunction(address string) *PCIDevice {
 	}
 	return r.Devices[address]
 }
+
+// c2cGPUs are the PCI ids in Linux's nvgrace-gpu driver (GH200, GB200, GB300), and that of GB10.
+var c2cGPUs = []string{"10de:2342", "10de:2345", "10de:2348", "10de:2941", "10de:31c2", "10de:2e12"}
+
+// AttachedByC2C reports whether a GPU's traffic to its CPU goes over NVLink-C2C, so that its PCIe link says nothing of its speed.
+// The PCI id tells when NVML cannot.
+func (s *Snapshot) AttachedByC2C(endpoint Endpoint) bool {
+	if s.GPU != nil && OrZero(OrZero(s.GPU.Device(endpoint.Address)).C2C) {
+		return true
+	}
+	return slices.Contains(c2cGPUs, endpoint.ID)
+}
+
+// nominal is for a device on the chip, which answers while its port says that there is no link.
+func (l PCIeLink) nominal() bool {
+	port := OrZero(l.Upper)
+	return port.MaxWidth != nil && port.Width == nil && !port.LinkUnreadable && l.Lower.Width != nil
+}
+
+// DataLinks returns those of an endpoint's links that limit its traffic. A virtual machine's are emulated, and limit nothing.
+func (s *Snapshot) DataLinks(endpoint Endpoint) []PCIeLink {
+	if s.Virtual() || s.AttachedByC2C(endpoint) {
+		return nil
+	}
+	return slices.DeleteFunc(s.PCI.Links(endpoint), PCIeLink.nominal)
+}
+
+// AllDataLinks returns each of those once.
+func (s *Snapshot) AllDataLinks() []PCIeLink { return distinctLinks(s.PCI.Endpoints, s.DataLinks) }

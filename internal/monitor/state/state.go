@@ -88,7 +88,7 @@ func parse(content []byte) (State, error) {
 	var state State
 	err = json.Unmarshal(content, &state)
 	if err == nil && version == 1 {
-		err = migrateVersion1(content, &state.Boot.Health)
+		err = migrateVersion1(content, &state)
 	}
 	if err != nil {
 		return State{}, jsonfile.Damaged(err)

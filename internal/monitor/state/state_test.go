@@ -3,6 +3,7 @@ package state
 import (
 	"encoding/json"
 	"os"
+	"reflect"
 	"testing"
 	"time"
 
@@ -35,4 +36,67 @@ func FuzzStateFile(f *testing.F) {
 			t.Error(err, again)
 		}
 	})
+}
+
+func load(t *testing.T, sample string) State {
+	t.Helper()
+	content, err := os.ReadFile("../../../fixtures/state/" + sample)
+	if err != nil {
+		t.Fatal(err)
+	}
+	state, err := parse(content)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return state
+}
+
+func TestEveryKeyOfVersion1IsMigrated(t *testing.T) {
+	at := time.Date(2026, time.March, 1, 0, 0, 0, 0, time.UTC)
+	got := load(t, "version-1-every-key.json")
+	card, software := health.KnownPort{Address: "0000:19:00.0", Number: "1"}, health.KnownPort{Device: "rxe0", Number: "1"}
+	want := health.BootMemory{
+		Held: []health.HeldFinding{{Finding: model.Finding{
+			Check: "gpu_off_bus", Severity: model.Critical, Device: "0000:2a:00.0", PCIAddress: "0000:2a:00.0", Evidence: "gone", Action: "reboot_node",
+		}}},
+		Devices: map[string]health.DeviceMemory{
+			"0000:18:00.0": {
+				AnsweredAfter: 7, RecoveredAfter: 5, Recovering: true, SlowSpeedUnderLoad: 8e9,
+				ThermalSlowdown: health.Growth{Value: 1.5, At: at}, PowerBrake: health.Growth{Value: 2.5}, NonFatalErrors: health.Growth{Value: 3, At: at},
+			},
+			"0000:15:01.0": {RootNonFatalErrors: health.Growth{Value: 4, At: at}},
+		},
+		DriverUnloaded: true, DriverReloadedAfter: 4,
+		PortBaselines: []health.PortBaseline{{KnownPort: card, LinkDowned: 6}, {KnownPort: software}},
+	}
+	if !reflect.DeepEqual(got.Boot.Health, want) || !reflect.DeepEqual(got.Inventory.UnusedPorts, []health.KnownPort{card, software}) {
+		t.Errorf("got  %+v\nwant %+v", got, want)
+	}
+}
+
+func TestEachVersionSurvivesBeingSavedAgain(t *testing.T) {
+	for _, sample := range []string{"version-1.json", "version-1-every-key.json", "version-2.json"} {
+		state, dir := load(t, sample), t.TempDir()
+		if err := Save(dir, state); err != nil {
+			t.Fatal(err)
+		}
+		state.Version = Version
+		if again, err := Load(dir); err != nil || !reflect.DeepEqual(again, state) || len(again.Boot.Health.Held) == 0 {
+			t.Errorf("%s: %v, and\n%+v, not\n%+v", sample, err, again, state)
+		}
+	}
+}
+
+// A field that was renamed would be dropped in silence.
+func TestEveryFieldOfVersion2IsKnown(t *testing.T) {
+	file, err := os.Open("../../../fixtures/state/version-2.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = file.Close() }()
+	decoder := json.NewDecoder(file)
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(new(State)); err != nil {
+		t.Error(err)
+	}
 }

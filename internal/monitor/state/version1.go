@@ -22,12 +22,12 @@ type version1 struct {
 	}
 }
 
-func migrateVersion1(content []byte, boot *health.BootMemory) error {
+func migrateVersion1(content []byte, state *State) error {
 	var file version1
 	if err := json.Unmarshal(content, &file); err != nil {
 		return err
 	}
-	old := file.Boot.Health
+	old, boot := file.Boot.Health, &state.Boot.Health
 	boot.Devices = map[string]health.DeviceMemory{}
 	for address, serial := range old.Answered {
 		boot.Update(address, func(d *health.DeviceMemory) { d.AnsweredAfter = serial })
@@ -42,6 +42,9 @@ func migrateVersion1(content []byte, boot *health.BootMemory) error {
 	}
 	for _, key := range slices.Sorted(maps.Keys(old.Counters)) {
 		migrateCounter(key, old.Counters[key], boot)
+	}
+	for _, baseline := range boot.PortBaselines {
+		state.Inventory.UnusedPorts = append(state.Inventory.UnusedPorts, baseline.KnownPort)
 	}
 	return nil
 }

@@ -18,8 +18,8 @@ import (
 	"gpu_node_exporter/internal/sys/sysfs"
 )
 
-// peermemModules let a NIC reach a GPU's memory: NVIDIA's, and Mellanox's from before there was that.
-var peermemModules = []string{"nvidia_peermem", "nv_peer_mem"}
+// peermemModules let a NIC reach a GPU's memory: NVIDIA's, Mellanox's from before there was that, and AWS's for EFA.
+var peermemModules = []string{"nvidia_peermem", "nv_peer_mem", "efa_nv_peermem"}
 
 // Source reads the machine. It is safe for concurrent use.
 type Source struct {

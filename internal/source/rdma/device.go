@@ -63,7 +63,7 @@ func (s *Source) readDevice(name string, problems sysfs.Problems) *model.RDMADev
 	dir := sysfs.Open(filepath.Join(s.dir, name), problems)
 	defer dir.Close()
 	c := s.card(name, dir)
-	if dir.Absent() || c.managesNVSwitch && !s.options.Filter.NVSwitchManagement {
+	if dir.Absent() || dir.IsFile() || c.managesNVSwitch && !s.options.Filter.NVSwitchManagement {
 		return nil
 	}
 	d.PCIAddress, d.ManagesNVSwitch = c.pciAddress, c.managesNVSwitch

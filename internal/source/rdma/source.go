@@ -96,12 +96,10 @@ type deviceRead struct {
 
 // list applies every filter that needs no file of the device to be opened.
 func (s *Source) list() ([]string, error) {
-	names := rdmamap.GetRdmaDeviceList()
-	if len(names) == 0 {
-		// rdmamap does not tell "none" from "could not look".
-		if _, err := sysfs.Names(s.dir); err != nil {
-			return nil, err
-		}
+	// rdmamap's own list would pass over the plain directories of a copied tree, and hide a failure.
+	names, err := sysfs.Names(s.dir)
+	if err != nil {
+		return nil, err
 	}
 	class := sysfs.Open(s.dir, nil)
 	defer class.Close()
@@ -109,7 +107,6 @@ func (s *Source) list() ([]string, error) {
 		return !s.options.Filter.Allows(name) ||
 			!s.options.Filter.HostVFs && class.LinkName(name+"/device/physfn") != ""
 	})
-	slices.Sort(names)
 	s.devices.Retain(names)
 	s.mu.Lock()
 	defer s.mu.Unlock()

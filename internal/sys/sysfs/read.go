@@ -66,6 +66,9 @@ func (d Dir) Close() {
 // Absent reports whether there is no such directory.
 func (d Dir) Absent() bool { return errors.Is(d.err, fs.ErrNotExist) }
 
+// IsFile reports whether there is a file in the directory's place.
+func (d Dir) IsFile() bool { return errors.Is(d.err, unix.ENOTDIR) }
+
 // Inode changes when a device is replaced by another of the same name. It is zero if unknown.
 func (d Dir) Inode() uint64 {
 	var info unix.Stat_t

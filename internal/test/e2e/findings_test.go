@@ -90,6 +90,8 @@ func TestEachFaultGivesExactlyItsFindingUntilRepaired(t *testing.T) {
 			verdict := runCheck(t, node, state, "--timeout=5s")
 			verdict.expect(t, exitCodeFor(fault.Check), want...)
 			expectPinned(t, node, fault.Name, verdict)
+			saved := takeSnapshot(t, node, "snapshot.json", state, "--timeout=5s", "--redact")
+			runCheck(t, node, "--from="+saved).expect(t, exitCodeFor(fault.Check), want...)
 			exporter.Scrape().Expect(t, harness.Finds(want...))
 
 			node.Repair()
@@ -217,6 +219,18 @@ func TestWhatNeedsAPrivilegeIsUnknownAndChangesNoExitCode(t *testing.T) {
 	}
 }
 
+func TestACallThatIsRefusedForPrivilegeIsUnknown(t *testing.T) {
+	t.Parallel()
+	node := harness.NewHGX(t)
+	node.SetGPU(node.GPUs[2], "remapped_corrected", "!4")
+	j := runCheck(t, node)
+	j.expect(t, 0)
+	want := []model.Unknown{{Check: "gpu_row_remap_failed", Reason: model.NoPrivilege}, {Check: "gpu_row_remap_pending", Reason: model.NoPrivilege}}
+	if !slices.Equal(j.Unknown, want) {
+		t.Error(j.Stdout)
+	}
+}
+
 func TestExpectationsOverrideWhatWasLearned(t *testing.T) {
 	t.Parallel()
 	node := harness.NewHGX(t)
@@ -231,7 +245,7 @@ func TestExpectationsOverrideWhatWasLearned(t *testing.T) {
 
 	down := "rdma_port_down " + node.NICs[1].Name + "/1"
 	node.SetPortDown(node.NICs[1])
-	runCheck(t, node).expect(t, 0)
+	runCheck(t, node).expect(t, 1, down)
 	runCheck(t, node, "--expect.rdma-ports=8").expect(t, 2, down)
 	node.Add(node.NICs[1].Port()+"/counters/link_downed", 1)
 	runCheck(t, node).expect(t, 1, down)

@@ -14,7 +14,7 @@ import (
 
 var (
 	// moving are the series whose values depend on when they are read.
-	moving = regexp.MustCompile(`(?m)^(gpunode_(?:gpu_(?:energy_|nvlink_bytes_|pcie_(?:observed|peak|near|throughput)_)|scrape_collector_duration_)\S+) \S+$`)
+	moving = regexp.MustCompile(`(?m)^(gpunode_(?:gpu_(?:energy_|nvlink_bytes_|pcie_(?:observed|peak|near|throughput)_)|scrape_collector_duration_|finding_start_)\S+) \S+$`)
 	// ofThisMachine are those that depend on what runs the test.
 	ofThisMachine = regexp.MustCompile(`(?m)^(# \w+ )?(process_|gpunode_build_info).*\n`)
 )
@@ -27,13 +27,13 @@ func TestGoldenScrapeOfEachHealthyNode(t *testing.T) {
 			node := harness.NewNode(t, simnode.Spec{Kind: kind})
 			exporter := harness.Serve(t, node)
 			flows := 2 * len(node.GPUs)
-			if kind == "vgpu-guest" {
+			if kind == "vgpu-guest" || kind == "dgx-spark" {
 				flows = 0
 			}
 			scrape := exporter.Await(harness.Counts(flows, "gpunode_gpu_pcie_peak_bytes_per_second"))
 			harness.Golden(t, "fixtures/golden/"+kind+".prom", moving.ReplaceAllString(ofThisMachine.ReplaceAllString(scrape.Text, ""), "$1 0"))
 
-			scrape.Expect(t, harness.Healthy, harness.Between(1e6, 1e9, "process_resident_memory_bytes"), harness.Between(1e9, 1e10, "process_start_time_seconds"))
+			scrape.Expect(t, harness.NoFault, harness.Between(1e6, 1e9, "process_resident_memory_bytes"), harness.Between(1e9, 1e10, "process_start_time_seconds"))
 			if n := len(scrape.Samples); n >= 2000 {
 				t.Errorf("%d series", n)
 			}

@@ -81,21 +81,14 @@ func TestARealPrometheusScrapesAHealthyAndABrokenNode(t *testing.T) {
 	prometheus := harness.StartPrometheus(t, "prometheus", fmt.Sprintf(
 		"scrape_configs: [{job_name: gpu, scrape_interval: 2s, static_configs: [{targets: [%q, %q]}]}]", targets[0], targets[1]))
 	healthy, sick := fmt.Sprintf("{instance=%q}", targets[0]), fmt.Sprintf("{instance=%q}", targets[1])
-	for _, query := range []string{
+	prometheus.AwaitEach(
 		"sum(up) == 2",
-		"sum(gpunode_gpu_up" + healthy + ") == 8",
-		"sum(gpunode_gpu_up" + sick + ") == 6",
-		`gpunode_finding{check="gpu_off_bus", pci_address="0000:5d:00.0", action="power_cycle"} unless on () gpunode_finding` + healthy,
+		"sum(gpunode_gpu_up"+healthy+") == 8",
+		"sum(gpunode_gpu_up"+sick+") == 6",
+		`gpunode_finding{check="gpu_off_bus", pci_address="0000:5d:00.0", action="power_cycle"} unless on () gpunode_finding`+healthy,
 		`gpunode_gpu_xid_errors_total * on (instance, xid) group_left (class) gpunode_xid_info{class="hardware"}`,
 		"count(gpunode_gpu_power_watts * on (UUID) group_left (model) gpunode_gpu_info) == 14",
 		`abs(avg(rate(gpunode_gpu_energy_joules_total[10s]) > 0) - 612.5) < 60`,
-		`abs(avg(rate(` + observedBytes + `{direction="tx"}[10s]) / (rate(` + observedSeconds + `[10s]) > 0)) - 5e8) < 2e7`,
-	} {
-		harness.Eventually(t, func() error {
-			if len(prometheus.Query(query)) != 1 {
-				return fmt.Errorf("no single result for %s", query)
-			}
-			return nil
-		})
-	}
+		`abs(avg(rate(`+observedBytes+`{direction="tx"}[10s]) / (rate(`+observedSeconds+`[10s]) > 0)) - 5e8) < 2e7`,
+	)
 }

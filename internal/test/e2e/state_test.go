@@ -35,7 +35,7 @@ func TestPartsThatAreGoneAfterARebootAreNamedUntilForgotten(t *testing.T) {
 
 	saved := readFile(t, file)
 	runCheck(t, node, state).expect(t, 2, gone...)
-	runCheck(t, node).expect(t, 0)
+	runCheck(t, node).expect(t, 1, gone[2])
 	runCheck(t, node, state, "--expect.gpus=7", "--expect.rdma-ports=6").expect(t, 0)
 	runCheck(t, node, state, "--rdma.device-exclude=mlx5_[07]").expect(t, 2, gone[0])
 	forget := filepath.Join(filepath.Dir(file), "forget")

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -46,4 +47,17 @@ func (p *Prometheus) Query(query string) model.Vector {
 		p.t.Fatalf("%s: gave %v, %v", query, value, err)
 	}
 	return vector
+}
+
+// AwaitEach waits until each query gives exactly one result.
+func (p *Prometheus) AwaitEach(queries ...string) {
+	p.t.Helper()
+	for _, query := range queries {
+		Eventually(p.t, func() error {
+			if got := p.Query(query); len(got) != 1 {
+				return fmt.Errorf("%s gives %v", query, got)
+			}
+			return nil
+		})
+	}
 }

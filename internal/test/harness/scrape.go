@@ -125,12 +125,15 @@ func Finds(findings ...string) Condition {
 	}
 }
 
-// Healthy wants no finding, no unknown check and no failed collector.
-func Healthy(s *Scrape) error {
+// Healthy is NoFault, with no advice either.
+func Healthy(s *Scrape) error { return s.Meets(NoFault, Finds()) }
+
+// NoFault wants no warning or critical finding, no unknown check and no failed collector.
+func NoFault(s *Scrape) error {
 	for _, sample := range s.Select("gpunode_scrape_collector_success") {
 		if sample.Value != 1 {
 			return fmt.Errorf("a collector failed: %v", sample)
 		}
 	}
-	return s.Meets(Finds(), Lacks("gpunode_check_unknown"))
+	return s.Meets(Lacks("gpunode_finding", "severity", "critical"), Lacks("gpunode_finding", "severity", "warning"), Lacks("gpunode_check_unknown"))
 }

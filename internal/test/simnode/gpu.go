@@ -27,9 +27,13 @@ const (
 	withECC  = `ecc=1 ecc_pending=1 ecc_volatile.0=0 ecc_volatile.1=0 ecc_lifetime.0=3 ecc_lifetime.1=0 `
 	remaps   = `remapped_corrected=0 remapped_uncorrected=0 remap_pending=0 remap_failed=0 `
 	// modern is what drivers from 580 on add.
-	modern = `field.74=1500000000 field.76=0 field.269=0 field.270=0 field.271=0 field.230=0 pcie_counter_bits=32 `
-	legacy = `violation.0=1500000000 violation.1=0 violation.2=0 threshold.1=89 threshold.3=87 `
-	// Profile is the activity of a GPU, or of a MIG instance, that is training a model.
+	modern    = `field.74=1500000000 field.76=0 field.269=0 field.270=0 field.271=0 field.230=0 pcie_counter_bits=32 `
+	legacy    = `violation.0=1500000000 violation.1=0 violation.2=0 threshold.1=89 threshold.3=87 `
+	blackwell = physical + withECC + remaps + modern + `virtualization=1 utilization=0 memory_utilization=0 memory_used=0 throttle_bits=1
+		clock.1=120 clock.2=3996 max_clock.2=3996 ecc_lifetime.0=0 mig=0 mig_pending=0 mig_slots=7 fabric_state=3 fabric_status=0
+		field.91=18 field.164=53125 field.165=1 field.208=0 field.211=0 field.212=0 field.213=0 field.214=0 field.221=0
+		gpm.2=0 gpm.3=0 gpm.5=0 gpm.10=0 gpm.11=0 gpm.12=0 gpm.13=0 gpm.60=0 gpm.61=0 `
+	// profile is the activity of a GPU, or of a MIG instance, that is training a model.
 	profile = `gpm.2=88 gpm.3=31 gpm.5=62 gpm.10=41 gpm.11=0 gpm.12=4 gpm.13=1 gpm.60=65536 gpm.61=65536 `
 )
 
@@ -47,6 +51,18 @@ var (
 	l40s = model{0x26b9, 0x030200, link{4, 16}, 64 << 30, 0, physical + withECC + remaps + modern +
 		`name=NVIDIA_L40S vbios=95.02.66.00.02 power=288000 power_limit=350000 utilization=91 memory_utilization=37
 		memory_total=48305799168 memory_used=34359738368 margin=27`}
+	// These two follow real captures of nvidia-smi -q -x (NVIDIA/k8s-test-infra), of idle GPUs in guests. Those show no link's values.
+	b200 = model{0x2901, 0x030200, link{5, 16}, 256 << 30, 18, blackwell +
+		`name=NVIDIA_B200 vbios=97.00.FA.00.09 persistence=0 c2c=0 power=195680 power_limit=1000000 temperature.0=39 margin=49 field.82=39
+		memory_total=192265846784 memory_reserved=763363328 max_clock.1=1965 field.74=770461242000`}
+	gb200 = model{0x2941, 0x030200, link{5, 16}, 256 << 30, 18, blackwell +
+		`name=NVIDIA_GB200 vbios=97.00.B9.00.69 c2c=1 field.170=5 field.171=1 field.172=44712 power=165930 power_limit=1200000
+		temperature.0=27 margin=60 field.82=27 memory_total=198674743296 memory_reserved=778043392 max_clock.1=2062
+		field.74=2354613000 field.269=5000000000`}
+	// gb10 follows users' reports of nvidia-smi (Syllo/nvtop, issue 426): no memory, power limit, fan, ECC, serial or PCIe traffic.
+	gb10 = model{0x2e12, 0x030000, link{1, 16}, 64 << 30, 0,
+		`name=NVIDIA_GB10 persistence=1 events=8 virtualization=0 c2c=1 pstate=0 utilization=96 memory_utilization=0 power=48000
+		temperature.0=58 field.82=0 clock.1=2405 max_clock.1=3003 throttle_bits=0 field.230=0`}
 	guestGPU = model{0x26b9, 0x030000, link{}, 16 << 30, 0, anyGPU + withECC +
 		`name=NVIDIA_L40S-12Q vbios=00.00.00.00.00 utilization=55 memory_utilization=20 memory_total=12884901888 memory_used=4294967296
 		virtualization=2 license_product=NVIDIA_RTX_Virtual_Workstation licensed=1 license_expiry=4102444800`}
@@ -104,6 +120,12 @@ func (n *Node) addGPU(parent string, m model, address string, numa int) GPU {
 		}
 	}
 	return g
+}
+
+// setTraffic gives a GPU that is being built the same steady PCIe traffic both ways.
+func (n *Node) setTraffic(g GPU, bytesPerSecond float64) {
+	n.nvml.rise(g.key("pcie.0"), Traffic{Steady: bytesPerSecond})
+	n.nvml.rise(g.key("pcie.1"), Traffic{Steady: bytesPerSecond})
 }
 
 func (g GPU) key(name string) string { return fmt.Sprintf("%d.%s", g.Index, name) }

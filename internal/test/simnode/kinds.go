@@ -16,6 +16,9 @@ var Kinds = map[string]func(*Node){
 	"roce":       (*Node).buildRoCE,
 	"vgpu-host":  (*Node).buildVGPUHost,
 	"vgpu-guest": (*Node).buildVGPUGuest,
+	"b200":       (*Node).buildB200,
+	"gb200":      (*Node).buildGB200,
+	"dgx-spark":  (*Node).buildSpark,
 	"empty":      (*Node).addChipset,
 }
 
@@ -72,9 +75,7 @@ func (n *Node) buildA100() {
 	maps.Copy(n.nvml, g.migSettings(0, 2, "3g.20gb", 20, ""))
 	maps.Copy(n.nvml, g.migSettings(1, 3, "2g.10gb", 10, ""))
 	maps.Copy(n.nvml, g.migSettings(3, 9, "1g.5gb", 5, ""))
-	n.addNIC(n.addSlot(0x11, link{4, 16}, 0), efa, NIC{Name: "rdmap17s0", Address: address(0, 0x11, 0)}, 0)
-	n.Write(n.NICs[0].Port()+"/link_layer", "Unknown")
-	n.Remove(n.NICs[0].Port() + "/gid_attrs")
+	n.addEFA(n.addSlot(0x11, link{4, 16}, 0), 0x11, 0)
 }
 
 // buildWorkstation has the oldest driver that is supported, and a GPU that is idle.
@@ -86,8 +87,7 @@ func (n *Node) buildWorkstation() {
 	n.addFunction(slot, function{address: "0000:0a:00.1", vendor: 0x10de, device: 0x1aef, class: 0x040300, best: link{4, 16}, driver: "snd_hda_intel", numa: -1})
 	n.TrainLink(g.Address, 1, 16)
 	n.nvml[g.key("generation")] = "1"
-	n.nvml.rise(g.key("pcie.0"), Traffic{Steady: 5e5})
-	n.nvml.rise(g.key("pcie.1"), Traffic{Steady: 5e5})
+	n.setTraffic(g, 5e5)
 }
 
 // buildRoCE has two GPUs and a NIC on each switch, and second ports that were never cabled.
@@ -102,7 +102,7 @@ func (n *Node) buildRoCE() {
 			index := 2*numa + function
 			n.addNIC(ports[2], connectX6, NIC{fmt.Sprint("mlx5_", index), fmt.Sprintf("0000:%02x:00.%d", bus+5, function), fmt.Sprint("eth", index)}, numa)
 		}
-		n.writeAll(n.NICs[2*numa+1].Port(), map[string]string{"state": "1: DOWN", "phys_state": "3: Disabled", "rate": "40 Gb/sec (4X QDR)"})
+		n.setUncabled(n.NICs[2*numa+1])
 	}
 }
 

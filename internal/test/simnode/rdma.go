@@ -92,6 +92,17 @@ func (n *Node) addNIC(parent string, c card, nic NIC, numa int) {
 	n.Link(nic.Dir(), dir)
 }
 
+func (n *Node) addEFA(parent string, bus, numa int) {
+	nic := NIC{Name: fmt.Sprintf("rdmap%ds0", bus), Address: address(0, bus, 0)}
+	n.addNIC(parent, efa, nic, numa)
+	n.Write(nic.Port()+"/link_layer", "Unknown")
+	n.Remove(nic.Port() + "/gid_attrs")
+}
+
+func (n *Node) setUncabled(nic NIC) {
+	n.writeAll(nic.Port(), map[string]string{"state": "1: DOWN", "phys_state": "3: Disabled", "rate": "40 Gb/sec (4X QDR)"})
+}
+
 func isTraffic(name string) bool {
 	return strings.HasSuffix(name, "_data") || strings.HasSuffix(name, "_packets") || strings.HasSuffix(name, "_bytes")
 }

@@ -28,6 +28,9 @@ func (o *observation) add(s *model.Snapshot, address string, trace model.Trace) 
 			o.peaks[direction] = peak
 		}
 	}
+	if s.AttachedByC2C(s.PCI.Endpoint(address)) {
+		o.capacity = nil // the copies do not cross PCIe
+	}
 	links := linksTo(s, address)
 	if len(links) == 0 {
 		return
@@ -43,12 +46,8 @@ func (o *observation) add(s *model.Snapshot, address string, trace model.Trace) 
 	}
 }
 
-// linksTo gives none in a virtual machine, whose links are make-believe.
 func linksTo(s *model.Snapshot, address string) []model.PCIeLink {
-	if s.Virtual() {
-		return nil
-	}
-	return s.PCI.Links(s.PCI.Endpoint(address))
+	return s.DataLinks(s.PCI.Endpoint(address))
 }
 
 // capacityOf is zero if unknown.

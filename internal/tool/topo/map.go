@@ -52,14 +52,17 @@ type Branch struct {
 	BestSpeed *float64 `json:"best_speed,omitempty"`
 	BestWidth *float64 `json:"best_width,omitempty"`
 	// Bottleneck marks the slowest link of an endpoint's path, if it is slower than the endpoint could be.
-	Bottleneck  bool      `json:"bottleneck"`
-	ACSRedirect bool      `json:"acs_redirect,omitempty"`
-	Below       []*Branch `json:"below,omitempty"`
+	Bottleneck  bool `json:"bottleneck"`
+	ACSRedirect bool `json:"acs_redirect,omitempty"`
+	// C2C marks a GPU whose traffic to its CPU does not use this link.
+	C2C   bool      `json:"c2c,omitempty"`
+	Below []*Branch `json:"below,omitempty"`
 }
 
-// MapOf draws the watched part of the tree. In a virtual machine it marks no bottleneck: the links there are made up.
-func MapOf(r *model.PCIReading, virtual bool) *Map {
-	m := &Map{Version: 1, Virtual: virtual, GPUs: []Row{}, Tree: []*Branch{}}
+// MapOf draws the watched part of the tree. It goes without NVML, which may hang on the node where it is needed.
+func MapOf(host *model.HostReading, r *model.PCIReading) *Map {
+	s := &model.Snapshot{Host: host, PCI: r}
+	m := &Map{Version: 1, Virtual: s.Virtual(), GPUs: []Row{}, Tree: []*Branch{}}
 	for _, gpu := range r.Of(model.KindGPU) {
 		m.GPUs = append(m.GPUs, rowOf(r, gpu))
 	}
@@ -76,7 +79,8 @@ func MapOf(r *model.PCIReading, virtual bool) *Map {
 		}
 		leaf := path[len(path)-1]
 		path[0].RootBus, leaf.Devices = endpoint.RootBus, append(leaf.Devices, endpoint.RDMANames...)
-		if !virtual {
+		leaf.C2C = s.AttachedByC2C(endpoint)
+		if len(s.DataLinks(endpoint)) == len(path) {
 			markBottleneck(path, r.Devices[endpoint.Address])
 		}
 	}

@@ -66,7 +66,9 @@ func (b *Branch) write(table io.Writer, indent string) {
 	if b.Bottleneck {
 		notes = append(notes, "<- bottleneck")
 	}
-	if b.Kind == string(model.KindGPU) && b.Speed != nil && b.BestSpeed != nil && *b.Speed < *b.BestSpeed {
+	if b.C2C {
+		notes = append(notes, "attached by C2C, so this link limits nothing")
+	} else if b.Kind == string(model.KindGPU) && b.Speed != nil && b.BestSpeed != nil && *b.Speed < *b.BestSpeed {
 		notes = append(notes, "slowed, as an idle GPU is")
 	}
 	if b.ACSRedirect && indent != "" {

@@ -27,7 +27,8 @@ type device struct {
 	// slowdownCelsius is the lowest threshold, for drivers that give no margin.
 	slowdownCelsius *float64
 
-	nvlinks nvlinks
+	nvlinks  nvlinks
+	c2cLinks int
 	// profilers is by GPU instance, and nil without GPM. metrics is too large to make anew each time.
 	profilers map[int]*profiler
 	metrics   *nvml.GpmMetricsGetType
@@ -108,6 +109,7 @@ func (d *device) identify() {
 	if mode, ok := ask(q, "nvmlDeviceGetVirtualizationMode", h.GetVirtualizationMode); ok {
 		id.Virtualization = enumName(virtualizationModes, int(mode))
 	}
+	d.identifyC2C(q)
 	if d.nvlinks.count == 0 {
 		d.nvlinks = nvlinks{count: d.countLinks(q), speeds: map[int]*float64{}, lastErrors: map[string]map[int]float64{}}
 	}

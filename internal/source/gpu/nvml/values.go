@@ -72,6 +72,7 @@ func (d *device) readCondition(q *query, v *model.GPUValues) {
 	q.about(model.TopicNVLink, func() { v.NVLink.Links = d.readLinkStates(q) })
 	d.readLinkSpeeds(q, &v.NVLink)
 	d.readLinkErrors(q, &v.NVLink)
+	v.C2CLinks = d.readC2CLinks(q)
 	q.about(model.TopicFabric, func() { v.Fabric = d.readFabric(q) })
 	if v.MIGMode != nil && v.MIGMode.Current {
 		v.MIGInstances = d.readMIGInstances(q)

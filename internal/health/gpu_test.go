@@ -1,0 +1,97 @@
+package health
+
+import (
+	"time"
+
+	"gpu_node_exporter/internal/model"
+)
+
+func sets(change func(*model.GPUValues)) func(*node) { return func(n *node) { change(n.values(1)) } }
+
+func recovery(number int) func(*node) {
+	return sets(func(v *model.GPUValues) { v.RecoveryAction = &number })
+}
+
+func fabric(state string) func(*node) {
+	return sets(func(v *model.GPUValues) { v.Fabric.State = state })
+}
+
+func fails(topic model.Topic, reason model.Reason) func(*node) {
+	return func(n *node) { n.gpu(1).FailedTopics = map[model.Topic]model.Reason{topic: reason} }
+}
+
+func braked(seconds float64) func(*node) {
+	return sets(func(v *model.GPUValues) { v.ThrottledSeconds[model.ReasonPowerBrake] = seconds })
+}
+
+func remapPending(n *node) { n.values(1).RowRemapPending = new(true) }
+func eccError(n *node)     { n.values(1).VolatileECC[model.Uncorrected] = 1 }
+func nvlinkLost(n *node)   { n.values(1).NVLink.Links[0].Up = false }
+func noNVLinkUp(n *node)   { n.values(1).NVLink.Links = []model.NVLink{{Number: 0}, {Number: 1}} }
+func noLog(n *node)        { n.Events.LogFailure = model.NewProblem(model.NoPrivilege, "denied") }
+
+func noNVSwitch(n *node) {
+	for _, d := range n.GPU.Devices {
+		d.Values.Fabric = nil
+	}
+}
+
+func driverUnloaded(n *node) {
+	n.GPU.State = model.NVMLNoDriver
+	for i := range nodeSize {
+		n.silence(i, model.GPUUnlisted, time.Time{})
+	}
+}
+
+const withoutLog = "xid?no_privilege, sxid?no_privilege, nic_health?no_privilege, nic_module_error?no_privilege, nic_temperature?no_privilege"
+
+var xid119 = logs("xid", "g1.0", 119)
+
+var gpuScenarios = map[string]scenario{
+	"an Xid holds though the GPU answers": {is("xid g1.0", xid119), is("xid g1.0", onlyPCI), is("xid g1.0", xid119).restarted(), healthy.rebooted()},
+	"several take the strongest action":   {is("xid g1.0 reboot_node", xid119, logs("xid", "g1.0", 79), logs("xid", "g1.0", 120))},
+	"a reset that NVML shows":             {is("xid g1.0", xid119, recovery(1)), is("", xid119), is("xid g1.0", xid119, logs("xid", "g1.0", 120))},
+	"a reset after Xid 154":               {is("", xid119, logs("xid", "g1.0", 154))},
+	"a reload that the log cannot show": {
+		is("xid g1.0, sxid s0.0, "+withoutLog, noLog, xid119, logs("sxid", "s0.0", 20034)),
+		is("xid g1.0, sxid s0.0, many?no_driver, "+withoutLog, noLog, xid119, logs("sxid", "s0.0", 20034), driverUnloaded),
+		is(withoutLog, noLog, xid119, logs("sxid", "s0.0", 20034)),
+	},
+	"each recovery action": {
+		is("gpu_recovery_action g1.0", recovery(1)), is("gpu_recovery_action g1.0 reboot_node", recovery(2)),
+		is("gpu_recovery_action g1.0 warning restart_app", recovery(3)), is("gpu_recovery_action g1.0 check_fabric", recovery(5)),
+		is("gpu_recovery_action g1.0 investigate", recovery(99)), is("gpu_recovery_action g1.0", func(n *node) { n.gpu(1).ResetRequired = true }),
+	},
+
+	"a failed remap":     {is("gpu_row_remap_failed g1.0", sets(func(v *model.GPUValues) { v.RowRemapFailed = new(true) }))},
+	"a pending remap":    {is("gpu_row_remap_pending g1.0", remapPending), is("gpu_row_remap_pending g1.0", sets(func(v *model.GPUValues) { v.PageRetirementPending = new(true) }))},
+	"an ECC error holds": {is("gpu_ecc_uncorrectable g1.0", eccError), is("gpu_ecc_uncorrectable g1.0", fails(model.TopicECC, model.Unreadable)), healthy},
+	"a refused call":     {is("gpu_row_remap_failed?no_privilege, gpu_row_remap_pending?no_privilege", fails(model.TopicRemapping, model.NoPrivilege))},
+
+	"heat at this instant": {is("gpu_thermal_slowdown g1.0", sets(func(v *model.GPUValues) { v.ThrottledNow = []string{model.ReasonHardwareThermal} })), healthy},
+	"a power brake holds for a minute": {
+		healthy, is("gpu_power_brake g1.0", braked(6)).after(time.Minute),
+		is("gpu_power_brake g1.0", braked(6)).after(2*time.Minute - time.Second), is("", braked(6)).after(2 * time.Minute),
+	},
+	"one since an old state file is not growing": {healthy, is("", braked(6)).restarted(), is("gpu_power_brake g1.0", braked(7))},
+
+	"modes that wait for a reset": {
+		is("gpu_mode_pending g1.0", sets(func(v *model.GPUValues) { v.MIGMode.Pending = true })),
+		is("gpu_mode_pending g1.0", sets(func(v *model.GPUValues) { v.ECCMode.Pending = false })),
+	},
+	"a license": {
+		is("vgpu_unlicensed g1.0", sets(func(v *model.GPUValues) { v.License = &model.License{} })),
+		is("", sets(func(v *model.GPUValues) { v.License = &model.License{Licensed: true} })),
+	},
+	"persistence": {is("persistence_mode_off g1.0", sets(func(v *model.GPUValues) { v.Persistence = new(false) }))},
+	"firmware": {
+		is("firmware_mixed g1.0, firmware_mixed n2.0", func(n *node) { n.gpu(1).VBIOS, n.card(2).Firmware = "97.0", "20.0" }),
+		is("firmware_mixed g1.0, firmware_mixed n2.0", onlyPCI), is("", func(n *node) { n.gpu(1).VBIOS, n.gpu(1).Model = "97.0", "B200" }),
+	},
+
+	"the fabric":                      {is("fabric_failed g1.0", fabric(model.FabricFailed)), is("fabric_not_started g1.0", fabric(model.FabricNotStarted))},
+	"fewer NVLinks than like GPUs":    {is("nvlink_down g1.0", nvlinkLost)},
+	"a card that may have no bridge":  {is("", noNVSwitch, noNVLinkUp), is("nvlink_down g1.0", noNVLinkUp)},
+	"a bridge that goes on purpose":   {is("", noNVSwitch), is("nvlink_down g1.0", noNVSwitch, noNVLinkUp), is("", noNVSwitch, noNVLinkUp, forgets("g1.0"))},
+	"MIG, which takes the links down": {healthy, is("", noNVLinkUp, sets(func(v *model.GPUValues) { v.MIGMode = &model.Mode{Current: true, Pending: true} }))},
+}
