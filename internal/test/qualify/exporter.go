@@ -50,18 +50,20 @@ func (n *node) withExporter(ctx context.Context, use func(context.Context, *expo
 	}()
 
 	e := &exporter{url: "http://" + address + "/metrics", gpuAddress: n.gpu.Address, pid: cmd.Process.Pid}
-	if _, err = e.await(ctx, startTimeout, attached); err == nil {
+	if err = e.await(ctx, startTimeout, attached); err == nil {
 		err = use(ctx, e)
 	}
 	stop(nil)
 	<-exited
 	logErr := n.appendLog(log.Bytes())
 	if !cmd.ProcessState.Success() {
-		unclean := fmt.Errorf("the exporter did not stop cleanly (%s)", cmd.ProcessState)
-		return withOutput(unclean, fmt.Sprintln(&log, cmp.Or(err, unclean)))
+		if err != nil {
+			fmt.Fprintln(&log, err)
+		}
+		return withOutput(fmt.Errorf("the exporter did not stop cleanly (%s)", cmd.ProcessState), log.String())
 	}
 	if err != nil && !errors.As(err, new(skipError)) {
-		return fmt.Errorf("%w\n%w", err, withOutput(errors.New("The exporter's log:"), log.String())) //nolint:staticcheck // a heading
+		return withOutput(err, log.String())
 	}
 	return cmp.Or(logErr, err)
 }
@@ -93,18 +95,18 @@ func attached(s gpuScrape) error {
 	return nil
 }
 
-// await returns the first scrape that meets the condition, or else what was last wrong.
-func (e *exporter) await(ctx context.Context, timeout time.Duration, condition func(gpuScrape) error) (gpuScrape, error) {
+// await waits for a scrape that meets the condition, or else returns what was last wrong.
+func (e *exporter) await(ctx context.Context, timeout time.Duration, condition func(gpuScrape) error) error {
 	for end := time.Now().Add(timeout); ; {
 		s, err := e.scrape(ctx)
 		if err == nil {
 			err = condition(s)
 		}
 		if err == nil || time.Now().After(end) {
-			return s, err
+			return err
 		}
 		if cause := sleep(ctx, pollInterval); cause != nil {
-			return s, fmt.Errorf("%w: %w", cause, err)
+			return fmt.Errorf("%w: %w", cause, err)
 		}
 	}
 }

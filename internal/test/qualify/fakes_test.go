@@ -36,6 +36,8 @@ type scenario struct {
 	TorchRatio, Slowdown float64
 	// TorchFault is "hang" or "crash".
 	TorchFault string
+	// ExitCode is the faulty exporter's.
+	ExitCode int
 }
 
 // TestMain makes this binary the program whose name it was started by.
@@ -126,4 +128,5 @@ func (s *scenario) faultyExporter() {
 	go func() { _ = http.ListenAndServe(address, http.HandlerFunc(edit)) }()
 	exitOn(cmd.Process.Signal(<-terminated), exitFailed)
 	exitOn(cmd.Wait(), exitFailed)
+	os.Exit(s.ExitCode)
 }

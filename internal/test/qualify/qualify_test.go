@@ -110,7 +110,8 @@ func TestFaultyExporterFails(t *testing.T) {
 	r.TorchRatio, r.Slowdown = 1.2, 0.01
 	r.SMIEdits = []string{"<memory_temp>68 C", "<memory_temp>N/A", "<replay_counter>0", "<replay_counter>N/A"}
 	r.ScrapeEdits = []string{
-		`(gpu_power_watts.*) 612.5`, "$1 612500", `(gpu_energy_joules_total.*) .*`, "$1 7", `(gpu_pcie_peak_bytes_per_second.*) .*`, "$1 2.7e9",
+		`(gpu_power_watts.*) 612.5`, "$1 612500", `(gpu_energy_joules_total\{.*) .*`, "$1 7",
+		`(gpu_pcie_peak_bytes_per_second\{.*) .*`, "$1 2.7e9",
 		`(?m)^gpunode_gpu_temperature_celsius.*\n`, "", `(tensor_active_ratio.*) 0.62`, "$1 62",
 		`"rx"`, `"was rx"`, `"tx"`, `"rx"`, `"was rx"`, `"tx"`,
 	}
@@ -139,6 +140,12 @@ func TestCrashStopsNoOtherPart(t *testing.T) {
 	r.node.Set("cuda.cuInit", simnode.Crash)
 	harness.Check(t, shows(r.run(only("counters", "calls", "load")...), 1,
 		"FAIL counters the probe process ended", `NOTE nvmlDeviceGetPowerUsage \d`, "FAIL load PyTorch: exit status 1", ` \| RuntimeError`))
+}
+
+func TestUncleanStopFails(t *testing.T) {
+	r := newRig(t)
+	r.ScrapeEdits, r.ExitCode = []string{}, 2
+	harness.Check(t, shows(r.run(only("idle")...), 1, `FAIL idle the exporter did not stop cleanly \(exit status 2`))
 }
 
 func TestHangEndsAtTheTimeout(t *testing.T) {

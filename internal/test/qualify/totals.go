@@ -38,7 +38,7 @@ func (n *node) withSampler(ctx context.Context, use func(context.Context, *expor
 		return err
 	}
 	return n.withExporter(ctx, func(ctx context.Context, e *exporter) error {
-		_, err := e.await(ctx, 10*time.Second, sampling)
+		err := e.await(ctx, 10*time.Second, sampling)
 		if errors.Is(err, errNoTraffic) && n.gpu.Text("pci/rx_util").State == smi.NotAvailable {
 			return skipError("neither the exporter nor nvidia-smi has this GPU's PCIe traffic")
 		}
