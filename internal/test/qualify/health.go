@@ -108,7 +108,9 @@ func (n *node) checkSnapshot(ctx context.Context, t *table, live verdict.Verdict
 }
 
 func judgeCollectors(s *scrape, h hidden) (rows []row) {
-	excuses := map[string]error{"kernlog": h.kernelLog, "health": cmp.Or(h.kernelLog, h.sysfs), "pcie": h.sysfs, "topology": h.sysfs, "rdma": h.sysfs}
+	excuses := map[string]error{
+		"kernlog": h.kernelLog, "health": cmp.Or(h.kernelLog, h.sysfs), "pcie": h.sysfs, "topology": h.sysfs, "rdma": h.sysfs,
+	}
 	for _, sample := range s.find("scrape_collector_success", nil) {
 		collector := string(sample.Metric["collector"])
 		r := row{name: "collector " + collector, ours: sample.Value.String()}

@@ -81,7 +81,8 @@ func TestSoundExporterQualifies(t *testing.T) {
 	t.Log(outcome.Stdout)
 	harness.Check(t, shows(outcome, 0, `\d+ passed, 0 failed, 0 skipped`, "PASS check ok", "PASS snapshot hides the uuid",
 		"PASS gpu_power_watts 612.5 612.50 W", "PASS gpu_fan_speed_ratio absent N/A", "PASS GPU 1 ", `NOTE scrape time \d`,
-		`NOTE nvmlGpmMetricsGet [\d.]+ ms [\d.]+ ms$`, "PASS fp32-product gpu_tensor_active_ratio 0.620", "PASS d2h rate", "PASS launches, running"))
+		`NOTE nvmlGpmMetricsGet [\d.]+ ms [\d.]+ ms$`, "PASS fp32-product gpu_tensor_active_ratio 0.620",
+		"PASS d2h rate", "PASS launches, running"))
 	if table := harness.Must(os.ReadFile(r.Output + "/table.txt"))(t); string(table) != outcome.Stdout {
 		t.Errorf("table.txt differs from what was printed:\n%s", table)
 	}

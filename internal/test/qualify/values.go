@@ -136,7 +136,8 @@ func (n *node) compareLoaded(ctx context.Context, t *table) error {
 				return err
 			}
 			busy := first.after[n.gpu.Index].Number("utilization/gpu_util")
-			t.add(row{name: "the GPU is busy", reference: busy.Text, detail: py.version}.judged(busy.Number >= busyRatio, "the load does not show"))
+			r := row{name: "the GPU is busy", reference: busy.Text, detail: py.version}
+			t.add(r.judged(busy.Number >= busyRatio, "the load does not show"))
 			if err := sleep(ctx, n.scaled(5*time.Second)); err != nil {
 				return err
 			}
