@@ -45,7 +45,7 @@ func perPart[T any](names []string, parts func(d *model.GPU, add func(T, ...stri
 	}, func(p part[T]) []string { return p.labels }, wrapped...)
 }
 
-// nvmlFailed is false on a node that has no GPU or has been told to let go.
+// nvmlFailed is false on a node that has no GPU or has released NVML.
 func nvmlFailed(r *model.Evaluation) bool {
 	switch r.GPU.State {
 	case model.NVMLAttached:

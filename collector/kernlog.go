@@ -33,7 +33,7 @@ var kernlogCollector = &Collector{
 	Needs: model.Sources{model.SourceEvents, model.SourceGPU}, failed: func(r *model.Evaluation) bool { return r.LogFailure() != nil },
 	tables: []table{
 		newTable([]string{labelAddress, "xid"}, faultsThat(true), func(e model.LoggedFault) []string { return []string{e.Address, strconv.Itoa(e.Code)} },
-			counter("gpu_xid_errors_total", "Xids. One that both sources evaluation counts once.", func(e model.LoggedFault) *uint64 { return &e.Count }),
+			counter("gpu_xid_errors_total", "Xids. One that both sources report counts once.", func(e model.LoggedFault) *uint64 { return &e.Count }),
 			gauge("gpu_xid_last_timestamp_seconds", "When the Xid last came.", func(e model.LoggedFault) *float64 { return timestamp(e.Last) }),
 		),
 		newTable([]string{"kind", labelAddress, "code"}, faultsThat(false), func(e model.LoggedFault) []string {

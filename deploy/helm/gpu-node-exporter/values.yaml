@@ -21,7 +21,7 @@ hostPID: false
 # Paths on the node.
 host:
   stateDir: /var/lib/gpu_node_exporter
-  # While this file exists, the exporter lets go of NVML.
+  # While this file exists, the exporter releases NVML.
   releaseFile: /run/gpu_node_exporter.release
   podResourcesDir: /var/lib/kubelet/pod-resources
 

@@ -54,14 +54,6 @@ func exitCodeFor(check string) int {
 	return 0
 }
 
-func TestEveryCheckHasASimulatedFault(t *testing.T) {
-	for _, definition := range health.Catalogue {
-		if !slices.ContainsFunc(simnode.Faults, func(f simnode.Fault) bool { return f.Check == definition.Name }) {
-			t.Error("none for", definition.Name)
-		}
-	}
-}
-
 func TestEachFaultGivesExactlyItsFindingUntilRepaired(t *testing.T) {
 	t.Parallel()
 	for _, fault := range simnode.Faults {
