@@ -36,7 +36,7 @@ groups:
 
       - alert: GPUNodeDriverFault
         expr: |
-          device:gpunode_finding:held{severity="critical", check=~"gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_unresponsive|driver_version_mismatch|rdma_driver_missing|rdma_verbs_missing|vgpu_unlicensed|persistence_mode_off|gpudirect_unavailable"}
+          device:gpunode_finding:held{severity="critical", check=~"gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_unresponsive|driver_version_mismatch|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|confidential_not_ready|vgpu_unlicensed|persistence_mode_off|gpudirect_unavailable"}
           unless on (job, instance) instance:gpunode_uptime_seconds:booting
         for: 1m
         labels:
@@ -54,8 +54,10 @@ groups:
             {{- if eq $remedy "gpu_unresponsive reboot_node" }} Drain the node and reboot it. Do not keep running `nvidia-smi`: each run may hang for good.{{ end }}
             {{- if eq $remedy "gpu_unresponsive reset_gpu" }} Drain the GPU and reset it with `nvidia-smi -r -i {{ or $labels.pci_address "ADDRESS" }}`, or reboot.{{ end }}
             {{- if eq $remedy "driver_version_mismatch fix_driver" }} Reboot, or unload and load the NVIDIA modules. If the fault stays, remove the packages of the other version.{{ end }}
+            {{- if eq $remedy "confidential_no_persistence fix_config" }} Start `nvidia-persistenced --uvm-persistence-mode` before anything else uses the GPUs.{{ end }}
             {{- if eq $remedy "rdma_driver_missing fix_driver" }} Run `modprobe mlx5_ib`, or `modprobe efa` on AWS, and read its error. After a kernel update, rebuild OFED or install the kernel's extra modules.{{ end }}
             {{- if eq $remedy "rdma_verbs_missing fix_driver" }} Run `modprobe ib_uverbs`, and have it load at boot.{{ end }}
+            {{- if eq $remedy "confidential_not_ready fix_config" }} Attest the GPUs, or run `nvidia-smi conf-compute -srs 1`.{{ end }}
             {{- if eq $remedy "vgpu_unlicensed check_license" }} Check the client token, the clock and the route to the license server, then restart `nvidia-gridd`.{{ end }}
             {{- if eq $remedy "persistence_mode_off fix_config" }} Enable and start `nvidia-persistenced`.{{ end }}
             {{- if eq $remedy "gpudirect_unavailable fix_driver" }} Run `modprobe nvidia_peermem`, or `modprobe efa_nv_peermem` on AWS, or move to NVIDIA's open kernel module.{{ end }}
@@ -67,7 +69,7 @@ groups:
 
       - alert: GPUNodeDriverFault
         expr: |
-          device:gpunode_finding:held{severity="warning", check=~"gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_unresponsive|driver_version_mismatch|rdma_driver_missing|rdma_verbs_missing|vgpu_unlicensed|persistence_mode_off|gpudirect_unavailable"}
+          device:gpunode_finding:held{severity="warning", check=~"gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_unresponsive|driver_version_mismatch|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|confidential_not_ready|vgpu_unlicensed|persistence_mode_off|gpudirect_unavailable"}
           unless on (job, instance) instance:gpunode_uptime_seconds:booting
         for: 5m
         labels:
@@ -76,7 +78,7 @@ groups:
 
       - alert: GPUNodeFabricFault
         expr: |
-          device:gpunode_finding:held{severity="critical", check=~"fabric_failed|fabric_not_started|nvlink_down"}
+          device:gpunode_finding:held{severity="critical", check=~"fabric_failed|fabric_not_started|nvlink_down|fabric_degraded|nvlink_bit_errors"}
           unless on (job, instance) instance:gpunode_uptime_seconds:booting
         for: 1m
         labels:
@@ -90,6 +92,8 @@ groups:
             {{- if eq $remedy "fabric_failed check_fabric" }} Stop `nvidia-fabricmanager`, reset the GPUs and start it again, or reboot.{{ end }}
             {{- if eq $remedy "fabric_not_started check_fabric" }} Start `nvidia-fabricmanager`. Its version must be the driver's.{{ end }}
             {{- if eq $remedy "nvlink_down reset_gpu" }} Reset the GPUs or reboot. If the fault stays, contact the vendor. If a bridge was removed on purpose, forget the GPU.{{ end }}
+            {{- if eq $remedy "fabric_degraded check_fabric" }} Read the log of the fabric manager or the NVLink switch, and check the partition and its trunk links.{{ end }}
+            {{- if eq $remedy "nvlink_bit_errors contact_vendor" }} Run `nvidia-bug-report.sh` and have the vendor check the tray and its cable cartridge.{{ end }}
             {{- if $labels.pci_address }}
             {{- range printf "group by (hpc_job, pod_namespace, pod_name) ({__name__=~'gpunode_gpu_(job|pod)_info', job=%q, instance=%q, pci_address=%q})" $labels.job $labels.instance $labels.pci_address | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }}
             Held by {{ with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{ .Labels.pod_name }}{{ end }}.
@@ -98,7 +102,7 @@ groups:
 
       - alert: GPUNodeFabricFault
         expr: |
-          device:gpunode_finding:held{severity="warning", check=~"fabric_failed|fabric_not_started|nvlink_down"}
+          device:gpunode_finding:held{severity="warning", check=~"fabric_failed|fabric_not_started|nvlink_down|fabric_degraded|nvlink_bit_errors"}
           unless on (job, instance) instance:gpunode_uptime_seconds:booting
         for: 5m
         labels:
@@ -121,6 +125,7 @@ groups:
             {{- if eq $remedy "rdma_port_down check_cable" }} Reseat the cable at both ends, check the switch port, then swap the cable. If it was unplugged on purpose, forget the port.{{ end }}
             {{- if eq $remedy "rdma_port_down power_cycle" }} Drain the node and power it off and on. If the card stays away, reseat it. If it was removed on purpose, forget it.{{ end }}
             {{- if eq $remedy "rdma_port_down fix_driver" }} Look in `dmesg` for why the card's driver gave it up, and load the driver again.{{ end }}
+            {{- if eq $remedy "rdma_port_down fix_config" }} Set the interface up with `ip link`. If it is to stay down, forget the port.{{ end }}
             {{- if eq $remedy "rdma_port_down reboot_node" }} Drain the node and reboot it: the NIC's firmware has failed.{{ end }}
             {{- if eq $remedy "rdma_port_down check_cooling" }} Check the airflow over the card, which shuts down when too hot, and reboot.{{ end }}
             {{- if eq $remedy "rdma_port_no_sm check_fabric" }} On many nodes at once, start the subnet manager. On one, look for the port in the manager's log.{{ end }}
@@ -144,7 +149,7 @@ groups:
       # Every other check, so that one from a newer exporter is never lost.
       - alert: GPUNodeHardwareFault
         expr: |
-          device:gpunode_finding:held{severity="critical", check!~"gpu_off_bus|gpu_missing|gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_unresponsive|driver_version_mismatch|fabric_failed|fabric_not_started|rdma_driver_missing|rdma_verbs_missing|rdma_port_down|rdma_port_no_sm|vgpu_unlicensed|nvlink_down|rdma_port_slow|persistence_mode_off|rdma_counter_stuck|gpudirect_unavailable"}
+          device:gpunode_finding:held{severity="critical", check!~"gpu_off_bus|gpu_missing|gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_unresponsive|driver_version_mismatch|fabric_failed|fabric_not_started|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|rdma_port_down|rdma_port_no_sm|confidential_not_ready|vgpu_unlicensed|nvlink_down|fabric_degraded|nvlink_bit_errors|rdma_port_slow|persistence_mode_off|rdma_counter_stuck|gpudirect_unavailable"}
         for: 30s
         labels:
           severity: critical
@@ -154,27 +159,35 @@ groups:
             {{ $labels.instance }}: {{ $labels.check }} on {{ or $labels.device "the whole node" }}.
             Action: {{ $labels.action }}.
             {{- $remedy := print $labels.check " " $labels.action }}
-            {{- if eq $remedy "xid reset_gpu" }} Drain the GPU and reset it with `nvidia-smi -r -i {{ or $labels.pci_address "ADDRESS" }}`, or reboot. A reset leaves no trace unless the driver (565 or later) had named a recovery action; otherwise reload the driver to clear the finding.{{ end }}
+            {{- if eq $remedy "xid reset_gpu" }} Drain the GPU and reset it with `nvidia-smi -r -i {{ or $labels.pci_address "ADDRESS" }}`, or reboot. A reset leaves no trace unless the driver (565 or later) had named a recovery action; otherwise forget the GPU by its address to clear the finding.{{ end }}
             {{- if eq $remedy "xid reboot_node" }} Drain the node and reboot it. If the fault returns, contact the vendor.{{ end }}
             {{- if eq $remedy "xid contact_vendor" }} Drain the node, run `nvidia-bug-report.sh` and contact the vendor.{{ end }}
+            {{- if eq $remedy "xid investigate" }} Look the Xid up in NVIDIA's catalogue, and contact the vendor if it returns. Forget the GPU by its address to clear the finding.{{ end }}
             {{- if eq $remedy "sxid reboot_node" }} Drain the node and reboot it. If the fault returns, contact the vendor.{{ end }}
             {{- if eq $remedy "gpu_recovery_action reset_gpu" }} Drain the GPU and reset it with `nvidia-smi -r -i {{ or $labels.pci_address "ADDRESS" }}`, or reboot.{{ end }}
             {{- if eq $remedy "gpu_recovery_action reboot_node" }} Drain the node and reboot it. If the fault returns, contact the vendor.{{ end }}
             {{- if eq $remedy "gpu_recovery_action restart_app" }} Stop the jobs that use the GPU's NVLinks, and start them again once the action is none.{{ end }}
             {{- if eq $remedy "gpu_recovery_action check_fabric" }} Restart `nvidia-imex`, and check that all nodes of its domain are up.{{ end }}
             {{- if eq $remedy "gpu_recovery_action investigate" }} Look the action's number up in NVIDIA's documentation of NVML.{{ end }}
+            {{- if eq $remedy "gpu_unavailable reboot_node" }} Drain the node and reboot it. If the fault returns, contact the vendor.{{ end }}
             {{- if eq $remedy "gpu_row_remap_failed contact_vendor" }} Have the vendor replace the GPU.{{ end }}
+            {{- if eq $remedy "gpu_memory_failing contact_vendor" }} Drain the node, run `nvidia-bug-report.sh` and have the vendor replace the GPU.{{ end }}
             {{- if eq $remedy "gpu_ecc_uncorrectable reset_gpu" }} Drain the GPU and reset it with `nvidia-smi -r -i {{ or $labels.pci_address "ADDRESS" }}`, which maps the bad memory out. Restart the job from a checkpoint made before the error.{{ end }}
             {{- if eq $remedy "nic_health reboot_node" }} Drain the node and reboot it. If the fault returns, check the NIC's cooling and update its firmware.{{ end }}
             {{- if eq $remedy "gpu_row_remap_pending reset_gpu" }} Reset the GPU with `nvidia-smi -r -i {{ or $labels.pci_address "ADDRESS" }}` once its job has ended.{{ end }}
             {{- if eq $remedy "gpu_thermal_slowdown check_cooling" }} Check the fans or coolant, the airflow and the inlet. One hot GPU among cool ones has a badly seated heat sink.{{ end }}
             {{- if eq $remedy "gpu_power_brake check_power" }} Look for a failed supply or feed, a loose cable, or a power cap on the chassis.{{ end }}
+            {{- if eq $remedy "gpu_hardware_slowdown check_power" }} Check the GPU's power cables and supplies, then its cooling.{{ end }}
+            {{- if eq $remedy "gpu_inforom_corrupt contact_vendor" }} Run `nvidia-bug-report.sh` and contact the vendor.{{ end }}
             {{- if eq $remedy "gpu_mode_pending reset_gpu" }} Reset the GPU with `nvidia-smi -r -i {{ or $labels.pci_address "ADDRESS" }}`, or set the mode back.{{ end }}
+            {{- if eq $remedy "c2c_link_down power_cycle" }} Drain the node and power it off and on. If the fault stays, contact the vendor.{{ end }}
             {{- if eq $remedy "pcie_link_degraded power_cycle" }} Drain the node and power it off and on. If the fault stays, reseat a PCIe card, its riser and its cables, or contact the vendor about an SXM board or a cloud node.{{ end }}
             {{- if eq $remedy "pcie_errors reseat" }} Drain the node, power it off, and reseat the card and its riser. If the errors follow the card to another slot, replace it.{{ end }}
             {{- if eq $remedy "acs_redirect fix_config" }} Turn ACS off in the firmware, or boot with `pci=disable_acs_redir={{ or $labels.pci_address "ADDRESS" }}`. `setpci -s {{ or $labels.pci_address "ADDRESS" }} ECAP_ACS+6.w=0` lasts until a reboot.{{ end }}
             {{- if eq $remedy "nic_module_error check_cable" }} Reseat the cable's module, then swap it.{{ end }}
             {{- if eq $remedy "nic_temperature check_cooling" }} Check the airflow over the card.{{ end }}
+            {{- if eq $remedy "power_limit_lowered fix_config" }} Unless the limit is meant, raise it with `nvidia-smi -pl WATTS -i {{ or $labels.pci_address "ADDRESS" }}` or in the BMC.{{ end }}
+            {{- if eq $remedy "ecc_disabled fix_config" }} Run `nvidia-smi -e 1 -i {{ or $labels.pci_address "ADDRESS" }}`, and reset the GPU.{{ end }}
             {{- if eq $remedy "firmware_mixed update_firmware" }} Bring the cards of one model to one firmware version.{{ end }}
             {{- if eq $remedy "iommu_translating fix_config" }} Boot with `iommu=pt`, or on Arm with `iommu.passthrough=1`.{{ end }}
             {{- if eq $remedy "ats_disabled fix_config" }} Enable ATS on the NIC, and direct translation on the host's switch ports.{{ end }}
@@ -186,7 +199,7 @@ groups:
 
       - alert: GPUNodeHardwareFault
         expr: |
-          device:gpunode_finding:held{severity="warning", check!~"gpu_off_bus|gpu_missing|gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_unresponsive|driver_version_mismatch|fabric_failed|fabric_not_started|rdma_driver_missing|rdma_verbs_missing|rdma_port_down|rdma_port_no_sm|vgpu_unlicensed|nvlink_down|rdma_port_slow|persistence_mode_off|rdma_counter_stuck|gpudirect_unavailable"}
+          device:gpunode_finding:held{severity="warning", check!~"gpu_off_bus|gpu_missing|gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_unresponsive|driver_version_mismatch|fabric_failed|fabric_not_started|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|rdma_port_down|rdma_port_no_sm|confidential_not_ready|vgpu_unlicensed|nvlink_down|fabric_degraded|nvlink_bit_errors|rdma_port_slow|persistence_mode_off|rdma_counter_stuck|gpudirect_unavailable"}
         for: 5m
         labels:
           severity: warning

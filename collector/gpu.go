@@ -9,7 +9,10 @@ import (
 	"gpu_node_exporter/internal/model/xid"
 )
 
-const labelAddress = "pci_address"
+const (
+	labelAddress = "pci_address"
+	readRarely   = " Read every 30 s."
+)
 
 var gpuLabels = []string{"gpu", "UUID", labelAddress}
 
@@ -54,7 +57,7 @@ func nvmlFailed(r *model.Evaluation) bool {
 				return true
 			}
 		}
-		return false
+		return r.GPU.Slow || slices.ContainsFunc(r.GPU.Devices, func(d *model.GPU) bool { return d.Slow })
 	case model.NVMLNoDriver, model.NVMLReleasing, model.NVMLReleased:
 		return false
 	default:
@@ -66,13 +69,19 @@ var gpuCollector = &Collector{
 	Name: "gpu", Help: "Power, temperature, load, memory and memory errors, from NVML.", Needs: model.Sources{model.SourceGPU, model.SourcePCI}, failed: nvmlFailed,
 	tables: []table{
 		nodeTable(
-			custom(typeGauge, "gpu_up", "1 while the GPU answers, 0 when it is lost. Absent while it cannot be asked, as when released or on vfio-pci.",
+			custom(typeGauge, "gpu_up", "1 while the GPU answers, 0 when it is lost or silent. Absent while it cannot be asked or is only slow.",
 				[]string{labelAddress}, func(r *model.Evaluation, s series) {
 					for address, up := range r.Health.Up {
 						s.add(oneIf(up), address)
 					}
 				}),
 			stateSet("nvml_state", "The state of the connection to NVML.", model.NVMLStates, func(r *model.Evaluation) model.NVMLState { return r.GPU.State }),
+			gauge("nvml_rare_values_age_seconds", "The age of the oldest of the values that are read every 30 s.", func(r *model.Evaluation) (oldest *float64) {
+				for _, d := range answeringGPUs(r) {
+					oldest = new(max(model.OrZero(oldest), d.Values.Wear.Age.Seconds()))
+				}
+				return oldest
+			}),
 			counter("nvml_restarts_total", "Times that the NVML process was replaced after it had attached.", func(r *model.Evaluation) *uint64 { return &r.GPU.Restarts }),
 			custom(typeGauge, "gpu_info", "The GPU's identity and its driver's version.",
 				slices.Concat(gpuLabels, []string{"model", "serial", "vbios_version", "minor_number", "driver_version", "cuda_version", "virtualization"}),
@@ -85,6 +94,8 @@ var gpuCollector = &Collector{
 		perGPU(
 			gauge("gpu_power_watts", "Power drawn. Most GPUs give the mean of the last second.", func(d *model.GPU) *float64 { return d.Values.PowerWatts }),
 			gauge("gpu_power_limit_watts", "The power limit in force.", func(d *model.GPU) *float64 { return d.Values.PowerLimitWatts }),
+			gauge("gpu_default_power_limit_watts", "The power limit that the GPU comes with.", func(d *model.GPU) *float64 { return d.Values.DefaultPowerLimitWatts }),
+			gauge("gpu_module_power_watts", "Power drawn by a Grace module, its CPU included. Its GPUs all give the same.", func(d *model.GPU) *float64 { return d.Values.ModulePowerWatts }),
 			counter("gpu_energy_joules_total", "Energy used since the driver loaded.", func(d *model.GPU) *float64 { return d.Values.EnergyJoules }),
 			gauge("gpu_temperature_celsius", "Temperature of the GPU.", func(d *model.GPU) *float64 { return d.Values.Celsius }),
 			gauge("gpu_memory_temperature_celsius", "Temperature of the memory.", func(d *model.GPU) *float64 { return d.Values.MemoryCelsius }),
@@ -107,6 +118,12 @@ var gpuCollector = &Collector{
 			flag("gpu_row_remap_failed", "1 if a remapping has ever failed.", func(d *model.GPU) *bool { return d.Values.RowRemapFailed }),
 			labeled(typeCounter, "type", "gpu_retired_pages_total", "Memory pages retired, by the type of error. Before Ampere.", func(d *model.GPU) map[string]float64 { return d.Values.RetiredPages }),
 			flag("gpu_page_retirement_pending", "1 if a retirement waits for a reset.", func(d *model.GPU) *bool { return d.Values.PageRetirementPending }),
+			flag("gpu_sram_threshold_exceeded", "1 if uncorrectable SRAM errors have passed the threshold for a return."+readRarely, func(d *model.GPU) *bool { return d.Values.Wear.SRAMThresholdExceeded }),
+			flag("gpu_memory_unrepairable", "1 if memory has a fault that cannot be repaired."+readRarely, func(d *model.GPU) *bool { return d.Values.Wear.Unrepairable }),
+			labeled(typeGauge, "type", "gpu_repair_pending", "1 if the repair of a channel, tpc or bank waits for a reset."+readRarely, func(d *model.GPU) map[string]float64 { return d.Values.Wear.RepairPending }),
+			gauge("gpu_exhausted_memory_banks", "Memory banks that have no spare row left."+readRarely, func(d *model.GPU) *float64 { return d.Values.Wear.ExhaustedBanks }),
+			flag("gpu_inforom_valid", "1 if the InfoROM's checksums are right. Read hourly.", func(d *model.GPU) *bool { return d.Values.InfoROMValid }),
+			flag("gpu_confidential_ready", "Under confidential computing, 1 if the GPU accepts work.", func(d *model.GPU) *bool { return d.Values.AcceptsWork }),
 			modeRow("gpu_ecc_enabled", "1 if ECC is on, in the current mode and in the one pending for the next reset.", func(d *model.GPU) *model.Mode { return d.Values.ECCMode }),
 			flag("gpu_persistence_enabled", "1 if persistence mode is on.", func(d *model.GPU) *bool { return d.Values.Persistence }),
 			info("gpu_recovery_action_info", "What the driver says the GPU needs: none, gpu_reset, node_reboot and others, or the driver's number.", []string{"action"},

@@ -17,6 +17,20 @@ var nvlinkCollector = &Collector{
 			labeled(typeCounter, "type", "gpu_nvlink_errors_total",
 				"Errors on all links. Up to Hopper: replay, recovery, crc, and on some crc_data. From Blackwell: receive, symbol, link_integrity, transmit_discard, recovery, recovery_failed.",
 				func(d *model.GPU) map[string]float64 { return d.Values.NVLink.Errors }),
+			labeled(typeGauge, "type", "gpu_nvlink_bit_error_ratio", "Bit errors of the worst link, effective (after correction) and symbol. From Blackwell."+readRarely,
+				func(d *model.GPU) map[string]float64 { return d.Values.Wear.BitErrorRatio }),
+			info("gpu_fabric_info", "GPUs reach each other over NVLink if they share both labels.", []string{"cluster_uuid", "clique"}, func(d *model.GPU) []string {
+				if fabric := model.OrZero(d.Values.Fabric); fabric.Clique != nil {
+					return []string{fabric.Cluster, strconv.FormatUint(uint64(*fabric.Clique), 10)}
+				}
+				return nil
+			}),
+			custom(typeGauge, "gpu_fabric_problem", "1 for each problem that the fabric reports: degraded_mode, degraded_bandwidth, limited_capacity, route_recovery, "+
+				"route_unhealthy, access_timeout_recovery, incorrect_configuration.", []string{"problem"}, func(d *model.GPU, s series) {
+				for _, problem := range model.OrZero(d.Values.Fabric).Problems {
+					s.add(1, problem)
+				}
+			}),
 			flag("gpu_c2c_enabled", "1 if the GPU reaches its CPU over NVLink-C2C. Its PCIe link is then not judged.", func(d *model.GPU) *bool { return d.C2C }),
 			stateSet("gpu_fabric_state", "The GPU's registration with the NVSwitch fabric.", model.FabricStates, func(d *model.GPU) string {
 				if d.Values.Fabric == nil {
@@ -30,7 +44,7 @@ var nvlinkCollector = &Collector{
 				add(&d.Values.NVLink.Links[i], strconv.Itoa(link.Number))
 			}
 		},
-			flag("gpu_nvlink_up", "1 if the link is active or asleep.", func(l *model.NVLink) *bool { return &l.Up }),
+			flag("gpu_nvlink_up", "1 if the link can carry traffic, or is asleep.", func(l *model.NVLink) *bool { return &l.Up }),
 			gauge("gpu_nvlink_link_speed_bytes_per_second", "Speed of the link in one direction."+eachLink, func(l *model.NVLink) *float64 { return l.Speed }),
 			labeled(typeCounter, "direction", "gpu_nvlink_link_bytes_total", "Payload moved over the link."+eachLink, func(l *model.NVLink) map[string]float64 { return l.Bytes }),
 			labeled(typeCounter, "type", "gpu_nvlink_link_errors_total", "Errors on the link."+eachLink, func(l *model.NVLink) map[string]float64 { return l.Errors }),
@@ -41,6 +55,7 @@ var nvlinkCollector = &Collector{
 			}
 		},
 			flag("gpu_c2c_link_up", "1 if the C2C link is active.", func(l model.C2CLink) *bool { return &l.Up }),
+			labeled(typeCounter, "type", "gpu_c2c_link_errors_total", "Errors on the C2C link: crc, replay and back_to_back_replay.", func(l model.C2CLink) map[string]float64 { return l.Errors }),
 			gauge("gpu_c2c_link_speed_bytes_per_second", "Speed of a C2C link that is active.", func(l model.C2CLink) *float64 { return l.Speed }),
 		),
 	},

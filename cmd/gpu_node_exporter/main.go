@@ -43,6 +43,8 @@ func main() {
 		err = nvml.Main()
 	} else if len(os.Args) == 2 && os.Args[1] == stress.Child.Command {
 		err = copier.Main()
+	} else if len(os.Args) == 4 && os.Args[1] == gpu.KeeperCommand {
+		err = nvml.Keep(os.Args[2], os.Args[3])
 	} else {
 		err = run(os.Args[1:])
 	}

@@ -98,7 +98,7 @@ func serve(common *commonFlags, f *serveFlags) error {
 	options.Monitor = monitor.Start(ctx, config, logger)
 	defer stopWithin(stopTimeout, options.Monitor.Stop)
 
-	httpServer := &http.Server{Handler: web.New(options), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute}
+	httpServer := &http.Server{Handler: web.New(options), ReadTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute}
 	failed := make(chan error, 1)
 	go func() { failed <- toolkit.ListenAndServe(httpServer, f.web, toolkitLogger) }()
 	select {

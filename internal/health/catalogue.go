@@ -10,22 +10,24 @@ import (
 
 // These checks are causes of others.
 const (
-	gpuOffBus           = "gpu_off_bus"
-	gpuMissing          = "gpu_missing"
-	gpuBARUnassigned    = "gpu_bar_unassigned"
-	gpuFirmwareMissing  = "gpu_firmware_missing"
-	gpuInitFailed       = "gpu_init_failed"
-	gpuDriverMissing    = "gpu_driver_missing"
-	gpuUnresponsive     = "gpu_unresponsive"
-	gpuXid              = "xid"
-	sxid                = "sxid"
-	gpuRecoveryAction   = "gpu_recovery_action"
-	gpuRowRemapFailed   = "gpu_row_remap_failed"
-	gpuECCUncorrectable = "gpu_ecc_uncorrectable"
-	gpuFabricFailed     = "fabric_failed"
-	gpuFabricNotStarted = "fabric_not_started"
-	rdmaDriverMissing   = "rdma_driver_missing"
-	rdmaPortDown        = "rdma_port_down"
+	gpuOffBus               = "gpu_off_bus"
+	gpuMissing              = "gpu_missing"
+	gpuBARUnassigned        = "gpu_bar_unassigned"
+	gpuFirmwareMissing      = "gpu_firmware_missing"
+	gpuInitFailed           = "gpu_init_failed"
+	gpuDriverMissing        = "gpu_driver_missing"
+	gpuUnresponsive         = "gpu_unresponsive"
+	gpuXid                  = "xid"
+	sxid                    = "sxid"
+	gpuRecoveryAction       = "gpu_recovery_action"
+	gpuRowRemapFailed       = "gpu_row_remap_failed"
+	gpuECCUncorrectable     = "gpu_ecc_uncorrectable"
+	gpuFabricFailed         = "fabric_failed"
+	gpuFabricNotStarted     = "fabric_not_started"
+	confidentialUnheldCheck = "confidential_no_persistence"
+	nvlinkDownCheck         = "nvlink_down"
+	rdmaDriverMissing       = "rdma_driver_missing"
+	rdmaPortDown            = "rdma_port_down"
 )
 
 // outOfReach are the ways in which a GPU cannot be used at all. The first that holds hides all else about it.
@@ -96,8 +98,9 @@ var Catalogue = []Check{
 		Name: gpuUnresponsive, Category: Driver, Severity: model.Critical, Needs: []Need{NVML},
 		judge:    judgeUnresponsive,
 		HiddenBy: []Cause{outOfReachBefore(gpuUnresponsive), InAlerts.by(gpuOffBus)},
-		Meaning: "The GPU is on the bus, but NVML has lost it, does not list it, or has not answered for 20 s. On all GPUs " +
-			"at once, the driver or its library hangs or crashes.",
+		Meaning: "The GPU is on the bus, but NVML has lost it, does not list it, or has not answered for 20 s. A late " +
+			"answer or a PCIe sample counts as an answer, and a start may take two minutes. If all GPUs are silent, the driver or " +
+			"its library hangs or crashes: that is one finding, with no device.",
 		Confirm: "`timeout 30 nvidia-smi -i ADDRESS` fails or hangs. Look for Xid 119 or 120.",
 		Remedies: []Remedy{
 			{action.RebootNode, "Drain the node and reboot it. Do not keep running `nvidia-smi`: each run may hang for good."},
@@ -114,19 +117,21 @@ var Catalogue = []Check{
 			"packages of the other version."}},
 	},
 	{
-		Name: gpuXid, Category: Hardware, Severity: model.Critical, Needs: []Need{KernelLog},
+		Name: gpuXid, Category: Hardware, Severity: model.Critical, Needs: []Need{KernelLog}, Forgettable: true,
 		judge:    judgeXids,
 		HiddenBy: []Cause{sameDevice.by(outOfReach...), InAlerts.by(gpuOffBus, sxid)},
 		Meaning: "An Xid calls for a reset, a reboot or the vendor. It holds until a reboot, a driver reload, or the " +
-			"recovery action's return to none. That the GPU answers is no recovery. An application's Xids, and non-fatal 144 " +
-			"to 150, never hold.",
+			"end of a recovery action that called for a reset. That the GPU answers is no recovery. An application's Xids, and " +
+			"non-fatal 144 to 150, never hold. One that is only to be looked into gives a warning.",
 		Confirm: "`dmesg | gpu_node_exporter logs -` tells the cause from the Xids that follow it.",
 		Remedies: []Remedy{
 			{action.ResetGPU, "Drain the GPU and reset it with `nvidia-smi -r -i ADDRESS`, or reboot. A reset leaves no " +
-				"trace unless the driver (565 or later) had named a recovery action; otherwise reload the driver to clear the " +
-				"finding."},
+				"trace unless the driver (565 or later) had named a recovery action; otherwise forget the GPU by its address " +
+				"to clear the finding."},
 			{action.RebootNode, "Drain the node and reboot it. If the fault returns, contact the vendor."},
 			{action.ContactVendor, "Drain the node, run `nvidia-bug-report.sh` and contact the vendor."},
+			{action.Investigate, "Look the Xid up in NVIDIA's catalogue, and contact the vendor if it returns. Forget the GPU by its " +
+				"address to clear the finding."},
 		},
 	},
 	{
@@ -141,8 +146,9 @@ var Catalogue = []Check{
 		Name: gpuRecoveryAction, Category: Hardware, Severity: model.Critical, Needs: []Need{NVML},
 		judge:    eachGPU(recoveryAction, model.TopicRecovery),
 		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid), InAlerts.by(gpuOffBus, sxid)},
-		Meaning:  "The driver says that the GPU needs a reset, a reboot or the like. It is a warning for `drain_p2p`.",
-		Confirm:  "`nvidia-smi -q -i ADDRESS | grep -i recovery`.",
+		Meaning: "The driver says that the GPU needs a reset, a reboot or the like. It is a warning for `drain_p2p` and " +
+			"`recover_imex_domain`, which end with no reset.",
+		Confirm: "`nvidia-smi -q -i ADDRESS | grep -i recovery`.",
 		Remedies: []Remedy{
 			{action.ResetGPU, "Drain the GPU and reset it with `nvidia-smi -r -i ADDRESS`, or reboot."},
 			{action.RebootNode, "Drain the node and reboot it. If the fault returns, contact the vendor."},
@@ -152,12 +158,30 @@ var Catalogue = []Check{
 		},
 	},
 	{
+		Name: "gpu_unavailable", Category: Hardware, Severity: model.Critical, Needs: []Need{NVML},
+		judge:    judgeUnavailable,
+		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid, gpuRecoveryAction), InAlerts.by(gpuOffBus, sxid)},
+		Meaning: "NVML sent the event with which the driver gives a GPU up, as after a fatal timeout. It needs no kernel log, " +
+			"and holds as an Xid does.",
+		Confirm:  "`nvidia-smi -q -i ADDRESS`, and `dmesg | gpu_node_exporter logs -`.",
+		Remedies: []Remedy{{action.RebootNode, "Drain the node and reboot it. If the fault returns, contact the vendor."}},
+	},
+	{
 		Name: gpuRowRemapFailed, Category: Hardware, Severity: model.Critical, Needs: []Need{NVML},
 		judge:    eachGPU(rowRemapFailed, model.TopicRemapping),
 		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid, gpuRecoveryAction)},
 		Meaning:  "A bad memory row could not be replaced. The flag never clears.",
 		Confirm:  "`nvidia-smi -q -d ROW_REMAPPER -i ADDRESS`.",
 		Remedies: []Remedy{{action.ContactVendor, "Have the vendor replace the GPU."}},
+	},
+	{
+		Name: "gpu_memory_failing", Category: Hardware, Severity: model.Critical, Needs: []Need{NVML},
+		judge:    eachGPU(memoryFailing, model.TopicWear, model.TopicRemapping),
+		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuRowRemapFailed)},
+		Meaning: "The GPU is past its SRAM error threshold, has memory that cannot be repaired, or has 512 rows remapped for " +
+			"uncorrectable errors or 63 pages retired. No reset clears that.",
+		Confirm:  "`nvidia-smi -q -d ECC,ROW_REMAPPER,PAGE_RETIREMENT -i ADDRESS`.",
+		Remedies: []Remedy{{action.ContactVendor, "Drain the node, run `nvidia-bug-report.sh` and have the vendor replace the GPU."}},
 	},
 	{
 		Name: gpuECCUncorrectable, Category: Hardware, Severity: model.Critical, Needs: []Need{NVML},
@@ -179,12 +203,21 @@ var Catalogue = []Check{
 	},
 	{
 		Name: gpuFabricNotStarted, Category: Fabric, Severity: model.Critical, Needs: []Need{NVML},
-		judge:    eachGPU(fabricNotStarted, model.TopicFabric),
+		judge:    judgeRegistration,
 		HiddenBy: []Cause{sameDevice.by(outOfReach...), InAlerts.by(gpuOffBus, gpuMissing, sxid)},
-		Meaning: "The GPU's registration with the fabric has not started, or is still in progress. That is normal for a few " +
+		Meaning: "The GPU's registration with the fabric has not started, or has been in progress for 30 s. That is normal for a few " +
 			"minutes after a boot.",
 		Confirm:  "`systemctl status nvidia-fabricmanager`.",
 		Remedies: []Remedy{{action.CheckFabric, "Start `nvidia-fabricmanager`. Its version must be the driver's."}},
+	},
+	{
+		Name: confidentialUnheldCheck, Category: Driver, Severity: model.Critical, Needs: []Need{NVML},
+		judge:    eachGPU(confidentialUnheld, model.TopicModes),
+		HiddenBy: []Cause{sameDevice.by(outOfReach...)},
+		Meaning: "Confidential computing is on and persistence mode is off. Such a GPU starts once for each reset, so it is " +
+			"lost when its last client leaves. The exporter stays attached meanwhile.",
+		Confirm:  "`nvidia-smi conf-compute -f`, and `systemctl status nvidia-persistenced`.",
+		Remedies: []Remedy{{action.FixConfig, "Start `nvidia-persistenced --uvm-persistence-mode` before anything else uses the GPUs."}},
 	},
 	{
 		Name: rdmaDriverMissing, Category: Driver, Severity: model.Critical, Needs: []Need{PCIBus},
@@ -211,7 +244,9 @@ var Catalogue = []Check{
 		Meaning: "A port that was seen active, or is expected, is down or its card is gone. A port that is down at first sight is " +
 			"a warning if its `link_downed` is above 0, or if it is on a GPU's nearest NIC and most like ports in that " +
 			"position are up. Any other is taken never to have been cabled. If the card's name has gone to another, the port " +
-			"is named by its address.",
+			"is named by its address. What may be meant is a warning at most: an interface that is set down, an Ethernet port beside " +
+			"InfiniBand, a guest's front-end VF, and a device that is gone while its drivers are there. That last is unknown where " +
+			"pods may take RDMA devices.",
 		Confirm: "`ibstat` or `rdma link`; `mlxlink -d DEVICE` gives the reason.",
 		Remedies: []Remedy{
 			{action.CheckCable, "Reseat the cable at both ends, check the switch port, then swap the cable. If it was " +
@@ -219,6 +254,7 @@ var Catalogue = []Check{
 			{action.PowerCycle, "Drain the node and power it off and on. If the card stays away, reseat it. If it was removed " +
 				"on purpose, forget it."},
 			{action.FixDriver, "Look in `dmesg` for why the card's driver gave it up, and load the driver again."},
+			{action.FixConfig, "Set the interface up with `ip link`. If it is to stay down, forget the port."},
 			{action.RebootNode, "Drain the node and reboot it: the NIC's firmware has failed."},
 			{action.CheckCooling, "Check the airflow over the card, which shuts down when too hot, and reboot."},
 		},
@@ -243,9 +279,9 @@ var Catalogue = []Check{
 	},
 	{
 		Name: "gpu_row_remap_pending", Category: Hardware, Severity: model.Warning, Needs: []Need{NVML},
-		judge:    eachGPU(rowRemapPending, model.TopicRemapping),
+		judge:    eachGPU(repairPending, model.TopicRemapping, model.TopicWear),
 		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid, gpuRecoveryAction, gpuRowRemapFailed, gpuECCUncorrectable)},
-		Meaning:  "A bad memory row or page stays in use until the next reset.",
+		Meaning:  "A bad memory row, page, bank or channel, or a bad TPC, stays in use until the next reset.",
 		Confirm:  "`nvidia-smi -q -d ROW_REMAPPER,PAGE_RETIREMENT -i ADDRESS`.",
 		Remedies: []Remedy{{action.ResetGPU, "Reset the GPU with `nvidia-smi -r -i ADDRESS` once its job has ended."}},
 	},
@@ -268,12 +304,38 @@ var Catalogue = []Check{
 		Remedies: []Remedy{{action.CheckPower, "Look for a failed supply or feed, a loose cable, or a power cap on the chassis."}},
 	},
 	{
+		Name: "gpu_hardware_slowdown", Category: Hardware, Severity: model.Warning, Needs: []Need{NVML},
+		judge:    judgeSlowdown,
+		HiddenBy: []Cause{sameDevice.by(outOfReach...)},
+		Meaning: "The hardware has been cutting the clocks at each reading for 10 s, and blames neither heat nor the power " +
+			"brake.",
+		Confirm:  "`nvidia-smi -q -d PERFORMANCE -i ADDRESS`, and the BMC's event log.",
+		Remedies: []Remedy{{action.CheckPower, "Check the GPU's power cables and supplies, then its cooling."}},
+	},
+	{
+		Name: "gpu_inforom_corrupt", Category: Hardware, Severity: model.Warning, Needs: []Need{NVML},
+		judge:    eachGPU(infoROMCorrupt, model.TopicInfoROM),
+		HiddenBy: []Cause{sameDevice.by(outOfReach...)},
+		Meaning:  "The InfoROM, which keeps the GPU's repairs and error counts, fails its checksum. It is checked hourly.",
+		Confirm:  "`nvidia-smi` warns of it.",
+		Remedies: []Remedy{{action.ContactVendor, "Run `nvidia-bug-report.sh` and contact the vendor."}},
+	},
+	{
 		Name: "gpu_mode_pending", Category: Hardware, Severity: model.Warning, Needs: []Need{NVML},
-		judge:    eachGPU(modePending, model.TopicModes),
+		judge:    eachGPU(modePending, model.TopicModes, model.TopicMIG),
 		HiddenBy: []Cause{sameDevice.by(outOfReach...)},
 		Meaning:  "A change of MIG or ECC mode waits for a reset.",
 		Confirm:  "`nvidia-smi --query-gpu=mig.mode.current,mig.mode.pending,ecc.mode.current,ecc.mode.pending --format=csv`.",
 		Remedies: []Remedy{{action.ResetGPU, "Reset the GPU with `nvidia-smi -r -i ADDRESS`, or set the mode back."}},
+	},
+	{
+		Name: "confidential_not_ready", Category: Driver, Severity: model.Warning, Needs: []Need{NVML},
+		judge:    eachGPU(confidentialNotReady, model.TopicConfidential),
+		HiddenBy: []Cause{sameDevice.by(outOfReach...)},
+		Meaning: "Confidential computing is on and the GPUs have not been set ready, so CUDA fails. That is normal until " +
+			"attestation has run.",
+		Confirm:  "`nvidia-smi conf-compute -grs`.",
+		Remedies: []Remedy{{action.FixConfig, "Attest the GPUs, or run `nvidia-smi conf-compute -srs 1`."}},
 	},
 	{
 		Name: "vgpu_unlicensed", Category: Driver, Severity: model.Warning, Needs: []Need{NVML},
@@ -285,14 +347,39 @@ var Catalogue = []Check{
 			"restart `nvidia-gridd`."}},
 	},
 	{
-		Name: "nvlink_down", Category: Fabric, Severity: model.Warning, Needs: []Need{NVML}, Forgettable: true,
-		judge:    eachGPU(nvlinkDown, model.TopicNVLink),
+		Name: nvlinkDownCheck, Category: Fabric, Severity: model.Warning, Needs: []Need{NVML}, Forgettable: true,
+		judge:    eachGPU(nvlinkDown, model.TopicNVLink, model.TopicMIG),
 		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid, gpuFabricFailed, gpuFabricNotStarted), linkedGPU.by(outOfReach...), InAlerts.by(gpuOffBus, gpuMissing, sxid)},
 		Meaning: "A link that was up is down, or the GPU has fewer up than most of its model on the node. MIG, which takes " +
 			"links down, gives no finding.",
 		Confirm: "`nvidia-smi nvlink -s -i ADDRESS`.",
 		Remedies: []Remedy{{action.ResetGPU, "Reset the GPUs or reboot. If the fault stays, contact the vendor. If a bridge " +
 			"was removed on purpose, forget the GPU."}},
+	},
+	{
+		Name: "fabric_degraded", Category: Fabric, Severity: model.Warning, Needs: []Need{NVML},
+		judge:    judgeFabricHealth,
+		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuFabricFailed, gpuFabricNotStarted, nvlinkDownCheck), InAlerts.by(gpuOffBus, gpuMissing, sxid)},
+		Meaning: "The GPU is on the fabric, but the driver reports less bandwidth, routes that are failing or a wrong set-up. " +
+			"Or it is in another clique than most GPUs of the node, and so cannot reach them by NVLink.",
+		Confirm:  "`nvidia-smi -q -i ADDRESS | grep -A16 Fabric`.",
+		Remedies: []Remedy{{action.CheckFabric, "Read the log of the fabric manager or the NVLink switch, and check the partition and its trunk links."}},
+	},
+	{
+		Name: "nvlink_bit_errors", Category: Fabric, Severity: model.Warning, Needs: []Need{NVML},
+		judge:    eachGPU(nvlinkBitErrors, model.TopicBitErrors),
+		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid, nvlinkDownCheck)},
+		Meaning:  "An NVLink lets more than one bit in 10¹² through wrong, after correction. NVLink 5 and later report this.",
+		Confirm:  "`nvidia-smi nvlink -e -i ADDRESS`.",
+		Remedies: []Remedy{{action.ContactVendor, "Run `nvidia-bug-report.sh` and have the vendor check the tray and its cable cartridge."}},
+	},
+	{
+		Name: "c2c_link_down", Category: Hardware, Severity: model.Warning, Needs: []Need{NVML},
+		judge:    judgeC2C,
+		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid)},
+		Meaning:  "On Grace, the GPU has fewer links to its CPU up than most GPUs like it on the node.",
+		Confirm:  "`nvidia-smi c2c -s -i ADDRESS`.",
+		Remedies: []Remedy{{action.PowerCycle, "Drain the node and power it off and on. If the fault stays, contact the vendor."}},
 	},
 	{
 		Name: "pcie_link_degraded", Category: Hardware, Severity: model.Warning, Needs: []Need{PCIBus},
@@ -356,10 +443,26 @@ var Catalogue = []Check{
 	{
 		Name: "persistence_mode_off", Category: Driver, Severity: model.Advice, Needs: []Need{NVML},
 		judge:    eachGPU(persistenceOff, model.TopicModes),
-		HiddenBy: []Cause{sameDevice.by(outOfReach...)},
+		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(confidentialUnheldCheck)},
 		Meaning:  "The GPU starts afresh whenever nothing holds it, which delays jobs and clears its volatile counts.",
 		Confirm:  "`nvidia-smi --query-gpu=persistence_mode --format=csv`.",
 		Remedies: []Remedy{{action.FixConfig, "Enable and start `nvidia-persistenced`."}},
+	},
+	{
+		Name: "power_limit_lowered", Category: Hardware, Severity: model.Advice, Needs: []Need{NVML},
+		judge:    eachGPU(powerLimitLowered, model.TopicPower),
+		HiddenBy: []Cause{sameDevice.by(outOfReach...)},
+		Meaning:  "The GPU's power limit is below its default, so under load it holds a job back.",
+		Confirm:  "`nvidia-smi -q -d POWER -i ADDRESS`.",
+		Remedies: []Remedy{{action.FixConfig, "Unless the limit is meant, raise it with `nvidia-smi -pl WATTS -i ADDRESS` or in the BMC."}},
+	},
+	{
+		Name: "ecc_disabled", Category: Hardware, Severity: model.Advice, Needs: []Need{NVML},
+		judge:    eachGPU(eccOff, model.TopicModes),
+		HiddenBy: []Cause{sameDevice.by(outOfReach...)},
+		Meaning:  "The GPU has ECC and it is off, so memory errors corrupt results unseen.",
+		Confirm:  "`nvidia-smi --query-gpu=ecc.mode.current --format=csv`.",
+		Remedies: []Remedy{{action.FixConfig, "Run `nvidia-smi -e 1 -i ADDRESS`, and reset the GPU."}},
 	},
 	{
 		Name: "firmware_mixed", Category: Hardware, Severity: model.Advice,

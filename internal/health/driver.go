@@ -7,19 +7,23 @@ import (
 	"gpu_node_exporter/internal/model/kernlog"
 )
 
+const nvidiaDriver = "nvidia"
+
 // silentOnBus returns the GPUs that are on the bus and should answer, but do not.
 func (v *view) silentOnBus() []*gpuView {
-	return slices.DeleteFunc(v.managedGPUs(), func(g *gpuView) bool { return g.answering() || g.bus == nil || v.released() })
+	return slices.DeleteFunc(v.managedGPUs(), func(g *gpuView) bool { return g.answering() || g.bus == nil })
 }
 
 func judgeGPUDriver(v *view, r *report) {
 	for _, g := range v.silentOnBus() {
 		switch driver := g.bus.Driver; {
+		case v.released(): // as for an upgrade, which unloads the driver
+			r.skip(g.address)
 		case g.bus.Failure != nil:
 			r.unknown(g.address, model.Unreadable)
 		case driver == "":
 			r.fault(g.address, "it is on the bus, and no driver is bound to it")
-		case driver != "nvidia":
+		case driver != nvidiaDriver:
 			r.fault(g.address, "it is bound to "+driver+", not to NVIDIA's driver")
 		}
 	}
@@ -43,7 +47,7 @@ func judgeDriverVersion(v *view, r *report) {
 func failedStart(kinds ...kernlog.Kind) func(*view, *report) {
 	return func(v *view, r *report) {
 		for _, g := range v.silentOnBus() {
-			if reason := v.whySilent(g); v.Events == nil || reason == skipped || reason == model.Starting {
+			if reason := v.whySilent(g); v.Events == nil || reason == skipped || reason == model.Starting || reason == model.Released {
 				r.skip(g.address)
 				continue
 			}

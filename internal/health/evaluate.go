@@ -94,7 +94,7 @@ func (v *view) unknown(gaps []gap, findings []model.Finding) []model.Unknown {
 func (v *view) up(findings []model.Finding) map[string]bool {
 	up := map[string]bool{}
 	for _, g := range v.managedGPUs() {
-		if g.answering() || v.whySilent(g) == model.NoAnswer {
+		if g.answering() || v.whySilent(g) == model.NoAnswer && !v.slow(g) {
 			up[g.address] = g.answering()
 		}
 	}

@@ -17,21 +17,25 @@ func judgeFirmware(v *view, r *report) {
 	}
 	var cards []card
 	for _, g := range v.managedGPUs() {
-		if g.answering() {
-			cards = append(cards, card{g.address, firmware{g.nvml.Model, g.nvml.VBIOS}})
-		} else if v.whySilent(g) != model.Released {
-			r.skip(g.address)
-		}
+		identity := model.OrZero(g.nvml).GPUIdentity
+		cards = append(cards, card{g.address, firmware{identity.Model, identity.VBIOS}})
 	}
-	if v.RDMA == nil {
+	if v.RDMA == nil || v.RDMA.Failure != nil {
 		r.skip(everyDevice)
 	}
 	for _, d := range model.OrZero(v.RDMA).Devices {
-		if !d.HostVF {
+		if !d.HostVF && d.PCIAddress != "" {
 			cards = append(cards, card{d.PCIAddress, firmware{d.BoardID, d.Firmware}})
 		}
 	}
-	cards = slices.DeleteFunc(cards, func(c card) bool { return c.address == "" || c.model == "" || c.version == "" })
+	unread := map[string]bool{}
+	cards = slices.DeleteFunc(cards, func(c card) bool {
+		if c.model == "" || c.version == "" {
+			unread[c.model] = true
+			r.skip(c.address)
+		}
+		return c.model == "" || c.version == ""
+	})
 	counts := map[firmware]int{}
 	for _, c := range cards {
 		counts[c.firmware]++
@@ -43,7 +47,9 @@ func judgeFirmware(v *view, r *report) {
 				usual = other
 			}
 		}
-		if usual != c.firmware {
+		if unread[c.model] {
+			r.skip(c.address)
+		} else if usual != c.firmware {
 			r.fault(c.address, fmt.Sprintf("it has firmware %s; others of %s have %s", c.version, c.model, usual.version))
 		}
 	}

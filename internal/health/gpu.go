@@ -9,11 +9,12 @@ import (
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/model/action"
 	"gpu_node_exporter/internal/model/xid"
-	"gpu_node_exporter/internal/sys/text"
 )
 
 // throttleWindow is how long throttling counts as growing after it was last seen to.
 const throttleWindow = time.Minute
+
+const slowdownGrace = 10 * time.Second
 
 // gpuJudge checks one GPU that answers. It returns nil if all is well, and need fill in only the evidence.
 type gpuJudge func(*view, *model.GPU) *model.Finding
@@ -57,26 +58,10 @@ func recoveryAction(_ *view, d *model.GPU) *model.Finding {
 	}
 	name, todo := xid.Recovery(*d.Values.RecoveryAction)
 	f := &model.Finding{Action: todo, Evidence: "the driver's recovery action is " + name}
-	if todo == action.RestartApp {
+	if todo == action.RestartApp || todo == action.CheckFabric {
 		f.Severity = model.Warning
 	}
 	return f
-}
-
-func rowRemapFailed(_ *view, d *model.GPU) *model.Finding {
-	return findingIf(model.OrZero(d.Values.RowRemapFailed), "a bad memory row could not be remapped")
-}
-
-func eccUncorrectable(_ *view, d *model.GPU) *model.Finding {
-	count := d.Values.VolatileECC[model.Uncorrected]
-	return findingIf(count > 0, text.Count(count, "uncorrectable ECC error")+" since the last reset")
-}
-
-func rowRemapPending(_ *view, d *model.GPU) *model.Finding {
-	if model.OrZero(d.Values.RowRemapPending) {
-		return &model.Finding{Evidence: "a bad memory row stays in use until the next reset"}
-	}
-	return findingIf(model.OrZero(d.Values.PageRetirementPending), "a bad memory page stays in use until the next reset")
 }
 
 func throttled(reason, why string) gpuJudge {
@@ -93,6 +78,18 @@ func throttled(reason, why string) gpuJudge {
 		}
 		return &model.Finding{Evidence: evidence}
 	}
+}
+
+// judgeSlowdown asks for repeats, since the hardware also sets this reason for an instant when clocks change.
+func judgeSlowdown(v *view, r *report) {
+	eachGPU(func(v *view, d *model.GPU) *model.Finding {
+		since := v.memory.Boot.Devices[d.Address].SlowedSince
+		if v.within(slowdownGrace, since) {
+			r.skip(d.Address)
+			return nil
+		}
+		return findingIf(!since.IsZero(), "the hardware keeps slowing it down, and gives no reason")
+	}, model.TopicThrottling)(v, r)
 }
 
 func modePending(_ *view, d *model.GPU) *model.Finding {
@@ -117,7 +114,22 @@ func unlicensed(_ *view, d *model.GPU) *model.Finding {
 	return &model.Finding{Evidence: strings.TrimSpace(license.Product + " is unlicensed, so the driver will slow it down")}
 }
 
+func isFalse(value *bool) bool { return value != nil && !*value }
+
+func powerLimitLowered(_ *view, d *model.GPU) *model.Finding {
+	limit, usual := model.OrZero(d.Values.PowerLimitWatts), model.OrZero(d.Values.DefaultPowerLimitWatts)
+	return findingIf(limit > 0 && limit < usual, fmt.Sprintf("its power is limited to %g W, of a default %g W", limit, usual))
+}
+
+func confidentialUnheld(v *view, d *model.GPU) *model.Finding {
+	return findingIf(v.GPU.Confidential && isFalse(d.Values.Persistence),
+		"confidential computing is on and persistence mode is off, so it will need a reset once its last client leaves")
+}
+
+func confidentialNotReady(_ *view, d *model.GPU) *model.Finding {
+	return findingIf(isFalse(d.Values.AcceptsWork), "confidential computing is on and it has not been set ready, so CUDA fails")
+}
+
 func persistenceOff(_ *view, d *model.GPU) *model.Finding {
-	off := d.Values.Persistence != nil && !*d.Values.Persistence
-	return findingIf(off, "persistence mode is off, so the GPU starts afresh whenever nothing holds it")
+	return findingIf(isFalse(d.Values.Persistence), "persistence mode is off, so the GPU starts afresh whenever nothing holds it")
 }

@@ -28,7 +28,10 @@ func (v *view) switchedPaths() []model.Path {
 	if v.Virtual() {
 		return nil
 	}
-	return slices.DeleteFunc(v.gpuDirectPaths(), func(path model.Path) bool { return path.Class > model.PXB })
+	return slices.DeleteFunc(v.gpuDirectPaths(), func(path model.Path) bool {
+		// On Grace, NVIDIA's own set-up has ACS redirect and the IOMMU translate.
+		return path.Class > model.PXB || v.AttachedByC2C(v.PCI.Endpoint(path.GPU))
+	})
 }
 
 func judgeGPUDirect(v *view, r *report) {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/model/action"
 	"gpu_node_exporter/internal/model/kernlog"
 )
 
@@ -22,11 +23,12 @@ type Scope struct {
 
 func (s *Scope) by(checks ...string) Cause { return Cause{checks, s} }
 
-// hidden reports whether another finding explains this one. None hides a graver one.
+// hidden reports whether another finding explains this one. None hides a graver one, and a mere suspicion hides nothing.
 func (v *view) hidden(effect model.Finding, findings []model.Finding) bool {
 	for _, cause := range Lookup(effect.Check).HiddenBy {
 		if slices.ContainsFunc(findings, func(f model.Finding) bool {
-			return slices.Contains(cause.Checks, f.Check) && f.Severity.Rank() <= effect.Severity.Rank() && cause.Scope.covers(v, f, effect)
+			return slices.Contains(cause.Checks, f.Check) && f.Severity.Rank() <= effect.Severity.Rank() &&
+				f.Action != action.Investigate && cause.Scope.covers(v, f, effect)
 		}) {
 			return true
 		}
@@ -37,8 +39,9 @@ func (v *view) hidden(effect model.Finding, findings []model.Finding) bool {
 // InAlerts is for a cause anywhere on the node. That is only likely, so both findings are shown, and Alertmanager sends one.
 var InAlerts = &Scope{"anywhere on the node, in notifications only", func(*view, model.Finding, model.Finding) bool { return false }}
 
-var sameDevice = &Scope{"on the same device", func(_ *view, cause, effect model.Finding) bool {
-	return effect.Device != "" && cause.Device == effect.Device
+var sameDevice = &Scope{"on the same device", func(v *view, cause, effect model.Finding) bool {
+	everyGPU := cause.Check == gpuUnresponsive && cause.Device == ""
+	return effect.Device != "" && cause.Device == effect.Device || everyGPU && v.gpuAt(effect.Device) != nil
 }}
 
 var sameCard = &Scope{"on its card", func(_ *view, cause, effect model.Finding) bool {

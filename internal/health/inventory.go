@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-)
 
-// ForgetAll in Options.Forget stands for every part that is not working now.
-const ForgetAll = "all"
+	"gpu_node_exporter/internal/model"
+)
 
 // recognize decides whether a stored inventory is this machine's, or came with a cloned image.
 func (l learner) recognize() {
@@ -49,7 +48,7 @@ func (l learner) recognize() {
 	case shares, sameMachine && complete, len(known) == 0 && (complete || len(stored.GPUs)+len(stored.Ports) == 0):
 		m.Inventory.adopt(stored)
 		m.StoredInventory = nil
-	case complete:
+	case complete && (len(present) > 0 || len(stored.NICGUIDs) == 0 || len(l.cardsWithoutRDMA()) == 0): // whose GUIDs may yet come
 		m.StoredInventory = nil
 	}
 }
@@ -83,46 +82,6 @@ func withPorts(list []KnownPort, more ...KnownPort) []KnownPort {
 		}
 	}
 	return list
-}
-
-// forget drops parts from memory. Those that work are learned again at once.
-func (l learner) forget() {
-	if len(l.options.Forget) == 0 {
-		return
-	}
-	named := func(names ...string) bool {
-		return slices.ContainsFunc(l.options.Forget, func(name string) bool {
-			// Addresses are often copied from nvidia-smi, in capitals.
-			return strings.EqualFold(name, ForgetAll) ||
-				name != "" && slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(name, other) })
-		})
-	}
-	namedPort := func(p KnownPort) bool { return named(p.Address, p.Device, p.name()) }
-	m := &l.memory
-	for _, i := range []*Inventory{&m.Inventory, m.StoredInventory} {
-		if i != nil {
-			i.GPUs = slices.DeleteFunc(i.GPUs, func(g KnownGPU) bool { return named(g.Address, g.UUID) })
-			i.Ports = slices.DeleteFunc(i.Ports, namedPort)
-		}
-	}
-	m.Boot.Held = slices.DeleteFunc(m.Boot.Held, func(f HeldFinding) bool {
-		check := Lookup(f.Check)
-		return check != nil && check.Forgettable && named(f.Device, f.PCIAddress)
-	})
-	if l.Events != nil {
-		for _, entry := range l.Events.Entries {
-			if named(entry.Address) && !l.PCI.Lists(entry.Address) {
-				m.Boot.Update(entry.Address, func(d *DeviceMemory) { d.AnsweredAfter = l.Events.Serial })
-			}
-		}
-	}
-	for _, p := range l.ports {
-		if namedPort(p.known) {
-			m.Inventory.UnusedPorts = withPorts(m.Inventory.UnusedPorts, p.known)
-			m.Boot.PortBaselines = slices.DeleteFunc(m.Boot.PortBaselines, func(b PortBaseline) bool { return b.same(p.known) })
-			m.Boot.PortBaselines = append(m.Boot.PortBaselines, PortBaseline{KnownPort: p.known, LinkDowned: p.Counters[linkDowned]})
-		}
-	}
 }
 
 // learnGPUs matches the GPUs on the bus with those of the inventory, and counts them.
@@ -210,7 +169,7 @@ func (v *view) knownAs(g *gpuView) *KnownGPU {
 }
 
 func (l learner) learnPorts() {
-	known := l.memory.Inventory.Ports
+	known := slices.DeleteFunc(l.memory.Inventory.Ports, l.reconfigured)
 	for _, p := range l.ports {
 		if p.Active() {
 			l.memory.Inventory.UnusedPorts = slices.DeleteFunc(l.memory.Inventory.UnusedPorts, p.known.same)
@@ -228,4 +187,11 @@ func (l learner) learnPorts() {
 		return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(a.name(), b.name()))
 	})
 	l.memory.Inventory.Ports = known
+}
+
+// reconfigured reports whether a port is gone because its card shows other ports now: those of a bond, or in switchdev mode.
+func (v *view) reconfigured(k KnownPort) bool {
+	return k.Address != "" && !hasPort(v.ports, k) && slices.ContainsFunc(v.ports, func(p portView) bool {
+		return p.known.Address == k.Address || p.Bonded && model.PCISlot(p.known.Address) == model.PCISlot(k.Address)
+	})
 }

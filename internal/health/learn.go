@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -21,6 +22,7 @@ func learn(s *model.Snapshot, before Memory, options Options) *view {
 	l.learnPorts()
 	l.learnAnswers()
 	l.learnRecoveries()
+	l.learnPassingStates()
 	l.learnThrottling()
 	l.learnLinkSpeeds()
 	l.learnPCIeErrors()
@@ -40,33 +42,66 @@ func (l learner) learnRecoveries() {
 	if l.GPU == nil || l.Events == nil {
 		return
 	}
-	boot := &l.memory.Boot
-	reloadedUnseen := boot.DriverUnloaded && l.GPU.State != model.NVMLNoDriver && l.Events.LogFailure != nil
-	boot.DriverUnloaded = l.GPU.State == model.NVMLNoDriver && len(l.GPU.Devices) > 0
-	if reloadedUnseen {
-		boot.DriverReloadedAfter = l.Events.Serial
-	}
+	l.learnReload()
 	for _, g := range l.gpus {
 		if g.answering() && g.nvml.Values.RecoveryAction != nil {
-			boot.Update(g.address, func(d *DeviceMemory) { l.learnRecoveryAction(g, d) })
+			l.memory.Boot.Update(g.address, func(d *DeviceMemory) { l.learnRecoveryAction(g, d) })
 		}
 	}
 }
 
+func (l learner) learnReload() {
+	boot, unloaded := &l.memory.Boot, l.GPU.State == model.NVMLNoDriver
+	wasUnloaded := boot.DriverUnloaded
+	boot.DriverUnloaded = unloaded && (wasUnloaded || len(l.GPU.Devices) > 0)
+	switch {
+	case unloaded || l.Events.LogFailure == nil:
+	case !l.GPU.DriverUnloadedAt.IsZero():
+		for _, entry := range l.Events.Entries {
+			if entry.Active != nil && entry.Active.At.Before(l.GPU.DriverUnloadedAt) {
+				boot.DriverReloadedAfter = max(boot.DriverReloadedAfter, entry.Active.Serial)
+			}
+		}
+	case wasUnloaded: // before this process started
+		boot.DriverReloadedAfter = l.Events.Serial
+	}
+}
+
 func (l learner) learnRecoveryAction(g *gpuView, d *DeviceMemory) {
-	wasRecovering := d.Recovering
-	d.Recovering = *g.nvml.Values.RecoveryAction != 0
-	if d.Recovering {
+	if number := *g.nvml.Values.RecoveryAction; number != 0 {
+		if xid.EndsOnlyByReset(number) {
+			d.RecoveringAfter = l.Events.Serial
+		}
 		return
 	}
-	if wasRecovering {
-		d.RecoveredAfter = l.Events.Serial
-	}
+	// What was logged since the action was last seen may have come after the reset.
+	d.RecoveredAfter = max(d.RecoveredAfter, d.RecoveringAfter)
+	d.RecoveringAfter = 0
 	// A reset writes nothing to the log, but the action that Xid 154 asked for is none again.
 	for _, entry := range l.activeFaults(kernlog.Xid) {
 		if entry.Address == g.address && entry.Code == xid.RecoveryActionChanged {
 			d.RecoveredAfter = max(d.RecoveredAfter, entry.Active.Serial)
 		}
+	}
+}
+
+// learnPassingStates times what is a fault only if it lasts.
+func (l learner) learnPassingStates() {
+	if l.GPU == nil {
+		return
+	}
+	since := func(earlier time.Time, holds bool) time.Time {
+		if !holds {
+			return time.Time{}
+		}
+		return cmp.Or(earlier, l.Time)
+	}
+	for _, g := range l.gpus {
+		values := model.OrZero(g.nvml).Values
+		l.memory.Boot.Update(g.address, func(d *DeviceMemory) {
+			d.RegisteringSince = since(d.RegisteringSince, model.OrZero(values.Fabric).State == model.FabricInProgress)
+			d.SlowedSince = since(d.SlowedSince, slices.Contains(values.ThrottledNow, model.ReasonHardware))
+		})
 	}
 }
 

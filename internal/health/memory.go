@@ -78,8 +78,11 @@ type DeviceMemory struct {
 	// AnsweredAfter and RecoveredAfter are the serials of the last events before a GPU did so.
 	AnsweredAfter  uint64 `json:"answered_after,omitempty"`
 	RecoveredAfter uint64 `json:"recovered_after,omitempty"`
-	// Recovering is set while NVML names a recovery action.
-	Recovering bool `json:"recovering,omitempty"`
+	// RecoveringAfter is the serial when NVML last named a recovery action that only a reset ends.
+	RecoveringAfter uint64 `json:"recovering_after,omitempty"`
+	// These two say since when each reading has shown the fabric's registration in progress, or a slowdown with no reason given.
+	RegisteringSince time.Time `json:"registering_since,omitzero"`
+	SlowedSince      time.Time `json:"slowed_since,omitzero"`
 	// SlowSpeedUnderLoad is that of a GPU's link, in transfers per second, until it is seen at full speed.
 	SlowSpeedUnderLoad float64 `json:"slow_speed_under_load,omitempty"`
 	// These two count seconds.
@@ -122,6 +125,7 @@ func Restore(inventory Inventory, boot BootMemory) Memory {
 	m := Memory{StoredInventory: &inventory, Boot: boot}.clone()
 	for address, d := range m.Boot.Devices {
 		d.ThermalSlowdown.Observed, d.PowerBrake.Observed, d.NonFatalErrors.Observed, d.RootNonFatalErrors.Observed = false, false, false, false
+		d.RegisteringSince, d.SlowedSince = time.Time{}, time.Time{}
 		m.Boot.Devices[address] = d
 	}
 	return m

@@ -13,9 +13,18 @@ import (
 const nicFaultWindow = time.Hour
 
 func judgeVerbs(v *view, r *report) {
+	for _, address := range v.unreadCards() {
+		r.unknown(address, model.Unreadable)
+	}
+	if v.anyPortUnread() && !slices.ContainsFunc(v.ports, func(p portView) bool { return p.Active() && p.card.Verbs == model.VerbsPresent }) {
+		r.unknown("", model.Unreadable)
+	}
 	for _, p := range v.ports {
 		f := model.Finding{Device: cmp.Or(p.card.PCIAddress, p.card.Name), PCIAddress: p.card.PCIAddress}
 		switch {
+		case p.State == "":
+			r.unknown(f.Device, model.Unreadable)
+			continue
 		case !p.Active():
 			continue
 		case p.card.Verbs == model.VerbsNoModule:

@@ -33,14 +33,20 @@ func judgePCIeErrors(v *view, r *report) {
 	logged := slices.Concat(v.activeFaults(kernlog.AERFatal), v.activeFaults(kernlog.AERNonFatal))
 	for root, addresses := range v.belowRootPorts() {
 		var own pcieErrors
+		unread := false
 		for _, address := range addresses {
 			device := v.PCI.Devices[address]
 			errs := v.countPCIeErrors(device.Errors, v.memory.Boot.Devices[address].NonFatalErrors, logged, address)
 			errs.report(r, address, "it reported")
 			own.fatal, own.nonFatal = own.fatal+errs.fatal, own.nonFatal+errs.nonFatal
 			if device.ErrorsUnreadable {
+				unread = true
 				r.unknown(address, model.Unreadable)
 			}
+		}
+		if unread { // the error may be that device's
+			r.unknown(root, model.Unreadable)
+			continue
 		}
 		// A device that fails badly cannot count its own error; the root port still does.
 		total := v.countPCIeErrors(v.PCI.Devices[root].RootErrors, v.memory.Boot.Devices[root].RootNonFatalErrors, logged, addresses...)

@@ -37,31 +37,33 @@ func judgeGuestWidths(v *view, r *report) {
 		if device.Dead || v.AttachedByC2C(endpoint) {
 			continue
 		}
-		widths, complete := v.widthsLike(endpoint)
-		switch usual := reachedByMost(widths); {
+		switch {
 		case device.LinkUnreadable:
 			r.unknown(device.Address, model.Unreadable)
-		case device.Width == nil, !complete:
+		case device.Width == nil:
 			r.skip(device.Address)
-		case *device.Width < usual:
-			r.fault(device.Address, fmt.Sprintf("its link runs at x%g, and those of most devices like it at x%g", *device.Width, usual))
+		default:
+			if usual := v.widthsLike(endpoint).usual(r, device.Address, *device.Width); *device.Width < usual {
+				r.fault(device.Address, fmt.Sprintf("its link runs at x%g, and those of most devices like it at x%g", *device.Width, usual))
+			}
 		}
 	}
 }
 
-// widthsLike returns those of the devices of the same model and best width, and whether all could be read.
-func (v *view) widthsLike(endpoint model.Endpoint) (widths []float64, complete bool) {
+// widthsLike returns those of the devices of the same model and best width.
+func (v *view) widthsLike(endpoint model.Endpoint) *peerValues {
+	widths := &peerValues{}
 	best := model.OrZero(v.PCI.Devices[endpoint.Address].MaxWidth)
 	for _, other := range v.PCI.Endpoints {
 		switch device := v.PCI.Devices[other.Address]; {
 		case other.ID != endpoint.ID || other.ID == "":
 		case device.LinkUnreadable:
-			return nil, false
+			widths.add(nil)
 		case device.Width != nil && model.OrZero(device.MaxWidth) == best:
-			widths = append(widths, *device.Width)
+			widths.add(device.Width)
 		}
 	}
-	return widths, true
+	return widths
 }
 
 // judgeLink compares a link with what both its ends support.

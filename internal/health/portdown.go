@@ -13,20 +13,44 @@ import (
 
 const linkDowned = "link_downed"
 
+// maxFrontEndPorts is how many Ethernet ports a guest may have without their being a compute fabric.
+const maxFrontEndPorts = 2
+
 func judgeDownPorts(v *view, r *report) {
 	v.noteUnreadPorts(r)
 	gone, expected := v.gonePorts(), v.expectPorts()
+	if v.anyPortUnread() {
+		r.skip("")
+	}
+	if expected.shortfall <= 0 && expected.shortfall+expected.inPods > 0 {
+		r.unknown("", model.NoPrivilege)
+	}
 	named := 0
 	for _, k := range gone {
+		if v.cardUnread(k.Address) { // so it may be a guest's or a pod's
+			r.unknown(k.name(), model.Unreadable)
+			named++
+			continue
+		}
+		if slices.Contains(v.takenByPods(), k.Address) && len(v.faultsOfNIC(k.Address, kernlog.NICHealth)) == 0 {
+			r.unknown(k.name(), model.NoPrivilege)
+			continue
+		}
+		if v.anyPortUnread() {
+			r.skip(k.name())
+		}
 		if expected.covers(k) && expected.shortfall <= 0 {
 			continue
 		}
 		if expected.covers(k) {
 			named++
 		}
-		r.add(v.gonePort(k))
+		r.add(v.withLoggedCause(v.gonePort(k, expected)))
 	}
 	for _, p := range v.ports {
+		if _, counted := p.Counters[linkDowned]; p.State == model.PortDown && (v.anyPortUnread() || !counted && p.CountersUnreadable) {
+			r.skip(p.known.name())
+		}
 		if p.State != model.PortDown || expected.covers(p.known) && expected.shortfall <= 0 {
 			continue
 		}
@@ -47,6 +71,8 @@ type portExpectation struct {
 	covers func(KnownPort) bool
 	// shortfall is how many more should be up, and down how many of those that it covers are down.
 	shortfall, down int
+	// inPods is how many are taken to be up, out of our sight.
+	inPods int
 }
 
 func (v *view) expectPorts() portExpectation {
@@ -67,7 +93,21 @@ func (v *view) expectPorts() portExpectation {
 			e.shortfall--
 		}
 	}
+	e.inPods = len(v.takenByPods())
+	e.shortfall -= e.inPods
 	return e
+}
+
+func (v *view) cardUnread(address string) bool {
+	return address != "" && (v.PCI.Unlistable() || slices.Contains(v.PCI.Unidentified, address) || model.OrZero(v.PCI.Devices[address]).Failure != nil)
+}
+
+// takenByPods returns the cards whose RDMA devices may be in other network namespaces, where sysfs does not show them.
+func (v *view) takenByPods() []string {
+	if !v.RDMA.ExclusiveNamespaces {
+		return nil
+	}
+	return v.drivenWithoutRDMA()
 }
 
 // gonePorts returns the ports that have been active and are no longer there.
@@ -80,7 +120,7 @@ func (v *view) gonePorts() []KnownPort {
 	})
 }
 
-func (v *view) gonePort(k KnownPort) model.Finding {
+func (v *view) gonePort(k KnownPort, expected portExpectation) model.Finding {
 	// Its name may be another card's by now.
 	if slices.ContainsFunc(v.ports, func(p portView) bool { return p.known.name() == k.name() }) {
 		k.Device = cmp.Or(k.Address, k.Device)
@@ -90,7 +130,12 @@ func (v *view) gonePort(k KnownPort) model.Finding {
 	if k.Address != "" && !v.PCI.Lists(k.Address) {
 		f.Action, f.Evidence = action.PowerCycle, "it was active before, and its card is no longer on the bus"
 	}
-	return v.withLoggedCause(f)
+	// A cloud takes a guest's front-end VF away while it services the host.
+	frontEndVF := v.Host.Virtual && !k.InfiniBand && len(v.memory.Inventory.Ports) <= maxFrontEndPorts && !expected.covers(k)
+	if frontEndVF || !v.onComputeFabric()(k) || slices.Contains(v.drivenWithoutRDMA(), k.Address) {
+		f.Severity = model.Warning
+	}
+	return f
 }
 
 // downPort is nil for a port that may never have been cabled.
@@ -107,14 +152,14 @@ func (v *view) downPort(p portView, expected portExpectation) *model.Finding {
 	}
 	switch downs := p.Counters[linkDowned]; {
 	case slices.ContainsFunc(v.memory.Inventory.Ports, p.known.same):
-		return new(portFinding(p.known, "it was active before and "+state))
+		return v.neededPort(p, "it was active before and "+state)
 	case expected.covers(p.known) && expected.down <= expected.shortfall:
-		return new(portFinding(p.known, "it is expected to be active and "+state))
+		return v.neededPort(p, "it is expected to be active and "+state)
 	case expected.covers(p.known):
 		return nil
 	case downs > baseline.LinkDowned:
 		return warning(fmt.Sprintf("it %s, and has lost its link %s", state, text.Count(downs, "time")))
-	case slices.ContainsFunc(v.memory.Inventory.UnusedPorts, p.known.same):
+	case slices.ContainsFunc(v.memory.Inventory.UnusedPorts, p.known.same), p.SetDown, v.anyPortUnread():
 		return nil
 	}
 	for _, group := range v.rails() {
@@ -125,13 +170,22 @@ func (v *view) downPort(p portView, expected portExpectation) *model.Finding {
 	return nil
 }
 
+// neededPort is critical for a port of the compute fabric, unless somebody meant it to be down.
+func (v *view) neededPort(p portView, evidence string) *model.Finding {
+	f := portFinding(p.known, evidence)
+	if p.SetDown {
+		f.Evidence, f.Action = evidence+", because "+p.Netdev+" was set down", action.FixConfig
+	}
+	if p.SetDown || !v.onComputeFabric()(p.known) {
+		f.Severity = model.Warning
+	}
+	return &f
+}
+
 // withLoggedCause adds what the port's NIC has logged, which also says better what to do.
 func (v *view) withLoggedCause(f model.Finding) model.Finding {
 	for _, kind := range []kernlog.Kind{kernlog.NICHealth, kernlog.NICModuleError, kernlog.NICTemperature} {
-		for _, entry := range v.nicFaults(kind) {
-			if entry.Address != f.PCIAddress || !v.PCI.Lists(entry.Address) {
-				continue
-			}
+		for _, entry := range v.faultsOfNIC(f.PCIAddress, kind) {
 			f.Evidence, f.Action = f.Evidence+"; "+quote(entry), entry.Active.Action
 			if kind == kernlog.NICHealth {
 				f.Severity = model.Critical
@@ -139,4 +193,8 @@ func (v *view) withLoggedCause(f model.Finding) model.Finding {
 		}
 	}
 	return f
+}
+
+func (v *view) faultsOfNIC(address string, kind kernlog.Kind) []model.LoggedFault {
+	return slices.DeleteFunc(v.nicFaults(kind), func(entry model.LoggedFault) bool { return entry.Address != address || !v.PCI.Lists(address) })
 }

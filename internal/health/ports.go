@@ -35,6 +35,11 @@ func (v *view) noteUnreadPorts(r *report) {
 	}
 }
 
+// anyPortUnread is for what goes by counts or by like ports.
+func (v *view) anyPortUnread() bool {
+	return v.RDMA.Failure != nil || slices.ContainsFunc(v.ports, func(p portView) bool { return p.State == "" || p.LinkLayer == "" })
+}
+
 func judgeSubnetManager(v *view, r *report) {
 	v.noteUnreadPorts(r)
 	for _, p := range v.ports {
@@ -51,14 +56,16 @@ func judgePortRates(v *view, r *report) {
 	for _, p := range v.ports {
 		switch {
 		case !p.Active():
-		case p.Rate == nil:
+		case p.Rate == nil, p.LinkLayer == "":
 			r.skip(p.known.name())
 		case want > 0 && covers(p):
 			if *p.Rate < want {
 				r.add(portFinding(p.known, fmt.Sprintf("it runs at %g Gb/s, and %g is expected", gigabits(*p.Rate), gigabits(want))))
 			}
+		case p.card.BoardID == "":
+			r.skip(p.known.name())
 		default:
-			if usual := reachedByMost(v.ratesLike(p)); *p.Rate < usual {
+			if usual := v.ratesLike(p).usual(r, p.known.name(), *p.Rate); *p.Rate < usual {
 				r.add(portFinding(p.known, fmt.Sprintf("it runs at %g Gb/s, and most ports like it at %g", gigabits(*p.Rate), gigabits(usual))))
 			}
 		}
@@ -66,17 +73,43 @@ func judgePortRates(v *view, r *report) {
 }
 
 // ratesLike returns the rates of the active ports that have the same board and link layer.
-func (v *view) ratesLike(p portView) (rates []float64) {
+func (v *view) ratesLike(p portView) *peerValues {
+	rates := &peerValues{}
 	for _, other := range v.ports {
-		if other.Active() && other.Rate != nil && other.LinkLayer == p.LinkLayer && other.card.BoardID == p.card.BoardID && p.card.BoardID != "" {
-			rates = append(rates, *other.Rate)
+		switch {
+		case other.card.BoardID != p.card.BoardID:
+		case other.State == "" || other.LinkLayer == "":
+			rates.add(nil)
+		case other.Active() && other.LinkLayer == p.LinkLayer:
+			rates.add(other.Rate)
+		}
+	}
+	for _, address := range slices.Concat(v.unreadCards(), v.takenByPods()) {
+		if v.PCI.Endpoint(address).ID == v.PCI.Endpoint(p.known.Address).ID {
+			rates.add(nil)
 		}
 	}
 	return rates
 }
 
+// unreadCards returns the addresses of the RDMA devices that did not answer.
+func (v *view) unreadCards() (addresses []string) {
+	for _, nic := range v.PCI.Of(model.KindNIC) {
+		if slices.ContainsFunc(nic.RDMANames, v.deviceFailed) {
+			addresses = append(addresses, nic.Address)
+		}
+	}
+	return addresses
+}
+
 func judgeStuckCounters(v *view, r *report) {
+	for _, address := range v.unreadCards() {
+		r.skip(address)
+	}
 	for _, p := range v.ports {
+		if p.CountersUnreadable {
+			r.skip(p.known.name())
+		}
 		// Waiting is no error, and traffic is the one thing that may well reach a maximum.
 		stuck := slices.DeleteFunc(slices.Clone(p.StuckCounters), func(name string) bool {
 			return name == "port_xmit_wait" || strings.HasSuffix(name, "_data") || strings.HasSuffix(name, "_packets")

@@ -5,10 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"gpu_node_exporter/internal/model"
-	"gpu_node_exporter/internal/model/action"
 	"gpu_node_exporter/internal/model/kernlog"
 )
 
@@ -94,39 +92,4 @@ func (v *view) whyUnrecognized() model.Reason {
 		}
 	}
 	return model.Unreadable
-}
-
-func judgeUnresponsive(v *view, r *report) {
-	for _, g := range v.managedGPUs() {
-		reason, since := v.whySilent(g), v.silentSince(g)
-		switch {
-		case g.answering():
-		case reason != model.NoAnswer && reason != model.Starting:
-			r.unknown(g.address, reason)
-		case g.nvml != nil && g.nvml.Status == model.GPULost:
-			f := model.Finding{Device: g.address, PCIAddress: g.address, Evidence: model.OrZero(g.nvml.Failure).Text}
-			if g.nvml.ResetRequired {
-				f.Action = action.ResetGPU
-			}
-			r.add(f)
-		case since.IsZero():
-			r.fault(g.address, "it is on the bus, but NVML does not list it")
-		case v.Time.Sub(since) >= v.options.UnresponsiveAfter:
-			evidence := fmt.Sprintf("NVML has not answered for %s", max(v.Time.Sub(since), 0).Round(time.Second))
-			if v.GPU.Failure != nil {
-				evidence += ": " + v.GPU.Failure.Text
-			}
-			r.add(model.Finding{Device: g.address, PCIAddress: g.address, Evidence: evidence, Start: since})
-		default:
-			r.unknown(g.address, reason)
-		}
-	}
-}
-
-func (v *view) silentSince(g *gpuView) time.Time {
-	since := v.GPU.SilentSince
-	if g.nvml != nil && !g.nvml.SilentSince.IsZero() && (since.IsZero() || g.nvml.SilentSince.Before(since)) {
-		return g.nvml.SilentSince
-	}
-	return since
 }

@@ -32,6 +32,20 @@ func boundTo(driver string) func(*node) {
 	}
 }
 
+func allStuck(n *node) {
+	for i := range nodeSize {
+		n.silence(i, model.GPUStuck, bootTime)
+	}
+}
+
+func starting(n *node) { n.GPU = &model.GPUReading{State: model.NVMLStarting, SilentSince: bootTime} }
+
+func noGPUs(n *node) {
+	for i := range nodeSize {
+		n.unplug(gpuAddress(i))
+	}
+}
+
 func onlyPCI(n *node) { n.GPU, n.RDMA, n.Events = nil, nil, nil }
 func noBus(n *node)   { n.PCI = &model.PCIReading{Failures: model.Failures{Failure: unreadable()}} }
 
@@ -112,6 +126,21 @@ var presenceScenarios = map[string]scenario{
 	"one that needs a reset":             {is("gpu_unresponsive g1.0 reset_gpu", lost, func(n *node) { n.gpu(1).ResetRequired = true })},
 	"one that is silent for long enough": {
 		is("many?no_answer", stuck).after(DefaultUnresponsiveAfter - time.Second), is("gpu_unresponsive g1.0", stuck).after(DefaultUnresponsiveAfter), healthy,
+	},
+	"a driver that hangs is one finding": {
+		is("many?no_answer", allStuck).after(DefaultUnresponsiveAfter - time.Second), is("gpu_unresponsive", allStuck).after(DefaultUnresponsiveAfter),
+		is("gpu_unresponsive, gpu_unresponsive?released, driver_version_mismatch?released", detached(model.NVMLReleased)), is("gpu_unresponsive g1.0", stuck), healthy,
+	},
+	"beside the GPU that fell off the bus": {is("gpu_off_bus g1.0, gpu_unresponsive", allStuck, dead).after(time.Minute)},
+	"a start may take two minutes": {
+		is("many?starting", starting).after(model.StartTimeout - time.Second), is("gpu_unresponsive, driver_version_mismatch?starting", starting).after(model.StartTimeout),
+	},
+	"device nodes that nobody has made": {
+		is("many?no_device_nodes", detached(model.NVMLNoDeviceNodes)), is("many?no_device_nodes", unlisted, func(n *node) { n.GPU.LacksDeviceNodes = true }),
+	},
+	"every GPU gone, and RDMA late": {
+		healthy, is("gpu_missing?unreadable", noGPUs, withoutRDMA(0, 1, 2, 3), func(n *node) { n.Host.BootID = "next" }).rebooted(),
+		is("gpu_missing g0.0, gpu_missing g1.0, gpu_missing g2.0, gpu_missing g3.0", noGPUs),
 	},
 	"a library of another version": {
 		is("driver_version_mismatch, many?version_mismatch", detached(model.NVMLMismatch)), is("driver_version_mismatch", onlyPCI), healthy,

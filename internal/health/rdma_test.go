@@ -68,6 +68,41 @@ func efa(n *node) {
 
 func nicBoundTo(driver string) func(*node) { return func(n *node) { n.bus("n1.0").Driver = driver } }
 
+func inPod(n *node) {
+	n.dropRDMA("n1.0")
+	n.RDMA.ExclusiveNamespaces = true
+}
+
+func bothUp(n *node) {
+	for _, d := range n.RDMA.Devices {
+		d.Ports[0].State = model.PortActive
+	}
+}
+
+func bonded(n *node) {
+	secondPorts(n)
+	bothUp(n)
+	n.useRoCE()
+	n.dropRDMA("n1.1")
+	n.card(1).Name, n.port(1).Bonded = "mlx5_bond_0", true
+}
+
+func setDown(n *node) { n.port(1).State, n.port(1).SetDown = model.PortDown, true }
+
+func guestWithOneNIC(n *node) {
+	n.useRoCE()
+	n.Host.Virtual = true
+	for _, address := range []string{"n0.0", "n2.0", "n3.0"} {
+		n.unplug(address)
+	}
+}
+
+// shifted gives the name of a card that is gone to one whose port is down.
+func shifted(n *node) {
+	n.unplug("n1.0")
+	n.card(2).Name, n.port(2).State = "mlx5_1", model.PortDown
+}
+
 func deviceStuck(n *node) {
 	*n.card(1), n.RDMA.Failure = model.RDMADevice{Name: "mlx5_1", Failure: unreadable()}, unreadable()
 }
@@ -95,12 +130,35 @@ var rdmaScenarios = map[string]scenario{
 		healthy, is("rdma_port_down mlx5_1/1", down(1)), is("rdma_port_down mlx5_1/1", down(1)).rebooted(),
 		is("", down(1), forgets("mlx5_1/1")), is("", down(1)).rebooted(), healthy, is("rdma_port_down mlx5_1/1", down(1)),
 	},
+	"one that a pod takes": {
+		healthy, is("rdma_port_down?no_privilege", inPod), is("rdma_port_down?no_privilege", inPod, expectsPorts(4)),
+		is("rdma_port_down mlx5_1/1 reboot_node", inPod, logs("nic_health", "n1.0", 0)), healthy,
+	},
+	"one that a pod had at first sight":            {is("rdma_port_down?no_privilege", inPod, expectsPorts(4))},
+	"one that is gone while its drivers are there": {healthy, is("rdma_port_down mlx5_1/1 warning fix_driver", withoutRDMA(1))},
+	"a bond that forms":                            {is("", secondPorts, bothUp, roce), is("", bonded), is("", bonded).rebooted()},
+	"a change to switchdev mode":                   {is("", roce), is("", roce, func(n *node) { n.port(1).Number = "9" })},
+	"an interface that is set down": {
+		is("", roce, setDown), is("", roce), is("rdma_port_down mlx5_1/1 warning fix_config", roce, setDown),
+		is("rdma_port_down mlx5_1/1 warning fix_config", roce, setDown, expectsPorts(4)),
+	},
+	"Ethernet beside InfiniBand": {
+		is("", frontEnd), is("rdma_port_down front_0/1 warning power_cycle", frontEnd, unplugged("f0.0"), expectsPorts(4)),
+		is("rdma_port_down front_0/1 warning", frontEnd, func(n *node) { n.RDMA.Devices[nodeSize].Ports[0].State = model.PortDown }),
+	},
+	"a guest's only VF": {
+		is("", guestWithOneNIC), is("rdma_port_down mlx5_1/1 warning power_cycle", guestWithOneNIC, unplugged("n1.0")),
+	},
+	"forgetting after names have shifted": {
+		healthy, is("rdma_port_down mlx5_1/1, rdma_port_down n1.0/1 power_cycle", shifted),
+		is("rdma_port_down mlx5_1/1", shifted, forgets("n1.0/1")), healthy, is("rdma_port_down n1.0/1 power_cycle", shifted, forgets("mlx5_1")),
+	},
 	"one that is recovering":     {healthy, is("", func(n *node) { n.port(1).State = model.PortActiveDefer })},
 	"one whose card is gone":     {healthy, is("rdma_port_down mlx5_1/1 power_cycle", unplugged("n1.0"))},
 	"one whose name has shifted": {healthy, is("rdma_port_down n1.0/1 power_cycle", unplugged("n1.0"), func(n *node) { n.card(2).Name = "mlx5_1" })},
 	"one that is left out":       {healthy, is("", unplugged("n1.0"), func(n *node) { n.RDMA.Filter.Exclude = regexp.MustCompile("_1") })},
 	"one that a guest has":       {is("", roce), is("", roce, nicBoundTo("vfio-pci"), withoutRDMA(1))},
-	"one whose device is stuck":  {healthy, is("rdma_port_down mlx5_1/1", down(1)), is("rdma_port_down mlx5_1/1, rdma_port_no_sm?unreadable, rdma_port_slow?unreadable", deviceStuck)},
+	"one whose device is stuck":  {healthy, is("rdma_port_down mlx5_1/1", down(1)), is("rdma_port_down mlx5_1/1, rdma_verbs_missing?unreadable, rdma_port_no_sm?unreadable, rdma_port_slow?unreadable", deviceStuck)},
 	"one that has lost its link": {
 		is("rdma_port_down mlx5_1/1 warning", down(1, 2), func(n *node) { n.port(1).Counters[linkDowned] = 1 }),
 		is("", down(1, 2), func(n *node) { n.port(1).Counters[linkDowned] = 1 }, forgets("all")),

@@ -72,3 +72,29 @@ func (v *view) hasOneForEachGPU(id string) bool {
 	gpus := len(v.managedGPUs())
 	return gpus > 1 && len(cards) > 1 && functions >= gpus
 }
+
+// cardsWithoutRDMA returns the drivers, by address, of the host's functions that could have an RDMA device and show none.
+func (v *view) cardsWithoutRDMA() map[string]string {
+	drivers := map[string]string{}
+	for _, nic := range v.PCI.Of(model.KindNIC) {
+		if card := v.PCI.Devices[nic.Address]; len(nic.RDMANames) == 0 && !nic.ManagesNVSwitch && !card.PassedThrough() {
+			drivers[nic.Address] = card.Driver
+		}
+	}
+	for _, nic := range v.PCI.PlainNICs {
+		if !nic.PassedThrough() && (strings.HasPrefix(nic.ID, mellanoxCards) || strings.HasPrefix(nic.ID, efaCards)) {
+			drivers[nic.Address] = nic.Driver
+		}
+	}
+	return drivers
+}
+
+// drivenWithoutRDMA returns those of them whose drivers are all there. A pod that takes an RDMA device leaves its card so.
+func (v *view) drivenWithoutRDMA() (addresses []string) {
+	for address, driver := range v.cardsWithoutRDMA() {
+		if module := rdmaModules[driver]; driver != "" && (module == "" || v.Host.Modules[module] || v.Host.Failure != nil) {
+			addresses = append(addresses, address)
+		}
+	}
+	return addresses
+}

@@ -77,8 +77,7 @@ func (r *report) hold(held []HeldFinding, now time.Time) {
 }
 
 func (g gap) keeps(f model.Finding) bool {
-	covers := g.device == everyDevice || g.device == f.Device || g.device != "" && g.device == f.PCIAddress
-	return covers && g.reason != model.Released // a GPU is released to be repaired
+	return g.device == everyDevice || g.device == f.Device || g.device != "" && g.device == f.PCIAddress
 }
 
 func sameSubject(f model.Finding) func(model.Finding) bool {

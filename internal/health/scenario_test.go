@@ -198,6 +198,7 @@ func TestStatusAndUp(t *testing.T) {
 		"advice":         {func(n *node) { n.values(0).Persistence = new(false) }, model.StatusOK, "map[g0.0:true g1.0:true g2.0:true g3.0:true]"},
 		"a warning":      {remapPending, model.StatusWarning, "map[g0.0:true g1.0:true g2.0:true g3.0:true]"},
 		"a lost GPU":     {lost, model.StatusCritical, "map[g0.0:true g1.0:false g2.0:true g3.0:true]"},
+		"a late answer":  {func(n *node) { stuck(n); n.gpu(1).Slow = true }, model.StatusUnknown, "map[g0.0:true g2.0:true g3.0:true]"},
 		"a GPU on vfio":  {onVFIO, model.StatusOK, "map[g0.0:true g2.0:true g3.0:true]"},
 		"no privilege":   {detached(model.NVMLDenied), model.StatusOK, "map[]"},
 		"NVML released":  {detached(model.NVMLReleased), model.StatusUnknown, "map[]"},

@@ -53,6 +53,7 @@ func viewGPUs(s *model.Snapshot) []*gpuView {
 }
 
 func (g *gpuView) answering() bool     { return g.nvml != nil && g.nvml.Status == model.GPUAnswering }
+func (g *gpuView) lost() bool          { return g.nvml != nil && g.nvml.Status == model.GPULost }
 func (g *gpuView) passedThrough() bool { return g.bus != nil && g.bus.PassedThrough() }
 
 // uuid is only that of a GPU that NVML lists now: another may have taken the address of one that it does not.
@@ -92,6 +93,8 @@ func (v *view) whySilent(g *gpuView) model.Reason {
 		return ""
 	case v.GPU.State == model.NVMLAttached && v.GPU.Restricted && g.nvml == nil:
 		return model.NoPrivilege
+	case v.GPU.State == model.NVMLAttached && v.GPU.LacksDeviceNodes && g.nvml == nil:
+		return model.NoDeviceNodes
 	default:
 		return v.GPU.State.Reason()
 	}
@@ -117,11 +120,7 @@ func viewPorts(s *model.Snapshot) []portView {
 		}
 		for i := range d.Ports {
 			p := &d.Ports[i]
-			infiniBand := p.LinkLayer == model.LinkLayerInfiniBand
-			// In switchdev mode the further ports stand for VFs, which come and go with their guests.
-			if i > 0 && len(d.Ports) > 2 && !infiniBand {
-				continue
-			}
+			infiniBand := p.LinkLayer == model.LinkLayerInfiniBand || p.LinkLayer == "" && s.PCI.Endpoint(d.PCIAddress).InfiniBand
 			known := KnownPort{Address: d.PCIAddress, Number: p.Number, Device: d.Name, GUID: d.NodeGUID, InfiniBand: infiniBand}
 			ports = append(ports, portView{known, p, d})
 		}

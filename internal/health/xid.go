@@ -9,25 +9,49 @@ import (
 )
 
 // xidActions has the mildest first.
-var xidActions = []action.Action{action.ResetGPU, action.RebootNode, action.ContactVendor}
+var xidActions = []action.Action{action.Investigate, action.ResetGPU, action.RebootNode, action.ContactVendor}
 
 // judgeXids quotes a GPU's first Xid, which is the likeliest cause, and gives the strongest action that any calls for.
 func judgeXids(v *view, r *report) {
-	logged := v.activeFaults(kernlog.Xid)
 	for _, g := range v.managedGPUs() {
 		v.noteUnreadLog(r)
-		recovered := max(v.memory.Boot.Devices[g.address].RecoveredAfter, v.memory.Boot.DriverReloadedAfter)
-		xids := slices.DeleteFunc(slices.Clone(logged), func(entry model.LoggedFault) bool {
-			return entry.Address != g.address || entry.Active.Serial <= recovered
-		})
+		xids := v.sinceRecovery(g, kernlog.Xid)
 		if len(xids) == 0 {
 			continue
 		}
-		gravest := slices.MaxFunc(xids, func(a, b model.LoggedFault) int {
+		f := model.Finding{Device: g.address, PCIAddress: g.address}
+		f.Action = slices.MaxFunc(xids, func(a, b model.LoggedFault) int {
 			return slices.Index(xidActions, a.Active.Action) - slices.Index(xidActions, b.Active.Action)
-		})
-		r.add(model.Finding{Device: g.address, PCIAddress: g.address, Action: gravest.Active.Action, Evidence: quote(xids[0]), Start: xids[0].Active.At})
+		}).Active.Action
+		if f.Action == action.Investigate {
+			f.Severity = model.Warning
+		} else {
+			xids = slices.DeleteFunc(xids, func(entry model.LoggedFault) bool { return entry.Active.Action == action.Investigate })
+		}
+		f.Evidence, f.Start = quote(xids[0]), xids[0].Active.At
+		r.add(f)
 	}
+}
+
+func judgeUnavailable(v *view, r *report) {
+	for _, g := range v.managedGPUs() {
+		switch events := v.sinceRecovery(g, kernlog.GPUUnavailable); {
+		case len(events) > 0:
+			r.loggedFault(g.address, events[0])
+		case v.Events == nil:
+			r.skip(g.address)
+		case !g.answering():
+			r.unknown(g.address, v.whySilent(g))
+		}
+	}
+}
+
+// sinceRecovery returns a GPU's faults of a kind that no reset or reload has ended.
+func (v *view) sinceRecovery(g *gpuView, kind kernlog.Kind) []model.LoggedFault {
+	recovered := max(v.memory.Boot.Devices[g.address].RecoveredAfter, v.memory.Boot.DriverReloadedAfter)
+	return slices.DeleteFunc(v.activeFaults(kind), func(entry model.LoggedFault) bool {
+		return entry.Address != g.address || entry.Active.Serial <= recovered
+	})
 }
 
 func judgeSXids(v *view, r *report) {

@@ -20,11 +20,19 @@ const (
 	// NVMLFailed is for a library that crashed or refused to start.
 	NVMLFailed NVMLState = "failed"
 	NVMLHung   NVMLState = "hung"
+	// NVMLNoDeviceNodes is for a driver whose /dev/nvidiactl nobody has made.
+	NVMLNoDeviceNodes NVMLState = "no_device_nodes"
+	// NVMLConfidential is for a one-shot command that keeps away from GPUs which may not survive its leaving.
+	NVMLConfidential NVMLState = "confidential"
 )
+
+// StartTimeout is how long NVML may take to attach. Without persistence mode it boots each GPU in turn.
+const StartTimeout = 2 * time.Minute
 
 // NVMLStates lists every NVMLState.
 var NVMLStates = []NVMLState{
 	NVMLAttached, NVMLStarting, NVMLReleasing, NVMLReleased, NVMLNoDriver, NVMLNoLibrary, NVMLDenied, NVMLMismatch, NVMLFailed, NVMLHung,
+	NVMLNoDeviceNodes, NVMLConfidential,
 }
 
 // Reason is why a GPU tells nothing while NVML is in this state.
@@ -42,6 +50,10 @@ func (s NVMLState) Reason() Reason {
 		return NoPrivilege
 	case NVMLMismatch:
 		return VersionMismatch
+	case NVMLNoDeviceNodes:
+		return NoDeviceNodes
+	case NVMLConfidential:
+		return Confidential
 	default:
 		return NoAnswer
 	}
@@ -56,7 +68,15 @@ type GPUReading struct {
 	// where we cannot tell which GPU that concerns. It is zero otherwise.
 	SilentSince time.Time `json:"silent_since,omitzero"`
 	// Restricted is set when this process is kept from some GPUs, as in a container.
-	Restricted    bool   `json:"restricted,omitempty"`
+	Restricted bool `json:"restricted,omitempty"`
+	// LacksDeviceNodes is set when /dev has a node only for each GPU that NVML lists.
+	LacksDeviceNodes bool `json:"lacks_device_nodes,omitempty"`
+	// Slow is set when a GPU that has not told its address missed this reading, but has not been silent for long.
+	Slow bool `json:"slow,omitempty"`
+	// DriverUnloadedAt is when this process last saw the driver go.
+	DriverUnloadedAt time.Time `json:"driver_unloaded_at,omitzero"`
+	// Confidential is set when confidential computing is on.
+	Confidential  bool   `json:"confidential,omitempty"`
 	Restarts      uint64 `json:"restarts"`
 	DriverVersion string `json:"driver_version,omitempty"`
 	CUDAVersion   string `json:"cuda_version,omitempty"`
@@ -95,8 +115,11 @@ type GPU struct {
 	GPUIdentity
 	Status GPUStatus `json:"status"`
 	// Failure explains a Status other than GPUAnswering.
-	Failure     *Problem  `json:"failure,omitempty"`
+	Failure *Problem `json:"failure,omitempty"`
+	// SilentSince is since when it has been asked and shown no sign of life. A late answer and a PCIe sample are both such signs.
 	SilentSince time.Time `json:"silent_since,omitzero"`
+	// Slow is set for one that missed this reading, but has not been silent for long.
+	Slow bool `json:"slow,omitempty"`
 	// ResetRequired is set when NVML refuses calls until the GPU is reset.
 	ResetRequired bool      `json:"reset_required,omitempty"`
 	Values        GPUValues `json:"values,omitzero"`

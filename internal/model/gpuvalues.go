@@ -4,9 +4,12 @@ import "time"
 
 // GPUValues holds a GPU's readings in base units. Nil, or a missing key, is unreported.
 type GPUValues struct {
-	PowerWatts      *float64 `json:"power_watts,omitempty"`
-	PowerLimitWatts *float64 `json:"power_limit_watts,omitempty"`
-	EnergyJoules    *float64 `json:"energy_joules,omitempty"`
+	PowerWatts             *float64 `json:"power_watts,omitempty"`
+	PowerLimitWatts        *float64 `json:"power_limit_watts,omitempty"`
+	DefaultPowerLimitWatts *float64 `json:"default_power_limit_watts,omitempty"`
+	// ModulePowerWatts is that of a Grace module, its CPU included.
+	ModulePowerWatts *float64 `json:"module_power_watts,omitempty"`
+	EnergyJoules     *float64 `json:"energy_joules,omitempty"`
 
 	Celsius               *float64 `json:"celsius,omitempty"`
 	MemoryCelsius         *float64 `json:"memory_celsius,omitempty"`
@@ -38,6 +41,11 @@ type GPUValues struct {
 	RowRemapFailed        *bool `json:"row_remap_failed,omitempty"`
 	PageRetirementPending *bool `json:"page_retirement_pending,omitempty"`
 
+	Wear         Wear  `json:"wear,omitzero"`
+	InfoROMValid *bool `json:"inforom_valid,omitempty"`
+	// AcceptsWork is read only under confidential computing, where CUDA fails until the GPUs are set ready.
+	AcceptsWork *bool `json:"accepts_work,omitempty"`
+
 	// RecoveryAction is the driver's number; 0 is none.
 	RecoveryAction *int     `json:"recovery_action,omitempty"`
 	PCIeReplays    *float64 `json:"pcie_replays,omitempty"`
@@ -64,6 +72,8 @@ const (
 
 	ReasonHardwareThermal = "hw_thermal"
 	ReasonPowerBrake      = "hw_power_brake"
+	// ReasonHardware is in ThrottledNow when the hardware gives neither of those reasons.
+	ReasonHardware = "hw_slowdown"
 )
 
 // Topic is a group of values that a check rests on.
@@ -71,15 +81,38 @@ type Topic string
 
 // The topics.
 const (
-	TopicECC        Topic = "ecc"
-	TopicRemapping  Topic = "remapping"
-	TopicRecovery   Topic = "recovery"
-	TopicThrottling Topic = "throttling"
-	TopicModes      Topic = "modes"
-	TopicNVLink     Topic = "nvlink"
-	TopicFabric     Topic = "fabric"
-	TopicLicense    Topic = "license"
+	TopicECC          Topic = "ecc"
+	TopicRemapping    Topic = "remapping"
+	TopicRecovery     Topic = "recovery"
+	TopicThrottling   Topic = "throttling"
+	TopicModes        Topic = "modes"
+	TopicNVLink       Topic = "nvlink"
+	TopicFabric       Topic = "fabric"
+	TopicLicense      Topic = "license"
+	TopicWear         Topic = "wear"
+	TopicBitErrors    Topic = "bit_errors"
+	TopicInfoROM      Topic = "inforom"
+	TopicPower        Topic = "power"
+	TopicC2C          Topic = "c2c"
+	TopicMIG          Topic = "mig"
+	TopicConfidential Topic = "confidential"
 )
+
+// Wear holds what changes rarely, and so is not asked for at each reading.
+type Wear struct {
+	Age                   time.Duration `json:"age_ns"`
+	SRAMThresholdExceeded *bool         `json:"sram_threshold_exceeded,omitempty"`
+	Unrepairable          *bool         `json:"unrepairable,omitempty"`
+	// RepairPending is 0 or 1 by what waits for a reset: "channel", "tpc" or "bank".
+	RepairPending map[string]float64 `json:"repair_pending,omitempty"`
+	// ExhaustedBanks have no spare row left.
+	ExhaustedBanks *float64 `json:"exhausted_banks,omitempty"`
+	// BitErrorRatio is that of the worst NVLink, by BitErrorsEffective and "symbol".
+	BitErrorRatio map[string]float64 `json:"bit_error_ratio,omitempty"`
+}
+
+// BitErrorsEffective are those that are left after error correction.
+const BitErrorsEffective = "effective"
 
 // GPUMemory is in bytes.
 type GPUMemory struct {
@@ -120,7 +153,7 @@ type NVLinks struct {
 // NVLink is one link. Speed, Bytes and Errors are set only if Wants.EachNVLink is.
 type NVLink struct {
 	Number int `json:"number"`
-	// Up includes asleep.
+	// Up includes asleep, but not a link that is active and may carry no traffic.
 	Up bool `json:"up,omitempty"`
 	// Speed is in bytes per second.
 	Speed  *float64           `json:"speed,omitempty"`
@@ -134,6 +167,8 @@ type C2CLink struct {
 	Up     bool `json:"up"`
 	// Speed is in bytes per second, and known only while the link is up.
 	Speed *float64 `json:"speed,omitempty"`
+	// Errors is by "crc", "replay" and "back_to_back_replay".
+	Errors map[string]float64 `json:"errors,omitempty"`
 }
 
 // Fabric is a GPU's registration with the NVSwitch fabric.
@@ -142,6 +177,11 @@ type Fabric struct {
 	State string `json:"state,omitempty"`
 	// Failure explains FabricFailed.
 	Failure string `json:"failure,omitempty"`
+	// Problems names what degrades a fabric that has not failed.
+	Problems []string `json:"problems,omitempty"`
+	// GPUs reach each other if they share a cluster and a clique. Clique is nil until registration has completed.
+	Cluster string  `json:"cluster,omitempty" redact:"uuid"`
+	Clique  *uint32 `json:"clique,omitempty"`
 }
 
 // The states of a Fabric.

@@ -20,6 +20,8 @@ const (
 	Starting        Reason = "starting"
 	NoAnswer        Reason = "no_answer"
 	Unreadable      Reason = "unreadable"
+	NoDeviceNodes   Reason = "no_device_nodes"
+	Confidential    Reason = "confidential"
 )
 
 // Problem is a failed read. It stands in for an error, which would not survive JSON.

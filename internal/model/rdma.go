@@ -7,6 +7,8 @@ type RDMAReading struct {
 	Devices []*RDMADevice `json:"devices,omitempty"`
 	// Filter tells a device that was left out from one that is gone.
 	Filter NameFilter `json:"filter,omitzero"`
+	// ExclusiveNamespaces is set when a device that moves to another network namespace leaves this one.
+	ExclusiveNamespaces bool `json:"exclusive_namespaces,omitempty"`
 	Failures
 }
 
@@ -71,6 +73,10 @@ type Port struct {
 	PhysicalState string `json:"physical_state,omitempty"`
 	LinkLayer     string `json:"link_layer,omitempty"`
 	Netdev        string `json:"netdev,omitempty" redact:"netdev"`
+	// SetDown is for an Ethernet port that is down because its netdev was told to be.
+	SetDown bool `json:"set_down,omitempty"`
+	// Bonded is for one that stands for all ports of its card.
+	Bonded bool `json:"bonded,omitempty"`
 	// NetdevReceived and NetdevTransmitted are the bytes that went through the kernel's own stack, as TCP does.
 	NetdevReceived    *uint64 `json:"netdev_received,omitempty"`
 	NetdevTransmitted *uint64 `json:"netdev_transmitted,omitempty"`
@@ -80,7 +86,8 @@ type Port struct {
 	LID              *uint64 `json:"lid,omitempty"`
 	SubnetManagerLID *uint64 `json:"subnet_manager_lid,omitempty"`
 	// Counters holds counters/ by file name, with data in bytes.
-	Counters map[string]float64 `json:"counters,omitempty"`
+	Counters           map[string]float64 `json:"counters,omitempty"`
+	CountersUnreadable bool               `json:"counters_unreadable,omitempty"`
 	// StuckCounters names the counters that have reached their maximum and count no further.
 	StuckCounters []string         `json:"stuck_counters,omitempty"`
 	Hardware      HardwareCounters `json:"hardware"`
@@ -105,6 +112,7 @@ const (
 	PortActiveDefer     = "active_defer"
 	PhysicalStateLinkUp = "link_up"
 	LinkLayerInfiniBand = "InfiniBand"
+	LinkLayerEthernet   = "Ethernet"
 )
 
 // PortStates and PhysicalStates are in the kernel's order, which starts at 1.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	dto "github.com/prometheus/client_model/go"
 
 	"gpu_node_exporter/collector"
 )
@@ -27,11 +28,21 @@ func (s *server) serveMetrics(w http.ResponseWriter, r *http.Request) {
 	if s.scrapes != nil {
 		select {
 		case s.scrapes <- struct{}{}:
-			defer func() { <-s.scrapes }()
 		default:
 			http.Error(w, fmt.Sprintf("%d scrapes are under way, which is the limit (--web.max-requests)", cap(s.scrapes)), http.StatusServiceUnavailable)
 			return
 		}
+	}
+	families, err := s.gather(r, chosen)
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeLimit))
+	gathered := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) { return families, err })
+	promhttp.HandlerFor(gathered, promhttp.HandlerOpts{ErrorLog: s.errorLog, ErrorHandling: promhttp.ContinueOnError}).ServeHTTP(w, r)
+}
+
+// gather gives the scrape's place up before anything is written, so that a client that stalls holds none.
+func (s *server) gather(r *http.Request, chosen []*collector.Collector) ([]*dto.MetricFamily, error) {
+	if s.scrapes != nil {
+		defer func() { <-s.scrapes }()
 	}
 	ctx := r.Context()
 	if budget, ok := readBudget(r.Header.Get(timeoutHeader)); ok {
@@ -49,10 +60,7 @@ func (s *server) serveMetrics(w http.ResponseWriter, r *http.Request) {
 	for _, c := range s.own {
 		registry.MustRegister(unchecked{c})
 	}
-	// A client that stops reading must not keep its place for ever.
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeLimit))
-	options := promhttp.HandlerOpts{ErrorLog: s.errorLog, ErrorHandling: promhttp.ContinueOnError}
-	promhttp.HandlerFor(registry, options).ServeHTTP(w, r)
+	return registry.Gather()
 }
 
 // unchecked spares each scrape the registration of descriptions.

@@ -34,6 +34,8 @@ const (
 	NICModuleError     Kind = "nic_module_error"
 	NICPower           Kind = "nic_power"
 	NICTemperature     Kind = "nic_temperature"
+	// GPUUnavailable comes only from NVML's events.
+	GPUUnavailable Kind = "gpu_unavailable"
 )
 
 // These kinds are no faults: they end some.
@@ -62,6 +64,7 @@ var faultKinds = map[Kind]struct {
 	NICHealth:          {"NIC firmware failed", action.RebootNode},
 	NICModuleError:     {"NIC cable or module error", action.CheckCable},
 	NICPower:           {"the NIC's slot offers too little power", action.CheckPower},
+	GPUUnavailable:     {"the driver gave the GPU up", action.RebootNode},
 	NICTemperature:     {"NIC too hot", action.CheckCooling},
 }
 
@@ -116,8 +119,9 @@ type Event struct {
 	Severity Severity
 	// CausedBy is the earlier Xid that an Xid 45 names, or zero.
 	CausedBy int
-	// Recovery is the new recovery action that an Xid 154 states.
-	Recovery *int
+	// Recovery is the new recovery action that an Xid 154 states, and EarlierRecovery the one before it.
+	Recovery        *int
+	EarlierRecovery int
 	// AtProbe is set for what the driver reports before it says that it has loaded.
 	AtProbe bool
 	// Text is the message, as it came.
@@ -149,7 +153,8 @@ func (e Event) Action() action.Action {
 func (e Event) Serious() bool {
 	switch e.Kind {
 	case Xid:
-		return e.Action().TakesOutOfService()
+		// A listed Xid that is only to be looked into gives a warning.
+		return e.Action().TakesOutOfService() || e.Recovery == nil && e.Action() == action.Investigate && xid.Lookup(e.Code).Class != xid.Unknown
 	case SXid:
 		entry, _ := xid.LookupSwitch(e.Code)
 		return e.Severity == Fatal || e.Severity == Unstated && entry.Fatal

@@ -84,9 +84,9 @@ func (p *Parser) parseXid(message string, at Stamp) {
 	case code == xid.ChannelCleanup:
 		event.CausedBy, _, _ = cutNumber(afterLast(text, " caused by previous Xid "))
 	case code == xid.RecoveryActionChanged:
-		number, _, _ := strings.Cut(afterLast(text, ") to 0x"), " ")
-		if n, err := strconv.ParseUint(number, 16, 16); err == nil {
-			event.Recovery = new(int(n))
+		event.Recovery = hexAfter(text, ") to 0x")
+		if earlier := hexAfter(text, " from 0x"); earlier != nil {
+			event.EarlierRecovery = *earlier
 		}
 	case xid.StatesSeverity(code):
 		event.Severity = nvlinkSeverity(text)
@@ -105,6 +105,14 @@ func nvlinkSeverity(text string) Severity {
 		}
 	}
 	return severity
+}
+
+func hexAfter(text, separator string) *int {
+	number, _, _ := strings.Cut(afterLast(text, separator), " ")
+	if n, err := strconv.ParseUint(number, 16, 16); err == nil {
+		return new(int(n))
+	}
+	return nil
 }
 
 func afterLast(s, separator string) string {

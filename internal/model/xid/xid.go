@@ -110,3 +110,9 @@ func Recovery(number int) (name string, todo action.Action) {
 	}
 	return strconv.Itoa(number), action.Investigate
 }
+
+// EndsOnlyByReset reports whether a recovery action's return to none shows a reset. Draining peers and an IMEX domain's recovery end by themselves.
+func EndsOnlyByReset(number int) bool {
+	_, todo := Recovery(number)
+	return todo.TakesOutOfService()
+}

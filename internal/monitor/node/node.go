@@ -9,6 +9,7 @@ import (
 	"github.com/go-kit/log"
 
 	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/model/kernlog"
 	"gpu_node_exporter/internal/monitor/faultlog"
 	"gpu_node_exporter/internal/source/events"
 	"gpu_node_exporter/internal/source/gpu"
@@ -40,6 +41,7 @@ type Config struct {
 // Node is safe for concurrent use.
 type Node struct {
 	config  Config
+	started time.Time
 	faults  *faultlog.Log
 	sources []source
 
@@ -59,7 +61,7 @@ func Start(ctx context.Context, config Config, logger log.Logger, counted func(b
 		logger = log.NewNopLogger() // its verdict tells of the faults
 	}
 	n := &Node{
-		config: config, faults: faultlog.New(logger), stopped: make(chan struct{}),
+		config: config, started: time.Now(), faults: faultlog.New(logger), stopped: make(chan struct{}),
 		host: &host.Source{Sysfs: config.Sysfs, Procfs: config.Procfs},
 		pci:  pci.New(pci.Options{Sysfs: config.Sysfs, RDMAFilter: config.RDMA.NameFilter, NVSwitchManagement: config.RDMA.NVSwitchManagement}),
 	}
@@ -72,7 +74,7 @@ func Start(ctx context.Context, config Config, logger log.Logger, counted func(b
 	n.gpu = gpu.New(gpu.Options{
 		Sysfs: config.Sysfs, Procfs: config.Procfs, Devfs: config.Devfs, Rootfs: config.Rootfs,
 		Library: config.Library, ReleaseFile: config.ReleaseFile, Wants: config.Wants, Exclusive: config.OneShot,
-		OnXid:     func(event gpu.XidEvent) { n.ledger.Xid(event.Address, event.Code, time.Now()) },
+		OnXid:     n.countNVMLEvent,
 		OnFailure: func(err error) { n.faults.Set("nvml", "library", err) },
 	})
 	n.sources = n.newSources()
@@ -90,6 +92,14 @@ func Start(ctx context.Context, config Config, logger log.Logger, counted func(b
 		}
 	}()
 	return n
+}
+
+func (n *Node) countNVMLEvent(event gpu.XidEvent) {
+	key := kernlog.Key{Kind: kernlog.Xid, Address: event.Address, Code: event.Code}
+	if event.Unavailable {
+		key.Kind = kernlog.GPUUnavailable
+	}
+	n.ledger.FromNVML(key, time.Now(), event.MaxAge)
 }
 
 // Stop lets the child shut down for as long as ctx allows.
@@ -156,6 +166,12 @@ func (n *Node) Read(ctx context.Context, wanted model.Sources) *model.Snapshot {
 	}
 	if r.PCI != nil && r.GPU != nil && r.GPU.State == model.NVMLAttached {
 		n.gpu.Rescan(hasUnlistedGPU(r.Snapshot))
+	}
+	for _, entry := range model.OrZero(r.Events).Entries {
+		// One from before our start is no news to the child.
+		if entry.Kind == kernlog.APIMismatch && entry.Last.After(n.started) {
+			n.gpu.NoteMismatches(entry.Count)
+		}
 	}
 	return r.Snapshot
 }

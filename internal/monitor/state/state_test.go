@@ -61,7 +61,7 @@ func TestEveryKeyOfVersion1IsMigrated(t *testing.T) {
 		}}},
 		Devices: map[string]health.DeviceMemory{
 			"0000:18:00.0": {
-				AnsweredAfter: 7, RecoveredAfter: 5, Recovering: true, SlowSpeedUnderLoad: 8e9,
+				AnsweredAfter: 7, RecoveredAfter: 5, RecoveringAfter: 7, SlowSpeedUnderLoad: 8e9,
 				ThermalSlowdown: health.Growth{Value: 1.5, At: at}, PowerBrake: health.Growth{Value: 2.5}, NonFatalErrors: health.Growth{Value: 3, At: at},
 			},
 			"0000:15:01.0": {RootNonFatalErrors: health.Growth{Value: 4, At: at}},

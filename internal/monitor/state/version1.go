@@ -38,7 +38,9 @@ func migrateVersion1(content []byte, state *State) error {
 		boot.Update(address, func(d *health.DeviceMemory) { d.RecoveredAfter = serial })
 	}
 	for address, recovering := range old.Recovering {
-		boot.Update(address, func(d *health.DeviceMemory) { d.Recovering = recovering })
+		if recovering {
+			boot.Update(address, func(d *health.DeviceMemory) { d.RecoveringAfter = state.Boot.Events.Serial })
+		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(old.Counters)) {
 		migrateCounter(key, old.Counters[key], boot)

@@ -57,7 +57,7 @@ func NewLedger(saved model.EventCounts, onBus func(address string) bool) *Ledger
 	}
 	l.crowded.Store(len(l.entries) >= maxAnyEntries)
 	for _, waiting := range saved.Unpaired {
-		l.pairs.isSecond(waiting.Key, waiting.From, waiting.At)
+		l.pairs.isSecond(waiting.Key, waiting.From, waiting.At, 0)
 	}
 	return l
 }
@@ -73,7 +73,7 @@ func (l *Ledger) Record(next, lost uint64, at time.Time, events []kernlog.Event)
 	l.totals.NextRecord = next
 	l.totals.LostRecords += lost
 	for i, event := range events {
-		l.add(event, fromLog, at, admitted[i])
+		l.add(event, origin{from: fromLog, at: at}, admitted[i])
 	}
 }
 
@@ -87,28 +87,35 @@ func (l *Ledger) Status(failure *model.Problem) {
 	l.logFailure = failure
 }
 
-// Xid counts an event from NVML.
-func (l *Ledger) Xid(address string, code int, at time.Time) {
-	key := kernlog.Key{Kind: kernlog.Xid, Address: address, Code: code}
+// FromNVML counts an event that arrived at a time, up to maxAge after it happened.
+func (l *Ledger) FromNVML(key kernlog.Key, at time.Time, maxAge time.Duration) {
 	admitted := l.admits(key)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.add(kernlog.Event{Key: key}, fromNVML, at, admitted)
+	l.add(kernlog.Event{Key: key}, origin{fromNVML, at, maxAge}, admitted)
 }
 
-func (l *Ledger) add(event kernlog.Event, from string, at time.Time, admitted bool) {
+// origin says who reported an event, and when.
+type origin struct {
+	from   string
+	at     time.Time
+	maxAge time.Duration
+}
+
+func (l *Ledger) add(event kernlog.Event, o origin, admitted bool) {
 	l.totals.Serial++
 	l.endActive(event)
 	if !event.Kind.IsFault() {
 		return
 	}
 	entry := l.entry(event.Key, admitted)
-	if entry == nil || event.Kind != kernlog.Xid || !l.pairs.isSecond(event.Key, from, at) {
-		l.count(event, entry, at)
+	second := entry != nil && event.Kind == kernlog.Xid && l.pairs.isSecond(event.Key, o.from, o.at, o.maxAge)
+	if !second {
+		l.count(event, entry, o.at)
 	}
-	// The second report can still add to the first: only the log says "Fatal".
-	if entry != nil && event.Serious() {
-		entry.Active = &model.ActiveFault{Serial: l.totals.Serial, At: at, Action: event.Action(), AtProbe: event.AtProbe, Text: safe(event.Text)}
+	// The second report can still add to the first: only the log has words, such as "Fatal".
+	if entry != nil && event.Serious() && (!second || o.from == fromLog) {
+		entry.Active = &model.ActiveFault{Serial: l.totals.Serial, At: o.at, Action: event.Action(), AtProbe: event.AtProbe, Text: safe(event.Text)}
 	}
 }
 

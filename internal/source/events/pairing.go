@@ -11,6 +11,8 @@ import (
 
 const (
 	pairWindow = 5 * time.Second
+	// maxDelay bounds the allowance for a child that was stalled.
+	maxDelay = time.Minute
 	// grain bounds a queue however fast events come: those closer than this share a place.
 	grain = 50 * time.Millisecond
 	// maxSaved keeps a flood out of the state file.
@@ -28,14 +30,14 @@ type waitingReports struct {
 	count int
 }
 
-// isSecond reports whether the other source has told of this Xid already.
-func (p pairing) isSecond(key kernlog.Key, from string, at time.Time) bool {
+// isSecond reports whether the other source has told of this Xid already. This report may be up to maxAge late.
+func (p pairing) isSecond(key kernlog.Key, from string, at time.Time, maxAge time.Duration) bool {
 	if at.IsZero() {
 		return false
 	}
 	queue := p[key]
 	// A report either pairs with the head or joins the tail, so a queue is all of one source.
-	for len(queue) > 0 && (queue[0].count == 0 || at.Sub(queue[0].at).Abs() > pairWindow) {
+	for len(queue) > 0 && (queue[0].count == 0 || at.Sub(queue[0].at).Abs() > pairWindow+min(maxAge, maxDelay)) {
 		queue = queue[1:]
 	}
 	second := len(queue) > 0 && queue[0].from != from

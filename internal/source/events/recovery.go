@@ -4,11 +4,12 @@ import (
 	"slices"
 
 	"gpu_node_exporter/internal/model/kernlog"
+	"gpu_node_exporter/internal/model/xid"
 )
 
 var endedByDriverLoad = []kernlog.Kind{
 	kernlog.Xid, kernlog.SXid, kernlog.FallenOffBus, kernlog.ProbeFailed, kernlog.InitFailed,
-	kernlog.FirmwareLoadFailed, kernlog.APIMismatch, kernlog.BARUnassigned,
+	kernlog.FirmwareLoadFailed, kernlog.APIMismatch, kernlog.BARUnassigned, kernlog.GPUUnavailable,
 }
 
 // endActive applies what the log tells of recoveries.
@@ -21,8 +22,9 @@ func (l *Ledger) endActive(event kernlog.Event) {
 		l.end(kernlog.NICTemperature, event.Address)
 	case event.Kind == kernlog.CableChanged:
 		l.end(kernlog.NICModuleError, event.Address)
-	case event.Recovery != nil && *event.Recovery == 0:
+	case event.Recovery != nil && *event.Recovery == 0 && xid.EndsOnlyByReset(event.EarlierRecovery):
 		l.end(kernlog.Xid, event.Address)
+		l.end(kernlog.GPUUnavailable, event.Address)
 	}
 }
 

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"time"
 
+	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/sys/inflight"
 	"gpu_node_exporter/internal/sys/subproc"
 )
@@ -17,15 +19,18 @@ type process struct {
 	child    *subproc.Process[Request]
 	startErr error
 	// deliver gets the messages that come unasked, and changed a call at the greeting.
-	deliver func(Message)
-	changed func()
+	deliver  func(Message)
+	changed  func()
+	liveness *liveness
 
 	// greeted closes once hello and devices are set.
 	greeted chan struct{}
 	hello   Hello
 	devices []*remoteDevice
-	// restricted is set, before the process serves, if it has been given only some GPUs.
-	restricted bool
+	// These are set before the process serves. mismatches is the count when it started, and library is nil if the file is unknown.
+	hasNodesOnlyForListed, inContainer bool
+	mismatches                         uint64
+	library                            os.FileInfo
 }
 
 // remoteDevice is the parent's end of one of the child's GPUs.
@@ -35,8 +40,8 @@ type remoteDevice struct {
 	responses chan *Response
 
 	mu sync.Mutex
-	// address is empty until the GPU has told it.
-	address   string
+	// identity has no address until the GPU has told it.
+	identity  model.GPUIdentity
 	lostSince time.Time
 }
 
@@ -91,10 +96,18 @@ func (p *process) status() childStatus {
 	if p.hasGreeted() {
 		status.hello = &p.hello
 		for _, device := range p.devices {
-			status.gpus = append(status.gpus, device.silence())
+			status.gpus = append(status.gpus, device.silence(p.liveness))
 		}
 	}
 	return status
+}
+
+func (p *process) libraryChanged() bool {
+	if p.library == nil {
+		return false
+	}
+	now, err := os.Stat(p.hello.Library)
+	return err == nil && !os.SameFile(now, p.library)
 }
 
 func (p *process) stop() {
@@ -121,6 +134,9 @@ func (p *process) ask(device *remoteDevice) (*Response, error) {
 	select {
 	case response := <-device.responses:
 		device.note(response)
+		if address := device.knownIdentity().Address; address != "" {
+			p.liveness.alive(address, time.Now())
+		}
 		return response, nil
 	case <-p.child.Exited():
 		return nil, p.child.Err()
@@ -136,18 +152,21 @@ func (d *remoteDevice) note(response *Response) {
 		d.lostSince = earliest(d.lostSince, time.Now())
 	}
 	if response.Identity.Address != "" {
-		d.address = response.Identity.Address
+		d.identity = response.Identity
 	}
 }
 
-func (d *remoteDevice) knownAddress() string {
+func (d *remoteDevice) knownIdentity() model.GPUIdentity {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.address
+	return d.identity
 }
 
-func (d *remoteDevice) silence() gpuSilence {
-	silence := gpuSilence{stuckFor: d.slot.StuckFor()}
+func (d *remoteDevice) silence(l *liveness) gpuSilence {
+	silence, now := gpuSilence{stuckFor: d.slot.StuckFor()}, time.Now()
+	if silence.stuckFor > 0 {
+		silence.silentFor = min(silence.stuckFor, now.Sub(l.silentSince(d.knownIdentity().Address, now.Add(-silence.stuckFor), now)))
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if !d.lostSince.IsZero() {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -39,7 +40,10 @@ func (s *Source) Run(ctx context.Context) {
 			return !slices.ContainsFunc(current.children, func(c child) bool { return c.id == id })
 		})
 		if p := processes[todo.adopt]; p != nil {
-			p.restricted = sysfs.IsPrivateDev(s.options.Devfs) && s.options.deviceNodes() == len(p.devices)
+			p.hasNodesOnlyForListed, p.inContainer = s.options.deviceNodes() == len(p.devices), sysfs.IsPrivateDev(s.options.Devfs)
+			if filepath.IsAbs(p.hello.Library) {
+				p.library, _ = os.Stat(p.hello.Library)
+			}
 		}
 		s.publish(current, processes)
 		if todo.adopt != 0 {
@@ -51,10 +55,12 @@ func (s *Source) Run(ctx context.Context) {
 		}
 		s.options.OnFailure(current.lastFailure)
 
-		timer.Reset(steadyInterval)
+		interval := steadyInterval
 		if current.lastFailure != nil {
-			timer.Reset(troubledInterval)
+			interval = troubledInterval
 		}
+		timer.Reset(interval)
+		s.liveness.sleepUntil(time.Now().Add(interval))
 		select {
 		case <-ctx.Done():
 		case <-timer.C:
@@ -65,13 +71,19 @@ func (s *Source) Run(ctx context.Context) {
 }
 
 func (s *Source) observe(processes map[int]*process) observation {
+	awakeSince := s.liveness.awake(time.Now())
+	s.liveness.sleepUntil(time.Time{})
 	seen := observation{
+		awakeSince: awakeSince, keepAway: s.options.Exclusive && s.options.mayStrandGPUs(),
 		released: s.options.released(), driverLoaded: s.options.driverLoaded(),
 		unlistedGPU: s.unlistedGPU.Swap(nil), children: map[int]childStatus{},
 	}
 	for id, p := range processes {
-		seen.children[id] = p.status()
+		status := p.status()
+		status.outdated = p.libraryChanged() || p.mismatches < s.mismatches.Load() && !s.options.Exclusive
+		seen.children[id] = status
 	}
+	seen.kept = seen.released && s.options.kept()
 	seen.now = time.Now()
 	return seen
 }
@@ -82,14 +94,14 @@ func (s *Source) publish(current supervisor, processes map[int]*process) {
 		next.serving = processes[c.id]
 	}
 	if reason := current.state.Reason(); reason == model.Released || reason == model.NoDriver {
-		s.forgetSilence()
+		s.liveness.forget()
 	}
 	close(s.current.Swap(next).replaced)
 }
 
 // start returns a process that has already exited if there can be none.
 func (s *Source) start() *process {
-	p := &process{greeted: make(chan struct{}), deliver: s.deliver, changed: s.poke}
+	p := &process{greeted: make(chan struct{}), deliver: s.deliver, changed: s.poke, liveness: &s.liveness, mismatches: s.mismatches.Load()}
 	var lock *os.File
 	if s.options.Exclusive {
 		if lock, p.startErr = s.options.lock(); p.startErr == nil {
@@ -97,7 +109,7 @@ func (s *Source) start() *process {
 		}
 	}
 	if p.startErr == nil {
-		p.child, p.startErr = Child.Start(Config{Libraries: s.options.libraries(), Wants: s.options.Wants}, lock, p.receive)
+		p.child, p.startErr = Child.Start(Config{Libraries: s.options.libraries(), Devfs: s.options.Devfs, Wants: s.options.Wants}, lock, p.receive)
 	}
 	go func() {
 		if p.child != nil {
@@ -139,6 +151,14 @@ func (s *Source) Kill() {
 func (s *Source) Rescan(needed bool) {
 	s.unlistedGPU.Store(&needed)
 	if needed {
+		s.poke()
+	}
+}
+
+// NoteMismatches takes the kernel's count of programs whose library did not fit the driver.
+// Ours goes on working after an upgrade, so only a new child can tell whether it is the node's library or a container's.
+func (s *Source) NoteMismatches(count uint64) {
+	if s.mismatches.Swap(count) < count {
 		s.poke()
 	}
 }

@@ -41,24 +41,25 @@ type Source struct {
 	// unlistedGPU is for the next step; wake brings that forward.
 	unlistedGPU atomic.Pointer[bool]
 	wake        chan struct{}
+	// mismatches counts the kernel's complaints of a library that does not fit the driver.
+	mismatches atomic.Uint64
+	liveness   liveness
 
-	// These outlive a child, so that replacing one loses no total and restarts no clock.
-	mu          sync.Mutex
-	identities  map[string]model.GPUIdentity
-	meters      map[string]*meter
-	silentSince map[string]time.Time
+	// These outlive a child, so that replacing one loses no total.
+	mu         sync.Mutex
+	identities map[string]model.GPUIdentity
+	meters     map[string]*meter
 }
 
 // New returns a Source that has no child until Run is called.
 func New(options Options) *Source {
 	s := &Source{
-		options:     options,
-		wake:        make(chan struct{}, 1),
-		identities:  map[string]model.GPUIdentity{},
-		meters:      map[string]*meter{},
-		silentSince: map[string]time.Time{},
+		options:    options,
+		wake:       make(chan struct{}, 1),
+		identities: map[string]model.GPUIdentity{},
+		meters:     map[string]*meter{},
 	}
-	s.current.Store(&published{supervisor: newSupervisor(time.Now()), replaced: make(chan struct{})})
+	s.current.Store(&published{supervisor: newSupervisor(time.Now(), options.Exclusive), replaced: make(chan struct{})})
 	return s
 }
 
@@ -93,22 +94,25 @@ func (s *Source) assemble(p *process, answers []answer) *model.GPUReading {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	current := s.current.Load()
-	reading := &model.GPUReading{State: current.state, Restarts: current.restarts, SilentSince: current.troubledSince}
+	reading := &model.GPUReading{State: current.state, Restarts: current.restarts, SilentSince: current.troubledSince, DriverUnloadedAt: current.driverUnloadedAt}
 	if current.failure != nil {
 		reading.Failure = model.NewProblem(current.state.Reason(), current.failure.Error())
 	}
 	switch {
-	case p == nil && current.serving != nil: // it attached too late to be asked
-		reading.State, reading.SilentSince = model.NVMLStarting, earliest(current.troubledSince, time.Now())
 	case p != nil && (p == current.serving || current.state == model.NVMLFailed):
 		s.addAnswers(reading, p, answers, current.troubledSince)
-	case current.state == model.NVMLStarting && reading.SilentSince.IsZero():
+	case current.state == model.NVMLStarting:
 		reading.SilentSince = current.startingSince
+	case current.state == model.NVMLAttached: // it attached too late to be asked
+		reading.State, reading.SilentSince = model.NVMLStarting, time.Now()
 	}
+	now := time.Now()
+	reading.SilentSince = s.liveness.silentSince("", reading.SilentSince, now)
+	reading.Slow = reading.State == model.NVMLAttached && !reading.SilentSince.IsZero() && now.Sub(reading.SilentSince) < slowUntil
 	for address, identity := range s.identities {
 		if reading.Device(address) == nil {
 			reading.Devices = append(reading.Devices, &model.GPU{
-				GPUIdentity: identity, Status: model.GPUUnlisted, SilentSince: s.silentSince[address],
+				GPUIdentity: identity, Status: model.GPUUnlisted, SilentSince: s.liveness.silentSince(address, time.Time{}, now),
 				Failure: model.NewProblem(model.NoAnswer, "NVML no longer lists it"),
 			})
 		}
@@ -119,6 +123,7 @@ func (s *Source) assemble(p *process, answers []answer) *model.GPUReading {
 
 func (s *Source) addAnswers(reading *model.GPUReading, p *process, answers []answer, troubledSince time.Time) {
 	reading.DriverVersion, reading.CUDAVersion = p.hello.DriverVersion, p.hello.CUDAVersion
+	reading.Confidential = p.hello.Confidential
 	denied, nameless := false, false
 	if reading.State == model.NVMLAttached {
 		reading.SilentSince = time.Time{}
@@ -127,16 +132,19 @@ func (s *Source) addAnswers(reading *model.GPUReading, p *process, answers []ans
 		var stuck *inflight.StuckError
 		switch {
 		case errors.As(a.err, &stuck):
-			address := p.devices[index].knownAddress()
-			identity, known := s.identities[address]
-			if !known {
+			identity := p.devices[index].knownIdentity()
+			address := identity.Address
+			if address == "" {
 				nameless = true
 				reading.SilentSince = earliest(reading.SilentSince, earliest(stuck.Since, troubledSince))
 				continue
 			}
-			s.silentSince[address] = earliest(s.silentSince[address], stuck.Since)
+			if known, ok := s.identities[address]; ok {
+				identity = known
+			}
+			since := s.liveness.silentSince(address, stuck.Since, time.Now())
 			reading.Devices = append(reading.Devices, &model.GPU{
-				GPUIdentity: identity, Status: model.GPUStuck, SilentSince: s.silentSince[address],
+				GPUIdentity: identity, Status: model.GPUStuck, SilentSince: since, Slow: time.Since(since) < slowUntil,
 				Failure: model.NewProblem(model.NoAnswer, a.err.Error()),
 			})
 		case a.err != nil:
@@ -154,7 +162,8 @@ func (s *Source) addAnswers(reading *model.GPUReading, p *process, answers []ans
 		}
 	}
 	// A GPU too sick to give its address must not pass for one that we were not given.
-	reading.Restricted = (denied || p.restricted) && !nameless
+	reading.Restricted = (denied || p.hasNodesOnlyForListed && p.inContainer) && !nameless
+	reading.LacksDeviceNodes = p.hasNodesOnlyForListed && !nameless
 }
 
 func (s *Source) accept(response *Response) *model.GPU {
@@ -162,7 +171,6 @@ func (s *Source) accept(response *Response) *model.GPU {
 	if _, known := s.identities[address]; !known || response.Failure == "" {
 		s.identities[address] = response.Identity
 	}
-	delete(s.silentSince, address)
 
 	device := &model.GPU{GPUIdentity: s.identities[address], Status: model.GPUAnswering, ResetRequired: response.ResetRequired}
 	if response.Failure != "" {
@@ -174,12 +182,6 @@ func (s *Source) accept(response *Response) *model.GPU {
 		device.Traffic = m.snapshot(time.Now())
 	}
 	return device
-}
-
-func (s *Source) forgetSilence() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	clear(s.silentSince)
 }
 
 // deliver takes the messages that a child sends unasked.
@@ -194,6 +196,9 @@ func (s *Source) deliver(message Message) {
 			s.meters[samples.Address] = &meter{}
 		}
 		s.meters[samples.Address].add(samples, time.Now())
+		if n := len(samples.Windows); n > 0 {
+			s.liveness.alive(samples.Address, time.Now().Add(-samples.Windows[n-1].Age))
+		}
 	}
 }
 

@@ -38,8 +38,15 @@ func exits(id int, err error) func(*world) {
 	}
 }
 
-func silent(id int, gpus ...gpuSilence) func(*world) {
-	return func(w *world) { w.children[id] = childStatus{hello: w.children[id].hello, gpus: gpus} }
+// silent is about the first child.
+func silent(gpus ...gpuSilence) func(*world) {
+	return func(w *world) { w.children[1] = childStatus{hello: w.children[1].hello, gpus: gpus} }
+}
+
+func outdated(w *world) {
+	status := w.children[1]
+	status.outdated = true
+	w.children[1] = status
 }
 
 func released(is bool) func(*world) { return func(w *world) { w.released = is } }
@@ -48,7 +55,7 @@ func unlisted(is bool) func(*world) { return func(w *world) { w.unlistedGPU = &i
 
 var (
 	errExit        = errors.New("exit")
-	stuck, lost    = gpuSilence{stuckFor: 9 * time.Second}, gpuSilence{lostFor: 9 * time.Second}
+	stuck, lost    = gpuSilence{stuckFor: 9 * time.Second, silentFor: 9 * time.Second}, gpuSilence{lostFor: 9 * time.Second}
 	startAndAttach = []moment{{0, nil, "starting start 1"}, {0.1, attaches(1), "attached adopt 1"}}
 )
 
@@ -93,16 +100,30 @@ func TestSupervisor(t *testing.T) {
 		),
 		"a refusal gives its state": {{0, nil, "starting start 1"}, {1, greets(1, model.NVMLMismatch), "version_mismatch stop 1 troubled=1s"}},
 		"a slow start is left to finish": {
-			{0, nil, "starting start 1"}, {8, nil, "starting"}, {9, nil, "starting start 2 troubled=0s"}, {18, nil, "hung stop 2 troubled=0s"},
-			{19, exits(2, errExit), "hung start 3 troubled=0s"}, {20, attaches(1), "attached stop 3 adopt 1 troubled=0s"},
+			{0, nil, "starting start 1"}, {8, nil, "starting"}, {9, nil, "starting start 2"}, {18, nil, "starting stop 2"},
+			{19, exits(2, errExit), "starting start 3"}, {20, attaches(1), "attached stop 3 adopt 1"},
 		},
+		"but not for ever": {{0, nil, "starting start 1"}, {120, nil, "starting start 2"}, {121, nil, "hung troubled=0s"}},
+		"a call that never returns gets a new child, and the old one serves until then": afterAttaching(
+			moment{30, silent(gpuSilence{stuckFor: 21 * time.Second}, gpuSilence{}), "attached start 2"}, moment{31, nil, "attached"},
+			moment{32, attaches(2), "attached stop 1 adopt 2 restarts=1"},
+		),
+		"an upgraded library shows its mismatch": afterAttaching(
+			moment{1, outdated, "attached start 2"}, moment{2, greets(2, model.NVMLMismatch), "version_mismatch stop 2 stop 1 restarts=1 troubled=2s"},
+		),
+		"a replacement that is denied replaces nothing": afterAttaching(
+			moment{1, outdated, "attached start 2"}, moment{2, greets(2, model.NVMLDenied), "attached stop 2"},
+		),
+		"a pause is no silence": afterAttaching(
+			moment{60, func(w *world) { silent(stuck, stuck)(w); w.awakeSince = w.now }, "attached"},
+		),
 		"a hang is replaced, but children that will not die do not pile up": afterAttaching(
-			moment{10, silent(1, stuck, stuck), "hung stop 1 restarts=1 troubled=1s"}, moment{12, nil, "hung restarts=1 troubled=1s"},
+			moment{10, silent(stuck, stuck), "hung stop 1 restarts=1 troubled=1s"}, moment{12, nil, "hung restarts=1 troubled=1s"},
 			moment{13, nil, "hung start 2 restarts=1 troubled=1s"}, moment{100, nil, "hung restarts=1 troubled=1s"},
 		),
-		"one stuck GPU replaces nothing": afterAttaching(moment{10, silent(1, stuck, gpuSilence{}), "attached"}),
+		"one stuck GPU replaces nothing": afterAttaching(moment{10, silent(stuck, gpuSilence{}), "attached"}),
 		"GPUs that are all lost are looked for again": afterAttaching(
-			moment{10, silent(1, lost, lost), "starting stop 1 restarts=1"}, moment{11, exits(1, errExit), "starting start 2 restarts=1"},
+			moment{10, silent(lost, lost), "starting stop 1 restarts=1"}, moment{11, exits(1, errExit), "starting start 2 restarts=1"},
 		),
 		"an unlisted GPU is looked for ever more rarely": afterAttaching(
 			moment{4, unlisted(true), "attached"}, moment{6, unlisted(true), "starting stop 1 restarts=1"},
@@ -114,7 +135,7 @@ func TestSupervisor(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, w := newSupervisor(time.Unix(0, 0)), &world{observation{driverLoaded: true, children: map[int]childStatus{}}}
+			s, w := newSupervisor(time.Unix(0, 0), false), &world{observation{driverLoaded: true, children: map[int]childStatus{}}}
 			for _, m := range moments {
 				w.now, w.unlistedGPU = time.UnixMilli(int64(m.seconds*1000)), nil
 				if m.change != nil {

@@ -24,6 +24,7 @@ var Child = subproc.Program[Config, Request, Message]{Command: "nvml-child", Lib
 type Config struct {
 	// Libraries are tried in order.
 	Libraries []string
+	Devfs     string
 	model.Wants
 }
 
@@ -47,6 +48,9 @@ type Hello struct {
 	DriverVersion string
 	CUDAVersion   string
 	Count         int
+	// Library is the file that was loaded, or the name under which the loader found it.
+	Library      string
+	Confidential bool
 }
 
 // Response answers a Request. Identity.Address is empty if the GPU could not be identified.
@@ -66,6 +70,10 @@ type Response struct {
 type XidEvent struct {
 	Address string
 	Code    int
+	// Unavailable is set, with no code, for the event by which the driver gives a GPU up.
+	Unavailable bool `json:",omitempty"`
+	// MaxAge is how long the event may have waited for the child.
+	MaxAge time.Duration
 }
 
 // Samples carries what the PCIe sampler saw of one GPU since its last Samples.

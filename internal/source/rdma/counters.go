@@ -66,7 +66,7 @@ func (c *card) readCounters(port sysfs.Dir, p *model.Port) {
 		return
 	}
 	if time.Now().Before(c.countersRestUntil) {
-		port.Problems[dir.Path] = errResting
+		port.Problems[dir.Path], p.CountersUnreadable = errResting, true
 		return
 	}
 	refused := sysfs.Problems{}
@@ -83,6 +83,7 @@ func (c *card) readCounters(port sysfs.Dir, p *model.Port) {
 		c.countersRestUntil = time.Now().Add(counterRest)
 		refused = sysfs.Problems{dir.Path: errResting}
 	}
+	p.CountersUnreadable = len(refused) > 0
 	maps.Copy(port.Problems, refused)
 }
 

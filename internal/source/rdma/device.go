@@ -2,8 +2,6 @@ package rdma
 
 import (
 	"cmp"
-	"errors"
-	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -24,12 +22,13 @@ type card struct {
 	inode           uint64
 	pciAddress      string
 	managesNVSwitch bool
-	// mayManageNVSwitch is set when we lack the privilege to tell.
+	// mayManageNVSwitch is set when the card's VPD, which would tell, cannot be read.
 	mayManageNVSwitch bool
 	countersRestUntil time.Time
 	// These are kept once they have been had.
 	boardID, model string
 	ports          []string
+	switchdev      bool
 	driver         model.RDMADriver
 	listings       map[string]*sysfs.Listing
 	// verbsName is like "uverbs3".
@@ -49,7 +48,7 @@ func (s *Source) card(name string, dir sysfs.Dir) *card {
 	if sysfs.LinkName(filepath.Join(function, "driver")) == "mlx5_core" || strings.HasPrefix(name, "mlx5") {
 		var err error
 		c.managesNVSwitch, err = sysfs.ManagesNVSwitch(function)
-		c.mayManageNVSwitch = errors.Is(err, fs.ErrPermission)
+		c.mayManageNVSwitch = err != nil
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -67,9 +66,15 @@ func (s *Source) readDevice(name string, problems sysfs.Problems) *model.RDMADev
 		return nil
 	}
 	d.PCIAddress, d.ManagesNVSwitch = c.pciAddress, c.managesNVSwitch
-	d.HostVF = s.options.Filter.HostVFs && sysfs.IsHostVF(filepath.Join(dir.Path, "device"))
+	d.HostVF = s.options.Filter.HostVFs && isVirtualFunction(dir, "device")
 	if len(c.ports) == 0 {
 		c.ports = portNumbers(name)
+		if uplinks := s.uplinks(dir, c.ports); len(uplinks) > 0 {
+			c.ports, c.switchdev = uplinks, true
+		}
+	}
+	if s.isSMI(c, dir) {
+		return nil
 	}
 	if s.options.Filter.TrafficOnly {
 		for _, number := range c.ports {
@@ -80,7 +85,7 @@ func (s *Source) readDevice(name string, problems sysfs.Problems) *model.RDMADev
 	s.describe(d, c, dir)
 	for _, number := range c.ports {
 		port := c.readPort(dir, number)
-		s.readNetdevBytes(problems, &port)
+		s.readNetdev(c, dir, &port)
 		d.Ports = append(d.Ports, port)
 	}
 	return d

@@ -1,14 +1,11 @@
 package rdma
 
 import (
-	"path/filepath"
-	"strconv"
 	"strings"
 
 	"gpu_node_exporter/internal/model"
 
 	"gpu_node_exporter/internal/sys/sysfs"
-	"gpu_node_exporter/internal/sys/text"
 )
 
 var parseState, parsePhysicalState = enumParser(model.PortStates), enumParser(model.PhysicalStates)
@@ -24,7 +21,7 @@ func (c *card) readPort(device sysfs.Dir, number string) model.Port {
 		Rate:          sysfs.Optional(dir, "rate", parseRate),
 		Hardware:      c.readHardwareCounters(dir),
 	}
-	if p.LinkLayer != "Ethernet" && p.LinkLayer != "Unknown" {
+	if p.LinkLayer != model.LinkLayerEthernet && p.LinkLayer != "Unknown" {
 		p.LID, p.SubnetManagerLID = sysfs.Optional(dir, "lid", sysfs.Hex), sysfs.Optional(dir, "sm_lid", sysfs.Hex)
 	}
 	if p.LinkLayer != model.LinkLayerInfiniBand {
@@ -49,28 +46,6 @@ func readPortTraffic(device sysfs.Dir, number string) model.Port {
 		}
 	}
 	return p
-}
-
-func (s *Source) readNetdevBytes(problems sysfs.Problems, p *model.Port) {
-	if p.Netdev == "" || strings.Contains(p.Netdev, "/") {
-		return
-	}
-	dir := sysfs.Open(filepath.Join(s.options.Sysfs, "class/net", p.Netdev, "statistics"), problems)
-	defer dir.Close()
-	p.NetdevReceived, p.NetdevTransmitted = sysfs.Optional(dir, "rx_bytes", sysfs.Decimal), sysfs.Optional(dir, "tx_bytes", sysfs.Decimal)
-}
-
-// cardNetdev finds a port's netdev under its PCI function. A partition's
-// child (ib0.8001) sorts after its parent, so the first match is the right one.
-func cardNetdev(device sysfs.Dir, port string) string {
-	names, _ := device.Names("device/net")
-	for _, name := range names {
-		index := model.OrZero(sysfs.Optional(device, "device/net/"+name+"/dev_port", sysfs.Decimal))
-		if strconv.FormatUint(index+1, 10) == port {
-			return text.Printable(name)
-		}
-	}
-	return ""
 }
 
 // enumParser goes by the number in "4: ACTIVE", since the words vary between kernels.

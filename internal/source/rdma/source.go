@@ -8,6 +8,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"gpu_node_exporter/internal/model"
@@ -38,7 +39,7 @@ type Options struct {
 type Source struct {
 	options Options
 	dir     string
-	listing inflight.Slot[[]string]
+	listing inflight.Slot[listing]
 	devices inflight.Group[deviceRead]
 
 	mu    sync.Mutex
@@ -59,12 +60,13 @@ func New(options Options) *Source {
 // Read reads all watched devices at once.
 func (s *Source) Read(ctx context.Context) *model.RDMAReading {
 	reading := &model.RDMAReading{Filter: s.options.Filter.NameFilter}
-	names, err := s.listing.Do(ctx, s.list)
+	listed, err := s.listing.Do(ctx, s.list)
 	if err != nil {
 		reading.Fail(s.dir, err)
 		return reading
 	}
-	reads := inflight.Map(names, func(name string) deviceRead {
+	reading.ExclusiveNamespaces = listed.exclusiveNamespaces
+	reads := inflight.Map(listed.names, func(name string) deviceRead {
 		read, err := s.devices.Do(ctx, name, func() (deviceRead, error) {
 			problems := sysfs.Problems{}
 			return deviceRead{device: s.readDevice(name, problems), problems: problems}, nil
@@ -94,22 +96,32 @@ type deviceRead struct {
 	err      error
 }
 
+type listing struct {
+	names               []string
+	exclusiveNamespaces bool
+}
+
+// isVirtualFunction includes subfunctions, which are on the auxiliary bus under names like mlx5_core.sf.2.
+func isVirtualFunction(dir sysfs.Dir, link string) bool {
+	return dir.LinkName(link+"/physfn") != "" || strings.Contains(dir.LinkName(link), ".sf.")
+}
+
 // list applies every filter that needs no file of the device to be opened.
-func (s *Source) list() ([]string, error) {
+func (s *Source) list() (listing, error) {
 	// rdmamap's own list would pass over the plain directories of a copied tree, and hide a failure.
 	names, err := sysfs.Names(s.dir)
 	if err != nil {
-		return nil, err
+		return listing{}, err
 	}
 	class := sysfs.Open(s.dir, nil)
 	defer class.Close()
 	names = slices.DeleteFunc(names, func(name string) bool {
 		return !s.options.Filter.Allows(name) ||
-			!s.options.Filter.HostVFs && class.LinkName(name+"/device/physfn") != ""
+			!s.options.Filter.HostVFs && isVirtualFunction(class, name+"/device")
 	})
 	s.devices.Retain(names)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	maps.DeleteFunc(s.cards, func(name string, _ *card) bool { return !slices.Contains(names, name) })
-	return names, nil
+	return listing{names, sysfs.Label(filepath.Join(s.options.Sysfs, "module/ib_core/parameters/netns_mode")) == "N"}, nil
 }

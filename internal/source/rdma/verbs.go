@@ -40,3 +40,13 @@ func (s *Source) findVerbs(c *card, name string) model.Verbs {
 	}
 	return model.VerbsNoDevice
 }
+
+// isSMI recognises the device through which a multi-plane card's management packets go.
+// Its name is free, but it has a port for each plane, and no verbs device while its function has one.
+func (s *Source) isSMI(c *card, device sysfs.Dir) bool {
+	if len(c.ports) < 2 || s.readVerbs(c, filepath.Base(device.Path)) != model.VerbsNoDevice {
+		return false
+	}
+	others, _ := device.Names("device/infiniband_verbs")
+	return len(others) > 0
+}

@@ -11,17 +11,12 @@ import (
 	"time"
 )
 
-const (
-	// ReadTimeout is how long callers wait for a read, counted from its start.
-	ReadTimeout = 2 * time.Second
-	// probation replaces ReadTimeout after a read overran, so that a device that
-	// answers once a minute does not hold up a scrape once a minute.
-	probation = 500 * time.Millisecond
-)
+// ReadTimeout is how long callers wait for a read, counted from its start.
+const ReadTimeout = 2 * time.Second
 
 // StuckError says that a read has not returned in time.
 type StuckError struct {
-	// Since is the start of the first read that was not answered in time.
+	// Since is the start of the read.
 	Since time.Time
 }
 
@@ -29,24 +24,22 @@ func (*StuckError) Error() string { return "no answer in time" }
 
 // Slot runs the reads of one device. The zero value is ready to use.
 type Slot[T any] struct {
-	mu          sync.Mutex
-	running     *call[T]
-	silentSince time.Time // zero if the last read was answered in time
+	mu      sync.Mutex
+	running *call[T]
 }
 
 type call[T any] struct {
-	silentSince time.Time
-	giveUp      time.Time
-	done        chan struct{}
-	value       T
-	err         error
+	start time.Time
+	done  chan struct{}
+	value T
+	err   error
 }
 
 // Do runs read, or shares the result of the one already under way. Callers
 // must not change the value. A result that comes too late is dropped as stale.
 func (s *Slot[T]) Do(ctx context.Context, read func() (T, error)) (T, error) {
 	c := s.join(read)
-	if wait := time.Until(c.giveUp); wait > 0 {
+	if wait := ReadTimeout - time.Since(c.start); wait > 0 {
 		timer := time.NewTimer(wait)
 		defer timer.Stop()
 		select {
@@ -56,43 +49,36 @@ func (s *Slot[T]) Do(ctx context.Context, read func() (T, error)) (T, error) {
 		case <-ctx.Done():
 		}
 	}
-	return *new(T), &StuckError{Since: c.silentSince}
+	return *new(T), &StuckError{Since: c.start}
 }
 
-// StuckFor is how long the device has been silent with a read under way, or zero.
+// StuckFor is how long a read has been under way, or zero.
 func (s *Slot[T]) StuckFor() time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.running == nil {
 		return 0
 	}
-	return time.Since(s.running.silentSince)
+	return time.Since(s.running.start)
 }
 
 func (s *Slot[T]) join(read func() (T, error)) *call[T] {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.running == nil {
-		now := time.Now()
-		s.running = &call[T]{silentSince: now, giveUp: now.Add(ReadTimeout), done: make(chan struct{})}
-		if !s.silentSince.IsZero() {
-			s.running.silentSince, s.running.giveUp = s.silentSince, now.Add(probation)
-		}
-		go s.run(s.running, now, read)
+		s.running = &call[T]{start: time.Now(), done: make(chan struct{})}
+		go s.run(s.running, read)
 	}
 	return s.running
 }
 
-func (s *Slot[T]) run(c *call[T], start time.Time, read func() (T, error)) {
+func (s *Slot[T]) run(c *call[T], read func() (T, error)) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			c.err = fmt.Errorf("read panicked: %v", cause)
 		}
 		s.mu.Lock()
-		s.running, s.silentSince = nil, time.Time{}
-		if time.Since(start) > ReadTimeout {
-			s.silentSince = c.silentSince
-		}
+		s.running = nil
 		s.mu.Unlock()
 		close(c.done)
 	}()

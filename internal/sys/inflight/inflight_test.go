@@ -36,12 +36,7 @@ func TestCallersShareOneReadAndALateAnswerIsDropped(t *testing.T) {
 			}
 		}
 		time.Sleep(time.Minute)
-		since := stuck.Since
-		if _, waited, err := do(time.Minute); waited != probation || !errors.As(err, &stuck) || !stuck.Since.Equal(since) {
-			t.Errorf("on probation: waited %s for %v", waited, err)
-		}
-		time.Sleep(time.Minute)
-		if value, _, err := do(0); value != 4 || err != nil {
+		if value, _, err := do(0); value != 3 || err != nil {
 			t.Errorf("once well again: %d, %v", value, err)
 		}
 	})

@@ -58,7 +58,7 @@ func ManagesNVSwitch(dir string) (bool, error) {
 		if bytes.Contains(vpd, []byte("SMDL=SW_MNG")) {
 			return true, nil
 		}
-		if errors.Is(err, fs.ErrPermission) {
+		if errors.Is(err, fs.ErrPermission) || err != nil && sibling == dir {
 			failure = err
 		}
 	}

@@ -67,12 +67,7 @@ func TestEachFaultGivesExactlyItsFindingUntilRepaired(t *testing.T) {
 				exporter.Stop()
 			}
 			var want []string
-			switch device := fault.Apply(node, 3); {
-			case strings.HasPrefix(fault.Name, "library-") && fault.Check == "gpu_unresponsive":
-				for _, g := range node.GPUs {
-					want = append(want, fault.Check+" "+g.Address)
-				}
-			case fault.Check != "":
+			if device := fault.Apply(node, 3); fault.Check != "" {
 				want = []string{strings.TrimSpace(fault.Check + " " + device)}
 			}
 			if fault.AtStart() {
@@ -217,7 +212,10 @@ func TestACallThatIsRefusedForPrivilegeIsUnknown(t *testing.T) {
 	node.SetGPU(node.GPUs[2], "remapped_corrected", "!4")
 	j := runCheck(t, node)
 	j.expect(t, 0)
-	want := []model.Unknown{{Check: "gpu_row_remap_failed", Reason: model.NoPrivilege}, {Check: "gpu_row_remap_pending", Reason: model.NoPrivilege}}
+	var want []model.Unknown
+	for _, check := range []string{"gpu_row_remap_failed", "gpu_memory_failing", "gpu_row_remap_pending"} {
+		want = append(want, model.Unknown{Check: check, Reason: model.NoPrivilege})
+	}
 	if !slices.Equal(j.Unknown, want) {
 		t.Error(j.Stdout)
 	}
@@ -252,17 +250,4 @@ func TestALinkThatRetrainsToWhatItsPortNowOffersIsHealthy(t *testing.T) {
 	node.Write(simnode.Device(node.PCIPath(address)[2])+"/max_link_speed", "16.0 GT/s PCIe")
 	node.TrainLink(address, 4, 16)
 	exporter.Await(harness.Healthy, harness.Has(16e9, "gpunode_pcie_link_max_speed_transfers_per_second", "pci_address", address, "end", "upper"))
-}
-
-func TestThePortsOfAnEswitchMayGoDown(t *testing.T) {
-	t.Parallel()
-	node := harness.NewNode(t, simnode.Spec{Kind: "roce"})
-	ports := node.NICs[0].Dir() + "/ports/"
-	for _, number := range []string{"2", "3"} {
-		node.Write(ports+number+"/state", "4: ACTIVE")
-		node.Write(ports+number+"/link_layer", "Ethernet")
-	}
-	exporter := harness.Serve(t, node)
-	node.Write(ports+"3/state", "1: DOWN")
-	exporter.Scrape().Expect(t, harness.Healthy, harness.Has(1, "gpunode_rdma_port_state", "port", "3", "state", "down"))
 }

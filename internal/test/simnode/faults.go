@@ -14,9 +14,13 @@ type Fault struct {
 	Apply func(n *Node, index int) (device string)
 }
 
-// AtStart reports whether the fault is one that a node boots with, so that no exporter sees it begin.
+// AtStart reports whether the fault is one that a node boots with, or that a running exporter is slow to see.
 func (f Fault) AtStart() bool {
-	return slices.Contains([]string{"gpu-no-driver", "gpu-nouveau", "gpu-init-failed", "gpu-no-firmware", "gpu-no-bar", "gpu-on-vfio", "library-mismatch", "unlicensed", "ats-off"}, f.Name)
+	return slices.Contains([]string{
+		"gpu-no-driver", "gpu-nouveau", "gpu-init-failed", "gpu-no-firmware", "gpu-no-bar", "gpu-on-vfio", "library-mismatch", "unlicensed", "ats-off",
+		// These are read rarely.
+		"sram-worn", "memory-unrepairable", "tpc-repair-pending", "inforom-corrupt",
+	}, f.Name)
 }
 
 func ofGPU(apply func(*Node, GPU)) func(*Node, int) string {
@@ -107,6 +111,10 @@ var Faults = []Fault{
 	{"ecc-uncorrectable", "gpu_ecc_uncorrectable", setting("ecc_volatile.1", "2")},
 	{"remap-pending", "gpu_row_remap_pending", setting("remap_pending", "1")},
 	{"remap-failed", "gpu_row_remap_failed", setting("remap_failed", "1")},
+	{"sram-worn", "gpu_memory_failing", setting("sram_threshold", "1")},
+	{"memory-unrepairable", "gpu_memory_failing", setting("unrepairable", "1")},
+	{"tpc-repair-pending", "gpu_row_remap_pending", setting("tpc_repair", "1")},
+	{"inforom-corrupt", "gpu_inforom_corrupt", setting("inforom", "!14")},
 	{"gpu-hot", "gpu_thermal_slowdown", ofGPU(func(n *Node, g GPU) {
 		n.SetGPU(g, "temperature.0", "89", "margin", "-2", "clock.1", "990")
 		n.Raise(g, "field.270", Traffic{Steady: 0.8e9})
@@ -116,6 +124,9 @@ var Faults = []Fault{
 	{"unlicensed", "vgpu_unlicensed", setting("virtualization", "2", "license_product", "NVIDIA Virtual Compute Server", "licensed", "0", "license_expiry", "0")},
 	{"fabric-failed", "fabric_failed", setting("fabric_status", "999")},
 	{"fabric-not-started", "fabric_not_started", setting("fabric_state", "1")},
+	{"fabric-degraded", "fabric_degraded", setting("fabric_mask", "1")},
+	{"fabric-split", "fabric_degraded", setting("fabric_clique", "7")},
+	{"nvlink-none-left", "nvlink_down", setting("field.91", "0")},
 	{"nvlink-down", "nvlink_down", setting("field.165.7", "0", "nvlink.7", "0")},
 	{"pcie-narrow", "pcie_link_degraded", ofGPU(func(n *Node, g GPU) {
 		n.TrainLink(g.Address, 5, 8)
@@ -150,6 +161,7 @@ var Faults = []Fault{
 	{"nic-hot", "nic_temperature", nicLog("temp_warn:170:(pid 0): High temperature on sensors with bit set 0 1")},
 
 	{"persistence-off", "persistence_mode_off", setting("persistence", "0")},
+	{"power-limited", "power_limit_lowered", setting("power_limit", "500000")},
 	{"old-firmware", "firmware_mixed", ofCard(func(n *Node, nic NIC) { n.Write(nic.Dir()+"/fw_ver", "28.36.1010") })},
 	{"counter-stuck", "rdma_counter_stuck", ofPort(func(n *Node, nic NIC) { n.Write(nic.Port()+"/counters/symbol_error", "65535") })},
 	{"no-gpudirect", "gpudirect_unavailable", ofNode(func(n *Node) {
@@ -184,6 +196,10 @@ var Faults = []Fault{
 	})},
 	{"gpu-on-vfio", "", neverStarted("vfio-pci")},
 	{"port-congested", "", ofPort(func(n *Node, nic NIC) { n.Write(nic.Port()+"/counters/port_xmit_wait", "4294967295") })},
+	{"nic-in-pod", "", ofCard(func(n *Node, nic NIC) {
+		n.Write("sys/module/ib_core/parameters/netns_mode", "N")
+		n.RemoveRDMA(nic)
+	})},
 	{"library-hung", "gpu_unresponsive", ofNode(func(n *Node) { n.Set("fault", Hang) })},
 	{"library-crashing", "gpu_unresponsive", ofNode(func(n *Node) { n.Set("fault", Crash) })},
 }

@@ -23,15 +23,15 @@ type model struct {
 
 const (
 	anyGPU   = `memory_reserved=502267904 persistence=1 clock.1=1980 clock.2=2619 pstate=0 events=8 virtualization=0 `
-	physical = anyGPU + `max_clock.1=1980 max_clock.2=2619 throttle_bits=0 replays=0 temperature.0=61 `
+	physical = anyGPU + `max_clock.1=1980 max_clock.2=2619 throttle_bits=0 replays=0 temperature.0=61 inforom=0 `
 	withECC  = `ecc=1 ecc_pending=1 ecc_volatile.0=0 ecc_volatile.1=0 ecc_lifetime.0=3 ecc_lifetime.1=0 `
-	remaps   = `remapped_corrected=0 remapped_uncorrected=0 remap_pending=0 remap_failed=0 `
+	remaps   = `remapped_corrected=0 remapped_uncorrected=0 remap_pending=0 remap_failed=0 exhausted_banks=0 `
 	// modern is what drivers from 580 on add.
-	modern    = `field.74=1500000000 field.76=0 field.269=0 field.270=0 field.271=0 field.230=0 pcie_counter_bits=32 `
+	modern    = `field.74=1500000000 field.76=0 field.269=0 field.270=0 field.271=0 field.230=0 pcie_counter_bits=32 sram_threshold=0 channel_repair=0 tpc_repair=0 `
 	legacy    = `violation.0=1500000000 violation.1=0 violation.2=0 threshold.1=89 threshold.3=87 `
 	blackwell = physical + withECC + remaps + modern + `virtualization=1 utilization=0 memory_utilization=0 memory_used=0 throttle_bits=1
-		clock.1=120 clock.2=3996 max_clock.2=3996 ecc_lifetime.0=0 mig=0 mig_pending=0 mig_slots=7 fabric_state=3 fabric_status=0
-		field.91=18 field.164=53125 field.165=1 field.208=0 field.211=0 field.212=0 field.213=0 field.214=0 field.221=0
+		clock.1=120 clock.2=3996 max_clock.2=3996 ecc_lifetime.0=0 mig=0 mig_pending=0 mig_slots=7 fabric_state=3 fabric_status=0 fabric_clique=0 fabric_mask=0 fabric_summary=1
+		field.91=18 field.164=53125 field.165=1 field.208=0 field.211=0 field.212=0 field.213=0 field.214=0 field.221=0 field.220=4095 field.222=4095
 		gpm.2=0 gpm.3=0 gpm.5=0 gpm.10=0 gpm.11=0 gpm.12=0 gpm.13=0 gpm.60=0 gpm.61=0 `
 	// profile is the activity of a GPU, or of a MIG instance, that is training a model.
 	profile = `gpm.2=88 gpm.3=31 gpm.5=62 gpm.10=41 gpm.11=0 gpm.12=4 gpm.13=1 gpm.60=65536 gpm.61=65536 `
@@ -41,7 +41,7 @@ var (
 	h100 = model{0x2330, 0x030200, link{5, 16}, 128 << 30, 18, physical + withECC + remaps + modern + profile +
 		`name=NVIDIA_H100_80GB_HBM3 vbios=96.00.99.00.01 power=612500 power_limit=700000 utilization=97 memory_utilization=43
 		memory_total=85520809984 memory_used=68719476736 margin=26 field.82=68 mig=0 mig_pending=0 mig_slots=7
-		field.91=18 field.164=26562 field.165=1 field.161=0 field.162=0 field.163=0 fabric_state=3 fabric_status=0`}
+		field.91=18 field.164=26562 field.165=1 field.161=0 field.162=0 field.163=0 fabric_state=3 fabric_status=0 fabric_clique=0 fabric_mask=0 fabric_summary=1`}
 	a100 = model{0x20b0, 0x030200, link{4, 16}, 64 << 30, 0, physical + withECC + legacy +
 		`name=NVIDIA_A100-SXM4-40GB vbios=92.00.45.00.03 power=251000 power_limit=400000 field.82=55
 		memory_total=42949672960 memory_used=21474836480 mig=1 mig_pending=1 mig_slots=7`}
@@ -56,7 +56,8 @@ var (
 		`name=NVIDIA_B200 vbios=97.00.FA.00.09 persistence=0 c2c=0 power=195680 power_limit=1000000 temperature.0=39 margin=49 field.82=39
 		memory_total=192265846784 memory_reserved=763363328 max_clock.1=1965 field.74=770461242000`}
 	gb200 = model{0x2941, 0x030200, link{5, 16}, 256 << 30, 18, blackwell +
-		`name=NVIDIA_GB200 vbios=97.00.B9.00.69 c2c=1 field.170=5 field.171=1 field.172=44712 power=165930 power_limit=1200000
+		`name=NVIDIA_GB200 vbios=97.00.B9.00.69 c2c=1 field.170=5 field.171=1 field.172=44712 field.231=0 field.232=0 field.233=0 field.185.1=467170 fabric_clique=2 fabric_mask=170
+		 power=165930 power_limit=1200000
 		temperature.0=27 margin=60 field.82=27 memory_total=198674743296 memory_reserved=778043392 max_clock.1=2062
 		field.74=2354613000 field.269=5000000000`}
 	// gb10 follows users' reports of nvidia-smi (Syllo/nvtop, issue 426): no memory, power limit, fan, ECC, serial or PCIe traffic.
@@ -108,6 +109,9 @@ func (n *Node) addGPU(parent string, m model, address string, numa int) GPU {
 	}
 	maps.Copy(n.nvml, parseSettings(g.key(""), words))
 
+	if limit, ok := n.nvml[g.key("power_limit")]; ok {
+		n.nvml[g.key("default_power_limit")] = limit
+	}
 	if milliwatts, ok := n.nvml[g.key("power")]; ok {
 		n.nvml.rise(g.key("energy"), Traffic{Steady: evaluate(milliwatts, 0)})
 		n.nvml.rise(g.key("pcie.0"), Traffic{Steady: 1e9, Burst: 0.6e9 * float64(int(1)<<m.link.generation), BurstSeconds: 0.06})

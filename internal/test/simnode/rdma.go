@@ -3,6 +3,7 @@ package simnode
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 )
@@ -150,3 +151,35 @@ func (n *Node) SetPortDown(nic NIC) {
 
 // RemoveRDMA takes a card's RDMA device away, as unloading its driver does.
 func (n *Node) RemoveRDMA(nic NIC) { n.Remove(nic.Dir(), Device(nic.Address)+"/infiniband") }
+
+// AddSMI gives a card the management device of a multi-plane port, which has no verbs device.
+func (n *Node) AddSMI(nic NIC, name string) {
+	n.addSubdevice(Device(nic.Address), name, 4, "4: ACTIVE")
+}
+
+// AddSubfunction gives a card a subfunction that nobody uses.
+func (n *Node) AddSubfunction(nic NIC, name string) {
+	n.addSubdevice(Device(nic.Address)+"/mlx5_core.sf.2", name, 1, "1: DOWN")
+}
+
+func (n *Node) addSubdevice(parent, name string, ports int, state string) {
+	dir := parent + "/infiniband/" + name
+	for port := range ports {
+		n.writeAll(fmt.Sprint(dir, "/ports/", port+1), map[string]string{"state": state, "link_layer": "InfiniBand"})
+	}
+	target, err := filepath.EvalSymlinks(n.Path(parent))
+	check(err)
+	check(os.Symlink(target, n.Path(dir+"/device")))
+	n.Link(NIC{Name: name}.Dir(), dir)
+}
+
+// AddSecondFunction gives an Ethernet card another port, with an RDMA device of its own.
+func (n *Node) AddSecondFunction(nic NIC, name string) NIC {
+	first, err := filepath.EvalSymlinks(n.Path(Device(nic.Address)))
+	check(err)
+	parent, err := filepath.Rel(n.Root, filepath.Dir(first))
+	check(err)
+	second := NIC{Name: name, Address: strings.TrimSuffix(nic.Address, "0") + "1"}
+	n.addNIC(parent, connectX6, second, 0)
+	return second
+}

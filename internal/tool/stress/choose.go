@@ -107,12 +107,15 @@ func causeForDoubt(r *model.GPUReading, d *model.GPU) string {
 		return "NVML does not list it"
 	case d.Status != model.GPUAnswering:
 		return fmt.Sprint(d.Failure)
-	case d.Values.Utilization == nil || d.Values.Memory.Used == nil:
+	case d.Values.Utilization == nil && d.Values.Memory.Used == nil: // GB10 lacks the one, and MIG the other
 		return "NVML does not give its utilisation and memory"
 	}
 	for call, failure := range d.Problems {
 		if strings.Contains(call, "RunningProcesses") {
 			return "NVML does not list its processes: " + failure.Text
+		}
+		if strings.Contains(call, "Utilization") || strings.Contains(call, "MemoryInfo") {
+			return "NVML does not give its utilisation and memory: " + failure.Text
 		}
 	}
 	return ""

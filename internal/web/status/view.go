@@ -63,6 +63,8 @@ var reasons = map[model.Reason]string{
 	model.Released:        "NVML has been released",
 	model.Starting:        "the exporter is starting",
 	model.NoAnswer:        "a device or the driver does not answer",
+	model.NoDeviceNodes:   "/dev lacks NVIDIA's device nodes",
+	model.Confidential:    "a GPU in confidential mode might not survive our leaving",
 	model.Unreadable:      "a value could not be read",
 }
 

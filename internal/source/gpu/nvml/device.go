@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/sys/inflight"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
@@ -25,10 +26,17 @@ type device struct {
 	identified    bool
 	maxClockHertz map[string]float64
 	// slowdownCelsius is the lowest threshold, for drivers that give no margin.
-	slowdownCelsius *float64
+	slowdownCelsius   *float64
+	defaultPowerLimit *float64
+
+	wear     wearCache
+	infoROM  infoROM
+	allLocks inflight.Slot[allLocksValues]
 
 	nvlinks  nvlinks
 	c2cLinks int
+	// countFailed keeps links that could not be counted from passing for none.
+	countFailed bool
 	// profilers is by GPU instance, and nil without GPM. metrics is too large to make anew each time.
 	profilers map[int]*profiler
 	metrics   *nvml.GpmMetricsGetType
@@ -51,6 +59,9 @@ func (d *device) read(ctx context.Context) *gpu.Response {
 	response.Identity = d.identity
 
 	q := d.lib.newQuery()
+	if d.countFailed {
+		q.failedTopics[model.TopicNVLink] = model.Unreadable
+	}
 	values := d.readValues(q)
 	response.ResetRequired = q.resetRequired
 	if q.gone() {
@@ -109,6 +120,7 @@ func (d *device) identify() {
 	if mode, ok := ask(q, "nvmlDeviceGetVirtualizationMode", h.GetVirtualizationMode); ok {
 		id.Virtualization = enumName(virtualizationModes, int(mode))
 	}
+	d.defaultPowerLimit = cmp.Or(d.defaultPowerLimit, number(q, "nvmlDeviceGetPowerManagementDefaultLimit", milli, h.GetPowerManagementDefaultLimit))
 	d.identifyC2C(q)
 	if d.nvlinks.count == 0 {
 		d.nvlinks = nvlinks{count: d.countLinks(q), speeds: map[int]*float64{}, lastErrors: map[string]map[int]float64{}}
@@ -116,5 +128,6 @@ func (d *device) identify() {
 	if d.config.Profiling && d.profilers == nil && d.supportsProfiling(q) {
 		d.profilers = map[int]*profiler{}
 	}
+	d.countFailed = d.nvlinks.count == 0 && (q.failure != "" || q.abandoned())
 	d.identified = q.failure == "" && !q.abandoned()
 }

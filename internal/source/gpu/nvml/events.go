@@ -48,25 +48,32 @@ func (w *eventWatcher) watch(ctx context.Context, handle nvml.Device, address st
 	w.addresses[handle] = address
 	w.mu.Unlock()
 	return q.run("nvmlDeviceRegisterEvents", func() nvml.Return {
-		return handle.RegisterEvents(nvml.EventTypeXidCriticalError, w.set)
+		return handle.RegisterEvents(supported&(nvml.EventTypeXidCriticalError|nvml.EventTypeGpuUnavailableError), w.set)
 	})
 }
 
 func (w *eventWatcher) forward(ctx context.Context) {
 	timer := time.NewTimer(eventPause)
 	defer timer.Stop()
+	// quietAt is when there was last surely no event waiting.
+	quietAt := time.Now()
 	for ctx.Err() == nil {
 		start := time.Now()
 		event, ret := w.set.Wait(uint32(eventWait.Milliseconds()))
 		if ret != nvml.SUCCESS {
+			quietAt = start
 			sleep(ctx, timer, eventPause-time.Since(start))
 			continue
 		}
 		w.mu.Lock()
 		address := w.addresses[event.Device]
 		w.mu.Unlock()
-		if address != "" && event.EventType&nvml.EventTypeXidCriticalError != 0 {
-			w.out.Send(gpu.Message{Xid: &gpu.XidEvent{Address: address, Code: int(uint32(event.EventData))}})
+		switch {
+		case address == "":
+		case event.EventType&nvml.EventTypeXidCriticalError != 0:
+			w.out.Send(gpu.Message{Xid: &gpu.XidEvent{Address: address, Code: int(uint32(event.EventData)), MaxAge: time.Since(quietAt)}})
+		case event.EventType&nvml.EventTypeGpuUnavailableError != 0:
+			w.out.Send(gpu.Message{Xid: &gpu.XidEvent{Address: address, Unavailable: true}})
 		}
 	}
 }

@@ -3,6 +3,9 @@ package nvml
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +17,7 @@ import (
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
 	"gpu_node_exporter/internal/source/gpu"
+	"gpu_node_exporter/internal/sys/sysfs"
 	"gpu_node_exporter/internal/sys/text"
 )
 
@@ -27,7 +31,8 @@ type library struct {
 	nvml.Interface
 	file *dl.DynamicLibrary
 	// major and minor are the driver's version; zero if unknown.
-	major, minor int
+	major, minor   int
+	isConfidential bool
 
 	mu      sync.Mutex
 	symbols map[string]bool
@@ -58,14 +63,17 @@ func (l *library) describe(ret nvml.Return) string {
 }
 
 // openLibrary returns nil, and the reason in the greeting, if it cannot attach.
-func openLibrary(candidates []string) (*library, gpu.Hello) {
-	l, err := load(candidates)
+func openLibrary(config gpu.Config) (*library, gpu.Hello) {
+	l, err := load(config.Libraries)
 	if err != nil {
 		return nil, gpu.Hello{State: model.NVMLNoLibrary, Reason: err.Error()}
 	}
-	hello := gpu.Hello{State: model.NVMLAttached}
+	hello := gpu.Hello{State: model.NVMLAttached, Library: l.file.Name}
 	refuse := func(call string, ret nvml.Return) (*library, gpu.Hello) {
 		hello.State, hello.Reason = stateAfter(ret), fmt.Sprintf("%s in %s: %s", call, l.file.Name, l.describe(ret))
+		if hello.State == model.NVMLFailed {
+			hello.State, hello.Reason = blameDevice(config.Devfs, hello.Reason)
+		}
 		return nil, hello
 	}
 	if ret := l.Init(); ret != nvml.SUCCESS {
@@ -76,7 +84,8 @@ func openLibrary(candidates []string) (*library, gpu.Hello) {
 		_ = l.Shutdown()
 		return refuse("nvmlDeviceGetCount", ret)
 	}
-	hello.Count = count
+	l.isConfidential = l.confidential()
+	hello.Count, hello.Confidential = count, l.isConfidential
 
 	q := l.newQuery()
 	hello.DriverVersion = q.text("nvmlSystemGetDriverVersion", l.SystemGetDriverVersion)
@@ -108,6 +117,20 @@ func load(candidates []string) (*library, error) {
 		_ = file.Close()
 	}
 	return nil, errors.New(strings.Join(reasons, "; "))
+}
+
+// blameDevice looks for a cause on our side, since NVML gives only "unknown error" for a device that it may not open.
+func blameDevice(devfs, reason string) (model.NVMLState, string) {
+	control, err := os.OpenFile(filepath.Join(devfs, "nvidiactl"), os.O_RDWR, 0)
+	switch {
+	case err == nil:
+		_ = control.Close()
+	case errors.Is(err, fs.ErrPermission):
+		return model.NVMLDenied, reason + ": " + err.Error()
+	case errors.Is(err, fs.ErrNotExist) && !sysfs.Exists(filepath.Join(devfs, "dxg")): // WSL has that instead
+		return model.NVMLNoDeviceNodes, reason + ": " + err.Error()
+	}
+	return model.NVMLFailed, reason
 }
 
 func stateAfter(ret nvml.Return) model.NVMLState {

@@ -10,8 +10,8 @@ import (
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 )
 
-// allLinks as a scope asks for the sum.
-const allLinks = math.MaxUint32
+// sumOfLinks as a scope asks for the sum.
+const sumOfLinks = math.MaxUint32
 
 func kibi(v float64) float64 { return v * (1 << 10) }
 
@@ -85,7 +85,7 @@ func (d *device) readNVLinkTraffic(q *query, n *model.NVLinks) {
 		return
 	}
 	for direction, field := range linkTraffic {
-		put(&n.Bytes, direction.String(), scaled(q.fieldValues(d.handle, []nvml.FieldValue{{FieldId: field, ScopeId: allLinks}})[0], kibi))
+		put(&n.Bytes, direction.String(), scaled(q.fieldValues(d.handle, []nvml.FieldValue{{FieldId: field, ScopeId: sumOfLinks}})[0], kibi))
 		if d.config.EachNVLink {
 			for i, value := range d.perLink(q, field, n.Links) {
 				put(&n.Links[i].Bytes, direction.String(), scaled(value, kibi))
@@ -94,15 +94,19 @@ func (d *device) readNVLinkTraffic(q *query, n *model.NVLinks) {
 	}
 }
 
-func (d *device) readLinkStates(q *query) []model.NVLink {
+func (d *device) allLinks() []model.NVLink {
 	all := make([]model.NVLink, d.nvlinks.count)
 	for number := range all {
 		all[number].Number = number
 	}
+	return all
+}
+
+func (d *device) readLinkStates(q *query, all []model.NVLink) []model.NVLink {
 	var links []model.NVLink
 	for number, state := range d.perLink(q, nvml.FI_DEV_NVLINK_GET_STATE, all) {
 		if state != nil {
-			links = append(links, model.NVLink{Number: number, Up: *state != nvml.NVLINK_STATE_INACTIVE})
+			links = append(links, model.NVLink{Number: number, Up: *state == nvml.NVLINK_STATE_ACTIVE || *state == nvml.NVLINK_STATE_SLEEP})
 		} else if enabled, ok := ask(q, "nvmlDeviceGetNvLinkState", with(d.handle.GetNvLinkState, number)); ok {
 			links = append(links, model.NVLink{Number: number, Up: enabled != nvml.FEATURE_DISABLED})
 		}
@@ -185,40 +189,5 @@ func (d *device) readLinkError(q *query, kind linkError, n *model.NVLinks) {
 			sum += count
 		}
 		put(&n.Errors, kind.name, &sum)
-	}
-}
-
-func (d *device) readFabric(q *query) *model.Fabric {
-	const symbol = "nvmlDeviceGetGpuFabricInfoV"
-	versions := d.handle.GetGpuFabricInfoV()
-	if info, ok := ask(q, symbol, versions.V3); ok {
-		fabric := d.fabric(info.State, info.Status)
-		if fabric != nil && fabric.State == model.FabricCompleted && info.HealthSummary == nvml.GPU_FABRIC_HEALTH_SUMMARY_UNHEALTHY {
-			return &model.Fabric{State: model.FabricFailed, Failure: "the driver rates it unhealthy"}
-		}
-		return fabric
-	}
-	if info, ok := ask(q, symbol, versions.V2); ok {
-		return d.fabric(info.State, info.Status)
-	}
-	if info, ok := ask(q, "nvmlDeviceGetGpuFabricInfo", versions.V1); ok {
-		return d.fabric(info.State, info.Status)
-	}
-	return nil
-}
-
-// fabric heeds the status only once registration has completed.
-func (d *device) fabric(state uint8, status uint32) *model.Fabric {
-	switch ret := nvml.Return(status); {
-	case state == nvml.GPU_FABRIC_STATE_NOT_STARTED:
-		return &model.Fabric{State: model.FabricNotStarted}
-	case state == nvml.GPU_FABRIC_STATE_IN_PROGRESS:
-		return &model.Fabric{State: model.FabricInProgress}
-	case state != nvml.GPU_FABRIC_STATE_COMPLETED, ret == nvml.ERROR_NOT_SUPPORTED:
-		return nil
-	case ret != nvml.SUCCESS:
-		return &model.Fabric{State: model.FabricFailed, Failure: d.lib.describe(ret)}
-	default:
-		return &model.Fabric{State: model.FabricCompleted}
 	}
 }

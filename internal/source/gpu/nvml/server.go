@@ -44,7 +44,10 @@ type server struct {
 }
 
 func (s *server) serve(ctx context.Context) {
-	lib, hello := openLibrary(s.config.Libraries)
+	lib, hello := openLibrary(s.config)
+	if hello.Confidential && lib.needsKeeper(hello.Count) {
+		startKeeper(s.config, hello.Library)
+	}
 	s.out.Send(gpu.Message{Hello: &hello})
 	if lib == nil {
 		return

@@ -64,5 +64,8 @@ func (d *device) readThrottledNow(q *query) (reasons []string) {
 	if ok && bits&nvml.ClocksThrottleReasonHwPowerBrakeSlowdown != 0 {
 		reasons = append(reasons, model.ReasonPowerBrake)
 	}
+	if ok && bits&nvml.ClocksThrottleReasonHwSlowdown != 0 && reasons == nil {
+		reasons = append(reasons, model.ReasonHardware)
+	}
 	return reasons
 }

@@ -29,12 +29,15 @@ func (d *device) readValues(q *query) model.GPUValues {
 func (d *device) readLoad(q *query) model.GPUValues {
 	h := d.handle
 	v := model.GPUValues{
-		PowerWatts:      number(q, "nvmlDeviceGetPowerUsage", milli, h.GetPowerUsage),
-		PowerLimitWatts: number(q, "nvmlDeviceGetEnforcedPowerLimit", milli, h.GetEnforcedPowerLimit),
-		EnergyJoules:    number(q, "nvmlDeviceGetTotalEnergyConsumption", milli, h.GetTotalEnergyConsumption),
-		Memory:          readMemory(q, h),
-		MaxClockHertz:   d.maxClockHertz,
+		PowerWatts:             number(q, "nvmlDeviceGetPowerUsage", milli, h.GetPowerUsage),
+		DefaultPowerLimitWatts: d.defaultPowerLimit,
+		EnergyJoules:           number(q, "nvmlDeviceGetTotalEnergyConsumption", milli, h.GetTotalEnergyConsumption),
+		Memory:                 readMemory(q, h),
+		MaxClockHertz:          d.maxClockHertz,
 	}
+	q.about(model.TopicPower, func() {
+		v.PowerLimitWatts = number(q, "nvmlDeviceGetEnforcedPowerLimit", milli, h.GetEnforcedPowerLimit)
+	})
 	if busy, ok := ask(q, "nvmlDeviceGetUtilizationRates", h.GetUtilizationRates); ok {
 		v.Utilization, v.MemoryUtilization = new(percent(float64(busy.Gpu))), new(percent(float64(busy.Memory)))
 	}
@@ -55,24 +58,26 @@ func (d *device) readCondition(q *query, v *model.GPUValues) {
 		v.PerformanceState = new(float64(state))
 	}
 	q.about(model.TopicThrottling, func() { v.ThrottledNow = d.readThrottledNow(q) })
-	q.about(model.TopicRecovery, func() {
-		if action, ok := q.fields(h, nvml.FI_DEV_GET_GPU_RECOVERY_ACTION)[nvml.FI_DEV_GET_GPU_RECOVERY_ACTION]; ok {
-			v.RecoveryAction = new(int(action))
-		}
-	})
 	q.about(model.TopicModes, func() {
 		if mode, ok := ask(q, "nvmlDeviceGetPersistenceMode", h.GetPersistenceMode); ok {
 			v.Persistence = new(mode == nvml.FEATURE_ENABLED)
 		}
-		v.MIGMode = readMode(q, "nvmlDeviceGetMigMode", h.GetMigMode)
+		q.about(model.TopicMIG, func() { v.MIGMode = readMode(q, "nvmlDeviceGetMigMode", h.GetMigMode) })
 		q.about(model.TopicECC, func() { v.ECCMode = readMode(q, "nvmlDeviceGetEccMode", h.GetEccMode) })
 	})
 	q.about(model.TopicECC, func() { d.readECC(q, v) })
 	q.about(model.TopicRemapping, func() { d.readRemapping(q, v) })
-	q.about(model.TopicNVLink, func() { v.NVLink.Links = d.readLinkStates(q) })
-	d.readLinkSpeeds(q, &v.NVLink)
-	d.readLinkErrors(q, &v.NVLink)
-	v.C2CLinks = d.readC2CLinks(q)
+	d.readWear(q, v)
+	q.about(model.TopicInfoROM, func() { v.InfoROMValid = d.readInfoROM(q) })
+	q.about(model.TopicC2C, func() { v.C2CLinks = d.readC2CLinks(q) })
+	v.ModulePowerWatts = d.readModulePower(q)
+	if d.lib.isConfidential {
+		q.about(model.TopicConfidential, func() {
+			if ready, ok := ask(q, "nvmlSystemGetConfComputeGpusReadyState", d.lib.SystemGetConfComputeGpusReadyState); ok {
+				v.AcceptsWork = new(ready != nvml.CC_ACCEPTING_CLIENT_REQUESTS_FALSE)
+			}
+		})
+	}
 	q.about(model.TopicFabric, func() { v.Fabric = d.readFabric(q) })
 	if v.MIGMode != nil && v.MIGMode.Current {
 		v.MIGInstances = d.readMIGInstances(q)
@@ -83,6 +88,11 @@ func (d *device) readCondition(q *query, v *model.GPUValues) {
 	case model.VGPUGuest:
 		q.about(model.TopicLicense, func() { v.License = d.readLicense(q) })
 	}
+	if !q.lost {
+		d.readUnderAllLocks(q, v)
+	}
+	d.readLinkSpeeds(q, &v.NVLink)
+	d.readLinkErrors(q, &v.NVLink)
 }
 
 func readMode[T int | nvml.EnableState](q *query, symbol string, call func() (current, pending T, ret nvml.Return)) *model.Mode {

@@ -14,7 +14,6 @@ import (
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
-	"gpu_node_exporter/internal/model/action"
 	"gpu_node_exporter/internal/test/harness"
 	"gpu_node_exporter/internal/test/simnode"
 )
@@ -55,7 +54,7 @@ func TestStatusPageIsLive(t *testing.T) {
 	node.Raise(quiet, "pcie.0", simnode.Traffic{Steady: 1e9, Burst: 39e9, BurstSeconds: 0.1})
 	node.Break("gpu-off-bus", 3)
 	port := node.Break("port-down", 5)
-	b.awaitText("#findings", "gpu_off_bus", "GPU 3 (0000:5d:00.0)", action.RebootNode.Sentence(), port, action.CheckCable.Sentence())
+	b.awaitText("#findings", "gpu_off_bus", "GPU 3 (0000:5d:00.0)", "power it off and on", port, "Reseat the cable")
 	b.awaitText("#faults", "Xid 79")
 	awaitTrue(b, `document.title.startsWith("CRITICAL")`)
 	awaitTrue(b, heightOfInflow(quiet)+" > 0.55")
@@ -120,7 +119,7 @@ func TestStatusPageWithADeadDriver(t *testing.T) {
 	node := harness.NewHGX(t)
 	node.Break("library-mismatch", 0)
 	b := open(t, harness.Start(t, node).URL("/"))
-	b.awaitText("#findings", "driver_version_mismatch", action.FixDriver.Sentence())
+	b.awaitText("#findings", "driver_version_mismatch", "unload and load the NVIDIA modules")
 	b.awaitText("#gpus", node.GPUs[7].Address, "NVML is not attached")
 	b.awaitText("#traffic", "No samples")
 	b.screenshot("status-dead-driver")

@@ -28,7 +28,7 @@ func (s *stage) gpu() simnode.GPU {
 }
 
 func (s *stage) allGPUs() {
-	var addresses []string
+	addresses := []string{""} // the node as a whole
 	for _, g := range s.node.GPUs {
 		addresses = append(addresses, g.Address)
 	}
