@@ -32,6 +32,8 @@ const (
 	Hang  = "hang"
 	Wedge = "wedge"
 	Crash = "crash"
+	// HangLocked is a Hang of one GPU that keeps its lock, and so stalls the calls that lock all GPUs.
+	HangLocked = "hang_locked"
 )
 
 // settings is the content of nvml.conf.
