@@ -18,6 +18,7 @@ import (
 	"github.com/prometheus/exporter-toolkit/web/kingpinflag"
 
 	"gpu_node_exporter/collector"
+	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/monitor"
 	"gpu_node_exporter/internal/source/gpu"
 	"gpu_node_exporter/internal/sys/logqueue"
@@ -32,6 +33,9 @@ type serveFlags struct {
 	server     web.Options
 	collectors func() []*collector.Collector
 	eachNVLink bool
+
+	samplerBudget float64
+	sampleIdle    bool
 }
 
 func serveCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {
@@ -42,6 +46,9 @@ func serveCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdCl
 	cmd.Flag("web.go-metrics", "Also export the Go runtime's metrics.").BoolVar(&f.server.GoMetrics)
 	f.collectors = addCollectorFlags(cmd)
 	cmd.Flag("collector.nvlink.each-link", "Export the speed, traffic and errors of each NVLink.").BoolVar(&f.eachNVLink)
+	cmd.Flag("collector.pcie_throughput.budget", "The share of the time that the PCIe sampler may spend inside NVML, over all GPUs together.").
+		Default(fmt.Sprint(model.DefaultSamplerBudget)).Float64Var(&f.samplerBudget)
+	cmd.Flag("collector.pcie_throughput.sample-idle", "Sample even a GPU that nothing uses every 20 ms, not once a second.").BoolVar(&f.sampleIdle)
 	addOwnersFlags(cmd, common)
 	return cmd, func() error { return serve(common, f) }
 }
@@ -81,6 +88,10 @@ func serve(common *commonFlags, f *serveFlags) error {
 	options.Collectors, options.Logger = f.collectors(), logger
 	sources, wants := collector.Needs(options.Collectors)
 	wants.EachNVLink = f.eachNVLink
+	wants.SamplerBudget, wants.SampleIdleGPUs = f.samplerBudget, f.sampleIdle
+	if !(f.samplerBudget > 0 && f.samplerBudget <= 1) {
+		return usageError{errors.New("--collector.pcie_throughput.budget takes a number above 0 and up to 1")}
+	}
 	config, err := common.monitorConfig(sources, wants)
 	if err != nil {
 		return err

@@ -156,6 +156,10 @@ const (
 type Wants struct {
 	// Traffic runs the PCIe sampler.
 	Traffic bool
+	// SamplerBudget is the share of the time that the sampler may spend inside NVML. Zero is DefaultSamplerBudget.
+	SamplerBudget float64
+	// SampleIdleGPUs keeps a GPU that nothing uses at SampleInterval, so that a burst is seen from its first moment.
+	SampleIdleGPUs bool
 	// LoadOnly leaves out the GPU's health and set-up, for reads in quick succession.
 	LoadOnly bool
 	// Profiling measures activity since an earlier read that is at least ProfileWindow old.

@@ -30,6 +30,8 @@ const (
 const (
 	// SampleInterval is the length the sampler aims for in a Window.
 	SampleInterval = 20 * time.Millisecond
+	// DefaultSamplerBudget is the share of the time that the sampler may spend inside NVML, over all GPUs together.
+	DefaultSamplerBudget = 0.2
 	// NearCapacity is the share of a link's line rate from which it counts as
 	// full. Packet headers keep a saturated link well under the whole.
 	NearCapacity = 0.75
@@ -47,6 +49,10 @@ type Traffic struct {
 	// Capacity is the link's line rate in one direction when it was last in use; nil if unknown.
 	Capacity *float64 `json:"capacity,omitempty"`
 	Flows    [2]Flow  `json:"flows"`
+	// Idle is set while nothing uses the GPU, and it is read only once a second.
+	Idle bool `json:"idle,omitempty"`
+	// SamplerSeconds is the time that sampling this GPU has spent inside NVML.
+	SamplerSeconds float64 `json:"sampler_seconds,omitempty"`
 }
 
 // Flow is the traffic in one direction. Time that was not observed is in none of it.
@@ -57,7 +63,7 @@ type Flow struct {
 	NearCapacitySeconds *float64 `json:"near_capacity_seconds,omitempty"`
 	// Peak is the highest rate of the last minute; nil if none of it was observed.
 	Peak *float64 `json:"peak,omitempty"`
-	// Windows, RateSum and Buckets make a histogram of rates. Buckets are cumulative.
+	// Windows, RateSum and Buckets make a histogram of rates, less those of an idle GPU. Buckets are cumulative.
 	Windows uint64                  `json:"windows"`
 	RateSum float64                 `json:"rate_sum"`
 	Buckets [len(RateBounds)]uint64 `json:"buckets"`
@@ -71,13 +77,17 @@ type Point struct {
 	end time.Duration
 	// Rate is in bytes per second.
 	Rate float32
+	// Idle marks a reading of a GPU that nothing used, which stands for about a second.
+	Idle bool
 }
 
 // epoch lets a Point keep a monotonic time in eight bytes.
 var epoch = time.Now()
 
 // NewPoint makes the point of a window that ended then.
-func NewPoint(end time.Time, rate float64) Point { return Point{end.Sub(epoch), float32(rate)} }
+func NewPoint(end time.Time, rate float64) Point {
+	return Point{end: end.Sub(epoch), Rate: float32(rate)}
+}
 
 // End is when the window ended.
 func (p Point) End() time.Time { return epoch.Add(p.end) }

@@ -25,7 +25,7 @@ func TestThePeakIsOfTheLastMinuteAndTheTotalsStay(t *testing.T) {
 
 func FuzzMessagesOfTheChild(f *testing.F) {
 	f.Add(`{"Hello":{"State":"attached","Count":2}}` + "\n" + `{"Response":{"Identity":{"index":1,"pci_address":"0000:01:00.0"}}}` + "\n" +
-		`{"Xid":{"Address":"0000:01:00.0","Code":13}}` + "\n" + `{"Samples":{"Address":"0000:01:00.0","Windows":"AQAFAAUA"}}`)
+		`{"Xid":{"Address":"0000:01:00.0","Code":13}}` + "\n" + `{"Samples":{"Address":"0000:01:00.0","Windows":"AQAFAAUAAA=="}}`)
 	f.Fuzz(func(t *testing.T, stream string) {
 		source := New(Options{OnXid: func(XidEvent) {}})
 		p := &process{greeted: make(chan struct{}), deliver: source.deliver, changed: func() {}}

@@ -13,6 +13,8 @@ type meter struct {
 	source   model.TrafficSource
 	capacity uint64
 	flows    [2]flowMeter
+	idle     bool
+	spent    time.Duration
 }
 
 type flowMeter struct {
@@ -22,7 +24,8 @@ type flowMeter struct {
 }
 
 func (m *meter) add(samples *Samples, now time.Time) {
-	m.source = samples.Source
+	m.source, m.idle = samples.Source, samples.Idle
+	m.spent += max(samples.Spent, 0)
 	for direction := range m.flows {
 		f := &m.flows[direction]
 		f.recent = slices.Delete(f.recent, 0, len(f.recent)-len(f.after(now.Add(-model.TraceSpan))))
@@ -44,12 +47,8 @@ func (f *flowMeter) add(w Window, now time.Time) {
 
 	// Counting the slack keeps a delayed reading from passing for a burst.
 	rate := float64(w.Bytes) / (w.Length.Seconds() + w.Slack.Seconds())
-	t.Windows++
-	t.RateSum += rate
-	for i, bound := range model.RateBounds {
-		if rate <= bound {
-			t.Buckets[i]++
-		}
+	if !w.Idle {
+		f.addToHistogram(rate)
 	}
 	if w.Capacity > 0 && rate >= model.NearCapacity*float64(w.Capacity) {
 		f.nearCapacitySeconds += w.Length.Seconds()
@@ -58,7 +57,20 @@ func (f *flowMeter) add(w Window, now time.Time) {
 	if n := len(f.recent); n > 0 && !end.After(f.recent[n-1].End()) {
 		end = f.recent[n-1].End().Add(1) // messages take differing times to arrive
 	}
-	f.recent = append(f.recent, model.NewPoint(end, rate))
+	point := model.NewPoint(end, rate)
+	point.Idle = w.Idle
+	f.recent = append(f.recent, point)
+}
+
+func (f *flowMeter) addToHistogram(rate float64) {
+	t := &f.totals
+	t.Windows++
+	t.RateSum += rate
+	for i, bound := range model.RateBounds {
+		if rate <= bound {
+			t.Buckets[i]++
+		}
+	}
 }
 
 func (f *flowMeter) after(t time.Time) []model.Point {
@@ -66,7 +78,7 @@ func (f *flowMeter) after(t time.Time) []model.Point {
 }
 
 func (m *meter) snapshot(now time.Time) *model.Traffic {
-	traffic := &model.Traffic{Source: m.source}
+	traffic := &model.Traffic{Source: m.source, Idle: m.idle, SamplerSeconds: m.spent.Seconds()}
 	if m.capacity > 0 {
 		traffic.Capacity = new(float64(m.capacity))
 	}

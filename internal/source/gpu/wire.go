@@ -81,6 +81,9 @@ type Samples struct {
 	Address string
 	Source  model.TrafficSource
 	Windows Windows
+	// Idle is the GPU's state now. Spent is the sampler's time inside NVML.
+	Idle  bool `json:",omitempty"`
+	Spent time.Duration
 }
 
 // Window is a stretch of time, about 20 ms, in which all traffic in one direction was seen.
@@ -94,6 +97,8 @@ type Window struct {
 	Bytes uint64
 	// Capacity is the link's, in bytes per second, or zero if unknown.
 	Capacity uint64
+	// Idle marks a window of a GPU that nothing used. It may be a second long.
+	Idle bool
 }
 
 // Windows travel as varints in base64: there are 800 a second, and as JSON they would cost more than the sampling.
@@ -103,7 +108,11 @@ type Windows []Window
 func (windows Windows) MarshalText() ([]byte, error) {
 	packed := make([]byte, 0, 24*len(windows))
 	for _, w := range windows {
-		for _, n := range [...]uint64{uint64(w.Direction), uint64(w.Age), uint64(w.Length), uint64(w.Slack), w.Bytes, w.Capacity} {
+		var idle uint64
+		if w.Idle {
+			idle = 1
+		}
+		for _, n := range [...]uint64{uint64(w.Direction), uint64(w.Age), uint64(w.Length), uint64(w.Slack), w.Bytes, w.Capacity, idle} {
 			packed = binary.AppendUvarint(packed, n)
 		}
 	}
@@ -115,7 +124,7 @@ func (windows *Windows) UnmarshalText(text []byte) error {
 	packed, err := base64.StdEncoding.AppendDecode(nil, text)
 	*windows = make(Windows, 0, len(packed)/16)
 	for err == nil && len(packed) > 0 {
-		var n [6]uint64
+		var n [7]uint64
 		for i := range n {
 			var size int
 			if n[i], size = binary.Uvarint(packed); size <= 0 {
@@ -123,7 +132,7 @@ func (windows *Windows) UnmarshalText(text []byte) error {
 			}
 			packed = packed[size:]
 		}
-		*windows = append(*windows, Window{model.Direction(n[0]), time.Duration(n[1]), time.Duration(n[2]), time.Duration(n[3]), n[4], n[5]})
+		*windows = append(*windows, Window{model.Direction(n[0]), time.Duration(n[1]), time.Duration(n[2]), time.Duration(n[3]), n[4], n[5], n[6] != 0})
 	}
 	return err
 }

@@ -65,7 +65,7 @@ func (n *node) measureCost(ctx context.Context, t *table) error {
 		memory := row{name: "resident memory", ours: fmt.Sprintf("%.1f MiB", float64(end.residentBytes)/(1<<20))}
 		t.add(memory.with(note, fmt.Sprintf("both processes, with shared pages counted twice; %d threads", end.threads)))
 		return nil
-	})
+	}, sampleIdleFlag)
 }
 
 func timeScrapes(ctx context.Context, e *exporter, t *table, count int) error {

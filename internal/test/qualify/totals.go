@@ -18,6 +18,8 @@ const (
 	maxOverhead = 0.4
 	// samplerDelay lets the sampler's last window reach a scrape.
 	samplerDelay = 300 * time.Millisecond
+	// sampleIdleFlag has the GPU under test, which nothing uses yet, sampled as one in use is.
+	sampleIdleFlag = "--collector.pcie_throughput.sample-idle"
 )
 
 var (
@@ -46,7 +48,7 @@ func (n *node) withSampler(ctx context.Context, use func(context.Context, *expor
 			return err
 		}
 		return use(ctx, e)
-	})
+	}, sampleIdleFlag)
 }
 
 var errNoTraffic = errors.New("the exporter has no PCIe traffic for this GPU")

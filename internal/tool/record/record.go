@@ -33,7 +33,7 @@ const (
 // Wants asks NVML for what is recorded, and no more.
 func Wants(interval time.Duration) model.Wants {
 	// Under the interval, so that an early read still starts a new window.
-	return model.Wants{Traffic: true, LoadOnly: true, Profiling: true, ProfileWindow: interval / 2}
+	return model.Wants{Traffic: true, SampleIdleGPUs: true, LoadOnly: true, Profiling: true, ProfileWindow: interval / 2}
 }
 
 // Recorder makes one recording.

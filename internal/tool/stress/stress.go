@@ -21,7 +21,7 @@ import (
 var Sources = model.Sources{model.SourceGPU, model.SourceHost, model.SourcePCI, model.SourceEvents}
 
 // Wants is what Run needs of NVML.
-var Wants = model.Wants{Traffic: true, Processes: true}
+var Wants = model.Wants{Traffic: true, SampleIdleGPUs: true, Processes: true}
 
 const (
 	idleDuration = time.Second

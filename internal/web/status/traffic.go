@@ -29,6 +29,8 @@ type windows struct {
 	Steps []int64 `json:"steps"`
 	// Rates is in megabytes per second.
 	Rates []int32 `json:"rates"`
+	// Idle holds the indices of the windows in which nothing used the GPU.
+	Idle []int `json:"idle,omitempty"`
 }
 
 func (p *page) encodeTraffic(span time.Duration) string {
@@ -47,6 +49,9 @@ func (p *page) pack(points []model.Point) windows {
 	for i, point := range points {
 		end := point.End().Sub(p.started).Milliseconds()
 		w.Steps[i], w.Rates[i], last = end-last, int32(math.Round(float64(point.Rate)/1e6)), end
+		if point.Idle {
+			w.Idle = append(w.Idle, i)
+		}
 	}
 	return w
 }

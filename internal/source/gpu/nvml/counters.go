@@ -26,42 +26,71 @@ type counterDiffer struct {
 	// fastest is the shortest call yet. Time beyond it was spent waiting, on one side of the reading or the other.
 	fastest time.Duration
 	// wide is set once a counter has shown more than 32 bits. The field's type does not tell.
-	wide    bool
+	wide bool
+	// rates are those of the latest windows, in bytes per second.
+	rates   [2]float64
 	windows [2]gpu.Window
 }
 
+// restart begins a stretch, and leaves the time before it unobserved.
+func (c *counterDiffer) restart(now counterReading) {
+	if c.last.after.IsZero() || now.took() < c.fastest {
+		c.fastest = now.took()
+	}
+	c.wide = c.wide || max(now.bytes[0], now.bytes[1]) > math.MaxUint32
+	c.last = now
+}
+
 // next leaves out a window in which a counter may have wrapped unseen, or was reset.
-// The result is valid until the next call.
+// A wrap takes 68 ms at Gen5 x16, and 35 ms at Gen6 x16. The result is valid until the next call.
 func (c *counterDiffer) next(now counterReading) []gpu.Window {
 	last := c.last
-	c.last = now
-	c.wide = c.wide || max(now.bytes[0], now.bytes[1]) > math.MaxUint32
-	if last.after.IsZero() {
-		c.fastest = now.took()
-		return nil
-	}
-	c.fastest = min(c.fastest, now.took())
-
+	c.restart(now)
 	longest := now.after.Sub(last.before).Seconds()
-	if !c.wide && longest*c.ceiling > math.MaxUint32 {
+	if last.after.IsZero() || !c.wide && longest*c.ceiling > math.MaxUint32 {
 		return nil
 	}
 	windows := c.windows[:0]
 	for direction := range now.bytes {
-		bytes := now.bytes[direction] - last.bytes[direction]
-		if !c.wide {
-			bytes &= math.MaxUint32
-		}
-		if plausible(float64(bytes)/longest, c.ceiling) {
-			windows = append(windows, gpu.Window{
-				Direction: model.Direction(direction),
-				Length:    now.moment().Sub(last.moment()),
-				Slack:     (now.took()+last.took())/2 - c.fastest,
-				Bytes:     bytes,
-			})
+		w := c.between(last, now, model.Direction(direction))
+		rate := float64(w.Bytes) / longest
+		if plausible(rate, c.ceiling) && !c.looksReset(w, now.bytes[direction]) {
+			c.rates[direction] = rate
+			windows = append(windows, w)
 		}
 	}
 	return windows
+}
+
+// nextIdle takes it that no counter has wrapped unseen, which is for the idleDetector to confirm.
+func (c *counterDiffer) nextIdle(now counterReading) []gpu.Window {
+	last := c.last
+	c.restart(now)
+	c.windows = [2]gpu.Window{c.between(last, now, model.Receive), c.between(last, now, model.Transmit)}
+	return c.windows[:]
+}
+
+func (c *counterDiffer) between(last, now counterReading, direction model.Direction) gpu.Window {
+	w := gpu.Window{
+		Direction: direction,
+		Length:    now.moment().Sub(last.moment()),
+		Slack:     (now.took()+last.took())/2 - c.fastest,
+		Bytes:     now.bytes[direction] - last.bytes[direction],
+	}
+	if !c.wide {
+		w.Bytes &= math.MaxUint32
+	}
+	// The bytes cannot have taken less time than the link needs for them.
+	needed := time.Duration(math.Ceil(float64(w.Bytes) / c.ceiling * float64(time.Second)))
+	w.Slack = max(w.Slack, needed-w.Length)
+	return w
+}
+
+// looksReset tells a counter that went back to zero from one that wrapped. It holds about what the earlier rate
+// would have brought since, while a wrap would mean a leap in the rate. A real leap rarely ends so near zero.
+func (c *counterDiffer) looksReset(w gpu.Window, count uint64) bool {
+	expected := (2*c.rates[w.Direction] + quietRate) * w.Length.Seconds()
+	return float64(count) <= expected && float64(w.Bytes) > expected
 }
 
 // plausible allows for the timing error in an honest rate.

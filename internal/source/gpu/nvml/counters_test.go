@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/model/pcie"
 )
 
@@ -30,5 +31,46 @@ func TestWrappingCountersNeverGiveAWrongRate(t *testing.T) {
 				t.Fatalf("%+v at %g B/s", windows[0], rate)
 			}
 		}
+	}
+}
+
+func TestWhichStepsOfACounterAreObserved(t *testing.T) {
+	const wrap = 1 << 32
+	for name, c := range map[string]struct {
+		generation int
+		gap        time.Duration
+		// counts are three readings, and bytes is what is observed between the last two; zero for no window.
+		counts [3]uint64
+		bytes  uint64
+	}{
+		"a reset at rest":                   {5, 20 * ms, [3]uint64{3e9, 3e9, 0}, 0},
+		"a reset that the link could carry": {5, 20 * ms, [3]uint64{4e9, 4e9 + 17e3, 9e3}, 0},
+		"a reset under light traffic":       {5, 20 * ms, [3]uint64{3.5e9, 3.52e9, 15e6}, 0},
+		"a reset of a wide counter":         {5, 20 * ms, [3]uint64{9e9, 9e9, 0}, 0},
+		"a wrap at rest":                    {5, 20 * ms, [3]uint64{wrap - 20e3, wrap - 10e3, 0}, 10e3},
+		"a wrap to zero at a steady rate":   {5, 20 * ms, [3]uint64{wrap - 2e9, wrap - 1e9, 0}, 1e9},
+		"a wrap as a burst begins":          {5, 20 * ms, [3]uint64{wrap - 5e8, wrap - 5e8, 3e8}, 8e8},
+		"a lump beyond the link's rate":     {5, 20 * ms, [3]uint64{0, 0, 1.4e9}, 1.4e9},
+		"a full Gen6 link":                  {6, 20 * ms, [3]uint64{0, 2.4e9, 4.8e9 - wrap}, 2.4e9},
+		"Gen6, 15 ms late":                  {6, 35 * ms, [3]uint64{0, 1e9, 2e9}, 1e9},
+		"Gen6, 16 ms late":                  {6, 36 * ms, [3]uint64{0, 1e9, 2e9}, 0},
+		"Gen5, 16 ms late":                  {5, 36 * ms, [3]uint64{0, 1e9, 2e9}, 1e9},
+	} {
+		t.Run(name, func(t *testing.T) {
+			differ, now := counterDiffer{ceiling: pcie.Capacity(c.generation, 16)}, time.Now()
+			var bytes uint64
+			for _, count := range c.counts {
+				now, bytes = now.Add(c.gap), 0
+				for _, w := range differ.next(counterReading{now, now, [2]uint64{model.Receive: count}}) {
+					bytes += w.Bytes
+					if rate := float64(w.Bytes) / (w.Length + w.Slack).Seconds(); rate > differ.ceiling {
+						t.Errorf("%g B/s is more than the link carries", rate)
+					}
+				}
+			}
+			if bytes != c.bytes {
+				t.Errorf("observed %d bytes", bytes)
+			}
+		})
 	}
 }

@@ -45,6 +45,7 @@ type device struct {
 	sampling     bool
 	samplerTries int
 	samples      sampleBuffer
+	usage        usage
 }
 
 func (d *device) read(ctx context.Context) *gpu.Response {

@@ -1,7 +1,6 @@
 package nvml
 
 import (
-	"sync"
 	"time"
 
 	"gpu_node_exporter/internal/model"
@@ -22,7 +21,6 @@ type linkMeter struct {
 	// ceiling is the link at its best, or the fastest link there is if NVML does not say.
 	ceiling float64
 
-	mu sync.Mutex
 	// capacity is the link as last seen; zero if unknown.
 	capacity float64
 	readAt   time.Time
@@ -49,8 +47,6 @@ func (l *linkMeter) refresh() {
 
 // capacityDuring asks NVML only when the answer could matter, so an idle GPU costs no call.
 func (l *linkMeter) capacityDuring(w gpu.Window) uint64 {
-	l.mu.Lock()
-	defer l.mu.Unlock()
 	rate := float64(w.Bytes) / w.Length.Seconds()
 	couldBeFull := rate >= model.NearCapacity*pcie.Capacity(1, 1)
 	spedUp := l.capacity > 0 && l.capacity < l.ceiling && rate > l.capacity

@@ -2,7 +2,6 @@ package nvml
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"gpu_node_exporter/internal/model"
@@ -12,12 +11,8 @@ import (
 	"gpu_node_exporter/internal/source/gpu"
 )
 
-const (
-	// kilobyte is the unit of nvmlDeviceGetPcieThroughput.
-	kilobyte = 1024
-	// failurePause spares a GPU that does not answer from 50 calls a second.
-	failurePause = time.Second
-)
+// failurePause spares a GPU that does not answer from 50 calls a second.
+const failurePause = time.Second
 
 // startSampler reports whether the matter is settled: a sampler runs, or the GPU has no source.
 func (d *device) startSampler(ctx context.Context) bool {
@@ -29,12 +24,12 @@ func (d *device) startSampler(ctx context.Context) bool {
 			return false
 		}
 	}
+	idle := idleDetector{disabled: d.config.SampleIdleGPUs, inUse: func() bool { return d.usage.inUse(d.lib, d.handle) }}
 	if len(f) == 2 {
 		d.samples.open(d.identity.Address, model.ByteCounters)
-		d.scheduler.join(ctx, &counterSampler{device: d, link: link, differ: counterDiffer{ceiling: link.ceiling}})
+		d.scheduler.join(ctx, &counterSampler{device: d, link: link, idle: idle, differ: counterDiffer{ceiling: link.ceiling}})
 	} else if d.lib.has("nvmlDeviceGetPcieThroughput") {
-		d.calls.Go(func() { d.sampleThroughput(ctx, link, model.Receive, nvml.PCIE_UTIL_RX_BYTES) })
-		d.calls.Go(func() { d.sampleThroughput(ctx, link, model.Transmit, nvml.PCIE_UTIL_TX_BYTES) })
+		d.scheduler.runAlone(ctx, &throughputSampler{device: d, link: link, idle: idle})
 	}
 	return true
 }
@@ -45,32 +40,52 @@ const maxSamplerTries = 3
 // counterSampler follows one GPU's byte counters.
 type counterSampler struct {
 	*device
-	link      *linkMeter
-	differ    counterDiffer
-	values    [2]nvml.FieldValue
-	failures  int
-	restUntil time.Time
+	link     *linkMeter
+	differ   counterDiffer
+	idle     idleDetector
+	values   [2]nvml.FieldValue
+	failures int
 }
 
-func (c *counterSampler) sample(now time.Time) {
-	// A short window, after a late one, would overstate the 20 ms peak.
-	if now.Before(c.restUntil) {
-		return
-	}
+func (c *counterSampler) sample(now time.Time, afterBreak bool) outcome {
+	pause := c.follow(now, afterBreak)
+	spent := time.Since(now)
+	c.samples.account(spent, c.idle.idle)
+	return outcome{spent: spent, pause: pause}
+}
+
+// follow returns the least time until the next reading.
+func (c *counterSampler) follow(now time.Time, afterBreak bool) time.Duration {
 	reading, ok := c.readCounters(now)
 	if !ok {
+		c.idle.wake(now)
 		// One failure costs nothing: the next reading covers the gap, if it is short enough.
 		if c.failures++; c.failures > 2 {
-			c.restUntil = now.Add(failurePause)
+			return failurePause
 		}
-		return
+		return 0
 	}
-	windows := c.differ.next(reading)
+	c.failures = 0
+
+	var windows []gpu.Window
+	switch {
+	case c.idle.idle:
+		windows = c.differ.nextIdle(reading)
+	case afterBreak:
+		c.differ.restart(reading)
+	default:
+		windows = c.differ.next(reading)
+	}
+	windows = c.idle.observe(now, windows)
 	for i := range windows {
 		windows[i].Capacity = c.link.capacityDuring(windows[i])
 	}
 	c.samples.add(reading.after, windows...)
-	c.failures, c.restUntil = 0, now.Add(model.SampleInterval*3/4)
+	if c.idle.idle {
+		return idleInterval
+	}
+	// A short window, after a late one, would overstate the 20 ms peak.
+	return model.SampleInterval * 3 / 4
 }
 
 // readCounters is a call of its own because a batch is as slow as its slowest field.
@@ -88,67 +103,4 @@ func (c *counterSampler) readCounters(now time.Time) (counterReading, bool) {
 		ok = ok && valid && nvml.Return(value.NvmlReturn) == nvml.SUCCESS
 	}
 	return reading, ok
-}
-
-// sampleThroughput calls back to back. Each call measures 20 ms, however long
-// it waited for its turn in the driver, so that is all it counts as observed.
-func (d *device) sampleThroughput(ctx context.Context, link *linkMeter, direction model.Direction, counter nvml.PcieUtilCounter) {
-	timer := time.NewTimer(0)
-	defer timer.Stop()
-	for pause := time.Duration(0); ctx.Err() == nil && (pause <= 0 || sleep(ctx, timer, pause)); {
-		start := time.Now()
-		kilobytes, ret := d.handle.GetPcieThroughput(counter)
-		if ret == nvml.ERROR_NOT_SUPPORTED {
-			return
-		}
-		if ret != nvml.SUCCESS {
-			pause = failurePause
-			continue
-		}
-		pause = model.SampleInterval - time.Since(start)
-		d.samples.open(d.identity.Address, model.ThroughputCall)
-		// Some drivers gave figures a thousand times too high.
-		if rate := float64(kilobytes) * kilobyte; plausible(rate, link.ceiling) {
-			w := gpu.Window{Direction: direction, Length: model.SampleInterval, Bytes: uint64(rate * model.SampleInterval.Seconds())}
-			w.Capacity = link.capacityDuring(w)
-			d.samples.add(time.Now(), w)
-		}
-	}
-}
-
-// sampleBuffer holds windows until they are sent.
-type sampleBuffer struct {
-	mu      sync.Mutex
-	samples gpu.Samples
-	ends    []time.Time
-}
-
-func (b *sampleBuffer) open(address string, source model.TrafficSource) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.samples.Address, b.samples.Source = address, source
-}
-
-func (b *sampleBuffer) add(end time.Time, windows ...gpu.Window) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for _, w := range windows {
-		b.samples.Windows, b.ends = append(b.samples.Windows, w), append(b.ends, end)
-	}
-}
-
-// flush queues under the lock: windows stay in order, and a parent that has
-// stopped reading stops the sampler instead of filling memory.
-func (b *sampleBuffer) flush(out *parent) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.samples.Source == "" {
-		return
-	}
-	now := time.Now()
-	for i, end := range b.ends {
-		b.samples.Windows[i].Age = now.Sub(end)
-	}
-	out.Queue(gpu.Message{Samples: &b.samples})
-	b.samples.Windows, b.ends = b.samples.Windows[:0], b.ends[:0]
 }

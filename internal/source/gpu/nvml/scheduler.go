@@ -1,123 +1,120 @@
 package nvml
 
 import (
+	"cmp"
 	"context"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"gpu_node_exporter/internal/model"
 )
 
 const (
-	// stuckAfter is soon enough for the other GPUs' counters not to wrap meanwhile.
-	stuckAfter = 30 * time.Millisecond
-	// A GPU whose sample takes slowSample so many times running leaves the scheduler, and after enough quick ones returns.
-	slowSample    = 2 * time.Millisecond
-	slowToLeave   = 5
-	quickToReturn = 250
+	// stuckAfter delays the other GPUs' readings by less than the 15 ms that would let a counter wrap at Gen6 x16.
+	stuckAfter = 10 * time.Millisecond
+	// A sample that usually costs more than slowSample is taken beside the round.
+	slowSample = 5 * time.Millisecond
 )
 
-type sampler interface{ sample(now time.Time) }
+type sampler interface {
+	sample(now time.Time, afterBreak bool) outcome
+}
 
 // scheduler samples all GPUs in turn from one goroutine, since each thread that wakes costs more than
 // the calls do. A GPU that is slow or stuck gets a goroutine to itself, and so costs only its own samples.
 type scheduler struct {
-	calls *sync.WaitGroup
+	calls  *sync.WaitGroup
+	budget *budget
 
-	mu      sync.Mutex
-	members []*member
-	// current is the member being sampled, or nil.
-	current *member
-	started bool
+	mu sync.Mutex
+	// members is only ever appended to.
+	members []member
 }
 
 type member struct {
 	sampler
-	slow int
+	account *account
 }
 
+func newScheduler(calls *sync.WaitGroup, share float64) *scheduler {
+	return &scheduler{calls: calls, budget: newBudget(cmp.Or(share, model.DefaultSamplerBudget))}
+}
+
+// join adds a GPU to the rounds.
 func (s *scheduler) join(ctx context.Context, gpu sampler) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.members = append(slices.Clone(s.members), &member{sampler: gpu})
-	if !s.started {
-		s.started = true
-		s.calls.Go(func() { s.run(ctx) })
+	s.members = append(s.members, member{gpu, s.budget.open()})
+	if len(s.members) == 1 {
+		s.calls.Go(func() { s.run(ctx, time.NewTicker(model.SampleInterval)) })
 	}
 }
 
-// leave must be called with the lock held. The slice is replaced, because a round may be ranging over it.
-func (s *scheduler) leave(m *member) {
-	s.members = slices.DeleteFunc(slices.Clone(s.members), func(other *member) bool { return other == m })
-}
-
-func (s *scheduler) run(ctx context.Context) {
-	ticker := time.NewTicker(model.SampleInterval)
-	defer ticker.Stop()
-	watchdog := time.AfterFunc(stuckAfter, func() { s.evictStuck(ctx) })
+// run takes rounds until a sample gets stuck. Another goroutine then carries on with the ticker.
+func (s *scheduler) run(ctx context.Context, ticker *time.Ticker) {
+	// sampling is cleared by the sample's end or by the watchdog, whichever comes first.
+	var sampling atomic.Bool
+	watchdog := time.AfterFunc(stuckAfter, func() {
+		if sampling.Swap(false) {
+			s.calls.Go(func() { s.run(ctx, ticker) })
+		}
+	})
 	defer watchdog.Stop()
 	for ; ctx.Err() == nil; <-ticker.C {
-		watchdog.Reset(stuckAfter)
-		if stuck := s.round(ctx); stuck != nil {
-			s.calls.Go(func() { s.runDedicated(ctx, stuck) })
-			return
+		for _, m := range s.currentMembers() {
+			now := time.Now()
+			p, admitted := s.budget.admit(m.account, now)
+			if !admitted {
+				continue
+			}
+			if p.usualCost > slowSample {
+				s.calls.Go(func() { s.take(m, time.Now(), p) })
+				continue
+			}
+			sampling.Store(true)
+			watchdog.Reset(stuckAfter)
+			s.take(m, now, p)
+			if !sampling.Swap(false) {
+				return
+			}
 		}
+		watchdog.Stop()
 	}
+	ticker.Stop()
 }
 
-// round returns the member that it was stuck on, if another goroutine has taken over meanwhile.
-func (s *scheduler) round(ctx context.Context) *member {
+func (s *scheduler) currentMembers() []member {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, m := range s.members {
-		s.current = m
-		s.mu.Unlock()
-		slow := takeSample(m)
-		s.mu.Lock()
-		if s.current != m {
-			return m
-		}
-		s.current = nil
-		m.slow++
-		if !slow {
-			m.slow = 0
-		} else if m.slow == slowToLeave {
-			s.leave(m)
-			s.calls.Go(func() { s.runDedicated(ctx, m) })
-		}
-	}
-	return nil
+	return s.members
 }
 
-func takeSample(gpu sampler) (slow bool) {
-	start := time.Now()
-	gpu.sample(start)
-	return time.Since(start) > slowSample
+func (s *scheduler) take(m member, now time.Time, p permit) outcome {
+	result := m.sample(now, p.afterBreak)
+	s.budget.charge(m.account, now, result)
+	return result
 }
 
-// evictStuck carries on without the member that a round is stuck on.
-func (s *scheduler) evictStuck(ctx context.Context) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.current != nil {
-		s.leave(s.current)
-		s.current = nil
-		s.calls.Go(func() { s.run(ctx) })
-	}
-}
-
-func (s *scheduler) runDedicated(ctx context.Context, m *member) {
-	ticker := time.NewTicker(model.SampleInterval)
-	defer ticker.Stop()
-	for quick := 0; quick < quickToReturn; quick++ {
-		<-ticker.C
-		if ctx.Err() != nil {
-			return
+// runAlone is for a GPU whose samples take a whole interval, and so follow each other back to back.
+func (s *scheduler) runAlone(ctx context.Context, gpu sampler) {
+	m := member{gpu, s.budget.open()}
+	s.calls.Go(func() {
+		timer := time.NewTimer(0)
+		defer timer.Stop()
+		for ctx.Err() == nil {
+			now, pause := time.Now(), model.SampleInterval
+			if p, admitted := s.budget.admit(m.account, now); admitted {
+				result := s.take(m, now, p)
+				if result.unsupported {
+					return
+				}
+				pause = result.pause
+			}
+			left := pause - time.Since(now)
+			if left > 0 && !sleep(ctx, timer, left) {
+				return
+			}
 		}
-		if takeSample(m) {
-			quick = 0
-		}
-	}
-	s.join(ctx, m.sampler)
+	})
 }

@@ -28,7 +28,7 @@ func Main() error {
 	debug.SetGCPercent(70)
 	return gpu.Child.Serve(func(ctx context.Context, config gpu.Config, out *parent) {
 		s := &server{config: config, out: out}
-		s.scheduler.calls = &s.calls
+		s.scheduler = newScheduler(&s.calls, config.SamplerBudget)
 		s.serve(ctx)
 	})
 }
@@ -38,7 +38,7 @@ type server struct {
 	out       *parent
 	lib       *library
 	events    *eventWatcher
-	scheduler scheduler
+	scheduler *scheduler
 	// calls counts the goroutines that may be inside the library.
 	calls sync.WaitGroup
 }
@@ -73,7 +73,10 @@ func (s *server) serve(ctx context.Context) {
 		case request := <-s.out.Requests:
 			d := devices[request.Index]
 			s.calls.Go(func() {
+				s.scheduler.budget.beginScrape(d.index, time.Now())
 				response := d.read(ctx)
+				s.scheduler.budget.endScrape(d.index)
+				d.usage.note(&response.Values)
 				d.samples.flush(s.out)
 				s.out.Send(gpu.Message{Response: response})
 			})
