@@ -10,6 +10,7 @@ import (
 	"github.com/grafana/grafana-foundation-sdk/go/heatmap"
 	"github.com/grafana/grafana-foundation-sdk/go/prometheus"
 	"github.com/grafana/grafana-foundation-sdk/go/stat"
+	"github.com/grafana/grafana-foundation-sdk/go/statetimeline"
 	"github.com/grafana/grafana-foundation-sdk/go/timeseries"
 )
 
@@ -100,6 +101,16 @@ func alarm(title, description, colour, series string) *stat.PanelBuilder {
 		ColorMode(common.BigValueColorModeValue).
 		Thresholds(dashboard.NewThresholdsConfigBuilder().Mode(dashboard.ThresholdsModeAbsolute).
 			Steps([]dashboard.Threshold{{Color: "text"}, {Value: new(1.0), Color: colour}}))
+}
+
+// timeline draws a band for each series, with a word for 0 and another for 1.
+func timeline(title, description, zero, one string, series *prometheus.DataqueryBuilder) *statetimeline.PanelBuilder {
+	words := dashboard.ValueMap{Type: dashboard.MappingTypeValueToText, Options: map[string]dashboard.ValueMappingResult{
+		"0": {Text: &zero, Color: new("green")},
+		"1": {Text: &one, Color: new("blue")},
+	}}
+	return describe(statetimeline.NewPanelBuilder(), title, description, count, series).Span(half).Height(8).
+		Mappings([]dashboard.ValueMapping{{ValueMap: &words}})
 }
 
 // histogram draws buckets whose bounds are in the unit, coloured by their share of the samples.

@@ -5,10 +5,21 @@ import "fmt"
 func pcie() *builder {
 	board := newNodeBoard("PCIe", "Whether a node's PCIe links are full, narrow or noisy.").
 		WithVariable(orAll(variable("gpu", "GPU", expand(`label_values(gpunode_gpu_up{NODES}, pci_address)`))))
+	pcieSampling(board)
 	pcieTraffic(board, "Into the GPUs", "rx")
 	pcieTraffic(board, "Out of the GPUs", "tx")
 	pcieLinks(board)
 	return board
+}
+
+func pcieSampling(board *builder) {
+	board.
+		WithPanel(timeline("Idle or in use", "A GPU that nothing uses is read once a second, and has no 20 ms samples. That is no fault.",
+			"in use", "idle", line(byAddress, `gpunode_gpu_pcie_idle{GPUS}`))).
+		WithPanel(graph("Time observed", "Below 100 % where the driver is too slow for the sampler's budget, or an idle GPU has no byte counters.", ratio,
+			line(byAddress, `min without (direction) (rate(gpunode_gpu_pcie_observed_seconds_total{GPUS}[RATE]))`)).Span(quarter)).
+		WithPanel(graph("Sampler's time in NVML", "Over all of a node's GPUs. --collector.pcie_throughput.budget limits it.", ratio,
+			line("{{instance}}", `sum by (instance) (rate(gpunode_gpu_pcie_sampler_seconds_total{NODES}[RATE]))`)).Span(quarter))
 }
 
 func pcieTraffic(board *builder, title, direction string) {
@@ -22,11 +33,12 @@ func pcieTraffic(board *builder, title, direction string) {
 		WithPanel(graph("Peak, mean and capacity ("+direction+")",
 			"The highest 20 ms and the highest mean among the chosen GPUs, against the slowest link's line rate. A low mean can hide a peak that fills the link.", bytesPerSecond,
 			line("peak", "max("+peak+")"), line("mean", "max("+mean+")"), line("capacity", `min(gpunode_gpu_pcie_capacity_bytes_per_second{GPUS})`)).Height(9)).
-		WithPanel(histogram("Bursts ("+direction+")", "The share of 20 ms samples at each rate. Two bands mean traffic that comes in bursts.", bytesPerSecond,
-			"sum by (le) ("+rate("throughput_bytes_per_second_bucket")+") / scalar(sum("+rate("throughput_bytes_per_second_count")+") > 0)")).
+		WithPanel(histogram("Bursts ("+direction+")", "The share of 20 ms samples at each rate. Two bands mean traffic that comes in bursts. An idle GPU has none.", bytesPerSecond,
+			"sum by (le) ("+rate("throughput_bytes_per_second_bucket")+") / scalar(sum("+rate("throughput_bytes_per_second_count")+") > 0)").
+			NoValue("No 20 ms samples: see Idle or in use")).
 		WithPanel(graph("Peak by GPU ("+direction+")", "The highest 20 ms.", bytesPerSecond, line(byAddress, peak)).Span(third)).
 		WithPanel(graph("Mean by GPU ("+direction+")", "Over the time that was observed.", bytesPerSecond, line(byAddress, mean)).Span(third)).
-		WithPanel(graph("Time near capacity ("+direction+")", "Share of the time at 75 % of the line rate or more.", ratio,
+		WithPanel(graph("Time near capacity ("+direction+")", "Share of the observed time at 75 % of the line rate or more.", ratio,
 			line(byAddress, rate("near_capacity_seconds_total")+observed)).Span(third).Max(1))
 }
 

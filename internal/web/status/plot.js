@@ -5,11 +5,13 @@ const plots = (() => {
   const KEPT = 60000, WINDOW = 20;
   // Windows further apart than this have unobserved time between them.
   const GAP = 250;
+  // An idle GPU is read once a second, or each direction in turn, and its windows take up to two seconds more to arrive.
+  const IDLE_GAP = 2500, IDLE_LASTS = 4500;
   const MARGIN = { left: 26, right: 2, top: 6, bottom: 16 };
   const DIRECTIONS = [{ colour: "--rx", word: "in" }, { colour: "--tx", word: "out" }];
   const [holder, note, spanChoice, pauseButton] = ["plots", "traffic-note", "span", "pause"].map(id => document.getElementById(id));
 
-  // gpus holds, by address and then direction, lists of {end, rate} that are replaced and never changed.
+  // gpus holds, by address and then direction, lists of {end, rate, idle} that are replaced and never changed.
   let live = { started: null, now: 0, receivedAt: Date.now(), gpus: new Map() };
   let paused = null;
   // pointer is where the mouse is over a plot, from 0 to 1.
@@ -19,9 +21,9 @@ const plots = (() => {
     const before = started === live.started ? live.gpus : new Map();
     live = { started, now, receivedAt: Date.now(), gpus: new Map() };
     for (const [address, flows] of Object.entries(gpus)) {
-      live.gpus.set(address, flows.map(({ steps, rates }, direction) => {
+      live.gpus.set(address, flows.map(({ steps, rates, idle = [] }, direction) => {
         let end = 0;
-        const arrived = steps.map((step, i) => ({ end: end += step, rate: rates[i] / 1000 }));
+        const arrived = steps.map((step, i) => ({ end: end += step, rate: rates[i] / 1000, idle: idle.includes(i) }));
         const older = point => point.end > now - KEPT && point.end < (arrived[0]?.end ?? Infinity);
         return (before.get(address)?.[direction] ?? []).filter(older).concat(arrived);
       }));
@@ -51,16 +53,17 @@ const plots = (() => {
     const rows = state.gpus.size ? [...document.querySelectorAll("#gpus tr[data-address]")] : [];
     const figures = rows.map(row => figureFor(row.dataset.address));
     if (figures.length !== holder.children.length || figures.some((f, i) => f !== holder.children[i])) holder.replaceChildren(...figures);
-    note.textContent = rows.length ? "In GB/s. Each point is 20 ms; where several share a pixel, the highest shows."
+    note.textContent = rows.length ? "In GB/s. Each point is 20 ms, or a second of an idle GPU; where several share a pixel, the highest shows."
       : "No samples: no GPU answers or offers them, or the pcie_throughput collector is off.";
     const shown = rows.map(({ dataset: { address, name, capacity } }) => ({
       address, name, capacity: capacity / 1e9 || 0,
+      idle: isIdle(state.gpus.get(address) ?? [], to),
       flows: (state.gpus.get(address) ?? [[], []]).map(points => points.filter(p => p.end > from && p.end <= to)),
     }));
     // One scale for all, so that GPUs can be compared at a glance.
     const top = Math.max(1, ...shown.flatMap(({ capacity, flows }) => [capacity, ...flows.map(peakOf)]));
-    shown.forEach(({ address, name, capacity, flows }, i) => {
-      const words = caption(flows, from, span), canvas = figures[i].querySelector("canvas");
+    shown.forEach(({ address, name, capacity, idle, flows }, i) => {
+      const words = caption(flows, idle, from, span), canvas = figures[i].querySelector("canvas");
       figures[i].querySelector("b").textContent = name || address;
       figures[i].querySelector("span").textContent = words;
       canvas.setAttribute("aria-label", `PCIe traffic of ${name || address}: ${words}`);
@@ -70,12 +73,22 @@ const plots = (() => {
 
   const peakOf = points => points.reduce((peak, p) => Math.max(peak, p.rate), 0);
 
-  function caption(flows, from, span) {
+  function isIdle(flows, at) {
+    const [latest] = flows.flatMap(points => points.slice(-1)).sort((a, b) => b.end - a.end);
+    return latest !== undefined && latest.idle && at - latest.end < IDLE_LASTS;
+  }
+
+  function caption(flows, idle, from, span) {
+    if (idle && flows.flat().every(p => p.idle)) return "idle";
     if (flows.every(points => !points.length)) return "no samples";
     const at = from + pointer * span, reach = Math.max(WINDOW, span / 500);
+    const moment = `${((pointer - 1) * span / 1000).toFixed(2)} s:`;
+    const next = flows[0].find(p => p.end >= at);
+    if (pointer !== null && next?.idle && next.end - at <= IDLE_GAP) return `${moment} idle`;
     const shown = pointer === null ? flows : flows.map(points => points.filter(p => p.end >= at && p.end < at + reach));
     const rates = shown.map((points, i) => `${points.length ? peakOf(points).toFixed(2) : "–"} ${DIRECTIONS[i].word}`);
-    return `${pointer === null ? "peak" : `${((pointer - 1) * span / 1000).toFixed(2)} s:`} ${rates.join(", ")}`;
+    if (pointer !== null) return `${moment} ${rates.join(", ")}`;
+    return `${idle ? "idle; " : ""}peak ${rates.join(", ")}`;
   }
 
   function paint(canvas, flows, { capacity, top, from, span }) {
@@ -114,8 +127,8 @@ const plots = (() => {
   // steps holds each rate for the length of its window, and breaks off where nothing was observed.
   function steps(points, x, y) {
     const path = new Path2D(), column = time => Math.floor(x(time)) + 0.5;
-    points.forEach(({ end, rate }, i) => {
-      if (i > 0 && end - points[i - 1].end <= GAP) path.lineTo(column(points[i - 1].end), y(rate));
+    points.forEach(({ end, rate, idle }, i) => {
+      if (i > 0 && end - points[i - 1].end <= (idle ? IDLE_GAP : GAP)) path.lineTo(column(points[i - 1].end), y(rate));
       else path.moveTo(column(end - WINDOW) - 1, y(rate));
       path.lineTo(column(end), y(rate));
     });

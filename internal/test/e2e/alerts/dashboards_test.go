@@ -55,7 +55,8 @@ func TestGrafanaKnowsEachUnitPanelAndTransformation(t *testing.T) {
 	harness.Check(t, json.Unmarshal([]byte(harness.RunCommand(t, exec.Command(harness.Tool(t, "grafana-lists"))).Stdout), &known))
 	for _, b := range shippedBoards(t) {
 		for _, panel := range b.Panels {
-			if panel.Type != "row" && !slices.Contains(known.Panels, panel.Type) {
+			// The schema names a panel's directory without the hyphens of its id.
+			if panel.Type != "row" && !slices.Contains(known.Panels, strings.ReplaceAll(panel.Type, "-", "")) {
 				t.Errorf("%s: Grafana has no panel %q", panel.Title, panel.Type)
 			}
 			for _, transformation := range panel.Transformations {
