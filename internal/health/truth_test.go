@@ -191,12 +191,12 @@ type history struct {
 func (h *history) change(random *rand.Rand) string {
 	fault := truths[random.IntN(len(truths))]
 	earlier, isBroken := h.broken[fault.part]
-	switch {
-	case random.IntN(8) == 0:
+	switch dice := random.IntN(8); {
+	case dice == 0:
 		delete(h.broken, "g2") // an Xid ends with its boot
 		h.memory, h.shown, h.unproven = Restore(h.inventory(), BootMemory{}), nil, nil
 		return "reboot"
-	case random.IntN(8) == 0:
+	case dice == 1:
 		h.memory = Restore(h.inventory(), h.memory.Boot)
 		return "restart"
 	case !isBroken:

@@ -51,7 +51,7 @@ func outdated(w *world) {
 
 func released(is bool) func(*world) { return func(w *world) { w.released = is } }
 func driver(is bool) func(*world)   { return func(w *world) { w.driverLoaded = is } }
-func unlisted(is bool) func(*world) { return func(w *world) { w.unlistedGPU = &is } }
+func unlisted(w *world)             { w.unlistedGPU = new(true) }
 
 var (
 	errExit        = errors.New("exit")
@@ -126,9 +126,9 @@ func TestSupervisor(t *testing.T) {
 			moment{10, silent(lost, lost), "starting stop 1 restarts=1"}, moment{11, exits(1, errExit), "starting start 2 restarts=1"},
 		),
 		"an unlisted GPU is looked for ever more rarely": afterAttaching(
-			moment{4, unlisted(true), "attached"}, moment{6, unlisted(true), "starting stop 1 restarts=1"},
+			moment{4, unlisted, "attached"}, moment{6, unlisted, "starting stop 1 restarts=1"},
 			moment{7, exits(1, errExit), "starting start 2 restarts=1"}, moment{8, attaches(2), "attached adopt 2 restarts=1"},
-			moment{17, unlisted(true), "attached restarts=1"}, moment{19, nil, "attached restarts=1"}, moment{20, unlisted(true), "starting stop 2 restarts=2"},
+			moment{17, unlisted, "attached restarts=1"}, moment{19, nil, "attached restarts=1"}, moment{20, unlisted, "starting stop 2 restarts=2"},
 		),
 		"another check's lock is waited for": {
 			{0, nil, "starting start 1"}, {0.1, exits(1, errEarlierChild), "starting"}, {0.4, nil, "starting start 2"}, {0.5, attaches(2), "attached adopt 2"},

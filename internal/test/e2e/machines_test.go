@@ -30,7 +30,8 @@ func TestARealPrometheusSeesEachBlackwellMachineAsItIs(t *testing.T) {
 		"scrape_configs: [{job_name: gpu, scrape_interval: 2s, static_configs: ["+strings.Join(targets, ", ")+"]}]")
 	prometheus.AwaitEach(
 		"sum(gpunode_gpu_up) == 13",
-		`count(gpunode_finding{severity!="advice"}) == 2`,
+		`count(gpunode_finding{severity!="advice"}) == 3`,
+		`gpunode_finding{kind="gb200", check="c2c_link_down", device="0000:b2:00.0", severity="warning"}`,
 		`gpunode_finding{kind="b200", check="pcie_link_degraded", device="0000:8f:00.0", severity="warning"}`,
 		`gpunode_finding{kind="b200", check="rdma_port_down", device="mlx5_5/1", severity="warning"}`,
 		`count(gpunode_finding_start_timestamp_seconds > time() - 600) == count(gpunode_finding)`,

@@ -66,7 +66,8 @@ func TestAnInterfaceThatIsSetDownDrainsNothing(t *testing.T) {
 func TestABondThatFormsIsNoLoss(t *testing.T) {
 	t.Parallel()
 	node := harness.NewNode(t, simnode.Spec{Kind: "roce"})
-	first, second := node.NICs[0], node.AddSecondFunction(node.NICs[0], "mlx5_20")
+	first, second := node.NICs[0], node.NICs[1]
+	node.Write(second.Port()+"/state", "4: ACTIVE")
 	exporter := harness.Serve(t, node)
 	exporter.Scrape().Expect(t, harness.Healthy, harness.Has(1, portState, "device", second.Name, "state", "active"))
 	node.RemoveRDMA(second)

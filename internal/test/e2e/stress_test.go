@@ -201,7 +201,7 @@ func TestStressRefusesAGPUInUse(t *testing.T) {
 		"process":    {func(n *simnode.Node, g simnode.GPU) { n.SetGPU(g, "pids", "4242") }, "is in use: process 4242"},
 		"busy":       {func(n *simnode.Node, g simnode.GPU) { n.SetGPU(g, "utilization", "3") }, "is in use: it is 3 % busy"},
 		"memory":     {func(n *simnode.Node, g simnode.GPU) { n.SetGPU(g, "memory_used", "8589934592") }, "is in use: 8.0 GiB"},
-		"unreported": {func(n *simnode.Node, g simnode.GPU) { n.SetGPU(g, "utilization", "") }, "may be in use: NVML does not give"},
+		"unreported": {func(n *simnode.Node, g simnode.GPU) { n.SetGPU(g, "utilization", "!999") }, "may be in use: NVML does not give"},
 		"mismatch":   {func(n *simnode.Node, _ simnode.GPU) { n.Set("init", "!18") }, "may be in use: NVML cannot be asked .version_mismatch"},
 	} {
 		t.Run(name, func(t *testing.T) {

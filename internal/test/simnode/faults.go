@@ -19,7 +19,7 @@ func (f Fault) AtStart() bool {
 	return slices.Contains([]string{
 		"gpu-no-driver", "gpu-nouveau", "gpu-init-failed", "gpu-no-firmware", "gpu-no-bar", "gpu-on-vfio", "library-mismatch", "unlicensed", "ats-off",
 		// These are read rarely.
-		"sram-worn", "memory-unrepairable", "tpc-repair-pending", "inforom-corrupt",
+		"sram-worn", "memory-unrepairable", "tpc-repair-pending", "inforom-corrupt", "nvlink-none-left",
 	}, f.Name)
 }
 

@@ -22,7 +22,7 @@ type model struct {
 }
 
 const (
-	anyGPU   = `memory_reserved=502267904 persistence=1 clock.1=1980 clock.2=2619 pstate=0 events=8 virtualization=0 `
+	anyGPU   = `memory_reserved=502267904 persistence=1 clock.1=1980 clock.2=2619 pstate=0 events=16392 virtualization=0 `
 	physical = anyGPU + `max_clock.1=1980 max_clock.2=2619 throttle_bits=0 replays=0 temperature.0=61 inforom=0 `
 	withECC  = `ecc=1 ecc_pending=1 ecc_volatile.0=0 ecc_volatile.1=0 ecc_lifetime.0=3 ecc_lifetime.1=0 `
 	remaps   = `remapped_corrected=0 remapped_uncorrected=0 remap_pending=0 remap_failed=0 exhausted_banks=0 `

@@ -118,6 +118,9 @@ func (n *Node) Raise(g GPU, key string, t Traffic) {
 	n.change(func(s settings) { s.rise(g.key(key), t) })
 }
 
+// SendUnavailable has NVML report that the driver has given a GPU up.
+func (n *Node) SendUnavailable(g GPU) { n.SendXid(g, -1) }
+
 // SendXid has NVML report an Xid.
 func (n *Node) SendXid(g GPU, code int) {
 	const kept = 100
@@ -197,4 +200,17 @@ func compile(define string, files ...string) []byte {
 		check(os.Rename(temporary, library))
 	}
 	return must(os.ReadFile(library))
+}
+
+// SettingsOf returns the keys of one GPU's values, as they are now.
+func (n *Node) SettingsOf(g GPU) map[string]string {
+	own := map[string]string{}
+	n.change(func(s settings) {
+		for key, value := range s {
+			if name, ok := strings.CutPrefix(key, g.key("")); ok && name != "fault" {
+				own[name] = value
+			}
+		}
+	})
+	return own
 }

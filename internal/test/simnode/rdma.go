@@ -172,14 +172,3 @@ func (n *Node) addSubdevice(parent, name string, ports int, state string) {
 	check(os.Symlink(target, n.Path(dir+"/device")))
 	n.Link(NIC{Name: name}.Dir(), dir)
 }
-
-// AddSecondFunction gives an Ethernet card another port, with an RDMA device of its own.
-func (n *Node) AddSecondFunction(nic NIC, name string) NIC {
-	first, err := filepath.EvalSymlinks(n.Path(Device(nic.Address)))
-	check(err)
-	parent, err := filepath.Rel(n.Root, filepath.Dir(first))
-	check(err)
-	second := NIC{Name: name, Address: strings.TrimSuffix(nic.Address, "0") + "1"}
-	n.addNIC(parent, connectX6, second, 0)
-	return second
-}

@@ -28,6 +28,8 @@ func (d *device) readUnderAllLocks(q *query, v *model.GPUValues) {
 	defer cancel()
 	links := d.allLinks()
 	values, err := d.allLocks.Do(ctx, func() (allLocksValues, error) {
+		// Such a call keeps the locks that it has while it waits for the next, and so would spread one GPU's hang to others.
+		d.lib.outstanding.await()
 		own := allLocksValues{query: d.lib.newQuery()}
 		own.query.about(model.TopicRecovery, func() {
 			if action, ok := own.query.fields(d.handle, nvml.FI_DEV_GET_GPU_RECOVERY_ACTION)[nvml.FI_DEV_GET_GPU_RECOVERY_ACTION]; ok {

@@ -33,6 +33,7 @@ type library struct {
 	// major and minor are the driver's version; zero if unknown.
 	major, minor   int
 	isConfidential bool
+	outstanding    outstanding
 
 	mu      sync.Mutex
 	symbols map[string]bool

@@ -59,7 +59,7 @@ func (q *query) run(symbol string, call func() nvml.Return) bool {
 	if !q.mayCall(symbol) {
 		return false
 	}
-	ok := q.note(symbol, call())
+	ok := q.note(symbol, q.lib.outstanding.track(call))
 	q.answered = q.answered || ok
 	return ok
 }
@@ -176,7 +176,8 @@ func (q *query) fields(device nvml.Device, ids ...uint32) fields {
 func (q *query) fieldValues(device nvml.Device, values []nvml.FieldValue) []*float64 {
 	const symbol = "nvmlDeviceGetFieldValues"
 	results := make([]*float64, len(values))
-	if len(values) == 0 || !q.mayCall(symbol) || !q.note(symbol, device.GetFieldValues(values)) {
+	call := func() nvml.Return { return device.GetFieldValues(values) }
+	if len(values) == 0 || !q.mayCall(symbol) || !q.note(symbol, q.lib.outstanding.track(call)) {
 		return results
 	}
 	for i, value := range values {

@@ -100,6 +100,28 @@ var mishaps = []struct {
 		s.guilty.set(s.node.NICs[index].Name + "/1")
 		s.seen(harness.Finds("rdma_port_down " + s.node.Break("port-down", index)))
 	}},
+	{"slow driver", func(s *stage) {
+		s.node.Set("delay", "0.004", "lock", "1")
+		time.Sleep(time.Duration(5+s.random.IntN(20)) * time.Second)
+	}},
+	{"pod takes NIC", func(s *stage) {
+		s.node.Break("nic-in-pod", s.nicIndex())
+		s.seen(harness.Counts(8, "gpunode_rdma_device_up"))
+	}},
+	{"smi and SF", func(s *stage) {
+		s.node.AddSMI(s.node.NICs[s.nicIndex()], "smi0")
+		s.node.AddSubfunction(s.node.NICs[s.nicIndex()], "mlx5_20")
+		s.seen(harness.Counts(9, "gpunode_rdma_device_up"))
+	}},
+	{"fabric rejoin", func(s *stage) {
+		s.node.SetGPU(s.node.GPUs[s.random.IntN(8)], "fabric_state", "2")
+		s.seen(harness.Has(1, "gpunode_check_unknown", "check", "fabric_not_started"))
+	}},
+	{"job's Xids", func(s *stage) {
+		before := s.exporter.Scrape().Value("gpunode_xids_by_class_total", "class", "application")
+		s.node.Break("xid-application", s.random.IntN(8))
+		s.seen(harness.Between(before+1, before+6, "gpunode_xids_by_class_total", "class", "application"))
+	}},
 	{"log overrun", func(s *stage) {
 		lost, more := s.value("gpunode_kernlog_lost_records_total"), 1+s.random.Uint64N(1000)
 		s.node.Overrun(more)
