@@ -62,6 +62,11 @@ inhibit_rules:
     target_matchers: [alertname="GPUNodeFewerNVLinks"]
     equal: [cluster, instance]
 
+  # A hung driver is one finding that names no device, and speaks for every GPU.
+  - source_matchers: [check="gpu_unresponsive", device=""]
+    target_matchers: [alertname=~"GPUNode(NewXid|CorrectedECCErrors|PCIeReplays|PCIeSaturated|NVLinkErrors|ThermalThrottling|HotterThanPeers|SlowerThanPeers)"]
+    equal: [cluster, instance]
+
   # Whoever was paged to reboot a node or to open it knows why it is down.
   - source_matchers: [severity="critical", check!="", action=~"reboot_node|power_cycle|reseat"]
     target_matchers: [alertname="GPUNodeExporterDown"]

@@ -54,3 +54,17 @@ groups:
             {{- end }}.
             Action: investigate with gpu_node_exporter check.
           runbook_url: docs/alerts.md#gpunodecheckunknown
+
+      # GPUNodeCheckUnknown passes over a release, so this tells of one that was forgotten. A failed scrape does not restart the wait.
+      - alert: GPUNodeNVMLReleased
+        expr: max without (state) (last_over_time(gpunode_nvml_state{state=~"released|releasing"}[5m])) == 1
+        for: 1h
+        labels:
+          severity: warning
+          action: fix_config
+        annotations:
+          summary: The release file has been left in place, so the GPUs are unwatched.
+          description: >-
+            {{ $labels.instance }}: NVML has been released for over an hour.
+            Action: fix_config by removing the file that --nvml.release-file names.
+          runbook_url: docs/alerts.md#gpunodenvmlreleased

@@ -28,8 +28,8 @@ groups:
             {{- $remedy := print $labels.check " " $labels.action }}
             {{- if eq $remedy "gpu_off_bus power_cycle" }} Drain the node and power it off and on; a warm reboot is often not enough. If the fault returns, check the GPU's power and cooling, and contact the vendor.{{ end }}
             {{- if eq $remedy "gpu_missing power_cycle" }} Drain the node and power it off and on. If the GPU stays away, reseat a PCIe card, or contact the vendor about an SXM board. If it was removed on purpose, forget it.{{ end }}
-            {{- if $labels.pci_address }}
-            {{- range printf "group by (hpc_job, pod_namespace, pod_name) ({__name__=~'gpunode_gpu_(job|pod)_info', job=%q, instance=%q, pci_address=%q})" $labels.job $labels.instance $labels.pci_address | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }}
+            {{- if or $labels.pci_address (eq $labels.check "gpu_unresponsive") }}
+            {{- range printf "group by (hpc_job, pod_namespace, pod_name) ({__name__=~'gpunode_gpu_(job|pod)_info', job=%q, instance=%q, pci_address=~%q})" $labels.job $labels.instance (or $labels.pci_address ".+") | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }}
             Held by {{ with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{ .Labels.pod_name }}{{ end }}.
             {{- end }}{{ end }}
           runbook_url: docs/runbook.md#{{ $labels.check }}
@@ -61,8 +61,8 @@ groups:
             {{- if eq $remedy "vgpu_unlicensed check_license" }} Check the client token, the clock and the route to the license server, then restart `nvidia-gridd`.{{ end }}
             {{- if eq $remedy "persistence_mode_off fix_config" }} Enable and start `nvidia-persistenced`.{{ end }}
             {{- if eq $remedy "gpudirect_unavailable fix_driver" }} Run `modprobe nvidia_peermem`, or `modprobe efa_nv_peermem` on AWS, or move to NVIDIA's open kernel module.{{ end }}
-            {{- if $labels.pci_address }}
-            {{- range printf "group by (hpc_job, pod_namespace, pod_name) ({__name__=~'gpunode_gpu_(job|pod)_info', job=%q, instance=%q, pci_address=%q})" $labels.job $labels.instance $labels.pci_address | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }}
+            {{- if or $labels.pci_address (eq $labels.check "gpu_unresponsive") }}
+            {{- range printf "group by (hpc_job, pod_namespace, pod_name) ({__name__=~'gpunode_gpu_(job|pod)_info', job=%q, instance=%q, pci_address=~%q})" $labels.job $labels.instance (or $labels.pci_address ".+") | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }}
             Held by {{ with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{ .Labels.pod_name }}{{ end }}.
             {{- end }}{{ end }}
           runbook_url: docs/runbook.md#{{ $labels.check }}
@@ -94,8 +94,8 @@ groups:
             {{- if eq $remedy "nvlink_down reset_gpu" }} Reset the GPUs or reboot. If the fault stays, contact the vendor. If a bridge was removed on purpose, forget the GPU.{{ end }}
             {{- if eq $remedy "fabric_degraded check_fabric" }} Read the log of the fabric manager or the NVLink switch, and check the partition and its trunk links.{{ end }}
             {{- if eq $remedy "nvlink_bit_errors contact_vendor" }} Run `nvidia-bug-report.sh` and have the vendor check the tray and its cable cartridge.{{ end }}
-            {{- if $labels.pci_address }}
-            {{- range printf "group by (hpc_job, pod_namespace, pod_name) ({__name__=~'gpunode_gpu_(job|pod)_info', job=%q, instance=%q, pci_address=%q})" $labels.job $labels.instance $labels.pci_address | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }}
+            {{- if or $labels.pci_address (eq $labels.check "gpu_unresponsive") }}
+            {{- range printf "group by (hpc_job, pod_namespace, pod_name) ({__name__=~'gpunode_gpu_(job|pod)_info', job=%q, instance=%q, pci_address=~%q})" $labels.job $labels.instance (or $labels.pci_address ".+") | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }}
             Held by {{ with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{ .Labels.pod_name }}{{ end }}.
             {{- end }}{{ end }}
           runbook_url: docs/runbook.md#{{ $labels.check }}
@@ -131,8 +131,8 @@ groups:
             {{- if eq $remedy "rdma_port_no_sm check_fabric" }} On many nodes at once, start the subnet manager. On one, look for the port in the manager's log.{{ end }}
             {{- if eq $remedy "rdma_port_slow check_cable" }} Reseat or swap the cable, and check the speed that the switch port allows.{{ end }}
             {{- if eq $remedy "rdma_counter_stuck clear_counters" }} Note the counts and clear them with `perfquery -R`. If they fill again, swap the cable.{{ end }}
-            {{- if $labels.pci_address }}
-            {{- range printf "group by (hpc_job, pod_namespace, pod_name) ({__name__=~'gpunode_gpu_(job|pod)_info', job=%q, instance=%q, pci_address=%q})" $labels.job $labels.instance $labels.pci_address | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }}
+            {{- if or $labels.pci_address (eq $labels.check "gpu_unresponsive") }}
+            {{- range printf "group by (hpc_job, pod_namespace, pod_name) ({__name__=~'gpunode_gpu_(job|pod)_info', job=%q, instance=%q, pci_address=~%q})" $labels.job $labels.instance (or $labels.pci_address ".+") | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }}
             Held by {{ with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{ .Labels.pod_name }}{{ end }}.
             {{- end }}{{ end }}
           runbook_url: docs/runbook.md#{{ $labels.check }}
@@ -191,8 +191,8 @@ groups:
             {{- if eq $remedy "firmware_mixed update_firmware" }} Bring the cards of one model to one firmware version.{{ end }}
             {{- if eq $remedy "iommu_translating fix_config" }} Boot with `iommu=pt`, or on Arm with `iommu.passthrough=1`.{{ end }}
             {{- if eq $remedy "ats_disabled fix_config" }} Enable ATS on the NIC, and direct translation on the host's switch ports.{{ end }}
-            {{- if $labels.pci_address }}
-            {{- range printf "group by (hpc_job, pod_namespace, pod_name) ({__name__=~'gpunode_gpu_(job|pod)_info', job=%q, instance=%q, pci_address=%q})" $labels.job $labels.instance $labels.pci_address | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }}
+            {{- if or $labels.pci_address (eq $labels.check "gpu_unresponsive") }}
+            {{- range printf "group by (hpc_job, pod_namespace, pod_name) ({__name__=~'gpunode_gpu_(job|pod)_info', job=%q, instance=%q, pci_address=~%q})" $labels.job $labels.instance (or $labels.pci_address ".+") | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }}
             Held by {{ with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{ .Labels.pod_name }}{{ end }}.
             {{- end }}{{ end }}
           runbook_url: docs/runbook.md#{{ $labels.check }}

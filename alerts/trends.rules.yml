@@ -19,6 +19,7 @@ groups:
           * on (job, instance, xid) group_left (class, action) topk by (job, instance, xid) (1, gpunode_xid_info)
           unless on (job, instance, pci_address) last_over_time(gpunode_finding{severity="critical"}[15m])
           unless on (job, instance) last_over_time(gpunode_finding{check=~"gpu_off_bus|sxid"}[15m])
+          unless on (job, instance) last_over_time(gpunode_finding{check="gpu_unresponsive", pci_address=""}[15m])
 
       - alert: GPUNodeNewXid
         expr: xid:gpunode_gpu_xid_errors:new10m{class!~"application|informational", action!="ignore"}
@@ -91,8 +92,11 @@ groups:
             Action: reseat.
           runbook_url: docs/alerts.md#gpunodepciereplays
 
+      # Little of an idle GPU's time may be observed, so a few bursts could be most of it.
       - alert: GPUNodePCIeSaturated
-        expr: rate(gpunode_gpu_pcie_near_capacity_seconds_total[5m]) / (rate(gpunode_gpu_pcie_observed_seconds_total[5m]) > 0) > 0.5
+        expr: |
+          rate(gpunode_gpu_pcie_near_capacity_seconds_total[5m]) / (rate(gpunode_gpu_pcie_observed_seconds_total[5m]) > 0) > 0.5
+          unless on (job, instance, pci_address) avg_over_time(gpunode_gpu_pcie_idle[5m]) >= 0.1
         for: 15m
         labels:
           severity: warning
@@ -105,17 +109,28 @@ groups:
             {{ humanizePercentage $value }} of the time. Action: investigate what the job copies.
           runbook_url: docs/alerts.md#gpunodepciesaturated
 
+      # DCGM's limits: one replay or recovery counts, and damaged packets only from 100 a second.
+      # The long window lets a single error outlast the wait. It would also outlast a boot or a lost peer, which upset links.
       - alert: GPUNodeNVLinkErrors
-        expr: 60 * sum without (type) (rate(gpunode_gpu_nvlink_errors_total[5m])) > 10
+        expr: |
+          sum without (type) (
+            (
+              increase(gpunode_gpu_nvlink_errors_total{type=~"replay|recovery|recovery_failed|link_integrity"}[30m]) > 0
+              unless on (job, instance) abs(time() - gpunode_boot_timestamp_seconds) < 40 * 60
+              unless on (job, instance) last_over_time(gpunode_finding{check=~"gpu_off_bus|gpu_missing|sxid|nvlink_down"}[30m])
+            ) or (
+              increase(gpunode_gpu_nvlink_errors_total[30m]) and rate(gpunode_gpu_nvlink_errors_total[5m]) >= 100
+            )
+          )
         for: 15m
         labels:
           severity: warning
           device: "{{ $labels.pci_address }}"
           action: reset_gpu
         annotations:
-          summary: A GPU's NVLinks keep having errors.
+          summary: A GPU's NVLinks have errors.
           description: >-
-            {{ $labels.instance }}: the NVLinks of {{ $labels.pci_address }} have {{ printf "%.0f" $value }} errors a minute.
+            {{ $labels.instance }}: the NVLinks of {{ $labels.pci_address }} have had {{ printf "%.0f" $value }} error(s) within 30 minutes.
             Action: reset_gpu.
           runbook_url: docs/alerts.md#gpunodenvlinkerrors
 
@@ -134,10 +149,14 @@ groups:
           runbook_url: docs/alerts.md#gpunodethermalthrottling
 
       # A GPU in training sits at its power cap by design, so the cap counts only when it costs much of the clock.
+      # Some drivers count time at the cap while a GPU is idle, when its clock is low anyway. MIG has no utilization.
       - alert: GPUNodePowerThrottling
         expr: |
           max without (clock) (gpunode_gpu_clock_hertz{clock="sm"} / gpunode_gpu_max_clock_hertz{clock="sm"}) < 0.6
           and on (job, instance, pci_address) rate(gpunode_gpu_throttled_seconds_total{reason="sw_power_cap"}[5m]) > 0.5
+          and on (job, instance, pci_address) (
+            avg_over_time(gpunode_gpu_utilization_ratio[5m]) > 0.5 or avg_over_time(gpunode_gpu_mig_sm_active_ratio[5m]) > 0.5
+          )
         for: 15m
         labels:
           severity: info

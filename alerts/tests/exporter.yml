@@ -84,3 +84,41 @@ tests:
               summary: Some checks cannot be made.
               description: "a: cannot check sxid (unreadable), xid (unreadable). Action: investigate with gpu_node_exporter check."
               runbook_url: docs/alerts.md#gpunodecheckunknown
+
+  - name: missing device nodes are told of like a missing library
+    interval: 1m
+    input_series:
+      - series: gpunode_check_unknown{job="gpus", instance="a", check="nvlink_down", reason="no_device_nodes"}
+        values: 1x30
+    alert_rule_test:
+      - eval_time: 17m
+        alertname: GPUNodeCheckUnknown
+        exp_alerts:
+          - exp_labels: {job: gpus, instance: a, action: investigate, severity: warning}
+            exp_annotations:
+              summary: Some checks cannot be made.
+              description: "a: cannot check nvlink_down (no_device_nodes). Action: investigate with gpu_node_exporter check."
+              runbook_url: docs/alerts.md#gpunodecheckunknown
+
+  - name: a release must last an hour, over both its states and a failed scrape
+    interval: 1m
+    input_series:
+      - series: gpunode_nvml_state{job="gpus", instance="a", state="releasing"}
+        values: 1x9 0x19 stale 0x39
+      - series: gpunode_nvml_state{job="gpus", instance="a", state="released"}
+        values: 0x9 1x19 stale 1x34 0x4
+      - series: gpunode_nvml_state{job="gpus", instance="brief", state="released"}
+        values: 1x50 0x20
+      - series: gpunode_nvml_state{job="gpus", instance="brief", state="attached"}
+        values: 0x50 1x20
+    alert_rule_test:
+      - {eval_time: 59m, alertname: GPUNodeNVMLReleased, exp_alerts: []}
+      - eval_time: 61m
+        alertname: GPUNodeNVMLReleased
+        exp_alerts:
+          - exp_labels: {job: gpus, instance: a, action: fix_config, severity: warning}
+            exp_annotations:
+              summary: The release file has been left in place, so the GPUs are unwatched.
+              description: "a: NVML has been released for over an hour. Action: fix_config by removing the file that --nvml.release-file names."
+              runbook_url: docs/alerts.md#gpunodenvmlreleased
+      - {eval_time: 68m, alertname: GPUNodeNVMLReleased, exp_alerts: []}

@@ -115,3 +115,24 @@ tests:
               summary: A GPU, NIC or PCIe link has a fault.
               description: "a: pcie_link_degraded on 0000:18:00.0. Action: power_cycle. Drain the node and power it off and on. If the fault stays, reseat a PCIe card, its riser and its cables, or contact the vendor about an SXM board or a cloud node."
               runbook_url: docs/runbook.md#pcie_link_degraded
+
+  - name: a hung driver is one alert for the node, and names the owners of all its GPUs
+    interval: 1m
+    input_series:
+      - series: gpunode_finding{job="gpus", instance="a", check="gpu_unresponsive", severity="critical", action="reboot_node"}
+        values: 1x9
+      - series: gpunode_gpu_job_info{job="gpus", instance="a", hpc_job="4711", pci_address="0000:18:00.0"}
+        values: 1x9
+      - series: gpunode_gpu_job_info{job="gpus", instance="a", hpc_job="4711", pci_address="0000:2a:00.0"}
+        values: 1x9
+      - series: gpunode_gpu_job_info{job="gpus", instance="a", hpc_job="4712", pci_address="0000:3a:00.0"}
+        values: 1x9
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: GPUNodeDriverFault
+        exp_alerts:
+          - exp_labels: {job: gpus, instance: a, check: gpu_unresponsive, severity: critical, action: reboot_node}
+            exp_annotations:
+              summary: A GPU's or NIC's driver is not working.
+              description: "a: gpu_unresponsive on the whole node. Action: reboot_node. Drain the node and reboot it. Do not keep running `nvidia-smi`: each run may hang for good. Held by job 4711. Held by job 4712."
+              runbook_url: docs/runbook.md#gpu_unresponsive

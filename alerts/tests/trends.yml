@@ -98,6 +98,20 @@ tests:
       - {eval_time: 1m, alertname: GPUNodeNewXid, exp_alerts: []}
       - {eval_time: 8m, alertname: GPUNodeNewXid, exp_alerts: []}
 
+  - name: an Xid stays quiet beside a hung driver, whose finding names no GPU
+    interval: 1m
+    input_series:
+      - series: gpunode_gpu_xid_errors_total{job="gpus", instance="a", xid="32", pci_address="0000:18:00.0"}
+        values: 1x20
+      - series: gpunode_gpu_xid_last_timestamp_seconds{job="gpus", instance="a", xid="32", pci_address="0000:18:00.0"}
+        values: 0x20
+      - series: gpunode_xid_info{job="gpus", instance="a", xid="32", action="restart_app", class="driver"}
+        values: 1x20
+      - series: gpunode_finding{job="gpus", instance="a", check="gpu_unresponsive", severity="critical", action="reboot_node"}
+        values: 1 1 stale
+    alert_rule_test:
+      - {eval_time: 8m, alertname: GPUNodeNewXid, exp_alerts: []}
+
   - name: CorrectedECCErrors takes a lasting rate, not a low one or a burst
     interval: 1m
     input_series:
@@ -158,24 +172,73 @@ tests:
               description: "a: 0000:18:00.0 resends 120 PCIe packets a minute. Action: reseat."
               runbook_url: docs/alerts.md#gpunodepciereplays
 
-  - name: NVLinkErrors takes a lasting rate, not a low one or a burst
+  - name: NVLinkErrors takes one replay or recovery, but not one of a boot or of a lost peer
     interval: 1m
     input_series:
-      - series: gpunode_gpu_nvlink_errors_total{job="gpus", instance="a", pci_address="0000:18:00.0", type="crc"}
-        values: 0+60x30
-      - series: gpunode_gpu_nvlink_errors_total{job="gpus", instance="low", pci_address="0000:18:00.0", type="crc"}
-        values: 0+5x30
-      - series: gpunode_gpu_nvlink_errors_total{job="gpus", instance="burst", pci_address="0000:18:00.0", type="crc"}
-        values: 0x15 60000x15
+      - series: gpunode_gpu_nvlink_errors_total{job="gpus", instance="a", pci_address="0000:18:00.0", type="replay"}
+        values: 0x30 1x40
+      - series: gpunode_gpu_nvlink_errors_total{job="gpus", instance="b", pci_address="0000:18:00.0", type="recovery_failed"}
+        values: 0x30 1x40
+      - series: gpunode_gpu_nvlink_errors_total{job="gpus", instance="old", pci_address="0000:18:00.0", type="recovery"}
+        values: 3x70
+      - series: gpunode_gpu_nvlink_errors_total{job="gpus", instance="booted", pci_address="0000:18:00.0", type="recovery"}
+        values: 0x30 1x40
+      - series: gpunode_boot_timestamp_seconds{job="gpus", instance="booted"}
+        values: 1500x70
+      - series: gpunode_gpu_nvlink_errors_total{job="gpus", instance="peer", pci_address="0000:18:00.0", type="recovery"}
+        values: 0x30 1x40
+      - series: gpunode_finding{job="gpus", instance="peer", check="gpu_off_bus", severity="critical", pci_address="0000:2a:00.0"}
+        values: _x31 1 1 stale
     alert_rule_test:
-      - {eval_time: 14m, alertname: GPUNodeNVLinkErrors, exp_alerts: []}
-      - eval_time: 18m
+      - {eval_time: 44m, alertname: GPUNodeNVLinkErrors, exp_alerts: []}
+      - eval_time: 48m
         alertname: GPUNodeNVLinkErrors
         exp_alerts:
           - exp_labels: {job: gpus, instance: a, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: reset_gpu, severity: warning}
             exp_annotations:
-              summary: A GPU's NVLinks keep having errors.
-              description: "a: the NVLinks of 0000:18:00.0 have 60 errors a minute. Action: reset_gpu."
+              summary: A GPU's NVLinks have errors.
+              description: "a: the NVLinks of 0000:18:00.0 have had 1 error(s) within 30 minutes. Action: reset_gpu."
+              runbook_url: docs/alerts.md#gpunodenvlinkerrors
+          - exp_labels: {job: gpus, instance: b, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: reset_gpu, severity: warning}
+            exp_annotations:
+              summary: A GPU's NVLinks have errors.
+              description: "b: the NVLinks of 0000:18:00.0 have had 1 error(s) within 30 minutes. Action: reset_gpu."
+              runbook_url: docs/alerts.md#gpunodenvlinkerrors
+      - {eval_time: 63m, alertname: GPUNodeNVLinkErrors, exp_alerts: []}
+
+  - name: NVLinkErrors takes a lasting 100 a second of CRC errors and of Blackwell's like them
+    interval: 1m
+    input_series:
+      - series: gpunode_gpu_nvlink_errors_total{job="gpus", instance="a", pci_address="0000:18:00.0", type="crc"}
+        values: 0+7200x40
+      - series: gpunode_gpu_nvlink_errors_total{job="gpus", instance="b", pci_address="0000:18:00.0", type="symbol"}
+        values: 0+7200x40
+      - series: gpunode_gpu_nvlink_errors_total{job="gpus", instance="low", pci_address="0000:18:00.0", type="crc"}
+        values: 0+5400x40
+      - series: gpunode_gpu_nvlink_errors_total{job="gpus", instance="burst", pci_address="0000:18:00.0", type="crc"}
+        values: 0x30 600000x10
+      - series: gpunode_gpu_nvlink_errors_total{job="gpus", instance="blackwell", pci_address="0000:18:00.0", type="receive"}
+        values: 0+600x40
+      - series: gpunode_gpu_nvlink_errors_total{job="gpus", instance="blackwell", pci_address="0000:18:00.0", type="symbol"}
+        values: 0+600x40
+      - series: gpunode_gpu_nvlink_errors_total{job="gpus", instance="blackwell", pci_address="0000:18:00.0", type="transmit_discard"}
+        values: 0+600x40
+      - series: gpunode_gpu_nvlink_errors_total{job="gpus", instance="blackwell", pci_address="0000:18:00.0", type="recovery"}
+        values: 2x40
+    alert_rule_test:
+      - {eval_time: 14m, alertname: GPUNodeNVLinkErrors, exp_alerts: []}
+      - eval_time: 33m
+        alertname: GPUNodeNVLinkErrors
+        exp_alerts:
+          - exp_labels: {job: gpus, instance: a, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: reset_gpu, severity: warning}
+            exp_annotations:
+              summary: A GPU's NVLinks have errors.
+              description: "a: the NVLinks of 0000:18:00.0 have had 216000 error(s) within 30 minutes. Action: reset_gpu."
+              runbook_url: docs/alerts.md#gpunodenvlinkerrors
+          - exp_labels: {job: gpus, instance: b, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: reset_gpu, severity: warning}
+            exp_annotations:
+              summary: A GPU's NVLinks have errors.
+              description: "b: the NVLinks of 0000:18:00.0 have had 216000 error(s) within 30 minutes. Action: reset_gpu."
               runbook_url: docs/alerts.md#gpunodenvlinkerrors
 
   - name: ThermalThrottling takes a lasting rate, not a low one or a burst
@@ -259,9 +322,67 @@ tests:
               description: "a: the link of 0000:18:00.0 is near its capacity (rx) 80% of the time. Action: investigate what the job copies."
               runbook_url: docs/alerts.md#gpunodepciesaturated
 
+  - name: a link that is often idle is not saturated
+    interval: 1m
+    input_series:
+      - series: gpunode_gpu_pcie_near_capacity_seconds_total{job="gpus", instance="a", direction="rx", pci_address="0000:18:00.0"}
+        values: 0+24x30
+      - series: gpunode_gpu_pcie_observed_seconds_total{job="gpus", instance="a", direction="rx", pci_address="0000:18:00.0"}
+        values: 0+30x30
+      - series: gpunode_gpu_pcie_idle{job="gpus", instance="a", pci_address="0000:18:00.0"}
+        values: 0x30
+      - series: gpunode_gpu_pcie_near_capacity_seconds_total{job="gpus", instance="idle", direction="rx", pci_address="0000:18:00.0"}
+        values: 0+24x30
+      - series: gpunode_gpu_pcie_observed_seconds_total{job="gpus", instance="idle", direction="rx", pci_address="0000:18:00.0"}
+        values: 0+30x30
+      - series: gpunode_gpu_pcie_idle{job="gpus", instance="idle", pci_address="0000:18:00.0"}
+        values: 1 1 0 1 1 0 1 1 0 1 1 0 1 1 0 1 1 0 1 1 0 1 1 0 1 1 0 1 1 0
+    alert_rule_test:
+      - eval_time: 18m
+        alertname: GPUNodePCIeSaturated
+        exp_alerts:
+          - exp_labels: {job: gpus, instance: a, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: investigate, severity: warning, direction: rx}
+            exp_annotations:
+              summary: A GPU's PCIe link is full most of the time.
+              description: "a: the link of 0000:18:00.0 is near its capacity (rx) 80% of the time. Action: investigate what the job copies."
+              runbook_url: docs/alerts.md#gpunodepciesaturated
+
+  - name: a power cap counts only under load, which with MIG is that of an instance
+    interval: 1m
+    input_series:
+      - series: gpunode_gpu_clock_hertz{job="gpus", instance="idle", clock="sm", pci_address="0000:18:00.0"}
+        values: 1e9x30
+      - series: gpunode_gpu_max_clock_hertz{job="gpus", instance="idle", clock="sm", pci_address="0000:18:00.0"}
+        values: 2e9x30
+      - series: gpunode_gpu_throttled_seconds_total{job="gpus", instance="idle", reason="sw_power_cap", pci_address="0000:18:00.0"}
+        values: 0+60x30
+      - series: gpunode_gpu_utilization_ratio{job="gpus", instance="idle", pci_address="0000:18:00.0"}
+        values: 0x30
+      - series: gpunode_gpu_clock_hertz{job="gpus", instance="mig", clock="sm", pci_address="0000:18:00.0"}
+        values: 1e9x30
+      - series: gpunode_gpu_max_clock_hertz{job="gpus", instance="mig", clock="sm", pci_address="0000:18:00.0"}
+        values: 2e9x30
+      - series: gpunode_gpu_throttled_seconds_total{job="gpus", instance="mig", reason="sw_power_cap", pci_address="0000:18:00.0"}
+        values: 0+60x30
+      - series: gpunode_gpu_mig_sm_active_ratio{job="gpus", instance="mig", gpu_instance="1", pci_address="0000:18:00.0"}
+        values: 0.8x30
+    alert_rule_test:
+      - eval_time: 18m
+        alertname: GPUNodePowerThrottling
+        exp_alerts:
+          - exp_labels: {job: gpus, instance: mig, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: check_power, severity: info}
+            exp_annotations:
+              summary: A GPU's power cap holds its clock far down.
+              description: "mig: the power cap holds 0000:18:00.0 at 50% of its top clock. Action: check_power."
+              runbook_url: docs/alerts.md#gpunodepowerthrottling
+
   - name: a power cap counts only when it costs much of the clock
     interval: 1m
     input_series:
+      - series: gpunode_gpu_utilization_ratio{job="gpus", instance="a", pci_address="0000:18:00.0"}
+        values: 0.9x30
+      - series: gpunode_gpu_utilization_ratio{job="gpus", instance="b", pci_address="0000:18:00.0"}
+        values: 0.9x30
       - series: gpunode_gpu_clock_hertz{job="gpus", instance="a", clock="sm", pci_address="0000:18:00.0"}
         values: 1e9x30
       - series: gpunode_gpu_max_clock_hertz{job="gpus", instance="a", clock="sm", pci_address="0000:18:00.0"}

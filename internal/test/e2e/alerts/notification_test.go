@@ -103,6 +103,10 @@ var faults = []struct{ heard, inhibited []string }{
 	{[]string{"HardwareFault critical check=sxid device=S"}, []string{"HardwareFault critical check=xid device=A", "FabricFault critical check=fabric_failed device=A"}},
 	{[]string{"HardwareFault critical check=xid device=A action=reset_gpu", "NewXid warning device=B", "ExporterDown critical"}, []string{"NewXid warning device=A"}},
 	{[]string{"DriverFault critical check=driver_version_mismatch", "FewerPorts warning"}, []string{"CheckUnknown warning", "CollectorFailing warning collector=mig"}},
+	{[]string{"DriverFault critical check=gpu_unresponsive action=reboot_node", "PortRetries warning device=P", "CorrectedPCIeErrors warning device=N"}, []string{
+		"NVLinkErrors warning device=A", "ThermalThrottling warning device=B", "CheckUnknown warning", "CollectorFailing warning collector=gpu", "ExporterDown critical",
+	}},
+	{[]string{"DriverFault critical check=gpu_unresponsive device=A", "NVLinkErrors warning device=B"}, []string{"NVLinkErrors warning device=A"}},
 	{[]string{"CheckUnknown warning", "CollectorFailing warning collector=owners"}, []string{"CollectorFailing warning collector=gpu"}},
 	{[]string{"HardwareFault warning check=gpu_thermal_slowdown device=A action=check_cooling", "SlowerThanPeers warning device=B"}, []string{
 		"ThermalThrottling warning device=A", "HotterThanPeers warning device=A", "SlowerThanPeers warning device=A",
