@@ -105,7 +105,7 @@ func TestRulesLoadAndPassTheirTests(t *testing.T) {
 
 func TestEachCheckRaisesOneAlertOfItsSeverity(t *testing.T) {
 	t.Parallel()
-	const waitsOutBoot = `gpu_(bar_unassigned|firmware_missing|init_failed|driver_missing|unresponsive)|driver_.+|vgpu_.+|fabric_.+|nvlink_.+|rdma_.+`
+	const waitsOutBoot = `gpu_(bar_unassigned|firmware_missing|init_failed|driver_missing|unresponsive)|driver_.+|confidential_.+|vgpu_.+|fabric_.+|nvlink_.+|rdma_.+`
 	samples := model.Vector{{Metric: model.Metric{"__name__": "gpunode_boot_timestamp_seconds", "job": "j", "instance": "a"}}}
 	for _, d := range append([]health.Check{
 		{Name: "rdma_port_down", Severity: "warning"}, {Name: "gpu_recovery_action", Severity: "warning"},
