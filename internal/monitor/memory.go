@@ -23,6 +23,12 @@ type request struct {
 	reply    chan *Evaluation
 }
 
+// takeover asks the owner of the memory to go on from the parts that another exporter has stored.
+type takeover struct {
+	inventory health.Inventory
+	done      chan struct{}
+}
+
 // remembered is the memory as of one evaluation. It is replaced, never changed.
 type remembered struct {
 	bootID string
@@ -38,6 +44,12 @@ func (m *Monitor) ownMemory() {
 		select {
 		case <-m.stopped:
 			return
+		case t := <-m.takeovers:
+			// The boot's memory stays ours: it goes by the serials of our own events.
+			next := *m.remembered.Load()
+			next.memory = health.Restore(t.inventory, next.memory.Boot)
+			m.remembered.Store(&next)
+			close(t.done)
 		case r := <-m.requests:
 			next := *m.remembered.Load()
 			if len(r.forget.Names) > 0 && !r.forget.Equal(next.forgotten) {

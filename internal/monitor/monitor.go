@@ -3,6 +3,7 @@ package monitor
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -52,9 +53,12 @@ type Monitor struct {
 	// forget is nil without a state directory, and saver unless that is ours to write.
 	forget *forgetFile
 	saver  *saver
+	// lockedOut is set while another exporter writes the state directory.
+	lockedOut atomic.Bool
 
 	// requests go to the goroutine that owns the memory, which publishes remembered and latest.
 	requests   chan request
+	takeovers  chan takeover
 	remembered atomic.Pointer[remembered]
 	latest     atomic.Pointer[Evaluation]
 	stopped    chan struct{}
@@ -75,8 +79,9 @@ func Start(ctx context.Context, config Config, logger log.Logger) *Monitor {
 }
 
 func start(ctx context.Context, config Config, logger log.Logger, startNode func(func(string) model.EventCounts) sources) *Monitor {
-	m := &Monitor{config: config, logger: logger, requests: make(chan request), stopped: make(chan struct{})}
-	stored, usable := m.loadState(ctx)
+	m := &Monitor{config: config, logger: logger, requests: make(chan request), takeovers: make(chan takeover), stopped: make(chan struct{})}
+	lock := state.NewLock(config.StateDir)
+	stored, usable := m.loadState(ctx, lock)
 	first := &remembered{}
 	m.node = startNode(func(bootID string) model.EventCounts {
 		boot := stored.Of(bootID)
@@ -88,7 +93,7 @@ func start(ctx context.Context, config Config, logger log.Logger, startNode func
 		m.forget = newForgetFile(config.StateDir, logger)
 	}
 	if usable && !config.Node.OneShot {
-		m.saver = m.startSaver()
+		m.saver = m.startSaver(lock)
 	}
 	go m.ownMemory()
 	if !config.Node.OneShot {
@@ -98,11 +103,21 @@ func start(ctx context.Context, config Config, logger log.Logger, startNode func
 }
 
 // loadState gives false if there is no file that may be written.
-func (m *Monitor) loadState(ctx context.Context) (state.State, bool) {
+func (m *Monitor) loadState(ctx context.Context, lock *state.Lock) (state.State, bool) {
 	if m.config.StateDir == "" {
 		return state.State{}, false
 	}
-	stored, err := new(inflight.Slot[state.State]).Do(ctx, func() (state.State, error) { return state.Load(m.config.StateDir) })
+	stored, err := new(inflight.Slot[state.State]).Do(ctx, func() (state.State, error) {
+		// The lock comes first, so that what is loaded is the last that another exporter wrote. The saver logs a failure.
+		if !m.config.Node.OneShot {
+			m.lockedOut.Store(errors.Is(lock.TryAcquire(), state.ErrLocked))
+		}
+		stored, err := state.Load(m.config.StateDir)
+		if err != nil {
+			lock.Release()
+		}
+		return stored, err
+	})
 	if err != nil {
 		_ = level.Warn(m.logger).Log("msg", "Going without the state file; move it away to start afresh", "err", text.Printable(err.Error()))
 	}
@@ -140,7 +155,7 @@ func (m *Monitor) evaluate(ctx context.Context, wanted model.Sources, unresponsi
 		r.complete = r.complete && (wanted.Has(source) || !m.config.Node.Sources.Has(source))
 	}
 	forget := make(chan state.ForgetRequest, 1)
-	if m.forget != nil && r.complete {
+	if m.forget != nil && r.complete && !m.lockedOut.Load() {
 		go func() { forget <- m.forget.read(ctx) }()
 	} else {
 		close(forget)

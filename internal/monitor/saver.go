@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"context"
+	"errors"
 	"reflect"
 	"time"
 
@@ -19,6 +20,7 @@ const (
 // saver writes the state from a goroutine of its own, so that a slow disk delays no scrape.
 type saver struct {
 	monitor          *Monitor
+	lock             *state.Lock
 	wake, quit, done chan struct{}
 
 	saved   state.State
@@ -27,14 +29,15 @@ type saver struct {
 	cleared state.ForgetRequest
 }
 
-func (m *Monitor) startSaver() *saver {
-	s := &saver{monitor: m, wake: make(chan struct{}, 1), quit: make(chan struct{}), done: make(chan struct{})}
+func (m *Monitor) startSaver(lock *state.Lock) *saver {
+	s := &saver{monitor: m, lock: lock, wake: make(chan struct{}, 1), quit: make(chan struct{}), done: make(chan struct{})}
 	go s.run()
 	return s
 }
 
 func (s *saver) run() {
 	defer close(s.done)
+	defer s.lock.Release()
 	faults := faultlog.New(s.monitor.logger)
 	ticker := time.NewTicker(saveInterval)
 	defer ticker.Stop()
@@ -53,7 +56,41 @@ func (s *saver) run() {
 	}
 }
 
+// acquire gives false unless the directory is ours to write.
+func (s *saver) acquire() (bool, error) {
+	m := s.monitor
+	if err := s.lock.TryAcquire(); err != nil {
+		if errors.Is(err, state.ErrLocked) {
+			m.lockedOut.Store(true)
+		}
+		return false, err
+	}
+	if !m.lockedOut.Load() {
+		return true, nil
+	}
+	// Our own inventory would bring back the parts that the other exporter was told to forget.
+	stored, err := state.Load(m.config.StateDir)
+	if err != nil {
+		return false, err
+	}
+	if stored.Version != 0 {
+		t := takeover{stored.Inventory, make(chan struct{})}
+		select {
+		case m.takeovers <- t:
+			<-t.done
+		case <-m.stopped:
+			return false, nil
+		}
+	}
+	s.saved = stored
+	m.lockedOut.Store(false)
+	return true, nil
+}
+
 func (s *saver) save(last bool) error {
+	if ours, err := s.acquire(); !ours {
+		return err
+	}
 	dir, current := s.monitor.config.StateDir, s.monitor.remembered.Load()
 	now := state.State{Inventory: current.memory.Inventory, Boot: state.Boot{ID: current.bootID, Events: s.monitor.node.Counts(), Health: current.memory.Boot}}
 	if stored := current.memory.StoredInventory; stored != nil {

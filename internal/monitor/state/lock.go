@@ -1,0 +1,61 @@
+package state
+
+import (
+	"errors"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// ErrLocked is for a directory whose lock another process holds.
+var ErrLocked = errors.New("another process has locked the state directory; until it lets go, this exporter saves no state and leaves the forget file alone")
+
+// Lock makes one process the writer of a directory. It is not safe for concurrent use.
+type Lock struct {
+	dir string
+	// file is nil unless the lock is held. Go opens it close-on-exec, so no child keeps the lock.
+	file *os.File
+}
+
+// NewLock returns a Lock that is not held yet.
+func NewLock(dir string) *Lock { return &Lock{dir: dir} }
+
+// TryAcquire takes the lock unless it is held already. It does not wait.
+func (l *Lock) TryAcquire() error {
+	if l.held() {
+		return nil
+	}
+	l.Release()
+	if err := os.MkdirAll(l.dir, 0o755); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(l.dir, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return err
+	}
+	// Any other error is from a file system that cannot lock a directory, which must not cost the state.
+	if errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
+		_ = file.Close()
+		return ErrLocked
+	}
+	l.file = file
+	return nil
+}
+
+// held is false too once the directory has been removed or replaced.
+func (l *Lock) held() bool {
+	if l.file == nil {
+		return false
+	}
+	locked, lockedErr := l.file.Stat()
+	current, currentErr := os.Stat(l.dir)
+	return lockedErr == nil && currentErr == nil && os.SameFile(locked, current)
+}
+
+// Release does nothing if the lock is not held.
+func (l *Lock) Release() {
+	if l.file != nil {
+		_ = l.file.Close()
+		l.file = nil
+	}
+}
