@@ -22,7 +22,10 @@ type Path struct {
 	GPU   string
 	Class PathClass
 	// SwitchPorts are the downstream ports on the way, for a path that avoids the CPU.
+	// A path through a DMA function lists none: its ports are meant to redirect.
 	SwitchPorts []string
+	// DMAFunction is set if the NIC reaches the GPU through that, and not through its own address.
+	DMAFunction string
 }
 
 // Paths returns the path from a GPU to each RDMA NIC.
@@ -47,17 +50,13 @@ func (r *PCIReading) Nearest(gpu Endpoint) []Path {
 
 func (r *PCIReading) between(gpu Endpoint, nic *Endpoint) Path {
 	path := Path{GPU: gpu.Address, NIC: nic}
-	shared := 0
-	for shared < min(len(gpu.Path), len(nic.Path)) && gpu.Path[shared] == nic.Path[shared] {
-		shared++
-	}
+	shared, viaDMA := sharedHops(gpu.Path, nic.Path), sharedHops(gpu.Path, nic.DMAPath)
 	gpuNode, nicNode := r.Devices[gpu.Address].NUMANode, r.Devices[nic.Address].NUMANode
 	switch {
+	case viaDMA > shared:
+		path.Class, path.DMAFunction = switchedClass(gpu.Path, nic.DMAPath, viaDMA), nic.DMAPath[len(nic.DMAPath)-1]
 	case shared > 0:
-		// Below the switch that they share, each has a downstream port and itself, or further switches.
-		if max(len(gpu.Path), len(nic.Path))-shared > 2 {
-			path.Class = PXB
-		}
+		path.Class = switchedClass(gpu.Path, nic.Path, shared)
 		for _, branch := range [][]string{gpu.Path, nic.Path} {
 			for i := shared + shared%2; i < len(branch)-1; i += 2 {
 				path.SwitchPorts = append(path.SwitchPorts, branch[i])
@@ -71,4 +70,19 @@ func (r *PCIReading) between(gpu Endpoint, nic *Endpoint) Path {
 		path.Class = SYS
 	}
 	return path
+}
+
+func sharedHops(a, b []string) (shared int) {
+	for shared < min(len(a), len(b)) && a[shared] == b[shared] {
+		shared++
+	}
+	return shared
+}
+
+func switchedClass(a, b []string, shared int) PathClass {
+	// Below the switch that they share, each has a downstream port and itself, or further switches.
+	if max(len(a), len(b))-shared > 2 {
+		return PXB
+	}
+	return PIX
 }

@@ -43,6 +43,8 @@ type Endpoint struct {
 	Path []string `json:"path"`
 	// RootBus names the host bridge above the path, such as "pci0000:16".
 	RootBus string `json:"root_bus,omitempty"`
+	// DMAPath runs from a root port down to a NIC's separate DMA function, if it has one. Devices does not hold that path.
+	DMAPath []string `json:"dma_path,omitempty"`
 }
 
 // PlainNIC is an Ethernet card with no RDMA device.

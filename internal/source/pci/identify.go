@@ -17,6 +17,9 @@ const (
 	vendorNVIDIA   = 0x10de
 	vendorMellanox = 0x15b3
 
+	// deviceConnectXDMA is the function through which a ConnectX-8 on Grace reaches a GPU's memory.
+	deviceConnectXDMA = 0x2100
+
 	baseClassNetwork = 0x02
 	baseClassDisplay = 0x03
 
@@ -30,6 +33,8 @@ type identity struct {
 	pciID           string
 	infiniBand      bool
 	managesNVSwitch bool
+	mellanoxNIC     bool
+	dmaFunction     bool
 	path            []string
 	rootBus         string
 }
@@ -95,9 +100,11 @@ func readIdentity(dir, address string) (id identity, settled bool) {
 	case class>>8 == baseClassDisplay && vendor == vendorNVIDIA,
 		!settled && sysfs.LinkName(filepath.Join(dir, "driver")) == "nvidia":
 		id.kind = model.KindGPU
+	case vendor == vendorMellanox && model.OrZero(sysfs.Optional(files, "device", sysfs.Hex)) == deviceConnectXDMA:
+		id.dmaFunction = true
 	case class>>8 == baseClassNetwork, id.infiniBand, sysfs.Exists(filepath.Join(dir, "infiniband")):
 		id.kind = model.KindNIC
-		if vendor == vendorMellanox {
+		if id.mellanoxNIC = vendor == vendorMellanox; id.mellanoxNIC {
 			id.managesNVSwitch, _ = sysfs.ManagesNVSwitch(dir)
 		}
 	default:

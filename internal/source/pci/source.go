@@ -35,10 +35,13 @@ type Source struct {
 	listing   inflight.Slot[[]string]
 	endpoints inflight.Group[found]
 	devices   inflight.Group[deviceRead]
+	vpdReads  inflight.Group[struct{}]
 
 	mu         sync.Mutex
 	identities map[string]identity
 	functions  map[string]*function
+	// cardIDs holds the V3 keyword of each function whose VPD has been asked for.
+	cardIDs map[string]string
 }
 
 // New returns a Source; it reads nothing yet.
@@ -48,6 +51,7 @@ func New(options Options) *Source {
 		dir:        filepath.Join(options.Sysfs, "bus/pci/devices"),
 		identities: map[string]identity{},
 		functions:  map[string]*function{},
+		cardIDs:    map[string]string{},
 	}
 }
 
@@ -104,6 +108,7 @@ func (s *Source) Read(ctx context.Context) *model.PCIReading {
 		})
 	}
 	wg.Wait()
+	s.pairDMAFunctions(ctx, reading.Endpoints)
 	slices.SortFunc(reading.Endpoints, func(a, b model.Endpoint) int { return cmp.Compare(a.Address, b.Address) })
 	slices.SortFunc(reading.PlainNICs, func(a, b model.PlainNIC) int { return cmp.Compare(a.Address, b.Address) })
 	slices.Sort(reading.Unidentified)
@@ -132,14 +137,16 @@ func (s *Source) list() ([]string, error) {
 	names = slices.DeleteFunc(names, func(name string) bool { return strings.Count(name, ":") != 2 })
 	s.endpoints.Retain(names)
 	s.devices.Retain(names)
+	s.vpdReads.Retain(names)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	keepListed(s.identities, names)
 	keepListed(s.functions, names)
+	keepListed(s.cardIDs, names)
 	return names, nil
 }
 
-func keepListed[T identity | *function](byAddress map[string]T, listed []string) {
+func keepListed[T identity | *function | string](byAddress map[string]T, listed []string) {
 	maps.DeleteFunc(byAddress, func(address string, _ T) bool {
 		_, found := slices.BinarySearch(listed, address)
 		return !found

@@ -33,6 +33,8 @@ type Cell struct {
 	Address string `json:"pci_address"`
 	Path    string `json:"path"`
 	Nearest bool   `json:"nearest"`
+	// DMAFunction is set if the path is that of the NIC's separate DMA function.
+	DMAFunction string `json:"dma_function,omitempty"`
 }
 
 // Branch is a link, the device at its lower end, and the links below that.
@@ -94,7 +96,7 @@ func rowOf(r *model.PCIReading, gpu model.Endpoint) Row {
 	}
 	nearest := r.Nearest(gpu)
 	for _, path := range r.Paths(gpu) {
-		cell := Cell{Address: path.NIC.Address, Path: path.Class.String(), Nearest: path.Class == nearest[0].Class}
+		cell := Cell{Address: path.NIC.Address, Path: path.Class.String(), Nearest: path.Class == nearest[0].Class, DMAFunction: path.DMAFunction}
 		if len(path.NIC.RDMANames) > 0 {
 			cell.Device = path.NIC.RDMANames[0]
 		}

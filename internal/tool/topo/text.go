@@ -58,7 +58,15 @@ func (m *Map) writeMatrix(table io.Writer) {
 		}
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
-	fmt.Fprintf(table, "\n%s\n\n", legend)
+	fmt.Fprintf(table, "\n%s\n", legend)
+	for _, row := range m.GPUs {
+		for _, nic := range row.NICs {
+			if nic.DMAFunction != "" {
+				fmt.Fprintln(table, text.Printable(fmt.Sprintf("%s reaches GPU %s through its DMA function %s.", cmp.Or(nic.Device, nic.Address), row.Address, nic.DMAFunction)))
+			}
+		}
+	}
+	fmt.Fprintln(table)
 }
 
 func (b *Branch) write(table io.Writer, indent string) {
