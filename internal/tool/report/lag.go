@@ -11,6 +11,9 @@ import (
 // idleBelow is the mean activity under which a GPU took no part in the run.
 const idleBelow = 0.05
 
+// activityMeasures tell whether a GPU is idle. The first that is known decides.
+var activityMeasures = []recording.Measure{recording.Utilization, recording.SMActive}
+
 // Lag is a mean that is well under that of the GPU's peers.
 type Lag struct {
 	Metric string  `json:"metric"`
@@ -59,7 +62,7 @@ func findLags(gpus []*GPU, duration float64) {
 }
 
 func (g *GPU) idle() bool {
-	for _, m := range []recording.Measure{recording.Utilization, recording.SMActive} {
+	for _, m := range activityMeasures {
 		if s, known := g.summary(m); known {
 			return s.Mean < idleBelow
 		}

@@ -41,6 +41,23 @@ func TestFiguresWorkedOutByHand(t *testing.T) {
 	}
 }
 
+func TestThePowerCapOfAnIdleGPUIsNoThrottling(t *testing.T) {
+	run := runOf(t, `format_version,elapsed_seconds,kind,device,`+recording.Utilization.String()+`,throttled_sw_power_cap_seconds,throttled_hw_thermal_seconds
+1,0,gpu,idle,0,,
+1,0,gpu,mixed,0,,
+1,1,gpu,idle,0,1,0
+1,1,gpu,mixed,0,1,0.25
+1,2,gpu,mixed,0.9,0.5,0
+1,3,gpu,mixed,0,0.125,0
+1,4,gpu,mixed,0,1,0
+`)
+	idle, mixed := run.GPUs[0], run.GPUs[1]
+	got := []float64{*idle.Throttled, *mixed.Throttled, mixed.ThrottledBy["sw_power_cap"]}
+	if want := []float64{0, 0.875, 0.625}; !slices.Equal(got, want) || idle.throttleReasons() != "" {
+		t.Errorf("got %v and the reasons %q, want %v", got, idle.throttleReasons(), want)
+	}
+}
+
 func TestEnergyFromPowerLeavesOutAPause(t *testing.T) {
 	run := runOf(t, `timestamp, index, power.draw [W]
 2026/03/17 14:00:00.000, 0, 100

@@ -16,6 +16,8 @@ type tally struct {
 	curves        curves
 	totals        recording.Values
 	throttled     float64
+	// wasBusy is set if the last row that told of activity showed some.
+	wasBusy bool
 
 	rows int
 	// lastRow is a time, and lastRead that of the last row with values.
@@ -73,23 +75,41 @@ func (t *tally) addMetrics(row *recording.Row) {
 
 func (t *tally) addTotals(row *recording.Row) {
 	for _, m := range []recording.Measure{recording.Energy, recording.PCIeRxNearCapacity, recording.PCIeTxNearCapacity} {
-		t.addTotal(row, m)
+		if value, ok := row.Get(m); ok {
+			t.addTotal(m, value)
+		}
 	}
+	idle := t.stayedIdle(row)
 	// Reasons overlap, so the longest stands for the row.
 	longest := 0.0
 	for _, m := range throttleMeasures {
-		longest = max(longest, t.addTotal(row, m))
+		if seconds, counted := row.Get(m); counted {
+			// Some drivers count time at the power cap while a GPU is idle, which slows nothing.
+			if idle && m == recording.ThrottledPowerCap {
+				seconds = 0
+			}
+			t.addTotal(m, seconds)
+			longest = max(longest, seconds)
+		}
 	}
 	t.throttled += longest
 }
 
-func (t *tally) addTotal(row *recording.Row, m recording.Measure) float64 {
-	value, ok := row.Get(m)
-	if ok {
-		sum, _ := t.totals.Get(m)
-		t.totals.Set(m, sum+value)
+// stayedIdle reports whether the GPU was idle at both ends of the time that a row covers.
+func (t *tally) stayedIdle(row *recording.Row) bool {
+	for _, m := range activityMeasures {
+		if activity, known := row.Get(m); known {
+			wasBusy := t.wasBusy
+			t.wasBusy = activity >= idleBelow
+			return !wasBusy && !t.wasBusy
+		}
 	}
-	return value
+	return false
+}
+
+func (t *tally) addTotal(m recording.Measure, value float64) {
+	sum, _ := t.totals.Get(m)
+	t.totals.Set(m, sum+value)
 }
 
 func (t *tally) device(origin float64) Device {
