@@ -81,6 +81,9 @@ func (v *view) unknown(gaps []gap, findings []model.Finding) []model.Unknown {
 	for _, g := range gaps {
 		u := model.Unknown{Check: g.check.Name, Reason: g.reason}
 		subject := model.Finding{Check: g.check.Name, Severity: g.check.Severity, Device: g.device}
+		if g.check.Name == gpuUnresponsive && slices.ContainsFunc(findings, sameSubject(model.Finding{Check: gpuUnresponsive})) {
+			continue // which is about every GPU
+		}
 		if g.reason != skipped && !slices.Contains(list, u) && !slices.ContainsFunc(findings, sameSubject(subject)) && !v.hidden(subject, findings) {
 			list = append(list, u)
 		}

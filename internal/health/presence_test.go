@@ -129,7 +129,7 @@ var presenceScenarios = map[string]scenario{
 	},
 	"a driver that hangs is one finding": {
 		is("many?no_answer", allStuck).after(DefaultUnresponsiveAfter - time.Second), is("gpu_unresponsive", allStuck).after(DefaultUnresponsiveAfter),
-		is("gpu_unresponsive, gpu_unresponsive?released, driver_version_mismatch?released", detached(model.NVMLReleased)), is("gpu_unresponsive g1.0", stuck), healthy,
+		is("gpu_unresponsive, driver_version_mismatch?released", detached(model.NVMLReleased)), is("gpu_unresponsive g1.0", stuck), healthy,
 	},
 	"beside the GPU that fell off the bus": {is("gpu_off_bus g1.0, gpu_unresponsive", allStuck, dead).after(time.Minute)},
 	"a start may take two minutes": {

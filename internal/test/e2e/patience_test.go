@@ -139,8 +139,9 @@ func TestAGPUThatHangsWithItsLockIsTheOnlyOneBlamed(t *testing.T) {
 	exporter := harness.Serve(t, node)
 	node.Set("delay", "0.001")
 	node.SetGPU(g, "fault", simnode.HangLocked)
-	expectFor(t, exporter, harness.Counts(7, temperature))
-	exporter.Await(harness.Finds("gpu_unresponsive " + g.Address))
+	exporter.Scrape().Expect(t, harness.Counts(7, temperature))
+	exporter.Await(harness.Has(1, "gpunode_nvml_restarts_total"))
+	exporter.Await(harness.Finds("gpu_unresponsive "+g.Address), harness.Counts(7, temperature))
 }
 
 func TestTheGPUUnavailableEventNeedsNoKernelLog(t *testing.T) {

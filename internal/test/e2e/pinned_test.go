@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -26,7 +25,6 @@ func expectPinned(t *testing.T, node *simnode.Node, fault string, j judged) {
 		got += fmt.Sprintf("%s\t%s\tunknown\t%s\n", fault, u.Check, u.Reason)
 	}
 	got = strings.ReplaceAll(got, node.Root, "NODE")
-	_ = os.WriteFile("/tmp/pin/"+fault, []byte(got), 0o644) //TEMP
 	want := ""
 	for line := range strings.Lines(readFile(t, simnode.Repository()+"/"+pinnedFindings)) {
 		if strings.HasPrefix(line, fault+"\t") {

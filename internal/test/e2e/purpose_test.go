@@ -68,6 +68,7 @@ func TestABondThatFormsIsNoLoss(t *testing.T) {
 	node := harness.NewNode(t, simnode.Spec{Kind: "roce"})
 	first, second := node.NICs[0], node.NICs[1]
 	node.Write(second.Port()+"/state", "4: ACTIVE")
+	node.Write(second.Port()+"/rate", node.Read(first.Port()+"/rate"))
 	exporter := harness.Serve(t, node)
 	exporter.Scrape().Expect(t, harness.Healthy, harness.Has(1, portState, "device", second.Name, "state", "active"))
 	node.RemoveRDMA(second)

@@ -50,7 +50,7 @@ type device struct {
 
 func (d *device) read(ctx context.Context) *gpu.Response {
 	response := &gpu.Response{Identity: model.GPUIdentity{Index: d.index}}
-	if ret := d.find(); ret != nvml.SUCCESS {
+	if ret := d.lib.outstanding.track(d.find); ret != nvml.SUCCESS {
 		response.Failure, response.Denied = d.lib.describe(ret), stateAfter(ret) == model.NVMLDenied
 		return response
 	}
