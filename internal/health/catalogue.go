@@ -361,7 +361,8 @@ var Catalogue = []Check{
 		judge:    judgeFabricHealth,
 		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuFabricFailed, gpuFabricNotStarted, nvlinkDownCheck), InAlerts.by(gpuOffBus, gpuMissing, sxid)},
 		Meaning: "The GPU is on the fabric, but the driver reports less bandwidth, routes that are failing or a wrong set-up. " +
-			"Or it is in another clique than most GPUs of the node, and so cannot reach them by NVLink.",
+			"Or it is in another clique than most GPUs of the node, and so cannot reach them by NVLink. " +
+			"With no device, the driver has failed to discover NVLinks within the last ten minutes.",
 		Confirm:  "`nvidia-smi -q -i ADDRESS | grep -A16 Fabric`.",
 		Remedies: []Remedy{{action.CheckFabric, "Read the log of the fabric manager or the NVLink switch, and check the partition and its trunk links."}},
 	},

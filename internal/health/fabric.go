@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/model/kernlog"
 )
 
 // registrationGrace allows for several tries, which come every 5 s from each start of a GPU.
@@ -28,7 +29,18 @@ func judgeRegistration(v *view, r *report) {
 	}, model.TopicFabric)(v, r)
 }
 
+// discoveryWindow can be short, since a driver that is stuck there keeps saying so.
+const discoveryWindow = 10 * time.Minute
+
 func judgeFabricHealth(v *view, r *report) {
+	if v.Events == nil {
+		r.skip("")
+	}
+	for _, entry := range v.activeFaults(kernlog.NVLinkDiscovery) {
+		if v.within(discoveryWindow, entry.Last) {
+			r.loggedFault("", entry)
+		}
+	}
 	eachGPU(func(v *view, d *model.GPU) *model.Finding {
 		fabric := model.OrZero(d.Values.Fabric)
 		if len(fabric.Problems) > 0 {

@@ -168,9 +168,12 @@ var gpuScenarios = map[string]scenario{
 		is("fabric_not_started g1.0", fabric(model.FabricInProgress)).restarted(), healthy,
 	},
 	"one that is degraded": {is("fabric_degraded g1.0", fabricDegraded)},
-	"cliques":              {is("fabric_degraded g1.0", cliques(7, 8, 7, 7)), is("", cliques(7, 7, 8, 8))},
-	"bit errors":           {is("nvlink_bit_errors g1.0", bitErrors(2e-12)), is("", bitErrors(1e-12))},
-	"links to the CPU":     {is("", c2cLinks(1, 1, 1, 1)), is("c2c_link_down g1.0", c2cLinks(2, 1, 2, 2))},
+	"a discovery that fails": {
+		is("fabric_degraded", logs("nvlink_discovery_failed", "", 0)), is("", logs("nvlink_discovery_failed", "", 0)).after(discoveryWindow),
+	},
+	"cliques":          {is("fabric_degraded g1.0", cliques(7, 8, 7, 7)), is("", cliques(7, 7, 8, 8))},
+	"bit errors":       {is("nvlink_bit_errors g1.0", bitErrors(2e-12)), is("", bitErrors(1e-12))},
+	"links to the CPU": {is("", c2cLinks(1, 1, 1, 1)), is("c2c_link_down g1.0", c2cLinks(2, 1, 2, 2))},
 	"no link left, and none listed": {
 		is("nvlink_down g1.0", noNVLinkListed), is("", noNVSwitch), is("nvlink_down g1.0", noNVSwitch, noNVLinkListed),
 	},

@@ -34,6 +34,7 @@ const (
 	NICModuleError     Kind = "nic_module_error"
 	NICPower           Kind = "nic_power"
 	NICTemperature     Kind = "nic_temperature"
+	NVLinkDiscovery    Kind = "nvlink_discovery_failed"
 	// GPUUnavailable comes only from NVML's events.
 	GPUUnavailable Kind = "gpu_unavailable"
 )
@@ -64,6 +65,7 @@ var faultKinds = map[Kind]struct {
 	NICHealth:          {"NIC firmware failed", action.RebootNode},
 	NICModuleError:     {"NIC cable or module error", action.CheckCable},
 	NICPower:           {"the NIC's slot offers too little power", action.CheckPower},
+	NVLinkDiscovery:    {"NVLink discovery failed", action.CheckFabric},
 	GPUUnavailable:     {"the driver gave the GPU up", action.RebootNode},
 	NICTemperature:     {"NIC too hot", action.CheckCooling},
 }

@@ -65,6 +65,8 @@ func (p *Parser) parseNVRM(message string, at Stamp) {
 	} else if strings.HasPrefix(message, "loading NVIDIA") {
 		p.nvidia = nvidiaState{}
 		p.emit(DriverLoaded, "")
+	} else if strings.Contains(message, "postRxDetLinkMask failed") {
+		p.emit(NVLinkDiscovery, "")
 	}
 }
 

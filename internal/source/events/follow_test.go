@@ -54,6 +54,11 @@ func TestFollowingAFileThatGrowsInPiecesAndIsReplaced(t *testing.T) {
 	expect(2)
 	write(os.O_APPEND, "1, finished now\n")
 	expect(31)
-	write(os.O_TRUNC, "3,8"+opening+"31, seen\n3,9"+opening+"43, new\n")
+	// In this order the file is never empty, which would make all that follows new.
+	const shorter = "3,8" + opening + "31, seen\n3,9" + opening + "43, new\n"
+	write(0, shorter)
+	if err := os.Truncate(path, int64(len(shorter))); err != nil {
+		t.Fatal(err)
+	}
 	expect(43)
 }

@@ -9,7 +9,7 @@ import (
 
 var endedByDriverLoad = []kernlog.Kind{
 	kernlog.Xid, kernlog.SXid, kernlog.FallenOffBus, kernlog.ProbeFailed, kernlog.InitFailed,
-	kernlog.FirmwareLoadFailed, kernlog.APIMismatch, kernlog.BARUnassigned, kernlog.GPUUnavailable,
+	kernlog.FirmwareLoadFailed, kernlog.APIMismatch, kernlog.BARUnassigned, kernlog.GPUUnavailable, kernlog.NVLinkDiscovery,
 }
 
 // endActive applies what the log tells of recoveries.

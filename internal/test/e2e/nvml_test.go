@@ -197,12 +197,13 @@ func TestNVLinksAreCountedAsEachGenerationDoes(t *testing.T) {
 		node.SetGPU(g, "field.91", "12") // by design
 	}
 	node.SetGPU(node.GPUs[0], "field.163.2", "7", "field.165.4", "2")
-	node.SetGPU(node.GPUs[1], "field.161", "", "field.162", "", "field.163", "", "field.221", "1")
+	node.SetGPU(node.GPUs[1], "field.161", "", "field.162", "", "field.163", "", "field.221", "1", "field.219", "2")
 	node.SetGPU(node.GPUs[2], "field.161", "", "field.162", "", "field.163", "", "field.164", "", "field.165", "", "field.90", "25000", "nvlink_errors.0", "2")
 	exporter := harness.Serve(t, node, "--collector.nvlink.each-link")
 	exporter.Scrape().Expect(t, harness.Healthy, harness.Counts(96, "gpunode_gpu_nvlink_up"), harness.Has(1, "gpunode_gpu_nvlink_up", "gpu", "0", "link", "4"),
 		harness.Has(7, errorsTotal, "gpu", "0", "type", "crc"), harness.Has(7, "gpunode_gpu_nvlink_link_errors_total", "gpu", "0", "link", "2", "type", "crc"),
-		harness.Has(12, errorsTotal, "gpu", "1"), harness.Has(24, errorsTotal, "gpu", "2", "type", "replay"),
+		harness.Has(12, errorsTotal, "gpu", "1", "type", "symbol"), harness.Has(24, errorsTotal, "gpu", "1", "type", "effective"),
+		harness.Has(24, errorsTotal, "gpu", "2", "type", "replay"),
 		harness.Has(25e9, "gpunode_gpu_nvlink_link_speed_bytes_per_second", "gpu", "2", "link", "11"), harness.Counts(192, "gpunode_gpu_nvlink_link_bytes_total"))
 
 	node.SetGPU(node.GPUs[0], "field.163.2", "!3", "field.165.2", "0")

@@ -125,6 +125,9 @@ var Faults = []Fault{
 	{"fabric-failed", "fabric_failed", setting("fabric_status", "999")},
 	{"fabric-not-started", "fabric_not_started", setting("fabric_state", "1")},
 	{"fabric-degraded", "fabric_degraded", setting("fabric_mask", "1")},
+	{"nvlink-discovery", "fabric_degraded", ofNode(func(n *Node) {
+		n.Log("NVRM: knvlinkDiscoverPostRxDetLinks_GH100: Getting peer0's postRxDetLinkMask failed!")
+	})},
 	{"fabric-split", "fabric_degraded", setting("fabric_clique", "7")},
 	{"nvlink-none-left", "nvlink_down", setting("field.91", "0")},
 	{"nvlink-down", "nvlink_down", setting("field.165.7", "0", "nvlink.7", "0")},

@@ -36,6 +36,11 @@ var linkErrorSets = [][]linkError{
 		{name: "transmit_discard", field: nvml.FI_DEV_NVLINK_COUNT_XMIT_DISCARDS},
 		{name: "recovery", field: nvml.FI_DEV_NVLINK_COUNT_LINK_RECOVERY_SUCCESSFUL_EVENTS},
 		{name: "recovery_failed", field: nvml.FI_DEV_NVLINK_COUNT_LINK_RECOVERY_FAILED_EVENTS},
+		{name: "malformed_packet", field: nvml.FI_DEV_NVLINK_COUNT_MALFORMED_PACKET_ERRORS},
+		{name: "buffer_overrun", field: nvml.FI_DEV_NVLINK_COUNT_BUFFER_OVERRUN_ERRORS},
+		{name: "receive_remote", field: nvml.FI_DEV_NVLINK_COUNT_RCV_REMOTE_ERRORS},
+		{name: "receive_general", field: nvml.FI_DEV_NVLINK_COUNT_RCV_GENERAL_ERRORS},
+		{name: "effective", field: nvml.FI_DEV_NVLINK_COUNT_EFFECTIVE_ERRORS},
 	}, {
 		{name: "replay", field: nvml.FI_DEV_NVLINK_ERROR_DL_REPLAY},
 		{name: "recovery", field: nvml.FI_DEV_NVLINK_ERROR_DL_RECOVERY},

@@ -62,7 +62,9 @@ func BenchmarkSampler(b *testing.B) {
 
 	slow := measureSampler(b, harness.NewHGX(b), "delay", "0.004", "lock", "1")
 	atMost("time in NVML, 4 ms under one lock", slow.spent, 0.2, 0.2, fmt.Sprintf("%.3f observed; %s", slow.observed, slow.detail))
+}
 
+func BenchmarkSamplerIdle(b *testing.B) {
 	node := harness.NewHGX(b)
 	for _, g := range node.GPUs {
 		node.Vacate(g)
