@@ -15,7 +15,7 @@ var nvlinkCollector = &Collector{
 			gauge("gpu_nvlink_slowest_speed_bytes_per_second", "Speed of the slowest link that is up, in one direction.", func(d *model.GPU) *float64 { return d.Values.NVLink.SlowestSpeed }),
 			labeled(typeCounter, "direction", "gpu_nvlink_bytes_total", "Payload moved over all links.", func(d *model.GPU) map[string]float64 { return d.Values.NVLink.Bytes }),
 			labeled(typeCounter, "type", "gpu_nvlink_errors_total",
-				"Errors on all links. Up to Hopper: replay, recovery, crc, and on some crc_data. From Blackwell: receive, symbol, link_integrity, transmit_discard, " +
+				"Errors on all links. Up to Hopper: replay, recovery, crc, and on some crc_data. From Blackwell: receive, symbol, link_integrity, transmit_discard, "+
 					"recovery, recovery_failed, malformed_packet, buffer_overrun, receive_remote, receive_general, effective.",
 				func(d *model.GPU) map[string]float64 { return d.Values.NVLink.Errors }),
 			labeled(typeGauge, "type", "gpu_nvlink_bit_error_ratio", "Bit errors of the worst link, effective (after correction) and symbol. From Blackwell."+readRarely,

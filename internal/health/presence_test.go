@@ -131,6 +131,10 @@ var presenceScenarios = map[string]scenario{
 		is("many?no_answer", allStuck).after(DefaultUnresponsiveAfter - time.Second), is("gpu_unresponsive", allStuck).after(DefaultUnresponsiveAfter),
 		is("gpu_unresponsive, driver_version_mismatch?released", detached(model.NVMLReleased)), is("gpu_unresponsive g1.0", stuck), healthy,
 	},
+	"a late GPU beside one that hung before it told its address": {is("gpu_unresponsive g1.0, many?no_answer", unlisted, func(n *node) {
+		n.GPU.SilentSince = bootTime
+		n.silence(2, model.GPUStuck, n.Time)
+	}).after(time.Minute)},
 	"beside the GPU that fell off the bus": {is("gpu_off_bus g1.0, gpu_unresponsive", allStuck, dead).after(time.Minute)},
 	"a start may take two minutes": {
 		is("many?starting", starting).after(model.StartTimeout - time.Second), is("gpu_unresponsive, driver_version_mismatch?starting", starting).after(model.StartTimeout),

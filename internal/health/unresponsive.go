@@ -94,11 +94,15 @@ func (v *view) silentTooLong(g *gpuView) *model.Finding {
 }
 
 func (v *view) silentSince(g *gpuView) time.Time {
-	since := v.GPU.SilentSince
-	if g.nvml != nil && !g.nvml.SilentSince.IsZero() && (since.IsZero() || g.nvml.SilentSince.Before(since)) {
-		return g.nvml.SilentSince
+	own, unnamed := model.OrZero(g.nvml).SilentSince, v.GPU.SilentSince
+	switch {
+	case g.nvml != nil && g.nvml.Status == model.GPUStuck && v.GPU.State == model.NVMLAttached:
+		return own // it has told its address, so the other silence is not its own
+	case !own.IsZero() && (unnamed.IsZero() || own.Before(unnamed)):
+		return own
+	default:
+		return unnamed
 	}
-	return since
 }
 
 // slow is for a GPU that missed this reading, but is not known to be down.

@@ -24,7 +24,7 @@ type allLocksValues struct {
 func (d *device) readUnderAllLocks(q *query, v *model.GPUValues) {
 	ctx, cancel := context.WithDeadline(context.Background(), q.deadline)
 	defer cancel()
-	ctx, cancel = context.WithTimeout(ctx, allLocksTimeout)
+	ctx, cancel = context.WithTimeout(ctx, allLocksTimeout-d.allLocks.StuckFor())
 	defer cancel()
 	links := d.allLinks()
 	values, err := d.allLocks.Do(ctx, func() (allLocksValues, error) {
