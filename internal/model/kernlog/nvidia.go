@@ -65,9 +65,17 @@ func (p *Parser) parseNVRM(message string, at Stamp) {
 	} else if strings.HasPrefix(message, "loading NVIDIA") {
 		p.nvidia = nvidiaState{}
 		p.emit(DriverLoaded, "")
-	} else if strings.Contains(message, "postRxDetLinkMask failed") {
+	} else if isDiscoveryFailure(message) {
 		p.emit(NVLinkDiscovery, "")
 	}
+}
+
+// isDiscoveryFailure takes "FUNCTION: TEXT", before which newer drivers put "GPU3 ".
+func isDiscoveryFailure(message string) bool {
+	if rest, ok := strings.CutPrefix(message, "GPU"); ok {
+		message = strings.TrimLeft(rest, "0123456789 ")
+	}
+	return strings.HasPrefix(message, "knvlinkDiscoverPostRxDetLinks") && strings.Contains(message, "postRxDetLinkMask failed")
 }
 
 // parseXid takes what follows "Xid (" in "Xid (PCI:0000:5d:00 GPU-I:05): 79, TEXT".
