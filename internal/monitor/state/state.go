@@ -23,6 +23,7 @@ const (
 	// Version is that of the file's format. Every earlier one must stay readable.
 	Version      = 2
 	fileName     = "state.json"
+	reserveName  = "state.reserve"
 	maxMebibytes = 8
 )
 
@@ -106,13 +107,32 @@ func Save(dir string, state State) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
+	content = append(content, '\n')
+	path, reserve := filepath.Join(dir, fileName), filepath.Join(dir, reserveName)
+	if err = replace(path, content); errors.Is(err, unix.ENOSPC) && os.Remove(reserve) == nil {
+		err = replace(path, content)
+	}
+	if err == nil {
+		setAside(reserve, 2*len(content))
+	}
+	return err
+}
+
+// setAside takes space for a later save, since a disk often fills just as a node breaks. It is no error if it cannot.
+func setAside(path string, bytes int) {
+	if file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0o644); err == nil {
+		_ = unix.Fallocate(int(file.Fd()), 0, 0, int64(bytes))
+		_ = file.Close()
+	}
+}
+
+func replace(path string, content []byte) error {
 	// Only one process writes, and a fixed name leaves no litter after a crash.
-	path := filepath.Join(dir, fileName)
 	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC|unix.O_NOFOLLOW, 0o644)
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(append(content, '\n'))
+	_, err = file.Write(content)
 	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
 		err = os.Rename(file.Name(), path)
 	}

@@ -2,12 +2,16 @@ package state
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
+	"path/filepath"
 	"reflect"
 	"testing"
 	"time"
 
 	"gpu_node_exporter/internal/model"
+
+	"golang.org/x/sys/unix"
 
 	"gpu_node_exporter/internal/health"
 	"gpu_node_exporter/internal/source/events"
@@ -98,5 +102,24 @@ func TestEveryFieldOfVersion2IsKnown(t *testing.T) {
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(new(State)); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestAFullDiskCostsNoSave(t *testing.T) {
+	dir := t.TempDir()
+	if err := unix.Mount("none", dir, "tmpfs", 0, "size=64k"); err != nil {
+		t.Skip("cannot mount a small file system:", err)
+	}
+	t.Cleanup(func() { _ = unix.Unmount(dir, 0) })
+	for _, bootID := range []string{"first", "second", "third"} {
+		if err := Save(dir, State{Boot: Boot{ID: bootID}}); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := Load(dir); err != nil || got.Boot.ID != bootID {
+			t.Errorf("%+v, %v", got, err)
+		}
+		if err := os.WriteFile(filepath.Join(dir, bootID), make([]byte, 1<<20), 0o600); !errors.Is(err, unix.ENOSPC) {
+			t.Fatal("the disk did not fill:", err)
+		}
 	}
 }
