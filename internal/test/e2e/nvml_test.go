@@ -209,3 +209,12 @@ func TestNVLinksAreCountedAsEachGenerationDoes(t *testing.T) {
 	node.SetGPU(node.GPUs[0], "field.163.2", "!3", "field.165.2", "0")
 	exporter.Scrape().Expect(t, harness.Has(7, errorsTotal, "gpu", "0", "type", "crc"), harness.Finds("nvlink_down "+node.GPUs[0].Address))
 }
+
+func TestALinkCountThatLeavesOutADownLinkLosesNoOther(t *testing.T) {
+	t.Parallel()
+	node := harness.NewHGX(t)
+	node.SetGPU(node.GPUs[2], "field.91", "17", "field.165.3", "0", "nvlink.17", "1")
+	if j := runCheck(t, node); !strings.Contains(j.Stdout, "17 of its NVLinks are up, and 18") {
+		t.Error(j.Stdout)
+	}
+}

@@ -116,6 +116,15 @@ func (d *device) readLinkStates(q *query, all []model.NVLink) []model.NVLink {
 			links = append(links, model.NVLink{Number: number, Up: enabled != nvml.FEATURE_DISABLED})
 		}
 	}
+	// A count that leaves out the links that are down also cuts off the last of those that are up.
+	someDown := slices.ContainsFunc(links, func(link model.NVLink) bool { return !link.Up })
+	for number := len(all); someDown && number < nvml.NVLINK_MAX_LINKS; number++ {
+		enabled, ok := ask(q, "nvmlDeviceGetNvLinkState", with(d.handle.GetNvLinkState, number))
+		if !ok || enabled == nvml.FEATURE_DISABLED {
+			break
+		}
+		links = append(links, model.NVLink{Number: number, Up: true})
+	}
 	return links
 }
 
