@@ -134,6 +134,9 @@ var rdmaScenarios = map[string]scenario{
 		healthy, is("rdma_port_down?no_privilege", inPod), is("rdma_port_down?no_privilege", inPod, expectsPorts(4)),
 		is("rdma_port_down mlx5_1/1 reboot_node", inPod, logs("nic_health", "n1.0", 0)), healthy,
 	},
+	"one that a pod gives back in mid-reading": {
+		healthy, is("rdma_port_down?no_privilege", inPod, func(n *node) { n.endpoint("n1.0").RDMANames = []string{"mlx5_1"} }),
+	},
 	"one that a pod had at first sight":            {is("rdma_port_down?no_privilege", inPod, expectsPorts(4))},
 	"one that is gone while its drivers are there": {healthy, is("rdma_port_down mlx5_1/1 warning fix_driver", withoutRDMA(1))},
 	"a bond that forms":                            {is("", secondPorts, bothUp, roce), is("", bonded), is("", bonded).rebooted()},

@@ -77,7 +77,7 @@ func (v *view) hasOneForEachGPU(id string) bool {
 func (v *view) cardsWithoutRDMA() map[string]string {
 	drivers := map[string]string{}
 	for _, nic := range v.PCI.Of(model.KindNIC) {
-		if card := v.PCI.Devices[nic.Address]; len(nic.RDMANames) == 0 && !nic.ManagesNVSwitch && !card.PassedThrough() {
+		if card := v.PCI.Devices[nic.Address]; !v.showsRDMA(nic) && !nic.ManagesNVSwitch && !card.PassedThrough() {
 			drivers[nic.Address] = card.Driver
 		}
 	}
@@ -87,6 +87,14 @@ func (v *view) cardsWithoutRDMA() map[string]string {
 		}
 	}
 	return drivers
+}
+
+// showsRDMA goes by the ports that were read. The bus is read at another instant, and a device may come or go in between.
+func (v *view) showsRDMA(nic model.Endpoint) bool {
+	if v.RDMA == nil {
+		return len(nic.RDMANames) > 0
+	}
+	return slices.ContainsFunc(nic.RDMANames, v.deviceFailed) || slices.ContainsFunc(v.ports, func(p portView) bool { return p.known.Address == nic.Address })
 }
 
 // drivenWithoutRDMA returns those of them whose drivers are all there. A pod that takes an RDMA device leaves its card so.

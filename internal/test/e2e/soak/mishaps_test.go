@@ -109,9 +109,12 @@ var mishaps = []struct {
 		s.seen(harness.Counts(8, "gpunode_rdma_device_up"))
 	}},
 	{"smi and SF", func(s *stage) {
-		s.node.AddSMI(s.node.NICs[s.nicIndex()], "smi0")
-		s.node.AddSubfunction(s.node.NICs[s.nicIndex()], "mlx5_20")
+		nic := s.node.NICs[s.nicIndex()]
+		s.node.AddSMI(nic, "smi0")
+		s.node.AddSubfunction(nic, "mlx5_20")
 		s.seen(harness.Counts(9, "gpunode_rdma_device_up"))
+		card := simnode.Device(nic.Address)
+		s.node.Remove("sys/class/infiniband/smi0", "sys/class/infiniband/mlx5_20", card+"/infiniband/smi0", card+"/mlx5_core.sf.2")
 	}},
 	{"fabric rejoin", func(s *stage) {
 		s.node.SetGPU(s.node.GPUs[s.random.IntN(8)], "fabric_state", "2")
