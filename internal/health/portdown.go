@@ -19,7 +19,8 @@ const maxFrontEndPorts = 2
 func judgeDownPorts(v *view, r *report) {
 	v.noteUnreadPorts(r)
 	gone, expected := v.gonePorts(), v.expectPorts()
-	if v.anyPortUnread() {
+	anyUnread, inPods := v.anyPortUnread(), v.takenByPods()
+	if anyUnread {
 		r.skip("")
 	}
 	if expected.shortfall <= 0 && expected.shortfall+expected.inPods > 0 {
@@ -32,11 +33,11 @@ func judgeDownPorts(v *view, r *report) {
 			named++
 			continue
 		}
-		if slices.Contains(v.takenByPods(), k.Address) && len(v.faultsOfNIC(k.Address, kernlog.NICHealth)) == 0 {
+		if slices.Contains(inPods, k.Address) && len(v.faultsOfNIC(k.Address, kernlog.NICHealth)) == 0 {
 			r.unknown(k.name(), model.NoPrivilege)
 			continue
 		}
-		if v.anyPortUnread() {
+		if anyUnread {
 			r.skip(k.name())
 		}
 		if expected.covers(k) && expected.shortfall <= 0 {
@@ -48,7 +49,7 @@ func judgeDownPorts(v *view, r *report) {
 		r.add(v.withLoggedCause(v.gonePort(k, expected)))
 	}
 	for _, p := range v.ports {
-		if _, counted := p.Counters[linkDowned]; p.State == model.PortDown && (v.anyPortUnread() || !counted && p.CountersUnreadable) {
+		if _, counted := p.Counters[linkDowned]; p.State == model.PortDown && (anyUnread || !counted && p.CountersUnreadable) {
 			r.skip(p.known.name())
 		}
 		if p.State != model.PortDown || expected.covers(p.known) && expected.shortfall <= 0 {

@@ -53,6 +53,7 @@ func judgePortRates(v *view, r *report) {
 	v.noteUnreadPorts(r)
 	gigabits := func(rate float64) float64 { return rate * 8 / 1e9 }
 	want, covers := v.options.ExpectRDMARate, v.ratedPorts()
+	unseenCards := slices.Concat(v.unreadCards(), v.takenByPods())
 	for _, p := range v.ports {
 		switch {
 		case !p.Active():
@@ -65,7 +66,7 @@ func judgePortRates(v *view, r *report) {
 		case p.card.BoardID == "":
 			r.skip(p.known.name())
 		default:
-			if usual := v.ratesLike(p).usual(r, p.known.name(), *p.Rate); *p.Rate < usual {
+			if usual := v.ratesLike(p, unseenCards).usual(r, p.known.name(), *p.Rate); *p.Rate < usual {
 				r.add(portFinding(p.known, fmt.Sprintf("it runs at %g Gb/s, and most ports like it at %g", gigabits(*p.Rate), gigabits(usual))))
 			}
 		}
@@ -73,7 +74,7 @@ func judgePortRates(v *view, r *report) {
 }
 
 // ratesLike returns the rates of the active ports that have the same board and link layer.
-func (v *view) ratesLike(p portView) *peerValues {
+func (v *view) ratesLike(p portView, unseenCards []string) *peerValues {
 	rates := &peerValues{}
 	for _, other := range v.ports {
 		switch {
@@ -84,7 +85,7 @@ func (v *view) ratesLike(p portView) *peerValues {
 			rates.add(other.Rate)
 		}
 	}
-	for _, address := range slices.Concat(v.unreadCards(), v.takenByPods()) {
+	for _, address := range unseenCards {
 		if v.PCI.Endpoint(address).ID == v.PCI.Endpoint(p.known.Address).ID {
 			rates.add(nil)
 		}
