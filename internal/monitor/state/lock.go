@@ -4,7 +4,7 @@ import (
 	"errors"
 	"os"
 
-	"golang.org/x/sys/unix"
+	"gpu_node_exporter/internal/sys/dirlock"
 )
 
 // ErrLocked is for a directory whose lock another process holds.
@@ -29,17 +29,12 @@ func (l *Lock) TryAcquire() error {
 	if err := os.MkdirAll(l.dir, 0o755); err != nil {
 		return err
 	}
-	file, err := os.OpenFile(l.dir, os.O_RDONLY|unix.O_DIRECTORY, 0)
-	if err != nil {
-		return err
-	}
-	// Any other error is from a file system that cannot lock a directory, which must not cost the state.
-	if errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
-		_ = file.Close()
+	file, heldByAnother, err := dirlock.Try(l.dir)
+	if heldByAnother {
 		return ErrLocked
 	}
 	l.file = file
-	return nil
+	return err
 }
 
 // held is false too once the directory has been removed or replaced.

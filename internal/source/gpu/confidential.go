@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"gpu_node_exporter/internal/sys/dirlock"
 	"gpu_node_exporter/internal/sys/sysfs"
 )
 
@@ -24,7 +25,7 @@ func (o Options) mayStrandGPUs() bool {
 }
 
 func (o Options) kept() bool {
-	lock, held, _ := TryLock(o.Devfs)
+	lock, held, _ := dirlock.Try(o.Devfs)
 	if lock != nil {
 		_ = lock.Close()
 	}

@@ -6,8 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"golang.org/x/sys/unix"
-
+	"gpu_node_exporter/internal/sys/dirlock"
 	"gpu_node_exporter/internal/sys/sysfs"
 )
 
@@ -44,25 +43,11 @@ var errEarlierChild = errors.New("the NVML process of an earlier check has not e
 
 // lock keeps one-shot commands from piling up children.
 func (o Options) lock() (*os.File, error) {
-	dir, held, err := TryLock(o.Sysfs)
+	dir, held, err := dirlock.Try(o.Sysfs)
 	if held {
 		return nil, errEarlierChild
 	}
 	return dir, err
-}
-
-// TryLock takes a lock that lasts until the last process that has the file open is truly gone, unless another holds it.
-// It is on a directory because that needs no right to write.
-func TryLock(directory string) (lock *os.File, heldByAnother bool, err error) {
-	dir, err := os.Open(directory)
-	if err != nil {
-		return nil, false, err
-	}
-	// Any other error means a file system without locks.
-	if err := unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
-		return nil, true, dir.Close()
-	}
-	return dir, false, nil
 }
 
 // deviceNodes counts the GPUs that this process could open.

@@ -11,6 +11,7 @@ import (
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
 	"gpu_node_exporter/internal/source/gpu"
+	"gpu_node_exporter/internal/sys/dirlock"
 )
 
 const keeperInterval = 2 * time.Second
@@ -50,7 +51,7 @@ func startKeeper(config gpu.Config, library string) {
 
 // Keep is the keeper's main function. It closes its standard output once it has attached.
 func Keep(devfs, library string) error {
-	lock, held, err := gpu.TryLock(devfs)
+	lock, held, err := dirlock.Try(devfs)
 	if held || err != nil {
 		return err
 	}
