@@ -1,0 +1,4 @@
+package health
+
+// jobChecks are about the processes on the GPUs.
+var jobChecks []Check

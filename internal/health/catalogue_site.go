@@ -1,0 +1,4 @@
+package health
+
+// siteChecks go by the site's configuration.
+var siteChecks []Check
