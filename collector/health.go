@@ -19,6 +19,25 @@ var healthCollector = &Collector{
 				s.add(*timestamp(f.Start), f.Check, f.Device)
 			}
 		}),
+		custom(typeGauge, "finding_info", "The finding in plain words, and how to find its part.", []string{"check", "device", "summary", "part"}, func(r *model.Evaluation, s series) {
+			for _, f := range r.Health.Findings {
+				s.add(1, f.Check, f.Device, f.Summary, f.Where)
+			}
+		}),
+		custom(typeGauge, "finding_owner_info", "Who held the part when the finding began. A port or bridge is held by the owners of the GPUs that it serves.",
+			[]string{"check", "device", "hpc_job", "pod_namespace", "pod_name"}, func(r *model.Evaluation, s series) {
+				for _, f := range r.Health.Findings {
+					for _, owner := range f.Owners {
+						s.add(1, f.Check, f.Device, owner.Job, owner.Namespace, owner.Pod)
+					}
+				}
+			}),
+		custom(typeGauge, "part_info", "A GPU or NIC as it was last seen, a lost one too. A NIC's UUID is its node GUID, and an SXM GPU's slot its module id.",
+			[]string{labelAddress, "kind", "model", "serial", "UUID", "slot"}, func(r *model.Evaluation, s series) {
+				for _, p := range r.Health.Parts {
+					s.add(1, p.Address, string(p.Kind), p.Model, p.Serial, p.UUID, p.Slot)
+				}
+			}),
 		custom(typeGauge, "check_unknown", "1 while the check cannot be made.", []string{"check", "reason"}, func(r *model.Evaluation, s series) {
 			for _, u := range r.Health.Unknown {
 				s.add(1, u.Check, string(u.Reason))

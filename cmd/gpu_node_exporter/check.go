@@ -30,6 +30,7 @@ func mentionsCheck(args []string) bool { return slices.Contains(args, checkName)
 func checkCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {
 	cmd := app.Command(checkName, "Check the node's health and exit: 0 if it is ok, 1 on a warning, 2 if critical, 3 if unknown.")
 	timeout, from, format := timeoutFlag(cmd), fromFlag(cmd), formatFlag(cmd)
+	addOwnersFlags(cmd, common)
 	printVerdict := func(e *model.Evaluation) error {
 		v := verdict.Of(e)
 		if err := printDocument(*format, v); err != nil {
@@ -39,7 +40,7 @@ func checkCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdCl
 	}
 	return cmd, func() error {
 		if !from.given {
-			return evaluateOnce(common, model.HealthSources, model.Wants{}, *timeout, func(e *monitor.Evaluation) error { return printVerdict(&e.Evaluation) })
+			return evaluateOnce(common, *timeout, func(e *monitor.Evaluation) error { return printVerdict(&e.Evaluation) })
 		}
 		saved, err := from.read(common)
 		if err != nil {
@@ -55,12 +56,12 @@ func timeoutFlag(cmd *kingpin.CmdClause) *time.Duration {
 }
 
 // evaluateOnce calls use before it stops NVML, which may hang.
-func evaluateOnce(common *commonFlags, sources model.Sources, wants model.Wants, timeout time.Duration, use func(*monitor.Evaluation) error) error {
+func evaluateOnce(common *commonFlags, timeout time.Duration, use func(*monitor.Evaluation) error) error {
 	if timeout < time.Second {
 		return usageError{errors.New("--timeout must be 1s or more")}
 	}
 	end := time.Now().Add(timeout - 100*time.Millisecond)
-	config, err := common.monitorConfig(sources, wants)
+	config, err := common.monitorConfig(model.HealthSources.Union(model.Sources{model.SourceOwners}), model.Wants{Processes: true})
 	if err != nil {
 		return err
 	}

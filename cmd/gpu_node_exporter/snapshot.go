@@ -11,7 +11,6 @@ import (
 	"github.com/prometheus/common/version"
 
 	"gpu_node_exporter/internal/health/verdict"
-	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/monitor"
 	"gpu_node_exporter/internal/tool/snapshot"
 )
@@ -23,8 +22,7 @@ func snapshotCommand(app *kingpin.Application, common *commonFlags) (*kingpin.Cm
 	timeout := timeoutFlag(cmd)
 	addOwnersFlags(cmd, common)
 	return cmd, func() error {
-		sources := model.HealthSources.Union(model.Sources{model.SourceOwners})
-		return evaluateOnce(common, sources, model.Wants{Processes: true}, *timeout, func(e *monitor.Evaluation) (err error) {
+		return evaluateOnce(common, *timeout, func(e *monitor.Evaluation) (err error) {
 			file := &snapshot.File{Version: snapshot.Version, Exporter: version.Version, Options: &e.Options, Memory: &e.MemoryBefore, Readings: e.Snapshot}
 			if *redact {
 				if file, err = file.Redact(); err != nil {

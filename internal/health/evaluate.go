@@ -34,21 +34,21 @@ func Evaluate(s *model.Snapshot, before Memory, options Options) (*model.Result,
 	var gaps []gap
 	for i := range Catalogue {
 		r := judge(v, &Catalogue[i])
-		r.hold(v.memory.Boot.Held, s.Time)
+		r.hold(v)
 		findings, gaps = append(findings, r.findings...), append(gaps, r.gaps...)
 	}
 	slices.SortStableFunc(findings, func(a, b model.Finding) int {
 		return cmp.Or(a.Severity.Rank()-b.Severity.Rank(), rank(a.Check)-rank(b.Check), cmp.Compare(a.Device, b.Device))
 	})
 
-	result := &model.Result{Unknown: v.unknown(gaps, findings), Up: v.up(findings), ExpectedGPUs: v.expectedGPUs, PresentGPUs: v.presentGPUs}
+	result := &model.Result{Unknown: v.unknown(gaps, findings), Up: v.up(findings), ExpectedGPUs: v.expectedGPUs, PresentGPUs: v.presentGPUs, Parts: v.memory.Inventory.Parts}
 	memory := v.memory
 	memory.Boot.Held = nil
 	for _, f := range findings {
 		hidden := v.hidden(f, findings)
 		memory.Boot.Held = append(memory.Boot.Held, HeldFinding{Finding: f, Hidden: hidden})
 		if !hidden {
-			result.Findings = append(result.Findings, f)
+			result.Findings = append(result.Findings, v.describe(f))
 		}
 	}
 	result.Transitions = transitions(before.Boot.Held, result.Findings, s.Time)

@@ -13,6 +13,7 @@ func (l learner) recognize() {
 	m := &l.memory
 	if l.Host.Failure == nil {
 		m.Inventory.BootID, m.Inventory.MachineID = l.Host.BootID, l.Host.MachineID
+		m.Inventory.Chassis = l.Host.Chassis
 	}
 	var present []string
 	complete := l.PCI.Failure == nil && l.RDMA != nil && l.RDMA.Failure == nil && l.Host.Failure == nil
@@ -42,8 +43,7 @@ func (l learner) recognize() {
 	}
 	shares := slices.ContainsFunc(present, func(id string) bool { return slices.Contains(known, id) })
 	// With no UUID or GUID to go by, a lone GPU that has vanished looks just like a clone.
-	sameMachine := len(present) == 0 &&
-		(stored.BootID != "" && stored.BootID == l.Host.BootID || stored.MachineID != "" && stored.MachineID == l.Host.MachineID)
+	sameMachine := len(present) == 0 && stored.lastSeenOn(l.Host)
 	switch {
 	case shares, sameMachine && complete, len(known) == 0 && (complete || len(stored.GPUs)+len(stored.Ports) == 0):
 		m.Inventory.adopt(stored)
@@ -51,6 +51,10 @@ func (l learner) recognize() {
 	case complete && (len(present) > 0 || len(stored.NICGUIDs) == 0 || len(l.cardsWithoutRDMA()) == 0): // whose GUIDs may yet come
 		m.StoredInventory = nil
 	}
+}
+
+func (i *Inventory) lastSeenOn(host *model.HostReading) bool {
+	return i.BootID != "" && i.BootID == host.BootID || i.MachineID != "" && i.MachineID == host.MachineID
 }
 
 func (v *view) nicGUIDs() []string {
@@ -68,7 +72,7 @@ func isGUID(s string) bool { return strings.Trim(s, "0:") != "" }
 
 // adopt replaces the GPUs learned meanwhile, which are all present and will be learned again.
 func (i *Inventory) adopt(stored *Inventory) {
-	i.GPUs = stored.GPUs
+	i.GPUs, i.Parts = stored.GPUs, stored.Parts
 	i.Ports, i.UnusedPorts = withPorts(i.Ports, stored.Ports...), withPorts(i.UnusedPorts, stored.UnusedPorts...)
 	if len(i.NICGUIDs) == 0 {
 		i.NICGUIDs = stored.NICGUIDs

@@ -20,6 +20,8 @@ func learn(s *model.Snapshot, before Memory, options Options) *view {
 	l.learnGPUs()
 	l.learnNVLinks()
 	l.learnPorts()
+	l.learnParts()
+	l.learnHolders()
 	l.learnAnswers()
 	l.learnRecoveries()
 	l.learnPassingStates()

@@ -14,6 +14,8 @@ type Memory struct {
 	// StoredInventory is that of a state file, until the hardware shows whether it is this machine's.
 	StoredInventory *Inventory `json:"stored_inventory,omitempty"`
 	Boot            BootMemory `json:"boot"`
+	// Holders is not worth a write of the state file, since it is of use only for a minute.
+	Holders Holders `json:"holders,omitzero"`
 }
 
 // Inventory is the hardware that has been seen to work. It outlives a reboot.
@@ -26,6 +28,9 @@ type Inventory struct {
 	// UnusedPorts were forgotten while down, and have not been active since.
 	UnusedPorts []KnownPort `json:"unused_ports,omitempty"`
 	NICGUIDs    []string    `json:"nic_guids,omitempty" redact:"guid"`
+	// Parts describes the GPUs and NICs for people. It is replaced, never changed.
+	Parts   []model.Part  `json:"parts,omitempty"`
+	Chassis model.Chassis `json:"chassis,omitzero"`
 }
 
 // KnownGPU is a GPU that has been on the bus.

@@ -37,7 +37,7 @@ func (r *report) fault(address, evidence string) {
 
 // loggedFault reports a PCI device for what the kernel said of it.
 func (r *report) loggedFault(address string, entry model.LoggedFault) {
-	r.add(model.Finding{Device: address, PCIAddress: address, Evidence: quote(entry), Start: entry.Active.At})
+	r.add(model.Finding{Device: address, PCIAddress: address, Evidence: quote(entry), Summary: entry.Summary(), Start: entry.Active.At})
 }
 
 // add fills in what the catalogue knows. The first report for a device stands.
@@ -57,21 +57,25 @@ func (r *report) unknown(device string, reason model.Reason) {
 // skip is unknown for a gap that is nobody's fault, and that users are not told of.
 func (r *report) skip(device string) { r.unknown(device, skipped) }
 
-// hold keeps the earlier findings that nothing has disproved, and gives each finding its start.
-func (r *report) hold(held []HeldFinding, now time.Time) {
-	for _, earlier := range held {
+// hold keeps the earlier findings that nothing has disproved, and gives each new one its start and its owners.
+func (r *report) hold(v *view) {
+	for i, f := range r.findings {
+		r.findings[i].Start = cmp.Or(f.Start, v.Time)
+		r.findings[i].Owners = v.holders(v.partOf(f), r.findings[i].Start)
+	}
+	for _, earlier := range v.memory.Boot.Held {
 		if earlier.Check != r.check.Name {
 			continue
 		}
 		if i := slices.IndexFunc(r.findings, sameSubject(earlier.Finding)); i >= 0 {
 			r.findings[i].Start = cmp.Or(earlier.Start, r.findings[i].Start)
+			// NVML may not have named the GPU's processes yet when the finding began.
+			if len(earlier.Owners) > 0 || v.earlierHolders != nil {
+				r.findings[i].Owners = earlier.Owners
+			}
 		} else if slices.ContainsFunc(r.gaps, func(g gap) bool { return g.keeps(earlier.Finding) }) {
+			earlier.Start = cmp.Or(earlier.Start, v.Time)
 			r.add(earlier.Finding)
-		}
-	}
-	for i, f := range r.findings {
-		if f.Start.IsZero() {
-			r.findings[i].Start = now
 		}
 	}
 }

@@ -22,6 +22,8 @@ type view struct {
 	goneGPUs                  []KnownGPU
 	unidentifiedGPUs          int
 	expectedGPUs, presentGPUs int
+	// earlierHolders are those of the reading before.
+	earlierHolders Holders
 }
 
 // gpuView is one GPU as the bus and NVML show it. Either may not.

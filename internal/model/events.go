@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"gpu_node_exporter/internal/model/action"
@@ -51,6 +52,14 @@ type LoggedFault struct {
 	Last time.Time `json:"last,omitzero"`
 	// Active is the last serious occurrence, until the log tells of a recovery. It is replaced, never changed.
 	Active *ActiveFault `json:"standing,omitempty"`
+}
+
+// Summary says in a few words what happened: "Xid 119, GSP RPC timeout".
+func (f LoggedFault) Summary() string {
+	if code, meaning, found := strings.Cut(f.Name(), " ("); found && f.Kind.HasCode() {
+		return code + ", " + strings.TrimSuffix(meaning, ")")
+	}
+	return f.Name()
 }
 
 // ActiveFault is an occurrence that calls for action.

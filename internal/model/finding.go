@@ -2,6 +2,7 @@ package model
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"gpu_node_exporter/internal/model/action"
@@ -31,6 +32,46 @@ type Finding struct {
 	Action     action.Action `json:"action"`
 	// Start is when the kernel logged the fault, or else when it was first seen.
 	Start time.Time `json:"start,omitzero"`
+	// Summary says what happened in a few words, which stay the same while the finding holds.
+	Summary string `json:"summary,omitempty"`
+	// Owners held the part when the finding began.
+	Owners []Owner `json:"owners,omitempty"`
+	// Part is the one that Device names, and Where tells people how to find it. Neither is stored.
+	Part  Part   `json:"-"`
+	Where string `json:"-"`
+}
+
+// Port returns the number of the finding's port, or "" if it is about none.
+func (f Finding) Port() string { return PortOf(f.Device) }
+
+// PortOf returns the number in a device such as "mlx5_3/1".
+func PortOf(device string) string {
+	_, number, _ := strings.Cut(device, "/")
+	return number
+}
+
+// Owner is a batch job or a pod.
+type Owner struct {
+	Job       string `json:"job,omitempty" redact:"job"`
+	Namespace string `json:"pod_namespace,omitempty" redact:"namespace"`
+	Pod       string `json:"pod_name,omitempty" redact:"pod"`
+}
+
+// String gives a job's id, or a pod as "NAMESPACE/NAME".
+func (o Owner) String() string {
+	if o.Job != "" {
+		return o.Job
+	}
+	return o.Namespace + "/" + o.Pod
+}
+
+// Jobs spells out the finding's owners.
+func (f Finding) Jobs() []string {
+	jobs := make([]string, len(f.Owners))
+	for i, owner := range f.Owners {
+		jobs[i] = owner.String()
+	}
+	return jobs
 }
 
 // Unknown is a check that could not be made, for one device or more.
@@ -62,6 +103,8 @@ type Result struct {
 	Up map[string]bool
 	// ExpectedGPUs is how many there should be; PresentGPUs how many are on the bus, working or not.
 	ExpectedGPUs, PresentGPUs int
+	// Parts holds the GPUs and NICs, lost ones too.
+	Parts []Part
 }
 
 // Pending reports whether waiting may yet settle an unknown.

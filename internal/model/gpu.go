@@ -132,13 +132,17 @@ type GPU struct {
 
 // GPUIdentity is what cannot change while NVML stays attached. Empty is unknown.
 type GPUIdentity struct {
-	Index   int    `json:"index"`
-	Address string `json:"pci_address"`
-	UUID    string `json:"uuid,omitempty" redact:"uuid"`
-	Model   string `json:"model,omitempty"`
-	Serial  string `json:"serial,omitempty" redact:"serial"`
-	VBIOS   string `json:"vbios,omitempty"`
-	Minor   string `json:"minor,omitempty"`
+	Index      int    `json:"index"`
+	Address    string `json:"pci_address"`
+	UUID       string `json:"uuid,omitempty" redact:"uuid"`
+	Model      string `json:"model,omitempty"`
+	Serial     string `json:"serial,omitempty" redact:"serial"`
+	VBIOS      string `json:"vbios,omitempty"`
+	Minor      string `json:"minor,omitempty"`
+	PartNumber string `json:"part_number,omitempty"`
+	InfoROM    string `json:"inforom,omitempty"`
+	// ModuleID is the GPU's place on a baseboard, counted from 1. A PCIe card has 0 or 1.
+	ModuleID int `json:"module_id,omitempty"`
 	// Virtualization is "none", Passthrough, VGPUGuest, VGPUHost or the like.
 	Virtualization string `json:"virtualization,omitempty"`
 	// C2C says whether the GPU reaches its CPU over NVLink-C2C, as on Grace, rather than over PCIe.

@@ -26,6 +26,7 @@ type Boot struct {
 	BootID   string    `json:"boot_id,omitempty" redact:"uuid"`
 	BootTime time.Time `json:"boot_time,omitzero"`
 	// MachineID is the firmware's UUID, which only root may read.
-	MachineID string `json:"machine_id,omitempty" redact:"uuid"`
-	Virtual   bool   `json:"virtual"`
+	MachineID string  `json:"machine_id,omitempty" redact:"uuid"`
+	Virtual   bool    `json:"virtual"`
+	Chassis   Chassis `json:"chassis,omitzero"`
 }

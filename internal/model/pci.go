@@ -45,6 +45,17 @@ type Endpoint struct {
 	RootBus string `json:"root_bus,omitempty"`
 	// DMAPath runs from a root port down to a NIC's separate DMA function, if it has one. Devices does not hold that path.
 	DMAPath []string `json:"dma_path,omitempty"`
+	// Slot is the firmware's name for the physical slot.
+	Slot string `json:"slot,omitempty"`
+	// VPD is a NIC's.
+	VPD VPD `json:"vpd,omitzero"`
+}
+
+// VPD is what a card's vital product data says of it. Only root may read that.
+type VPD struct {
+	Product    string `json:"product,omitempty"`
+	PartNumber string `json:"part_number,omitempty"`
+	Serial     string `json:"serial,omitempty" redact:"serial"`
 }
 
 // PlainNIC is an Ethernet card with no RDMA device.

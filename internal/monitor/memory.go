@@ -126,5 +126,6 @@ func (m *Monitor) logFinding(change model.Change, f model.Finding) {
 		return
 	}
 	_ = level.Warn(m.logger).Log("msg", message, "source", "health", "subject", subject, "err", text.Printable(f.Evidence),
+		"part", text.Printable(f.Where), "jobs", text.Printable(strings.Join(f.Jobs(), " ")),
 		"severity", f.Severity, "action", f.Action, "start", f.Start.UTC().Format(time.RFC3339))
 }

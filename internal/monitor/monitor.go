@@ -154,6 +154,9 @@ func (m *Monitor) evaluate(ctx context.Context, wanted model.Sources, unresponsi
 	for _, source := range model.HealthSources {
 		r.complete = r.complete && (wanted.Has(source) || !m.config.Node.Sources.Has(source))
 	}
+	if r.complete {
+		wanted = wanted.Union(model.Sources{model.SourceOwners}) // a finding keeps who held its part
+	}
 	forget := make(chan state.ForgetRequest, 1)
 	if m.forget != nil && r.complete && !m.lockedOut.Load() {
 		go func() { forget <- m.forget.read(ctx) }()

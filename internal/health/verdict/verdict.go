@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/model/action"
@@ -39,13 +40,23 @@ type Finding struct {
 	Evidence   string         `json:"evidence"`
 	Action     action.Action  `json:"action"`
 	Advice     string         `json:"advice"`
+	Summary    string         `json:"summary"`
+	// Part says how to find the part; Serial and Slot are in it too.
+	Part   string    `json:"part,omitempty"`
+	Serial string    `json:"serial,omitempty"`
+	Slot   string    `json:"slot,omitempty"`
+	Start  time.Time `json:"start"`
+	Jobs   []string  `json:"jobs,omitempty"`
 }
 
 // Of sums up an evaluation.
 func Of(r *model.Evaluation) Verdict {
 	v := Verdict{Version: 1, Status: r.Health.Status, Findings: []Finding{}, Unknown: append([]model.Unknown{}, r.Health.Unknown...)}
 	for _, f := range r.Health.Findings {
-		v.Findings = append(v.Findings, Finding{f.Check, f.Severity, f.Device, f.PCIAddress, f.Evidence, f.Action, health.Advise(f)})
+		v.Findings = append(v.Findings, Finding{
+			Check: f.Check, Severity: f.Severity, Device: f.Device, PCIAddress: f.PCIAddress, Evidence: f.Evidence, Action: f.Action, Advice: health.Advise(f),
+			Summary: f.Summary, Part: f.Where, Serial: f.Part.Serial, Slot: f.Part.Slot, Start: f.Start.UTC(), Jobs: f.Jobs(),
+		})
 	}
 	v.Summary = text.Shorten(text.Printable(strings.ToUpper(string(v.Status))+": "+v.gist(r)), maxHeadline-len("..."))
 	return v
@@ -94,6 +105,18 @@ func (v Verdict) unknownByReason() map[string][]string {
 	return checks
 }
 
+// story is the evidence, with the part and who held it.
+func (f Finding) story() string {
+	story := f.Evidence
+	if f.Part != "" {
+		story = f.Part + ": " + story
+	}
+	if len(f.Jobs) > 0 {
+		story += "; held by " + strings.Join(f.Jobs, ", ")
+	}
+	return text.Printable(story)
+}
+
 // WriteText writes one line for a scheduler, and then the details.
 func (v Verdict) WriteText(w io.Writer) error {
 	out := bufio.NewWriter(w)
@@ -103,7 +126,7 @@ func (v Verdict) WriteText(w io.Writer) error {
 		fmt.Fprintln(table, "\nSEVERITY\tCHECK\tDEVICE\tACTION\tEVIDENCE")
 		var todo []string
 		for _, f := range v.Findings {
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", f.Severity, f.Check, text.Printable(cmp.Or(f.Device, "node")), text.Printable(string(f.Action)), f.Evidence)
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", f.Severity, f.Check, text.Printable(cmp.Or(f.Device, "node")), text.Printable(string(f.Action)), f.story())
 			if line := text.Printable(fmt.Sprintf("%s: %s", f.Check, f.Advice)); !slices.Contains(todo, line) {
 				todo = append(todo, line)
 			}

@@ -3,6 +3,7 @@ package host
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -46,6 +47,10 @@ func (s *Source) read() *model.HostReading {
 			BootID:    label(s.Procfs, "sys/kernel/random/boot_id"),
 			MachineID: label(s.Sysfs, "class/dmi/id/product_uuid"),
 			Virtual:   s.isVirtual(),
+			Chassis: model.Chassis{
+				Model:  strings.TrimSpace(s.dmi("sys_vendor") + " " + s.dmi("product_name")),
+				Serial: cmp.Or(s.dmi("chassis_serial"), s.dmi("product_serial")),
+			},
 		}
 		if seconds, err := strconv.ParseInt(firstLine(filepath.Join(s.Procfs, "stat"), "btime "), 10, 64); err == nil {
 			s.boot.BootTime = time.Unix(seconds, 0)
@@ -62,6 +67,16 @@ func (s *Source) read() *model.HostReading {
 	}
 	r.Peermem = slices.ContainsFunc(peermemModules, loaded)
 	return r
+}
+
+// dmiPlaceholders are what board makers leave in a field that they have not filled in.
+var dmiPlaceholders = []string{"to be filled by o.e.m.", "default string", "not specified", "not applicable", "system serial number", "0123456789", "none", "n/a"}
+
+func (s *Source) dmi(field string) string {
+	if value := label(s.Sysfs, "class/dmi/id/"+field); !slices.Contains(dmiPlaceholders, strings.ToLower(value)) {
+		return value
+	}
+	return ""
 }
 
 // hasDMABUF knows that it takes NVIDIA's open kernel module and Linux 5.12.

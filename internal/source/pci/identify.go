@@ -33,7 +33,6 @@ type identity struct {
 	pciID           string
 	infiniBand      bool
 	managesNVSwitch bool
-	mellanoxNIC     bool
 	dmaFunction     bool
 	path            []string
 	rootBus         string
@@ -104,7 +103,7 @@ func readIdentity(dir, address string) (id identity, settled bool) {
 		id.dmaFunction = true
 	case class>>8 == baseClassNetwork, id.infiniBand, sysfs.Exists(filepath.Join(dir, "infiniband")):
 		id.kind = model.KindNIC
-		if id.mellanoxNIC = vendor == vendorMellanox; id.mellanoxNIC {
+		if vendor == vendorMellanox {
 			id.managesNVSwitch, _ = sysfs.ManagesNVSwitch(dir)
 		}
 	default:

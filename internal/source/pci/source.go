@@ -36,12 +36,16 @@ type Source struct {
 	endpoints inflight.Group[found]
 	devices   inflight.Group[deviceRead]
 	vpdReads  inflight.Group[struct{}]
+	slotsRead inflight.Slot[struct{}]
 
 	mu         sync.Mutex
 	identities map[string]identity
 	functions  map[string]*function
-	// cardIDs holds the V3 keyword of each function whose VPD has been asked for.
-	cardIDs map[string]string
+	// cards holds each function whose VPD has been asked for.
+	cards map[string]cardData
+	// slots were read when the bus listed slotsFor, since a hot-plugged switch brings its own.
+	slots    *slotNames
+	slotsFor []string
 }
 
 // New returns a Source; it reads nothing yet.
@@ -51,7 +55,8 @@ func New(options Options) *Source {
 		dir:        filepath.Join(options.Sysfs, "bus/pci/devices"),
 		identities: map[string]identity{},
 		functions:  map[string]*function{},
-		cardIDs:    map[string]string{},
+		slots:      &slotNames{},
+		cards:      map[string]cardData{},
 	}
 }
 
@@ -108,11 +113,45 @@ func (s *Source) Read(ctx context.Context) *model.PCIReading {
 		})
 	}
 	wg.Wait()
-	s.pairDMAFunctions(ctx, reading.Endpoints)
+	s.describe(ctx, reading)
 	slices.SortFunc(reading.Endpoints, func(a, b model.Endpoint) int { return cmp.Compare(a.Address, b.Address) })
 	slices.SortFunc(reading.PlainNICs, func(a, b model.PlainNIC) int { return cmp.Compare(a.Address, b.Address) })
 	slices.Sort(reading.Unidentified)
 	return reading
+}
+
+// describe adds what the firmware and the cards' VPD say of the endpoints.
+func (s *Source) describe(ctx context.Context, reading *model.PCIReading) {
+	dmaPaths := s.dmaFunctions()
+	withVPD := slices.Collect(maps.Keys(dmaPaths))
+	for _, nic := range reading.Of(model.KindNIC) {
+		if card := reading.Devices[nic.Address]; card.Failure == nil && !card.Dead {
+			withVPD = append(withVPD, nic.Address)
+		}
+	}
+	cards, slots := s.readVPDs(ctx, withVPD), s.slotNames(ctx, reading.Listed)
+	pairDMAFunctions(reading.Endpoints, dmaPaths, cards)
+	for i, e := range reading.Endpoints {
+		reading.Endpoints[i].VPD, reading.Endpoints[i].Slot = cards[e.Address].VPD, slots.of(e.Path)
+	}
+}
+
+func (s *Source) slotNames(ctx context.Context, listed []string) *slotNames {
+	s.mu.Lock()
+	current := slices.Equal(s.slotsFor, listed)
+	s.mu.Unlock()
+	if !current {
+		_, _ = s.slotsRead.Do(ctx, func() (struct{}, error) {
+			slots := readSlots(s.options.Sysfs)
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.slots, s.slotsFor = slots, listed
+			return struct{}{}, nil
+		})
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.slots
 }
 
 func (s *Source) function(address string, r role) *function {
@@ -142,11 +181,11 @@ func (s *Source) list() ([]string, error) {
 	defer s.mu.Unlock()
 	keepListed(s.identities, names)
 	keepListed(s.functions, names)
-	keepListed(s.cardIDs, names)
+	keepListed(s.cards, names)
 	return names, nil
 }
 
-func keepListed[T identity | *function | string](byAddress map[string]T, listed []string) {
+func keepListed[T identity | *function | cardData](byAddress map[string]T, listed []string) {
 	maps.DeleteFunc(byAddress, func(address string, _ T) bool {
 		_, found := slices.BinarySearch(listed, address)
 		return !found

@@ -34,7 +34,7 @@ func TestGoldenScrapeOfEachHealthyNode(t *testing.T) {
 			harness.Golden(t, "fixtures/golden/"+kind+".prom", moving.ReplaceAllString(ofThisMachine.ReplaceAllString(scrape.Text, ""), "$1 0"))
 
 			scrape.Expect(t, harness.NoFault, harness.Between(1e6, 1e9, "process_resident_memory_bytes"), harness.Between(1e9, 1e10, "process_start_time_seconds"))
-			if n := len(scrape.Samples); n >= 2000 {
+			if n := len(scrape.Samples); n >= 2200 {
 				t.Errorf("%d series", n)
 			}
 			lint := exec.Command(harness.Tool(t, "promtool"), "check", "metrics")

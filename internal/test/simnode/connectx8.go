@@ -1,7 +1,6 @@
 package simnode
 
 import (
-	"encoding/binary"
 	"fmt"
 )
 
@@ -26,17 +25,8 @@ func (n *Node) AddDataDirect(domain int) (g GPU, nic NIC, dma string) {
 	nic = NIC{fmt.Sprint("mlx5_", len(n.NICs)), address(domain+1, 3, 0), fmt.Sprint("ib", len(n.NICs))}
 	n.addNIC(n.addSwitch(domain+1, 0, l, 0, 3)[0], card, nic, 0)
 	for _, function := range []string{dma, nic.Address} {
-		n.write(Device(function)+"/vpd", vpdWithV3(fmt.Sprintf("%032x", domain)))
+		n.write(Device(function)+"/vpd", vpd("ConnectX-8", "EC", "A1", "V3", fmt.Sprintf("%032x", domain)))
 	}
 	n.installNVML()
 	return g, nic, dma
-}
-
-func vpdWithV3(value string) (vpd []byte) {
-	resource := func(tag byte, content string) {
-		vpd = append(binary.LittleEndian.AppendUint16(append(vpd, tag), uint16(len(content))), content...)
-	}
-	resource(0x82, "ConnectX-8")
-	resource(0x90, fmt.Sprintf("EC\x02A1V3%c%s", len(value), value))
-	return append(vpd, 0x78)
 }

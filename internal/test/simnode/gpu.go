@@ -69,6 +69,9 @@ var (
 		virtualization=2 license_product=NVIDIA_RTX_Virtual_Workstation licensed=1 license_expiry=4102444800`}
 )
 
+// hgxModules are the module ids of a baseboard's GPUs, which do not follow their addresses.
+var hgxModules = []int{2, 4, 1, 3, 6, 8, 5, 7}
+
 // parseSettings takes KEY=VALUE words, with "_" for a space in a value.
 func parseSettings(prefix, words string) settings {
 	parsed := settings{}
@@ -99,7 +102,11 @@ func (n *Node) addGPU(parent string, m model, address string, numa int) GPU {
 
 	words := fmt.Sprintf("%s bus=%s uuid=%s minor=%d", m.settings, address, g.UUID, g.Index)
 	if m.class == 0x030200 {
-		words += fmt.Sprintf(" serial=1650000%03d%03d", n.Serial, g.Index)
+		module := 1
+		if m.nvlinks > 0 || strings.Contains(m.settings, "SXM") {
+			module = hgxModules[g.Index%len(hgxModules)]
+		}
+		words += fmt.Sprintf(" serial=1650000%03d%03d part_number=692-%04X-0200-000 inforom_version=G520.0200.00.05 module_id=%d", n.Serial, g.Index, m.device, module)
 	}
 	if m.link != (link{}) {
 		words += fmt.Sprintf(" generation=%d max_generation=%[1]d width=%d max_width=%[2]d", m.link.generation, m.link.lanes)

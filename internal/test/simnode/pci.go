@@ -193,3 +193,17 @@ func (n *Node) Bind(address, driver string) {
 		n.Link(Device(address)+"/driver", "sys/bus/pci/drivers/"+driver)
 	}
 }
+
+// vpd is a card's vital product data.
+func vpd(product string, keywordsAndValues ...string) (data []byte) {
+	resource := func(tag byte, content string) {
+		data = append(binary.LittleEndian.AppendUint16(append(data, tag), uint16(len(content))), content...)
+	}
+	var fields strings.Builder
+	for field := range slices.Chunk(keywordsAndValues, 2) {
+		fmt.Fprintf(&fields, "%s%c%s", field[0], len(field[1]), field[1])
+	}
+	resource(0x82, product)
+	resource(0x90, fields.String())
+	return append(data, 0x78)
+}

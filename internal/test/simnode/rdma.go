@@ -61,6 +61,10 @@ func (n *Node) addNIC(parent string, c card, nic NIC, numa int) {
 		"node_type": "1: CA", "node_guid": fmt.Sprintf("a088:c203:%04x:%04x", n.Serial, index+1), "fw_ver": c.firmware,
 		"ports/1/state": "4: ACTIVE", "ports/1/phys_state": "5: LinkUp", "ports/1/rate": c.rate,
 	})
+	if c.vendor == connectX7.vendor && c.link != (link{}) {
+		n.write(function+"/vpd", vpd(c.model+" adapter", "PN", "MCX-"+c.model, "SN", fmt.Sprintf("MT2400X%02d%03d  ", n.Serial, index)))
+		n.Write(fmt.Sprint("sys/bus/pci/slots/", 31+index, "/address"), strings.TrimSuffix(nic.Address, ".0"))
+	}
 	if c.model != "" {
 		n.writeAll(dir, map[string]string{"hca_type": c.model, "board_id": c.board})
 	}

@@ -105,6 +105,11 @@ func (d *device) identify() {
 	id.Model = cmp.Or(id.Model, q.text("nvmlDeviceGetName", h.GetName))
 	id.Serial = cmp.Or(id.Serial, q.text("nvmlDeviceGetSerial", h.GetSerial))
 	id.VBIOS = cmp.Or(id.VBIOS, q.text("nvmlDeviceGetVbiosVersion", h.GetVbiosVersion))
+	id.PartNumber = cmp.Or(id.PartNumber, q.text("nvmlDeviceGetBoardPartNumber", h.GetBoardPartNumber))
+	id.InfoROM = cmp.Or(id.InfoROM, q.text("nvmlDeviceGetInforomImageVersion", h.GetInforomImageVersion))
+	if module, ok := ask(q, "nvmlDeviceGetModuleId", h.GetModuleId); ok {
+		id.ModuleID = module
+	}
 	if minor, ok := ask(q, "nvmlDeviceGetMinorNumber", h.GetMinorNumber); ok {
 		id.Minor = strconv.Itoa(minor)
 	}
