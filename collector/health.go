@@ -38,6 +38,23 @@ var healthCollector = &Collector{
 					s.add(1, p.Address, string(p.Kind), p.Model, p.Serial, p.UUID, p.Slot)
 				}
 			}),
+		custom(typeCounter, "incidents_total", "Incidents, across reboots: warning and critical findings, and Xids and link losses (check rdma_link_lost) that left none. A new series starts at 1.",
+			[]string{"check", "device"}, func(r *model.Evaluation, s series) {
+				for _, total := range r.Health.History.Totals {
+					s.add(float64(total.Count), total.Check, total.Device)
+				}
+			}),
+		custom(typeGauge, "last_incident_start_timestamp_seconds", "When the latest of those began.", []string{"check", "device"}, func(r *model.Evaluation, s series) {
+			for _, total := range r.Health.History.Totals {
+				if start := timestamp(total.LastStart); start != nil {
+					s.add(*start, total.Check, total.Device)
+				}
+			}
+		}),
+		flag("history_write_successful", "0 while the history cannot be saved. Absent without a state directory.", func(r *model.Evaluation) *bool { return r.Files.HistorySaved }),
+		flag("config_last_reload_successful", "0 if the configuration file was bad when last read, so that an earlier one is in force. Absent without one.",
+			func(r *model.Evaluation) *bool { return r.Files.ConfigLoaded }),
+		gauge("config_last_reload_success_timestamp_seconds", "When the configuration in force was read.", func(r *model.Evaluation) *float64 { return timestamp(r.Files.ConfigLoadedAt) }),
 		custom(typeGauge, "check_unknown", "1 while the check cannot be made.", []string{"check", "reason"}, func(r *model.Evaluation, s series) {
 			for _, u := range r.Health.Unknown {
 				s.add(1, u.Check, string(u.Reason))

@@ -2,6 +2,7 @@
 # Runs gpu_node_exporter check for a scheduler's script, which lies one directory down. It sets
 #   verdict   healthy, unhealthy or unknown
 #   summary   one line that says why
+#   part      how to find the part of the gravest finding, if it has one
 #   report    all that check printed
 
 # Schedulers give a script little or no environment.
@@ -27,6 +28,8 @@ report=$(gpu_node_exporter check $flags 2>&1)
 status=$?
 # A log line may come before the verdict. With no verdict, the first line is the error.
 summary=$(printf '%s\n' "$report" | grep -E -m 1 '^(OK|WARNING|CRITICAL|UNKNOWN): ' || printf '%s\n' "$report" | head -n 1)
+
+part=$(printf '%s\n' "$report" | sed -n '/^SEVERITY /{n;s/^[^ ]*  *[^ ]*  *[^ ]*  *[^ ]*  *//;s/: .*//;/^\(\(former \)\{0,1\}GPU\|NIC\|bridge to\) /p;q;}')
 
 # The word must agree with the exit code, since a crash also exits with 2.
 case ${UNHEALTHY_ON:-critical}:$status:$summary in

@@ -61,7 +61,7 @@ func evaluateOnce(common *commonFlags, timeout time.Duration, use func(*monitor.
 		return usageError{errors.New("--timeout must be 1s or more")}
 	}
 	end := time.Now().Add(timeout - 100*time.Millisecond)
-	config, err := common.monitorConfig(model.HealthSources.Union(model.Sources{model.SourceOwners}), model.Wants{Processes: true})
+	config, err := common.judgingConfig(model.HealthSources.Union(model.Sources{model.SourceOwners}), model.Wants{Processes: true})
 	if err != nil {
 		return err
 	}

@@ -22,6 +22,7 @@ type commonFlags struct {
 	expectGPUs, expectRDMAPorts int
 	expectGigabits              float64
 	log                         logFlags
+	configFile                  configFlag
 }
 
 func addCommonFlags(app *kingpin.Application) *commonFlags {
@@ -32,7 +33,8 @@ func addCommonFlags(app *kingpin.Application) *commonFlags {
 	app.Flag("path.devfs", "Where the device nodes are.").Default("/dev").StringVar(&n.Devfs)
 	app.Flag("path.rootfs", "The root under which NVML is searched for.").Default("/").StringVar(&n.Rootfs)
 	app.Flag("path.kmsg", "The kernel log: the device, or a plain file of its records.").Default(events.DefaultKmsg).StringVar(&n.Kmsg)
-	app.Flag("path.state", "A directory in which serve remembers the node across restarts and reboots.").PlaceHolder("DIR").StringVar(&f.config.StateDir)
+	app.Flag("path.state", "A directory in which serve remembers the node and its history across restarts and reboots.").PlaceHolder("DIR").StringVar(&f.config.StateDir)
+	f.configFile.add(app)
 	app.Flag("nvml.library", "The NVML library to load, instead of searching for it.").PlaceHolder("FILE").StringVar(&n.Library)
 	app.Flag("nvml.release-file", "While this file exists, NVML is released, so that a GPU can be reset or the driver upgraded.").PlaceHolder("FILE").StringVar(&n.ReleaseFile)
 	app.Flag("kernlog.include-userspace", "Also count lines that a process wrote to the kernel log. For drills.").BoolVar(&n.IncludeUserspace)
@@ -62,9 +64,27 @@ func (f *commonFlags) monitorConfig(sources model.Sources, wants model.Wants) (m
 		c.Node.RDMA.Exclude = nil
 	}
 	c.Node.Sources, c.Node.Wants = sources.Union(model.Sources{model.SourceHost, model.SourcePCI}), wants
-	var err error
-	c.Health, err = f.healthOptions(health.Options{UnresponsiveAfter: health.DefaultUnresponsiveAfter})
+	_, err := f.healthOptions(health.Options{})
 	return c, err
+}
+
+// judgingConfig is monitorConfig for a command that runs the checks.
+func (f *commonFlags) judgingConfig(sources model.Sources, wants model.Wants) (monitor.Config, error) {
+	c, err := f.monitorConfig(sources, wants)
+	if err == nil {
+		c.Health, c.Configured, err = f.siteOptions()
+	}
+	return c, err
+}
+
+// siteOptions reads the configuration file, if there is one, and lets the flags win over it.
+func (f *commonFlags) siteOptions() (options health.Options, fromFile bool, err error) {
+	if options, fromFile, err = f.configFile.load(); err != nil {
+		return options, false, err
+	}
+	options.UnresponsiveAfter = health.DefaultUnresponsiveAfter
+	options, err = f.healthOptions(options)
+	return options, fromFile, err
 }
 
 // healthOptions applies the flags that were given to a base.

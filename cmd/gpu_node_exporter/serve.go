@@ -29,10 +29,11 @@ import (
 const stopTimeout = gpu.StopGrace + time.Second
 
 type serveFlags struct {
-	web        *toolkit.FlagConfig
-	server     web.Options
-	collectors func() []*collector.Collector
-	eachNVLink bool
+	web             *toolkit.FlagConfig
+	server          web.Options
+	collectors      func() []*collector.Collector
+	eachNVLink      bool
+	onlyCheckConfig bool
 
 	samplerBudget float64
 	sampleIdle    bool
@@ -44,6 +45,7 @@ func serveCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdCl
 	cmd.Flag("web.telemetry-path", "The path of the metrics.").Default("/metrics").StringVar(&f.server.MetricsPath)
 	cmd.Flag("web.max-requests", "Scrapes at once, beyond which one is refused. 0 is no limit.").Default("40").IntVar(&f.server.MaxScrapes)
 	cmd.Flag("web.go-metrics", "Also export the Go runtime's metrics.").BoolVar(&f.server.GoMetrics)
+	cmd.Flag("config.check", "Only check the configuration files and the flags, and exit.").BoolVar(&f.onlyCheckConfig)
 	f.collectors = addCollectorFlags(cmd)
 	cmd.Flag("collector.nvlink.each-link", "Export the speed, traffic and errors of each NVLink.").BoolVar(&f.eachNVLink)
 	cmd.Flag("collector.pcie_throughput.budget", "The share of the time that the PCIe sampler may spend inside NVML, over all GPUs together.").
@@ -92,7 +94,7 @@ func serve(common *commonFlags, f *serveFlags) error {
 	if !(f.samplerBudget > 0 && f.samplerBudget <= 1) {
 		return usageError{errors.New("--collector.pcie_throughput.budget takes a number above 0 and up to 1")}
 	}
-	config, err := common.monitorConfig(sources, wants)
+	config, err := common.judgingConfig(sources, wants)
 	if err != nil {
 		return err
 	}
@@ -102,12 +104,18 @@ func serve(common *commonFlags, f *serveFlags) error {
 	if err := toolkit.Validate(*f.web.WebConfigFile); err != nil {
 		return usageError{fmt.Errorf("--web.config.file: %w", err)}
 	}
+	if f.onlyCheckConfig {
+		return nil
+	}
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
 	ctx, stopSignals := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stopSignals()
 	_ = level.Info(logger).Log("msg", "Starting "+program, "version", version.Info())
 
 	options.Monitor = monitor.Start(ctx, config, logger)
 	defer stopWithin(stopTimeout, options.Monitor.Stop)
+	go reloadOn(ctx, hangups, common, options.Monitor, logger)
 
 	httpServer := &http.Server{Handler: web.New(options), ReadTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute}
 	failed := make(chan error, 1)

@@ -16,7 +16,7 @@ import (
 )
 
 func snapshotCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {
-	cmd := app.Command("snapshot", "Save all that the checks see, for check --from and topo --from on any machine. Exit 0 whatever the node's health.")
+	cmd := app.Command("snapshot", "Save all that the checks see, and the history, for check, history and topo --from on any machine. Exit 0 whatever the node's health.")
 	output := cmd.Flag("output", "The file to write, gzipped if its name ends in .gz. - is standard output.").Short('o').PlaceHolder("FILE").Required().String()
 	redact := cmd.Flag("redact", "Replace serials, UUIDs, GUIDs, and the names of the host, jobs and pods.").Bool()
 	timeout := timeoutFlag(cmd)
@@ -24,6 +24,7 @@ func snapshotCommand(app *kingpin.Application, common *commonFlags) (*kingpin.Cm
 	return cmd, func() error {
 		return evaluateOnce(common, *timeout, func(e *monitor.Evaluation) (err error) {
 			file := &snapshot.File{Version: snapshot.Version, Exporter: version.Version, Options: &e.Options, Memory: &e.MemoryBefore, Readings: e.Snapshot}
+			file.LastMinutes = loadLastMinutes(common.config.StateDir, snapshot.WithLastMinute(e.MemoryBefore.History))
 			if *redact {
 				if file, err = file.Redact(); err != nil {
 					return err
@@ -61,7 +62,7 @@ func fromFlag(cmd *kingpin.CmdClause) *snapshotFlag {
 	return f
 }
 
-// read lets --expect.* override what the snapshot was taken with.
+// read lets --config.file and --expect.* override what the snapshot was taken with.
 func (f *snapshotFlag) read(common *commonFlags) (*snapshot.File, error) {
 	for _, filter := range []*regexp.Regexp{common.config.Node.RDMA.Include, common.config.Node.RDMA.Exclude} {
 		if filter != nil && filter.String() != "" {
@@ -76,6 +77,13 @@ func (f *snapshotFlag) read(common *commonFlags) (*snapshot.File, error) {
 	saved, err := snapshot.Read(name, in)
 	if err != nil {
 		return nil, err
+	}
+	if common.configFile.given {
+		site, _, err := common.configFile.load()
+		if err != nil {
+			return nil, err
+		}
+		saved.Options.Policy, saved.Options.ExpectGPUs = site.Policy, site.ExpectGPUs
 	}
 	*saved.Options, err = common.healthOptions(*saved.Options)
 	return saved, err

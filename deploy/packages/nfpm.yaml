@@ -18,6 +18,7 @@ contents:
   - {src: "${STAGE}/usr/share/gpu_node_exporter", dst: /usr/share/gpu_node_exporter, type: tree, expand: true}
   - {src: "${STAGE}/usr/share/doc/gpu_node_exporter", dst: /usr/share/doc/gpu_node_exporter, type: tree, expand: true}
   - {src: deploy/systemd/gpu_node_exporter.env, dst: /etc/default/gpu_node_exporter, type: config|noreplace, file_info: {mode: 0644}}
+  - {src: deploy/config/config.yml, dst: /etc/gpu_node_exporter/config.yml, type: config|noreplace, file_info: {mode: 0644}}
 rpm:
   # The default is the name of the machine that built it.
   buildhost: localhost

@@ -38,6 +38,7 @@ put_located() {
 put 755 bin "$binary"
 put_located deploy/systemd/gpu_node_exporter.service $unit
 put 644 $share deploy/systemd/gpu_node_exporter.env deploy/prometheus.yml deploy/verdict.sh
+put 644 $share/config deploy/config/*.yml
 put 644 $share/alerts alerts/*.rules.yml alerts/alertmanager.yml
 put 644 $share/dashboards dashboards/*.json
 put 755 $share/slurm deploy/slurm/health-check

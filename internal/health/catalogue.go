@@ -39,7 +39,7 @@ func outOfReachBefore(check string) Cause {
 
 // Catalogue lists every check, in the order in which findings are shown.
 // make generate writes the runbook, the alerts' selectors and inhibitions, and the table of privileges from it.
-var Catalogue = slices.Concat(nodeChecks, jobChecks, siteChecks)
+var Catalogue = slices.Concat(nodeChecks, fabricChecks, jobChecks, siteChecks)
 
 // nodeChecks are about the hardware and its drivers.
 var nodeChecks = []Check{

@@ -1,4 +1,36 @@
 package health
 
-// siteChecks go by the site's configuration.
-var siteChecks []Check
+import (
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/model/action"
+)
+
+const repeatedFault = "repeated_fault"
+
+// siteChecks go by the site's configuration and the node's history.
+var siteChecks = []Check{
+	{
+		Name: repeatedFault, Category: Hardware, Severity: model.Critical, Needs: []Need{History},
+		judge: judgeRepeats,
+		Meaning: "The same GPU has had three incidents of hardware within 30 days (`repeats` in the configuration). For a port it is a " +
+			"warning. It holds until the part is cleared or replaced, and follows a card to another slot.",
+		Confirm: "`gpu_node_exporter history ADDRESS`.",
+		Remedies: []Remedy{
+			{action.ContactVendor, "Keep the node drained, and send the vendor the output of `gpu_node_exporter history ADDRESS`. After a " +
+				"repair that keeps the card, run `gpu_node_exporter clear ADDRESS`."},
+			{action.CheckCable, "Swap the cable, then try another switch port. Afterwards run `gpu_node_exporter clear ADDRESS`."},
+		},
+	},
+	{
+		Name: "unexpected_setting", Category: Hardware, Severity: model.Warning,
+		judge:    judgeSettings,
+		HiddenBy: []Cause{sameDevice.by(outOfReach...)},
+		Meaning:  "The driver's version, a GPU's VBIOS, power limit or ECC mode, or a NIC's firmware differs from `expect` in the configuration.",
+		Confirm:  "`nvidia-smi --query-gpu=driver_version,vbios_version,power.limit,ecc.mode.current --format=csv`, and `ibstat`.",
+		Remedies: []Remedy{
+			{action.FixConfig, "Set the power limit with `nvidia-smi -pl WATTS -i ADDRESS`, or ECC with `nvidia-smi -e` and a reset, or correct the configuration."},
+			{action.FixDriver, "Install the expected driver and reboot, or correct the configuration."},
+			{action.UpdateFirmware, "Install the expected firmware, or correct the configuration."},
+		},
+	},
+}

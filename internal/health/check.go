@@ -62,6 +62,8 @@ const (
 	NVML        Need = "nvml"
 	KernelLog   Need = "kernel_log"
 	RDMA        Need = "rdma"
+	// History makes a check run last, when the history has taken in what the others found.
+	History Need = "history"
 )
 
 // Lookup returns the check of that name, or nil.

@@ -1,7 +1,7 @@
 // Package health checks a node from its readings. It reads nothing itself, not even the clock.
 //
-// An evaluation has five stages: learn, judge, hold over unknowns, hide, and tell what changed.
-// Only the first writes what is remembered of the hardware.
+// An evaluation has seven stages: learn, judge, hold over unknowns, apply the site's configuration, hide, record incidents,
+// and tell what changed. Only the first writes what is remembered of the hardware.
 package health
 
 import (
@@ -22,38 +22,74 @@ type Options struct {
 	ExpectRDMAPorts int     `json:"expect_rdma_ports,omitempty"`
 	ExpectRDMARate  float64 `json:"expect_rdma_rate,omitempty"`
 	// Forget names parts that were removed on purpose: PCI addresses, UUIDs, RDMA devices, ports, or ForgetAll.
-	Forget            []string      `json:"forget,omitempty" redact:"text"`
-	UnresponsiveAfter time.Duration `json:"unresponsive_after_ns"`
+	Forget []string `json:"forget,omitempty" redact:"text"`
+	// Requests are carried out before the checks run.
+	Requests          []model.Request `json:"requests,omitempty"`
+	UnresponsiveAfter time.Duration   `json:"unresponsive_after_ns"`
+	Policy            `json:"policy,omitzero"`
 }
 
 // Evaluate checks a snapshot, which must have Host and PCI. What its other sources showed earlier still holds if it lacks them.
 // It returns what to remember for the next, and leaves before as it was.
 func Evaluate(s *model.Snapshot, before Memory, options Options) (*model.Result, Memory) {
 	v := learn(s, before, options)
-	var findings []model.Finding
+	var outcomes []outcome
 	var gaps []gap
-	for i := range Catalogue {
-		r := judge(v, &Catalogue[i])
-		r.hold(v)
-		findings, gaps = append(findings, r.findings...), append(gaps, r.gaps...)
+	incidents := newRecorder(v)
+	for _, needsHistory := range []bool{false, true} {
+		first := len(outcomes)
+		for i := range Catalogue {
+			if check := &Catalogue[i]; slices.Contains(check.Needs, History) == needsHistory {
+				r := judge(v, check)
+				r.hold(v)
+				gaps = append(gaps, r.gaps...)
+				for _, f := range r.findings {
+					outcomes = append(outcomes, outcome{judged: f, Finding: v.configure(v.describe(f))})
+				}
+			}
+		}
+		v.hide(outcomes)
+		slices.SortStableFunc(outcomes[first:], compareOutcomes)
+		v.memory.History = incidents.record(outcomes, gaps, needsHistory)
 	}
-	slices.SortStableFunc(findings, func(a, b model.Finding) int {
-		return cmp.Or(a.Severity.Rank()-b.Severity.Rank(), rank(a.Check)-rank(b.Check), cmp.Compare(a.Device, b.Device))
-	})
+	slices.SortStableFunc(outcomes, compareOutcomes)
 
-	result := &model.Result{Unknown: v.unknown(gaps, findings), Up: v.up(findings), ExpectedGPUs: v.expectedGPUs, PresentGPUs: v.presentGPUs, Parts: v.memory.Inventory.Parts}
 	memory := v.memory
+	result := &model.Result{
+		Unknown: v.unknown(gaps, outcomes), Up: v.up(outcomes), ExpectedGPUs: v.expectedGPUs, PresentGPUs: v.presentGPUs,
+		Parts: memory.Inventory.Parts, History: memory.History,
+	}
 	memory.Boot.Held = nil
-	for _, f := range findings {
-		hidden := v.hidden(f, findings)
-		memory.Boot.Held = append(memory.Boot.Held, HeldFinding{Finding: f, Hidden: hidden})
-		if !hidden {
-			result.Findings = append(result.Findings, v.describe(f))
+	for _, o := range outcomes {
+		memory.Boot.Held = append(memory.Boot.Held, o.held())
+		if !o.hidden {
+			result.Findings = append(result.Findings, o.Finding)
 		}
 	}
 	result.Transitions = transitions(before.Boot.Held, result.Findings, s.Time)
-	result.Status = status(result)
+	result.Status = v.status(result)
 	return result, memory
+}
+
+// outcome is a finding as users see it, unless it is hidden.
+type outcome struct {
+	model.Finding
+	// judged is as its check gave it, so that a change of the configuration can be undone.
+	judged model.Finding
+	// hidden is set for an ignored one too.
+	hidden bool
+}
+
+func (o outcome) held() HeldFinding {
+	f := HeldFinding{Finding: o.judged, Hidden: o.hidden}
+	if o.Severity != f.Severity {
+		f.Configured = o.Severity
+	}
+	return f
+}
+
+func compareOutcomes(a, b outcome) int {
+	return cmp.Or(a.Severity.Rank()-b.Severity.Rank(), rank(a.Check)-rank(b.Check), cmp.Compare(a.Device, b.Device))
 }
 
 // judge runs a check, unless it lacks something that it needs.
@@ -76,15 +112,19 @@ func judge(v *view, check *Check) *report {
 }
 
 // unknown lists the checks that could not be made, less those about which a finding already tells.
-func (v *view) unknown(gaps []gap, findings []model.Finding) []model.Unknown {
+func (v *view) unknown(gaps []gap, outcomes []outcome) []model.Unknown {
+	findings := v.causes(outcomes)
 	var list []model.Unknown
 	for _, g := range gaps {
 		u := model.Unknown{Check: g.check.Name, Reason: g.reason}
-		subject := model.Finding{Check: g.check.Name, Severity: g.check.Severity, Device: g.device}
+		if g.reason == skipped || slices.Contains(list, u) {
+			continue
+		}
+		subject := model.Finding{Check: g.check.Name, Severity: v.severityOf(g.check), Device: g.device}
 		if g.check.Name == gpuUnresponsive && slices.ContainsFunc(findings, sameSubject(model.Finding{Check: gpuUnresponsive})) {
 			continue // which is about every GPU
 		}
-		if g.reason != skipped && !slices.Contains(list, u) && !slices.ContainsFunc(findings, sameSubject(subject)) && !v.hidden(subject, findings) {
+		if !v.waived(u.Check, g.device, model.Part{Address: g.device}) && !slices.ContainsFunc(findings, sameSubject(subject)) && !v.hidden(subject, findings) {
 			list = append(list, u)
 		}
 	}
@@ -94,14 +134,14 @@ func (v *view) unknown(gaps []gap, findings []model.Finding) []model.Unknown {
 	return list
 }
 
-func (v *view) up(findings []model.Finding) map[string]bool {
+func (v *view) up(outcomes []outcome) map[string]bool {
 	up := map[string]bool{}
 	for _, g := range v.managedGPUs() {
 		if g.answering() || v.whySilent(g) == model.NoAnswer && !v.slow(g) {
 			up[g.address] = g.answering()
 		}
 	}
-	for _, f := range findings {
+	for _, f := range outcomes {
 		g := v.gpuAt(f.Device)
 		if f.Device != "" && slices.Contains(outOfReach, f.Check) && !v.released() && (g == nil || !g.passedThrough()) {
 			// Another GPU may answer at the address of one that is missing.
@@ -118,9 +158,9 @@ func transitions(held []HeldFinding, now []model.Finding, at time.Time) []model.
 		if f.Hidden {
 			continue
 		}
-		before = append(before, f.Finding)
+		before = append(before, f.Shown())
 		if !slices.ContainsFunc(now, sameSubject(f.Finding)) {
-			list = append(list, model.Transition{Change: model.Ended, Time: at, Finding: f.Finding})
+			list = append(list, model.Transition{Change: model.Ended, Time: at, Finding: f.Shown()})
 		}
 	}
 	for _, f := range now {
@@ -135,12 +175,12 @@ func transitions(held []HeldFinding, now []model.Finding, at time.Time) []model.
 }
 
 // status ranks a known fault above an unknown, and does not hold a lack of privilege against the node.
-func status(r *model.Result) model.Status {
+func (v *view) status(r *model.Result) model.Status {
 	has := func(severity model.Severity) bool {
 		return slices.ContainsFunc(r.Findings, func(f model.Finding) bool { return f.Severity == severity })
 	}
 	matters := func(u model.Unknown) bool {
-		return u.Reason != model.NoPrivilege && Lookup(u.Check).Severity != model.Advice
+		return u.Reason != model.NoPrivilege && v.severityOf(Lookup(u.Check)) != model.Advice
 	}
 	switch {
 	case has(model.Critical):

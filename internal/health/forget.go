@@ -1,8 +1,12 @@
 package health
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/model/kernlog"
 )
 
 // ForgetAll in Options.Forget stands for every part that is not working now.
@@ -15,11 +19,38 @@ func (o Options) named(names ...string) bool {
 	})
 }
 
-func (o Options) forgets(names ...string) bool { return o.named(ForgetAll) || o.named(names...) }
+// forgets also heeds the forget command, which has looked its names up.
+func (o Options) forgets(names ...string) bool {
+	return o.named(ForgetAll) || o.named(names...) || slices.ContainsFunc(o.Requests, func(r model.Request) bool {
+		return r.Command == model.Forget && (r.All || slices.ContainsFunc(r.Targets, func(t model.Target) bool { return inventoryName(t) != "" && slices.Contains(names, inventoryName(t)) }))
+	})
+}
+
+// inventoryName is what the inventory knows a target by, even if its other names have gone to another card.
+func inventoryName(t model.Target) string {
+	name := cmp.Or(t.Part.Address, t.Part.UUID, strings.Join(t.Part.RDMANames, " "))
+	if t.Port != "" {
+		name += "/" + t.Port
+	}
+	return name
+}
+
+// carryOutRequests clears incidents, and takes the user's word for a reset that left no trace.
+func (l learner) carryOutRequests() {
+	l.memory.History = l.memory.History.After(l.options.Requests)
+	for _, r := range l.options.Requests {
+		for _, entry := range slices.Concat(l.activeFaults(kernlog.Xid), l.activeFaults(kernlog.GPUUnavailable)) {
+			named := slices.ContainsFunc(r.Targets, func(t model.Target) bool { return t.Part.Address == entry.Address })
+			if named && r.BootID == l.Host.BootID && !entry.Active.At.After(r.At) {
+				l.memory.Boot.Update(entry.Address, func(d *DeviceMemory) { d.RecoveredAfter = max(d.RecoveredAfter, entry.Active.Serial) })
+			}
+		}
+	}
+}
 
 // forget drops parts from memory. Those that work are learned again at once.
 func (l learner) forget() {
-	if len(l.options.Forget) == 0 {
+	if len(l.options.Forget)+len(l.options.Requests) == 0 {
 		return
 	}
 	m, forgets := &l.memory, l.options.forgets
@@ -31,7 +62,7 @@ func (l learner) forget() {
 	}
 	m.Boot.Held = slices.DeleteFunc(m.Boot.Held, func(f HeldFinding) bool {
 		check := Lookup(f.Check)
-		return check != nil && check.Forgettable && forgets(f.Device, f.PCIAddress)
+		return check != nil && check.Forgettable && forgets(f.Device, f.PCIAddress, f.PCIAddress+"/"+f.Port())
 	})
 	for _, p := range l.ports {
 		if l.forgetsPort(p.known) {

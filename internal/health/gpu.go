@@ -116,9 +116,9 @@ func unlicensed(_ *view, d *model.GPU) *model.Finding {
 
 func isFalse(value *bool) bool { return value != nil && !*value }
 
-func powerLimitLowered(_ *view, d *model.GPU) *model.Finding {
+func powerLimitLowered(v *view, d *model.GPU) *model.Finding {
 	limit, usual := model.OrZero(d.Values.PowerLimitWatts), model.OrZero(d.Values.DefaultPowerLimitWatts)
-	return findingIf(limit > 0 && limit < usual, fmt.Sprintf("its power is limited to %g W, of a default %g W", limit, usual))
+	return findingIf(v.options.Expect.PowerLimitWatts == 0 && limit > 0 && limit < usual, fmt.Sprintf("its power is limited to %g W, of a default %g W", limit, usual))
 }
 
 func confidentialUnheld(v *view, d *model.GPU) *model.Finding {

@@ -48,7 +48,7 @@ func infoROMCorrupt(_ *view, d *model.GPU) *model.Finding {
 	return findingIf(isFalse(d.Values.InfoROMValid), "its InfoROM fails its checksum")
 }
 
-func eccOff(_ *view, d *model.GPU) *model.Finding {
+func eccOff(v *view, d *model.GPU) *model.Finding {
 	mode := d.Values.ECCMode
-	return findingIf(mode != nil && !mode.Current && !mode.Pending, "ECC is off, so memory errors corrupt results unseen")
+	return findingIf(v.options.Expect.ECC == nil && mode != nil && !mode.Current && !mode.Pending, "ECC is off, so memory errors corrupt results unseen")
 }

@@ -23,6 +23,23 @@ type Scope struct {
 
 func (s *Scope) by(checks ...string) Cause { return Cause{checks, s} }
 
+func (v *view) hide(outcomes []outcome) {
+	causes := v.causes(outcomes)
+	for i, o := range outcomes {
+		outcomes[i].hidden = o.Severity == Ignore || v.hidden(o.Finding, causes)
+	}
+}
+
+// causes leaves out what the site ignores or has accepted, which must hide nothing.
+func (v *view) causes(outcomes []outcome) (findings []model.Finding) {
+	for _, o := range outcomes {
+		if !v.waives(o.Finding) {
+			findings = append(findings, o.Finding)
+		}
+	}
+	return findings
+}
+
 // hidden reports whether another finding explains this one. None hides a graver one, and a mere suspicion hides nothing.
 func (v *view) hidden(effect model.Finding, findings []model.Finding) bool {
 	for _, cause := range Lookup(effect.Check).HiddenBy {

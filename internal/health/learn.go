@@ -16,6 +16,7 @@ type learner struct{ *view }
 func learn(s *model.Snapshot, before Memory, options Options) *view {
 	l := learner{&view{Snapshot: s, options: options, memory: before.clone(), gpus: viewGPUs(s), ports: viewPorts(s)}}
 	l.recognize()
+	l.carryOutRequests()
 	l.forget()
 	l.learnGPUs()
 	l.learnNVLinks()

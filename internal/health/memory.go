@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -14,6 +15,8 @@ type Memory struct {
 	// StoredInventory is that of a state file, until the hardware shows whether it is this machine's.
 	StoredInventory *Inventory `json:"stored_inventory,omitempty"`
 	Boot            BootMemory `json:"boot"`
+	// History has a file of its own.
+	History model.History `json:"history,omitzero"`
 	// Holders is not worth a write of the state file, since it is of use only for a minute.
 	Holders Holders `json:"holders,omitzero"`
 }
@@ -76,6 +79,14 @@ type BootMemory struct {
 type HeldFinding struct {
 	model.Finding
 	Hidden bool `json:"hidden,omitempty"`
+	// Configured is the site's severity, if that is another.
+	Configured model.Severity `json:"configured_severity,omitempty"`
+}
+
+// Shown returns the finding with the severity that users saw.
+func (f HeldFinding) Shown() model.Finding {
+	f.Severity = cmp.Or(f.Configured, f.Severity)
+	return f.Finding
 }
 
 // DeviceMemory is what is remembered of one PCI device.
@@ -126,8 +137,8 @@ func (g Growth) next(value float64, now, earlier time.Time) Growth {
 }
 
 // Restore makes the memory of a process that starts from a state file.
-func Restore(inventory Inventory, boot BootMemory) Memory {
-	m := Memory{StoredInventory: &inventory, Boot: boot}.clone()
+func Restore(inventory Inventory, boot BootMemory, history model.History) Memory {
+	m := Memory{StoredInventory: &inventory, Boot: boot, History: history}.clone()
 	for address, d := range m.Boot.Devices {
 		d.ThermalSlowdown.Observed, d.PowerBrake.Observed, d.NonFatalErrors.Observed, d.RootNonFatalErrors.Observed = false, false, false, false
 		d.RegisteringSince, d.SlowedSince = time.Time{}, time.Time{}

@@ -39,6 +39,9 @@ func nvlinkDown(v *view, d *model.GPU) *model.Finding {
 	if len(lost) > 0 {
 		return &model.Finding{Evidence: fmt.Sprintf("%d of its NVLinks are up; down, and up before: %s", len(up), strings.Join(lost, ", "))}
 	}
+	if want := v.options.Expect.NVLinks; len(up) < want {
+		return &model.Finding{Evidence: fmt.Sprintf("%d of its NVLinks are up, and %d are expected", len(up), want)}
+	}
 	// A PCIe card with no link up may just have no bridge.
 	onBoard := strings.Contains(d.Model, "SXM") || strings.Contains(d.Model, "HBM")
 	var counts []float64

@@ -18,19 +18,16 @@ const maxFrontEndPorts = 2
 
 func judgeDownPorts(v *view, r *report) {
 	v.noteUnreadPorts(r)
-	gone, expected := v.gonePorts(), v.expectPorts()
+	gone, expectations := v.gonePorts(), v.expectPorts()
 	anyUnread, inPods := v.anyPortUnread(), v.takenByPods()
 	if anyUnread {
 		r.skip("")
 	}
-	if expected.shortfall <= 0 && expected.shortfall+expected.inPods > 0 {
-		r.unknown("", model.NoPrivilege)
-	}
-	named := 0
 	for _, k := range gone {
+		expected := expectations.of(k)
 		if v.cardUnread(k.Address) { // so it may be a guest's or a pod's
 			r.unknown(k.name(), model.Unreadable)
-			named++
+			expected.named++
 			continue
 		}
 		if slices.Contains(inPods, k.Address) && len(v.faultsOfNIC(k.Address, kernlog.NICHealth)) == 0 {
@@ -40,63 +37,26 @@ func judgeDownPorts(v *view, r *report) {
 		if anyUnread {
 			r.skip(k.name())
 		}
-		if expected.covers(k) && expected.shortfall <= 0 {
+		if expected.met() {
 			continue
 		}
-		if expected.covers(k) {
-			named++
-		}
+		expected.named++
 		r.add(v.withLoggedCause(v.gonePort(k, expected)))
 	}
 	for _, p := range v.ports {
 		if _, counted := p.Counters[linkDowned]; p.State == model.PortDown && (anyUnread || !counted && p.CountersUnreadable) {
 			r.skip(p.known.name())
 		}
-		if p.State != model.PortDown || expected.covers(p.known) && expected.shortfall <= 0 {
+		expected := expectations.of(p.known)
+		if p.State != model.PortDown || expected.met() {
 			continue
 		}
 		if f := v.downPort(p, expected); f != nil {
-			if expected.covers(p.known) {
-				named++
-			}
+			expected.named++
 			r.add(v.withLoggedCause(*f))
 		}
 	}
-	if want := v.options.ExpectRDMAPorts; named < expected.shortfall {
-		r.fault("", fmt.Sprintf("%d of %d expected RDMA ports are up", want-expected.shortfall, want))
-	}
-}
-
-// portExpectation is how the ports stand against Options.ExpectRDMAPorts.
-type portExpectation struct {
-	covers func(KnownPort) bool
-	// shortfall is how many more should be up, and down how many of those that it covers are down.
-	shortfall, down int
-	// inPods is how many are taken to be up, out of our sight.
-	inPods int
-}
-
-func (v *view) expectPorts() portExpectation {
-	e := portExpectation{shortfall: v.options.ExpectRDMAPorts, covers: func(KnownPort) bool { return false }}
-	if e.shortfall == 0 {
-		return e
-	}
-	e.covers = v.countedPorts()
-	for _, p := range v.ports {
-		if e.covers(p.known) && p.State == model.PortDown {
-			e.down++
-		} else if e.covers(p.known) {
-			e.shortfall--
-		}
-	}
-	for _, d := range v.RDMA.Devices {
-		if d.Failure != nil {
-			e.shortfall--
-		}
-	}
-	e.inPods = len(v.takenByPods())
-	e.shortfall -= e.inPods
-	return e
+	expectations.reportShortfall(r)
 }
 
 func (v *view) cardUnread(address string) bool {
@@ -121,7 +81,7 @@ func (v *view) gonePorts() []KnownPort {
 	})
 }
 
-func (v *view) gonePort(k KnownPort, expected portExpectation) model.Finding {
+func (v *view) gonePort(k KnownPort, expected *portExpectation) model.Finding {
 	// Its name may be another card's by now.
 	if slices.ContainsFunc(v.ports, func(p portView) bool { return p.known.name() == k.name() }) {
 		k.Device = cmp.Or(k.Address, k.Device)
@@ -132,7 +92,7 @@ func (v *view) gonePort(k KnownPort, expected portExpectation) model.Finding {
 		f.Action, f.Evidence = action.PowerCycle, "it was active before, and its card is no longer on the bus"
 	}
 	// A cloud takes a guest's front-end VF away while it services the host.
-	frontEndVF := v.Host.Virtual && !k.InfiniBand && len(v.memory.Inventory.Ports) <= maxFrontEndPorts && !expected.covers(k)
+	frontEndVF := v.Host.Virtual && !k.InfiniBand && len(v.memory.Inventory.Ports) <= maxFrontEndPorts && expected.want == 0
 	if frontEndVF || !v.onComputeFabric()(k) || slices.Contains(v.drivenWithoutRDMA(), k.Address) {
 		f.Severity = model.Warning
 	}
@@ -140,7 +100,7 @@ func (v *view) gonePort(k KnownPort, expected portExpectation) model.Finding {
 }
 
 // downPort is nil for a port that may never have been cabled.
-func (v *view) downPort(p portView, expected portExpectation) *model.Finding {
+func (v *view) downPort(p portView, expected *portExpectation) *model.Finding {
 	state := "is down (" + cmp.Or(p.PhysicalState, "physical state unknown") + ")"
 	warning := func(evidence string) *model.Finding {
 		f := portFinding(p.known, evidence)
@@ -154,9 +114,9 @@ func (v *view) downPort(p portView, expected portExpectation) *model.Finding {
 	switch downs := p.Counters[linkDowned]; {
 	case slices.ContainsFunc(v.memory.Inventory.Ports, p.known.same):
 		return v.neededPort(p, "it was active before and "+state)
-	case expected.covers(p.known) && expected.down <= expected.shortfall:
+	case expected.want > 0 && expected.down <= expected.shortfall:
 		return v.neededPort(p, "it is expected to be active and "+state)
-	case expected.covers(p.known):
+	case expected.want > 0:
 		return nil
 	case downs > baseline.LinkDowned:
 		return warning(fmt.Sprintf("it %s, and has lost its link %s", state, text.Count(downs, "time")))

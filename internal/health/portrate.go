@@ -8,14 +8,20 @@ import (
 func judgePortRates(v *view, r *report) {
 	v.noteUnreadPorts(r)
 	gigabits := func(rate float64) float64 { return rate * 8 / 1e9 }
-	want, covers := v.options.ExpectRDMARate, v.ratedPorts()
+	rated := v.ratedPorts()
 	unseenCards := slices.Concat(v.unreadCards(), v.takenByPods())
 	for _, p := range v.ports {
+		want := v.options.ExpectRDMARate
+		if want == 0 {
+			want = v.options.Expect.of(p.known.Device).Rate
+		} else if !rated(p) {
+			want = 0
+		}
 		switch {
 		case !p.Active():
 		case p.Rate == nil, p.LinkLayer == "":
 			r.skip(p.known.name())
-		case want > 0 && covers(p):
+		case want > 0:
 			if *p.Rate < want {
 				r.add(portFinding(p.known, fmt.Sprintf("it runs at %g Gb/s, and %g is expected", gigabits(*p.Rate), gigabits(want))))
 			}

@@ -94,7 +94,7 @@ func throughJSON[T any](t *testing.T, value T) (copied T) {
 func (s scenario) run(t *testing.T) (results []*model.Result) {
 	t.Helper()
 	var memory Memory
-	now := bootTime
+	now, boot := bootTime, "boot"
 	for i, step := range s {
 		now = slices.MaxFunc([]time.Time{now.Add(time.Second), bootTime.Add(step.at)}, time.Time.Compare)
 		n := healthyNode(now)
@@ -102,10 +102,13 @@ func (s scenario) run(t *testing.T) (results []*model.Result) {
 			step.change(n)
 		}
 		if step.reboot {
-			memory.Boot = BootMemory{}
+			memory.Boot, boot = BootMemory{}, boot+"+"
+		}
+		if n.Host.BootID == "boot" {
+			n.Host.BootID = boot
 		}
 		if step.restart {
-			memory = Restore(throughJSON(t, memory.Inventory), throughJSON(t, memory.Boot))
+			memory = Restore(throughJSON(t, memory.Inventory), throughJSON(t, memory.Boot), throughJSON(t, memory.History))
 		}
 		var result *model.Result
 		result, memory = evaluateStrictly(t, n, memory)
@@ -129,7 +132,7 @@ func evaluateStrictly(t *testing.T, n *node, before Memory) (*model.Result, Memo
 		t.Errorf("after a trip through JSON the result is\n%+v, and not\n%+v", replayed, result)
 	}
 	learned := learn(n.Snapshot, before, n.options).memory
-	learned.Boot.Held = memory.Boot.Held
+	learned.Boot.Held, learned.History = memory.Boot.Held, memory.History
 	if !reflect.DeepEqual(learned, memory) {
 		t.Error("a check wrote to the memory")
 	}
@@ -144,7 +147,7 @@ func evaluateStrictly(t *testing.T, n *node, before Memory) (*model.Result, Memo
 
 func TestScenarios(t *testing.T) {
 	found := map[string]bool{}
-	for _, family := range []map[string]scenario{presenceScenarios, gpuScenarios, pcieScenarios, rdmaScenarios, hidingScenarios} {
+	for _, family := range []map[string]scenario{presenceScenarios, gpuScenarios, pcieScenarios, rdmaScenarios, hidingScenarios, repeatScenarios, policyScenarios} {
 		for name, s := range family {
 			t.Run(name, func(t *testing.T) { s.run(t) })
 			for _, step := range s {

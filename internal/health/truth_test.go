@@ -156,6 +156,7 @@ func (o *observer) findings(changes ...func(*node)) (found []string) {
 	for _, change := range changes {
 		change(n)
 	}
+	n.options.Checks = map[string]model.Severity{repeatedFault: Ignore} // the same parts break again and again
 	var result *model.Result
 	result, o.memory = Evaluate(n.Snapshot, o.memory, n.options)
 	for _, f := range result.Findings {
@@ -194,10 +195,10 @@ func (h *history) change(random *rand.Rand) string {
 	switch dice := random.IntN(8); {
 	case dice == 0:
 		delete(h.broken, "g2") // an Xid ends with its boot
-		h.memory, h.shown, h.unproven = Restore(h.inventory(), BootMemory{}), nil, nil
+		h.memory, h.shown, h.unproven = Restore(h.inventory(), BootMemory{}, h.memory.History), nil, nil
 		return "reboot"
 	case dice == 1:
-		h.memory = Restore(h.inventory(), h.memory.Boot)
+		h.memory = Restore(h.inventory(), h.memory.Boot, h.memory.History)
 		return "restart"
 	case !isBroken:
 		h.broken[fault.part] = fault

@@ -50,6 +50,9 @@ type LoggedFault struct {
 	Count uint64 `json:"count"`
 	// Last is zero if the time is unknown.
 	Last time.Time `json:"last,omitzero"`
+	// Action and Line are those of the last occurrence. NVML's events have no line.
+	Action action.Action `json:"action,omitempty"`
+	Line   string        `json:"line,omitempty" redact:"text"`
 	// Active is the last serious occurrence, until the log tells of a recovery. It is replaced, never changed.
 	Active *ActiveFault `json:"standing,omitempty"`
 }

@@ -105,6 +105,8 @@ type Result struct {
 	ExpectedGPUs, PresentGPUs int
 	// Parts holds the GPUs and NICs, lost ones too.
 	Parts []Part
+	// History includes what this evaluation found.
+	History History
 }
 
 // Pending reports whether waiting may yet settle an unknown.

@@ -98,4 +98,13 @@ func (s *Snapshot) Virtual() bool {
 type Evaluation struct {
 	*Snapshot
 	Health *Result
+	Files  FileStatus
+}
+
+// FileStatus says how a running exporter fares with its own files. Nil is for one that it does not have.
+type FileStatus struct {
+	// ConfigLoaded is false after a reload that failed. ConfigLoadedAt is that of the configuration in force.
+	ConfigLoaded   *bool
+	ConfigLoadedAt time.Time
+	HistorySaved   *bool
 }

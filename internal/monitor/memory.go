@@ -2,6 +2,9 @@ package monitor
 
 import (
 	"cmp"
+	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,29 +20,49 @@ import (
 type request struct {
 	snapshot *model.Snapshot
 	options  health.Options
-	// complete is set if the snapshot has every source that the checks can have. Only then is forget read.
+	// complete is set if the snapshot has every source that the checks can have. Only then are users' requests read.
 	complete bool
-	forget   state.ForgetRequest
+	asked    userRequests
+	files    model.FileStatus
 	reply    chan *Evaluation
 }
 
-// takeover asks the owner of the memory to go on from the parts that another exporter has stored.
+// takeover asks the owner of the memory to go on from what another exporter has stored.
 type takeover struct {
-	inventory health.Inventory
-	done      chan struct{}
+	stored
+	done chan struct{}
 }
 
 // remembered is the memory as of one evaluation. It is replaced, never changed.
 type remembered struct {
 	bootID string
 	memory health.Memory
-	// forgotten is the last request to forget that the memory reflects.
-	forgotten state.ForgetRequest
+	// forgotten is the last forget file that the memory reflects, and carriedOut the requests whose files may still be there.
+	forgotten  state.ForgetRequest
+	carriedOut state.Requests
+	// waiting are those that have been read, and not carried out yet.
+	waiting state.Requests
+}
+
+// takeRequests moves those that are new into the options.
+func (next *remembered) takeRequests(r *request) {
+	if forget := r.asked.forget; len(forget.Names) > 0 && !forget.Equal(next.forgotten) {
+		r.options.Forget, next.forgotten = forget.Names, forget
+	}
+	// A request speaks of the Xids before it, so all of those must have been read.
+	if r.asked.commands == nil || r.snapshot.Host.Failure != nil || r.snapshot.Events != nil && r.snapshot.Events.Replaying() {
+		return
+	}
+	all := maps.Clone(r.asked.commands)
+	maps.Copy(all, next.waiting)
+	fresh := maps.Clone(all)
+	maps.DeleteFunc(fresh, func(name string, _ model.Request) bool { _, done := next.carriedOut[name]; return done })
+	r.options.Requests, next.carriedOut, next.waiting = fresh.List(), all, nil
 }
 
 // ownMemory is the one goroutine that advances the memory. It does no I/O but through the logger, which must not block.
 func (m *Monitor) ownMemory() {
-	newest := newestReadings{}
+	newest, readings, started := newestReadings{}, lastReadings{}, time.Now()
 	for first := true; ; first = false {
 		select {
 		case <-m.stopped:
@@ -47,18 +70,23 @@ func (m *Monitor) ownMemory() {
 		case t := <-m.takeovers:
 			// The boot's memory stays ours: it goes by the serials of our own events.
 			next := *m.remembered.Load()
-			next.memory = health.Restore(t.inventory, next.memory.Boot)
+			next.memory.History = t.history
+			if t.state.Version != 0 {
+				next.memory = health.Restore(t.state.Inventory, next.memory.Boot, t.history)
+			}
 			m.remembered.Store(&next)
 			close(t.done)
 		case r := <-m.requests:
 			next := *m.remembered.Load()
-			if len(r.forget.Names) > 0 && !r.forget.Equal(next.forgotten) {
-				r.options.Forget, next.forgotten = r.forget.Names, r.forget
-			}
+			next.takeRequests(&r)
 			var e *Evaluation
 			e, next.memory = r.evaluate(newest.merge(r.snapshot), next.memory)
 			next.bootID = cmp.Or(next.bootID, r.snapshot.Host.BootID)
 			m.remembered.Store(&next)
+			if m.saver != nil && !m.lockedOut.Load() {
+				readings.add(r.snapshot)
+				m.saver.queue(m.lastMinutes(next.memory.History, e.MemoryBefore.History.LastID, readings, started))
+			}
 			m.publish(e, r.complete, first)
 			r.reply <- e
 		}
@@ -68,7 +96,8 @@ func (m *Monitor) ownMemory() {
 // evaluate checks the given readings. The caller still gets its own to show, which a slower scrape may have more of.
 func (r request) evaluate(readings *model.Snapshot, before health.Memory) (*Evaluation, health.Memory) {
 	result, memory := health.Evaluate(readings, before, r.options)
-	return &Evaluation{Evaluation: model.Evaluation{Snapshot: r.snapshot, Health: result}, MemoryBefore: before, Options: r.options}, memory
+	e := model.Evaluation{Snapshot: r.snapshot, Health: result, Files: r.files}
+	return &Evaluation{Evaluation: e, MemoryBefore: before, Options: r.options, Inventory: memory.Inventory}, memory
 }
 
 // newestReadings holds by source the snapshot with its newest reading so far.
@@ -104,10 +133,21 @@ func (m *Monitor) publish(e *Evaluation, complete, first bool) {
 	if len(e.Options.Forget) > 0 {
 		_ = level.Info(m.logger).Log("msg", "Forgetting parts", "parts", text.Printable(strings.Join(e.Options.Forget, " ")))
 	}
+	for _, request := range e.Options.Requests {
+		_ = level.Info(m.logger).Log("msg", "Carrying out a request", "command", text.Printable(request.Command), "parts", text.Printable(fmt.Sprint(request.Targets)))
+	}
+	for _, i := range e.Health.History.Incidents {
+		if i.Healed && i.ID > e.MemoryBefore.History.LastID {
+			_ = level.Warn(m.logger).Log("msg", "Fault came and went", "source", "health", "subject", i.Check+" "+i.Device, "err", i.Evidence, "part", i.Part)
+		}
+	}
 	// What started under an earlier process is news to this one's log.
 	for _, f := range e.MemoryBefore.Boot.Held {
+		if i := slices.IndexFunc(e.Health.Findings, func(now model.Finding) bool { return now.Check == f.Check && now.Device == f.Device }); i >= 0 {
+			f.Where = e.Health.Findings[i].Where
+		}
 		if first && !f.Hidden {
-			m.logFinding(model.Started, f.Finding)
+			m.logFinding(model.Started, f.Shown())
 		}
 	}
 	for _, t := range e.Health.Transitions {

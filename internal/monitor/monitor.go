@@ -1,21 +1,17 @@
-// Package monitor owns what is remembered of a node. It has the node read and checked, and keeps the state file.
+// Package monitor owns what is remembered of a node. It has the node read and checked, and keeps the state and the history.
 package monitor
 
 import (
 	"context"
-	"errors"
 	"sync/atomic"
 	"time"
 
 	"github.com/go-kit/log"
-	"github.com/go-kit/log/level"
 
 	"gpu_node_exporter/internal/health"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/monitor/node"
 	"gpu_node_exporter/internal/monitor/state"
-	"gpu_node_exporter/internal/sys/inflight"
-	"gpu_node_exporter/internal/sys/text"
 )
 
 const (
@@ -33,6 +29,8 @@ const (
 type Config struct {
 	Node   node.Config
 	Health health.Options
+	// Configured is set if Health comes from a configuration file.
+	Configured bool
 	// StateDir is empty to remember in memory only. A one-shot command only reads it.
 	StateDir string
 }
@@ -42,6 +40,7 @@ type sources interface {
 	Read(context.Context, model.Sources) *model.Snapshot
 	Counts() model.EventCounts
 	Traces(since time.Time) map[string]model.Trace
+	LastTrace(address string) model.Trace
 	Stop(context.Context)
 }
 
@@ -50,11 +49,12 @@ type Monitor struct {
 	config Config
 	logger log.Logger
 	node   sources
-	// forget is nil without a state directory, and saver unless that is ours to write.
-	forget *forgetFile
-	saver  *saver
+	// inbox is nil without a state directory, and saver unless that is ours to write.
+	inbox *inbox
+	saver *saver
 	// lockedOut is set while another exporter writes the state directory.
 	lockedOut atomic.Bool
+	site      atomic.Pointer[site]
 
 	// requests go to the goroutine that owns the memory, which publishes remembered and latest.
 	requests   chan request
@@ -69,6 +69,39 @@ type Evaluation struct {
 	model.Evaluation
 	MemoryBefore health.Memory
 	Options      health.Options
+	// Inventory is as the evaluation left it.
+	Inventory health.Inventory
+}
+
+// Targets lists the parts and ports that the node has or misses, and those that its findings name.
+func (e *Evaluation) Targets() []model.Target {
+	targets := e.Inventory.Targets()
+	for _, f := range e.Health.Findings {
+		targets = append(targets, model.Target{Part: f.Part, Port: f.Port()})
+	}
+	return targets
+}
+
+// site is the options in force, and how the configuration file fared.
+type site struct {
+	options health.Options
+	files   model.FileStatus
+}
+
+// Reconfigure puts other options in force from the next evaluation on.
+func (m *Monitor) Reconfigure(options health.Options, fromFile bool) {
+	s := &site{options: options}
+	if fromFile {
+		s.files = model.FileStatus{ConfigLoaded: new(true), ConfigLoadedAt: time.Now()}
+	}
+	m.site.Store(s)
+}
+
+// NoteBadConfig keeps the options in force.
+func (m *Monitor) NoteBadConfig() {
+	s := *m.site.Load()
+	s.files.ConfigLoaded = new(false)
+	m.site.Store(&s)
 }
 
 // Start loads the state, if there is any, and starts the node's streams.
@@ -81,47 +114,26 @@ func Start(ctx context.Context, config Config, logger log.Logger) *Monitor {
 func start(ctx context.Context, config Config, logger log.Logger, startNode func(func(string) model.EventCounts) sources) *Monitor {
 	m := &Monitor{config: config, logger: logger, requests: make(chan request), takeovers: make(chan takeover), stopped: make(chan struct{})}
 	lock := state.NewLock(config.StateDir)
-	stored, usable := m.loadState(ctx, lock)
-	first := &remembered{}
+	m.Reconfigure(config.Health, config.Configured)
+	stored := m.loadStored(ctx, lock)
+	first := &remembered{waiting: stored.requests}
 	m.node = startNode(func(bootID string) model.EventCounts {
-		boot := stored.Of(bootID)
-		first.bootID, first.memory = bootID, health.Restore(stored.Inventory, boot.Health)
+		boot := stored.state.Of(bootID)
+		first.bootID, first.memory = bootID, health.Restore(stored.state.Inventory, boot.Health, stored.history)
 		return boot.Events
 	})
 	m.remembered.Store(first)
 	if config.StateDir != "" {
-		m.forget = newForgetFile(config.StateDir, logger)
+		m.inbox = newInbox(config.StateDir, logger)
 	}
-	if usable && !config.Node.OneShot {
-		m.saver = m.startSaver(lock)
+	if config.StateDir != "" && stored.writable() && !config.Node.OneShot {
+		m.saver = m.startSaver(lock, stored)
 	}
 	go m.ownMemory()
 	if !config.Node.OneShot {
 		go m.evaluateWhenIdle(ctx)
 	}
 	return m
-}
-
-// loadState gives false if there is no file that may be written.
-func (m *Monitor) loadState(ctx context.Context, lock *state.Lock) (state.State, bool) {
-	if m.config.StateDir == "" {
-		return state.State{}, false
-	}
-	stored, err := new(inflight.Slot[state.State]).Do(ctx, func() (state.State, error) {
-		// The lock comes first, so that what is loaded is the last that another exporter wrote. The saver logs a failure.
-		if !m.config.Node.OneShot {
-			m.lockedOut.Store(errors.Is(lock.TryAcquire(), state.ErrLocked))
-		}
-		stored, err := state.Load(m.config.StateDir)
-		if err != nil {
-			lock.Release()
-		}
-		return stored, err
-	})
-	if err != nil {
-		_ = level.Warn(m.logger).Log("msg", "Going without the state file; move it away to start afresh", "err", text.Printable(err.Error()))
-	}
-	return stored, err == nil
 }
 
 // Stop ends the streams and saves the state, for as long as ctx allows.
@@ -149,7 +161,8 @@ func (m *Monitor) Evaluate(ctx context.Context, wanted model.Sources) *Evaluatio
 
 func (m *Monitor) evaluate(ctx context.Context, wanted model.Sources, unresponsiveAfter time.Duration) *Evaluation {
 	wanted = wanted.Union(model.Sources{model.SourceHost, model.SourcePCI}) // which say what else to expect
-	r := request{options: m.config.Health, complete: true, reply: make(chan *Evaluation, 1)}
+	site := m.site.Load()
+	r := request{options: site.options, files: site.files, complete: true, reply: make(chan *Evaluation, 1)}
 	r.options.UnresponsiveAfter = unresponsiveAfter
 	for _, source := range model.HealthSources {
 		r.complete = r.complete && (wanted.Has(source) || !m.config.Node.Sources.Has(source))
@@ -157,14 +170,17 @@ func (m *Monitor) evaluate(ctx context.Context, wanted model.Sources, unresponsi
 	if r.complete {
 		wanted = wanted.Union(model.Sources{model.SourceOwners}) // a finding keeps who held its part
 	}
-	forget := make(chan state.ForgetRequest, 1)
-	if m.forget != nil && r.complete && !m.lockedOut.Load() {
-		go func() { forget <- m.forget.read(ctx) }()
+	if m.config.StateDir != "" {
+		r.files.HistorySaved = new(m.saver != nil && !m.saver.historyFailed.Load())
+	}
+	asked := make(chan userRequests, 1)
+	if m.inbox != nil && r.complete && !m.lockedOut.Load() {
+		go func() { asked <- m.inbox.read(ctx) }()
 	} else {
-		close(forget)
+		close(asked)
 	}
 	r.snapshot = m.node.Read(ctx, wanted)
-	r.forget = <-forget
+	r.asked = <-asked
 
 	select {
 	case m.requests <- r:

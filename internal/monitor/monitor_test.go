@@ -70,6 +70,7 @@ func (f *fakeNode) seen() (int, string) {
 
 func (*fakeNode) Counts() model.EventCounts               { return model.EventCounts{} }
 func (*fakeNode) Traces(time.Time) map[string]model.Trace { return nil }
+func (*fakeNode) LastTrace(string) model.Trace            { return model.Trace{} }
 func (*fakeNode) Stop(context.Context)                    {}
 
 // watch returns once the monitor has had its first evaluation. The clock has then moved on a little.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"sync/atomic"
 	"time"
 
 	"gpu_node_exporter/internal/monitor/faultlog"
@@ -17,20 +18,33 @@ const (
 	cursorInterval = time.Minute
 )
 
-// saver writes the state from a goroutine of its own, so that a slow disk delays no scrape.
+// saver writes the state and the history from a goroutine of its own, so that a slow disk delays no scrape.
 type saver struct {
 	monitor          *Monitor
 	lock             *state.Lock
 	wake, quit, done chan struct{}
 
-	saved   state.State
+	// minutes wait here until the history that has their incidents is saved.
+	minutes       chan unsavedMinute
+	historyFailed atomic.Bool
+
+	// onDisk is what the files hold, and saved the memory that was last saved whole.
+	onDisk  stored
+	saved   *remembered
 	savedAt time.Time
-	// cleared is the last request to forget whose file has been removed.
+	unsaved []unsavedMinute
+	// historyWritten is false until the first write, which also sets space aside.
+	historyWritten bool
+	// cleared is the last forget file that has been removed.
 	cleared state.ForgetRequest
 }
 
-func (m *Monitor) startSaver(lock *state.Lock) *saver {
-	s := &saver{monitor: m, lock: lock, wake: make(chan struct{}, 1), quit: make(chan struct{}), done: make(chan struct{})}
+func (m *Monitor) startSaver(lock *state.Lock, loaded stored) *saver {
+	s := &saver{
+		monitor: m, lock: lock, onDisk: stored{stateErr: loaded.stateErr, history: loaded.history},
+		wake: make(chan struct{}, 1), quit: make(chan struct{}), done: make(chan struct{}), minutes: make(chan unsavedMinute, maxUnsaved),
+	}
+	s.historyFailed.Store(loaded.history.Failure != nil || m.lockedOut.Load())
 	go s.run()
 	return s
 }
@@ -47,13 +61,18 @@ func (s *saver) run() {
 			last = true
 		case <-ticker.C:
 		case <-s.wake:
-			// A part that was just learned is worth a write at once.
-			if time.Since(s.savedAt) < saveInterval && reflect.DeepEqual(s.monitor.remembered.Load().memory.Inventory, s.saved.Inventory) {
+			if time.Since(s.savedAt) < saveInterval && !s.urgent() {
 				continue
 			}
 		}
 		faults.Set("state", s.monitor.config.StateDir, s.save(last))
 	}
+}
+
+// urgent reports whether there is a new part or incident, which is worth a write at once.
+func (s *saver) urgent() bool {
+	memory := s.monitor.remembered.Load().memory
+	return memory.History.LastID != s.onDisk.history.LastID || !reflect.DeepEqual(memory.Inventory, s.onDisk.state.Inventory)
 }
 
 // acquire gives false unless the directory is ours to write.
@@ -69,44 +88,80 @@ func (s *saver) acquire() (bool, error) {
 		return true, nil
 	}
 	// Our own inventory would bring back the parts that the other exporter was told to forget.
-	stored, err := state.Load(m.config.StateDir)
-	if err != nil {
-		return false, err
+	t := takeover{m.readStored(), make(chan struct{})}
+	m.logUnusable(t.stored)
+	select {
+	case m.takeovers <- t:
+		<-t.done
+	case <-m.stopped:
+		return false, nil
 	}
-	if stored.Version != 0 {
-		t := takeover{stored.Inventory, make(chan struct{})}
-		select {
-		case m.takeovers <- t:
-			<-t.done
-		case <-m.stopped:
-			return false, nil
-		}
-	}
-	s.saved = stored
+	s.onDisk, s.saved = t.stored, nil
 	m.lockedOut.Store(false)
 	return true, nil
 }
 
 func (s *saver) save(last bool) error {
 	if ours, err := s.acquire(); !ours {
+		s.historyFailed.Store(true)
 		return err
 	}
-	dir, current := s.monitor.config.StateDir, s.monitor.remembered.Load()
+	// A last minute is queued after its incident is remembered, so the history below has it.
+	for len(s.minutes) > 0 {
+		s.unsaved = append(s.unsaved[max(0, len(s.unsaved)+1-maxUnsaved):], <-s.minutes)
+	}
+	current := s.monitor.remembered.Load()
+	historyErr := s.saveHistory(current)
+	s.historyFailed.Store(historyErr != nil || s.onDisk.history.Failure != nil)
+	if err := errors.Join(historyErr, s.saveState(current, last)); err != nil {
+		return err
+	}
+	// A request goes only once what it changed is on disk.
+	if err := s.removeRequests(current); err != nil {
+		return err
+	}
+	s.saved = current
+	return s.saveMinutes()
+}
+
+func (s *saver) saveHistory(current *remembered) error {
+	history := current.memory.History
+	if current == s.saved || s.onDisk.history.Failure != nil || s.historyWritten && reflect.DeepEqual(history, s.onDisk.history) {
+		return nil
+	}
+	if err := state.SaveHistory(s.monitor.config.StateDir, history); err != nil {
+		return err
+	}
+	s.onDisk.history, s.historyWritten, s.savedAt = history, true, time.Now()
+	return nil
+}
+
+func (s *saver) saveState(current *remembered, last bool) error {
 	now := state.State{Inventory: current.memory.Inventory, Boot: state.Boot{ID: current.bootID, Events: s.monitor.node.Counts(), Health: current.memory.Boot}}
 	if stored := current.memory.StoredInventory; stored != nil {
 		now.Inventory = *stored
 	}
-	before := s.saved
+	before := s.onDisk.state
 	if !last && time.Since(s.savedAt) < cursorInterval {
 		before.Boot.Events.NextRecord = now.Boot.Events.NextRecord
 	}
-	if !reflect.DeepEqual(now, before) {
-		if err := state.Save(dir, now); err != nil {
+	if s.onDisk.stateErr != nil || reflect.DeepEqual(now, before) {
+		return nil
+	}
+	if err := state.Save(s.monitor.config.StateDir, now); err != nil {
+		return err
+	}
+	s.onDisk.state, s.savedAt = now, time.Now()
+	return nil
+}
+
+func (s *saver) removeRequests(current *remembered) error {
+	dir := s.monitor.config.StateDir
+	for name := range current.carriedOut {
+		if err := state.RemoveRequest(dir, name); err != nil {
 			return err
 		}
-		s.saved, s.savedAt = now, time.Now()
 	}
-	// The request goes only once what it changed is on disk.
 	if !current.forgotten.Equal(s.cleared) {
 		if err := state.ClearForget(dir, current.forgotten); err != nil {
 			return err
@@ -114,6 +169,26 @@ func (s *saver) save(last bool) error {
 		s.cleared = current.forgotten
 	}
 	return nil
+}
+
+func (s *saver) saveMinutes() error {
+	for ; len(s.unsaved) > 0 && s.onDisk.history.Failure == nil; s.unsaved = s.unsaved[1:] {
+		if err := state.SaveLastMinute(s.monitor.config.StateDir, s.unsaved[0].id, s.unsaved[0].LastMinute); err != nil {
+			return err
+		}
+	}
+	s.unsaved = nil
+	return nil
+}
+
+// queue drops what finds no room, as when the disk hangs.
+func (s *saver) queue(minutes []unsavedMinute) {
+	for _, minute := range minutes {
+		select {
+		case s.minutes <- minute:
+		default:
+		}
+	}
 }
 
 func (s *saver) wakeUp() {

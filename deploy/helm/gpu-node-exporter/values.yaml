@@ -8,6 +8,11 @@ imagePullSecrets: []
 # Takes the place of the name that is made from the release's.
 fullnameOverride: ""
 
+# The exporter's configuration file, as docs/configuration.md describes it. A change restarts the pods.
+config: {}
+#  checks: {nvlink_down: critical}
+#  expect: {gpus: 8}
+
 # More flags, such as --expect.gpus=8.
 extraArgs: []
 extraEnv: []

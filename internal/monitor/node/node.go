@@ -123,6 +123,9 @@ func (n *Node) Counts() model.EventCounts { return n.ledger.Counts() }
 // Traces returns the PCIe windows that ended after since. It asks no device.
 func (n *Node) Traces(since time.Time) map[string]model.Trace { return n.gpu.Traces(since) }
 
+// LastTrace returns a GPU's last minute of PCIe windows, however long ago that ended.
+func (n *Node) LastTrace(address string) model.Trace { return n.gpu.LastTrace(address) }
+
 // reading is a snapshot in the making.
 type reading struct {
 	*model.Snapshot

@@ -26,7 +26,7 @@ func (r ForgetRequest) Equal(other ForgetRequest) bool {
 
 // ReadForget returns the request that is waiting.
 func ReadForget(dir string) (ForgetRequest, error) {
-	content, written, err := readSmall(filepath.Join(dir, forgetFileName))
+	content, written, err := readFile(filepath.Join(dir, forgetFileName), maxMebibytes)
 	if errors.Is(err, fs.ErrNotExist) {
 		return ForgetRequest{}, nil
 	} else if err != nil {

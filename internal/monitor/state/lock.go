@@ -8,7 +8,7 @@ import (
 )
 
 // ErrLocked is for a directory whose lock another process holds.
-var ErrLocked = errors.New("another process has locked the state directory; until it lets go, this exporter saves no state and leaves the forget file alone")
+var ErrLocked = errors.New("another process has locked the state directory; until it lets go, this exporter writes neither state nor history, and leaves requests to clear or forget alone")
 
 // Lock makes one process the writer of a directory. It is not safe for concurrent use.
 type Lock struct {

@@ -33,7 +33,7 @@ func FuzzStateFile(f *testing.F) {
 			Time: time.Now(), Host: &model.HostReading{}, PCI: &model.PCIReading{}, RDMA: &model.RDMAReading{},
 			Events: &model.EventsReading{EventCounts: events.NewLedger(state.Boot.Events, nil).Counts()},
 		}
-		_, memory := health.Evaluate(snapshot, health.Restore(state.Inventory, state.Boot.Health), health.Options{})
+		_, memory := health.Evaluate(snapshot, health.Restore(state.Inventory, state.Boot.Health, model.History{}), health.Options{})
 		state.Inventory, state.Boot.Health = memory.Inventory, memory.Boot
 		saved, err := json.Marshal(state)
 		if _, again := parse(saved); err != nil || again != nil {

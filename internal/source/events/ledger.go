@@ -22,8 +22,10 @@ const (
 	MaxEntries    = 2000
 	maxAnyEntries = 500
 
-	maxRecent    = 100
+	maxRecent = 100
+	// maxTextBytes is for evidence, and maxLineBytes for the history, where a vendor wants all of an Xid's numbers.
 	maxTextBytes = 200
+	maxLineBytes = 400
 )
 
 var replaying = model.NewProblem(model.Starting, "still reading this boot's log")
@@ -114,12 +116,16 @@ func (l *Ledger) add(event kernlog.Event, o origin, admitted bool) {
 		l.count(event, entry, o.at)
 	}
 	// The second report can still add to the first: only the log has words, such as "Fatal".
-	if entry != nil && event.Serious() && (!second || o.from == fromLog) {
-		entry.Active = &model.ActiveFault{Serial: l.totals.Serial, At: o.at, Action: event.Action(), AtProbe: event.AtProbe, Text: safe(event.Text)}
+	if entry == nil || second && o.from != fromLog {
+		return
+	}
+	entry.Action, entry.Line = event.Action(), safe(event.Text, maxLineBytes)
+	if event.Serious() {
+		entry.Active = &model.ActiveFault{Serial: l.totals.Serial, At: o.at, Action: event.Action(), AtProbe: event.AtProbe, Text: safe(event.Text, maxTextBytes)}
 	}
 }
 
-func safe(message string) string { return text.Printable(text.Shorten(message, maxTextBytes)) }
+func safe(message string, limit int) string { return text.Printable(text.Shorten(message, limit)) }
 
 func (l *Ledger) count(event kernlog.Event, entry *model.LoggedFault, at time.Time) {
 	if event.Kind == kernlog.Xid {

@@ -27,8 +27,10 @@ func (m *meter) add(samples *Samples, now time.Time) {
 	m.source, m.idle = samples.Source, samples.Idle
 	m.spent += max(samples.Spent, 0)
 	for direction := range m.flows {
-		f := &m.flows[direction]
-		f.recent = slices.Delete(f.recent, 0, len(f.recent)-len(f.after(now.Add(-model.TraceSpan))))
+		// A GPU that has died keeps its last minute, for the history.
+		if f := &m.flows[direction]; len(samples.Windows) > 0 {
+			f.recent = slices.Delete(f.recent, 0, len(f.recent)-len(f.after(now.Add(-model.TraceSpan))))
+		}
 	}
 	for _, w := range samples.Windows {
 		if w.Direction <= model.Transmit && w.Length > 0 && w.Slack >= 0 && w.Age >= 0 {

@@ -212,3 +212,13 @@ func (s *Source) Traces(since time.Time) map[string]model.Trace {
 	}
 	return traces
 }
+
+// LastTrace returns a GPU's last minute of windows, however long ago that ended.
+func (s *Source) LastTrace(address string) (trace model.Trace) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for direction, flow := range model.OrZero(s.meters[address]).flows {
+		trace[direction] = slices.Clone(flow.recent)
+	}
+	return trace
+}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"gpu_node_exporter/internal/health"
 	"gpu_node_exporter/internal/model"
@@ -18,8 +19,10 @@ import (
 const (
 	// Version is that of the format. Every earlier one must stay readable.
 	Version = 1
-	// maxMebibytes is a hundred times what an 8-GPU node takes.
+	// maxMebibytes is a hundred times what the readings of an 8-GPU node take.
 	maxMebibytes = 16
+	// maxLastMinutes take up to a third of that.
+	maxLastMinutes = 16
 )
 
 // File is the content of a snapshot.
@@ -32,6 +35,14 @@ type File struct {
 	// Memory is as it was before the readings.
 	Memory   *health.Memory  `json:"memory"`
 	Readings *model.Snapshot `json:"readings"`
+	// LastMinutes is by the id of an incident in the memory's history.
+	LastMinutes map[uint64]model.LastMinute `json:"last_minutes,omitempty"`
+}
+
+// WithLastMinute returns the incidents whose last minutes a snapshot has room for: the latest of GPUs.
+func WithLastMinute(history model.History) []model.Incident {
+	ofGPUs := slices.DeleteFunc(slices.Clone(history.Incidents), func(i model.Incident) bool { return i.Part.Kind != model.KindGPU })
+	return ofGPUs[max(0, len(ofGPUs)-maxLastMinutes):]
 }
 
 // Evaluate runs this release's checks.

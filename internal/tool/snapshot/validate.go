@@ -27,10 +27,10 @@ func (f *File) validate() error {
 		ports += len(model.OrZero(d).Ports)
 	}
 	if max(len(s.PCI.Endpoints), len(s.PCI.PlainNICs), len(s.GPU.Devices), len(s.RDMA.Devices), ports, len(s.Events.Entries),
-		len(f.Memory.Boot.Held), len(f.Memory.Inventory.GPUs), len(f.Memory.Inventory.Ports)) > maxDevices {
+		len(f.Memory.Boot.Held), len(f.Memory.Inventory.GPUs), len(f.Memory.Inventory.Ports), len(f.Memory.Inventory.Parts), len(f.Options.Requests)) > maxDevices {
 		return fmt.Errorf("it lists more than %d devices, ports or faults", maxDevices)
 	}
-	return errors.Join(validatePCI(s.PCI), validateGPUs(s.GPU), validateRDMA(s.RDMA), validateMemory(f.Memory))
+	return errors.Join(validatePCI(s.PCI), validateGPUs(s.GPU), validateRDMA(s.RDMA), validateMemory(f.Memory), f.Memory.History.Validate())
 }
 
 func validatePCI(r *model.PCIReading) error {

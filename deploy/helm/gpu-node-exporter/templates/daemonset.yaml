@@ -3,6 +3,10 @@
 {{- if .Values.gpuOperator.pauseWithClients }}
 {{- $_ := set $nodeSelector "nvidia.com/gpu.deploy.client" "true" }}
 {{- end }}
+{{- $annotations := merge (dict) (.Values.podAnnotations | default dict) }}
+{{- with .Values.config }}
+{{- $_ := set $annotations "checksum/config" (toYaml . | sha256sum) }}
+{{- end }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -16,7 +20,7 @@ spec:
     metadata:
       labels:
         {{- include "gpu-node-exporter.labels" (list . .Values.podLabels) | nindent 8 }}
-      annotations: {{ toJson .Values.podAnnotations }}
+      annotations: {{ toJson $annotations }}
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
@@ -79,6 +83,10 @@ spec:
             - {name: state, mountPath: /state}
             # The directory, since the kubelet makes a new socket each time it starts.
             - {name: pod-resources, mountPath: /pod-resources, readOnly: true}
+            {{- if .Values.config }}
+            # The default place, so that a command run in the pod finds it too.
+            - {name: config, mountPath: /etc/gpu_node_exporter, readOnly: true}
+            {{- end }}
             {{- if .Values.webConfig.secretName }}
             - {name: web, mountPath: /web, readOnly: true}
             {{- end }}
@@ -87,6 +95,9 @@ spec:
         - {name: dev, hostPath: {path: /dev, type: Directory}}
         - {name: state, hostPath: {path: {{ quote .Values.host.stateDir }}, type: DirectoryOrCreate}}
         - {name: pod-resources, hostPath: {path: {{ quote .Values.host.podResourcesDir }}, type: DirectoryOrCreate}}
+        {{- if .Values.config }}
+        - {name: config, configMap: {name: {{ include "gpu-node-exporter.name" . | quote }}}}
+        {{- end }}
         {{- with .Values.webConfig.secretName }}
         - {name: web, secret: {secretName: {{ quote . }}}}
         {{- end }}

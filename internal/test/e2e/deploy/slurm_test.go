@@ -93,9 +93,9 @@ func TestSlurmDrainsAndResumesOnlyItsOwn(t *testing.T) {
 	t.Parallel()
 	const (
 		idle     = "idle none"
-		portDown = "drained gpu_node_exporter: CRITICAL: rdma_port_no_sm mlx5_5/1 (check_fabric)"
-		remap    = "drained gpu_node_exporter: CRITICAL: gpu_row_remap_failed 0000:5d:00.0 (contact_vendor)"
-		xid      = "drained gpu_node_exporter: CRITICAL: xid 0000:5d:00.0 (reset_gpu)"
+		portDown = "drained gpu_node_exporter: CRITICAL: rdma_port_no_sm mlx5_5/1 (check_fabric); NIC mlx5_5, slot 34, serial MT2400X00003"
+		remap    = "drained gpu_node_exporter: CRITICAL: gpu_row_remap_failed 0000:5d:00.0 (contact_vendor); GPU 3, slot 3, serial 1650000000003"
+		xid      = "drained gpu_node_exporter: CRITICAL: xid 0000:5d:00.0 (reset_gpu); GPU 3, slot 3, serial 1650000000003"
 	)
 	node := harness.NewHGX(t)
 	s := startSlurm(t, node)
@@ -117,7 +117,7 @@ func TestSlurmDrainsAndResumesOnlyItsOwn(t *testing.T) {
 	s.expect(idle)
 
 	writeSettings(t, s.dir+"/settings", node, "warning")
-	s.expect("drained gpu_node_exporter: WARNING: rdma_port_slow mlx5_3/1 (check_cable)")
+	s.expect("drained gpu_node_exporter: WARNING: rdma_port_slow mlx5_3/1 (check_cable); NIC mlx5_3, slot 32, serial MT2400X00001")
 
 	s.update("State=DRAIN", "Reason=new fans [ticket 7]")
 	s.expect("drained new fans [ticket 7]")

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/alecthomas/kingpin/v2"
+
+	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/monitor"
+	"gpu_node_exporter/internal/monitor/state"
+	"gpu_node_exporter/internal/sys/text"
+)
+
+const deviceHelp = `A PCI address, port, RDMA device, serial, UUID, "GPU 3" or "slot 4".`
+
+func clearCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {
+	cmd := app.Command(model.Clear, "Say that a part has been repaired: its incidents so far no longer count, and its Xid findings end.")
+	return cmd, requestRunner(cmd, cmd.Arg("device", deviceHelp).Required().Strings(), "Cleared", common)
+}
+
+func forgetCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {
+	cmd := app.Command(model.Forget, "Say that a part has been removed or unplugged on purpose, so that it is no longer missed.")
+	return cmd, requestRunner(cmd, cmd.Arg("device", deviceHelp+" all is every part that is not working.").Required().Strings(), "Forgot", common)
+}
+
+// requestRunner leaves a request in the state directory, which check and history heed at once and serve at its next reading.
+func requestRunner(cmd *kingpin.CmdClause, words *[]string, done string, common *commonFlags) func() error {
+	timeout := timeoutFlag(cmd)
+	return func() (err error) {
+		if common.config.StateDir, err = existingStateDir(common); err != nil {
+			return err
+		}
+		// What breaks from now on is not what the user has mended.
+		request := model.Request{Command: cmd.FullCommand(), At: time.Now()}
+		return evaluateOnce(common, *timeout, func(e *monitor.Evaluation) error {
+			request.BootID = e.Host.BootID
+			if err := resolve(&request, deviceNames(*words), e); err != nil {
+				return usageError{err}
+			}
+			if err := state.WriteRequest(common.config.StateDir, request); err != nil {
+				return err
+			}
+			printOutcome(done, request, e)
+			return nil
+		})
+	}
+}
+
+// deviceNames joins what a shell has split: GPU 3, slot 4, and the words of a finding that were pasted whole.
+func deviceNames(words []string) (names []string) {
+	for i, word := range words {
+		if i > 0 && (slices.Contains([]string{"former", "gpu", "nic", "slot", "serial"}, strings.ToLower(words[i-1])) || strings.HasSuffix(words[i-1], ",")) {
+			names[len(names)-1] += " " + word
+		} else {
+			names = append(names, word)
+		}
+	}
+	return names
+}
+
+func resolve(request *model.Request, names []string, e *monitor.Evaluation) error {
+	for _, name := range names {
+		if request.Command == model.Forget && strings.EqualFold(name, health.ForgetAll) {
+			request.All = true
+			continue
+		}
+		targets, err := health.Resolve(name, e.Targets(), e.Health.History)
+		if err != nil {
+			return err
+		}
+		request.Targets = append(request.Targets, targets...)
+	}
+	return nil
+}
+
+// printOutcome also says what the request does not end.
+func printOutcome(done string, request model.Request, e *monitor.Evaluation) {
+	for _, target := range request.Targets {
+		fmt.Printf("%s %s.\n", done, text.Printable(target.String()))
+	}
+	if request.All {
+		fmt.Printf("%s every part that is not working.\n", done)
+	}
+	options := e.Options
+	options.Requests = append(slices.Clone(options.Requests), request)
+	after, _ := health.Evaluate(e.Snapshot, e.MemoryBefore, options)
+	for _, f := range after.Findings {
+		named := slices.ContainsFunc(request.Targets, func(t model.Target) bool { return t.Has(model.Incident{Device: f.Device, Part: f.Part}) })
+		if f.Severity != model.Advice && (named || request.All) {
+			fmt.Printf("This still holds: %s\n", text.Printable(f.Check+" "+f.Device+": "+f.Evidence))
+		}
+	}
+}

@@ -1,0 +1,100 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/alecthomas/kingpin/v2"
+
+	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/monitor/state"
+	"gpu_node_exporter/internal/tool/history"
+)
+
+// serviceStateDir is where the systemd unit keeps the state.
+const serviceStateDir = "/var/lib/gpu_node_exporter"
+
+func historyCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {
+	cmd := app.Command("history", "List the incidents that serve has recorded. For one part, give all that its vendor asks for. It reads no device.")
+	device := cmd.Arg("device", deviceHelp).Strings()
+	since := cmd.Flag("since", "Leave out what ended before this: a duration such as 7d, a date, or a time such as 2027-03-01T14:00:00Z.").PlaceHolder("TIME").String()
+	from, format := fromFlag(cmd), formatFlag(cmd)
+	return cmd, func() error {
+		source, err := readHistory(common, from)
+		if err != nil {
+			return err
+		}
+		query := history.Query{Device: strings.Join(*device, " ")}
+		if query.Since, err = history.ParseSince(*since, source.Now); err != nil {
+			return usageError{fmt.Errorf("--since: %w", err)}
+		}
+		listing, err := source.List(query)
+		if err != nil {
+			return usageError{err}
+		}
+		return printDocument(*format, listing)
+	}
+}
+
+func readHistory(common *commonFlags, from *snapshotFlag) (*history.Source, error) {
+	if from.given {
+		saved, err := from.read(common)
+		if err != nil {
+			return nil, err
+		}
+		result, memory := health.Evaluate(saved.Readings, *saved.Memory, *saved.Options)
+		if failure := result.History.Failure; failure != nil {
+			return nil, errors.New("when the snapshot was taken, " + failure.Text)
+		}
+		minutes := func([]model.Incident) map[uint64]model.LastMinute { return saved.LastMinutes }
+		return &history.Source{Now: saved.Readings.Time, History: result.History, Inventory: memory.Inventory, LastMinutes: minutes}, nil
+	}
+	dir, err := existingStateDir(common)
+	if err != nil {
+		return nil, err
+	}
+	requests, requestsErr := state.ReadRequests(dir)
+	stored, stateErr := state.Load(dir)
+	incidents, err := state.LoadHistory(dir)
+	if err != nil {
+		return nil, err
+	}
+	warn(requestsErr, stateErr)
+	if stored.Version == 0 && stateErr == nil && incidents.LastID == 0 {
+		warn(fmt.Errorf("serve has saved nothing in %s yet", dir))
+	}
+	minutes := func(of []model.Incident) map[uint64]model.LastMinute { return loadLastMinutes(dir, of) }
+	return &history.Source{Now: time.Now(), History: incidents.After(requests.List()), Inventory: stored.Inventory, LastMinutes: minutes}, nil
+}
+
+// existingStateDir is for the commands that mean nothing without one.
+func existingStateDir(common *commonFlags) (string, error) {
+	dir := cmp.Or(common.config.StateDir, serviceStateDir)
+	if _, err := os.ReadDir(dir); err != nil {
+		return "", usageError{fmt.Errorf("--path.state must name the state directory of serve: %w", err)}
+	}
+	return dir, nil
+}
+
+func loadLastMinutes(dir string, incidents []model.Incident) map[uint64]model.LastMinute {
+	if dir == "" {
+		return nil
+	}
+	minutes, err := state.LoadLastMinutes(dir, incidents)
+	warn(err)
+	return minutes
+}
+
+// warn tells of what costs only a part of a command's result.
+func warn(errs ...error) {
+	for _, err := range errs {
+		if err != nil {
+			printError(err)
+		}
+	}
+}

@@ -1,0 +1,132 @@
+// Package config reads a site's configuration file.
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/sys/jsonfile"
+)
+
+const (
+	// Version is that of the format. Every earlier one must stay readable.
+	Version      = 1
+	maxMebibytes = 1
+)
+
+// file is the format. Its values check themselves, since only then is their line known.
+type file struct {
+	Version version      `yaml:"version"`
+	Checks  checks       `yaml:"checks"`
+	Accept  []acceptance `yaml:"accept"`
+	Expect  expect       `yaml:"expect"`
+	Repeats repeats      `yaml:"repeats"`
+}
+
+type expect struct {
+	GPUs            count       `yaml:"gpus"`
+	DriverVersion   string      `yaml:"driver_version"`
+	VBIOSVersion    string      `yaml:"vbios_version"`
+	NVLinks         count       `yaml:"nvlinks"`
+	PowerLimitWatts quantity    `yaml:"power_limit_watts"`
+	ECC             *bool       `yaml:"ecc"`
+	RDMA            []portGroup `yaml:"rdma"`
+}
+
+type portGroup struct {
+	Devices         pattern  `yaml:"devices"`
+	Ports           count    `yaml:"ports"`
+	Gbps            quantity `yaml:"gbps"`
+	FirmwareVersion string   `yaml:"firmware_version"`
+}
+
+type repeats struct {
+	Count  repeatCount `yaml:"count"`
+	Within window      `yaml:"within"`
+}
+
+// Load returns the options that a file gives. An error names the file and the line.
+func Load(path string) (health.Options, error) {
+	in, err := os.Open(path)
+	if err != nil {
+		return health.Options{}, err
+	}
+	defer func() { _ = in.Close() }()
+	content, err := jsonfile.ReadAtMost(in, maxMebibytes)
+	if err != nil {
+		return health.Options{}, fmt.Errorf("%s %w", path, err)
+	}
+	options, err := Parse(content)
+	if err != nil {
+		return health.Options{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return options, nil
+}
+
+// Parse is Load for a file's content.
+func Parse(content []byte) (health.Options, error) {
+	// A newer format's keys must not be what is complained of.
+	var header struct{ Version version }
+	if err := yaml.Unmarshal(content, &header); err != nil {
+		return health.Options{}, reword(err)
+	}
+	var f file
+	decoder := yaml.NewDecoder(bytes.NewReader(content))
+	decoder.KnownFields(true)
+	if err := decoder.Decode(&f); err != nil && !errors.Is(err, io.EOF) {
+		return health.Options{}, reword(err)
+	}
+	for {
+		var more yaml.Node
+		switch err := decoder.Decode(&more); {
+		case errors.Is(err, io.EOF):
+			return f.options(), nil
+		case err != nil:
+			return health.Options{}, reword(err)
+		case more.Content[0].Tag != "!!null":
+			return health.Options{}, at(&more, "a second document begins, and only one is read")
+		}
+	}
+}
+
+var (
+	unknownKey = regexp.MustCompile(`field (.*?) not found in type [\w.]+`)
+	wrongType  = regexp.MustCompile("cannot unmarshal !!(\\w+)( `.*?`)? into (struct {.*}|[^;\\s]+)")
+)
+
+// reword takes Go's types out of the library's errors.
+func reword(err error) error {
+	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	if typeError, ok := errors.AsType[*yaml.TypeError](err); ok {
+		message = strings.Join(typeError.Errors, "; ")
+	}
+	return errors.New(wrongType.ReplaceAllString(unknownKey.ReplaceAllString(message, `unknown key "$1"`), "the $1$2 is of the wrong type for this place"))
+}
+
+func (f *file) options() health.Options {
+	e := f.Expect
+	options := health.Options{ExpectGPUs: int(e.GPUs), Policy: health.Policy{
+		Checks:  map[string]model.Severity(f.Checks),
+		Expect:  health.Expectations{DriverVersion: e.DriverVersion, VBIOS: e.VBIOSVersion, NVLinks: int(e.NVLinks), PowerLimitWatts: float64(e.PowerLimitWatts), ECC: e.ECC},
+		Repeats: health.Repeats{Count: int(f.Repeats.Count), Within: time.Duration(f.Repeats.Within)},
+	}}
+	for _, a := range f.Accept {
+		options.Accept = append(options.Accept, health.Acceptance(a))
+	}
+	for _, g := range e.RDMA {
+		options.Expect.RDMA = append(options.Expect.RDMA, health.PortGroup{
+			Devices: g.Devices.orAll(), Ports: int(g.Ports), Rate: float64(g.Gbps) * 1e9 / 8, Firmware: g.FirmwareVersion,
+		})
+	}
+	return options
+}

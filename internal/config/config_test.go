@@ -1,0 +1,112 @@
+package config
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/model"
+)
+
+const sample = "../../fixtures/config/version-1.yml"
+
+func TestVersion1OpensWhole(t *testing.T) {
+	got, err := Load(sample)
+	if err != nil {
+		t.Fatal(err)
+	}
+	groups := fmt.Sprint(got.Expect.RDMA)
+	got.Expect.RDMA = nil
+	want := health.Options{ExpectGPUs: 8, Policy: health.Policy{
+		Checks: map[string]model.Severity{"acs_redirect": health.Ignore, "nvlink_down": model.Critical, "xid": model.Warning, "pcie_errors": model.Advice},
+		Accept: []health.Acceptance{
+			{Check: "pcie_link_degraded", Device: "0000:2a:00.0", Reason: "wired x8", Until: time.Date(2027, time.March, 1, 0, 0, 0, 0, time.UTC)}, {Check: "nic_temperature"},
+		},
+		Expect:  health.Expectations{DriverVersion: "580.10", VBIOS: "96.00.99.00.01", NVLinks: 18, PowerLimitWatts: 700, ECC: new(true)},
+		Repeats: health.Repeats{Count: 4, Within: 14 * 24 * time.Hour},
+	}}
+	if !reflect.DeepEqual(got, want) || groups != "[{^(?:mlx5_[0-7])$ 8 5e+10 28.39.1002} {.* 0 1.25e+10 }]" {
+		t.Errorf("got %+v with %s", got, groups)
+	}
+}
+
+func TestAFileAsPeopleSaveItMeansTheSame(t *testing.T) {
+	content, _ := os.ReadFile(sample)
+	want, _ := Parse(content)
+	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(string(content))
+	for _, saved := range []string{strings.ReplaceAll(string(content), "\n", "\r\n"), "\ufeff" + string(content), utf16, "---\n" + string(content) + "---\n"} {
+		if got, err := Parse([]byte(saved)); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%.20q: %+v, %v", saved, got, err)
+		}
+	}
+	for _, empty := range []string{"", "# nothing\n", "checks:\naccept:\nexpect:\nrepeats:\n", "{}"} {
+		if got, err := Parse([]byte(empty)); err != nil || !reflect.DeepEqual(got, health.Options{}) {
+			t.Errorf("%q: %+v, %v", empty, got, err)
+		}
+	}
+}
+
+func TestABadFileNamesItsLineAndTheCause(t *testing.T) {
+	for content, want := range map[string]string{
+		"version: 2\nnew: 1":                         "line 1: version 2 is from a newer release",
+		"version: 1\ncheks: {}":                      `line 2: unknown key "cheks"`,
+		"expect:\n  rdma:\n    - {device: a}":        `line 3: unknown key "device"`,
+		"checks:\n  xid: ignore\n  xids: ignore":     `line 3: "xids" is not a check`,
+		"checks:\n  xid: off":                        `line 2: "off" is not one of critical`,
+		"checks:\n  xid:":                            `line 2: "" is not one of critical`,
+		"checks:\n  xid: advice\n  xid: ignore":      "line 3: mapping key \"xid\" already defined",
+		"checks:\n  - xid":                           "line 2: the seq is of the wrong type",
+		"accept:\n  - {device: a}":                   "line 2: this entry names no check",
+		"accept:\n  - check: xid\n    device:":       "line 3: device is empty",
+		"accept:\n  - check: xid\n    untill: 1":     `line 3: unknown key "untill"`,
+		"accept:\n  - {check: xid, until: 01/03/27}": `line 2: "01/03/27" is not a date`,
+		"expect:\n  gpus: 7.5":                       `line 2: "7.5" is not a whole number`,
+		"expect:\n  gpus: -1":                        "line 2",
+		"expect:\n  power_limit_watts: 700W":         `line 2: "700W" is not a number`,
+		"expect:\n  power_limit_watts: .nan":         "line 2",
+		"expect:\n  ecc: maybe":                      "line 2: the str `maybe` is of the wrong type",
+		"expect:\n  rdma:\n    - devices: 'a)|(b'":   "line 3: error parsing regexp",
+		"expect:\n  rdma:\n    - devices: [a]":       "line 3",
+		"repeats: {count: 0}":                        "line 1",
+		"repeats:\n  within: 30":                     `line 2: "30" is not a duration`,
+		"checks:\n\txid: ignore":                     "line 2",
+		"version: 1\n---\nchecks: {xid: ignore}":     "line 2: a second document",
+		"just words":                                 "line 1: the str `just words` is of the wrong type",
+	} {
+		if _, err := Parse([]byte(content)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "config.") {
+			t.Errorf("%q: %v", content, err)
+		}
+	}
+}
+
+func TestTheShippedFilesLoad(t *testing.T) {
+	paths, _ := filepath.Glob("../../deploy/config/*.yml")
+	for _, path := range paths {
+		if _, err := Load(path); err != nil {
+			t.Error(err)
+		}
+	}
+	if len(paths) != 3 {
+		t.Error(paths)
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	content, _ := os.ReadFile(sample)
+	f.Add(content)
+	f.Fuzz(func(t *testing.T, content []byte) {
+		options, _ := Parse(content)
+		for name := range options.Checks {
+			if health.Lookup(name) == nil {
+				t.Errorf("%q is no check", name)
+			}
+		}
+	})
+}

@@ -1,0 +1,113 @@
+package health
+
+import (
+	"slices"
+
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/model/action"
+	"gpu_node_exporter/internal/model/kernlog"
+)
+
+// againstThePart are the checks that speak against a GPU or a port itself, and not against its driver, its settings or the room.
+var againstThePart = []string{
+	gpuOffBus, gpuMissing, gpuRowRemapFailed, "gpu_memory_failing", gpuECCUncorrectable, "gpu_row_remap_pending", "gpu_inforom_corrupt",
+	nvlinkDownCheck, "nvlink_bit_errors", "c2c_link_down", "pcie_link_degraded", "pcie_errors", rdmaPortDown, "rdma_port_slow", model.LinkLost,
+}
+
+// outlastsReboot are the checks whose finding in a new boot is the old fault still. A reboot wipes any other, so that one has come again.
+var outlastsReboot = []string{
+	gpuMissing, gpuRowRemapFailed, "gpu_memory_failing", "gpu_inforom_corrupt", nvlinkDownCheck, "c2c_link_down", "pcie_link_degraded",
+	rdmaPortDown, "rdma_port_slow", repeatedFault,
+}
+
+func (v *view) blamesPart(f model.Finding) bool {
+	if f.Check == gpuXid {
+		return slices.ContainsFunc(v.activeFaults(kernlog.Xid), func(entry model.LoggedFault) bool {
+			return entry.Address == f.Device && !entry.Active.At.Before(f.Start) && isHardwareXid(entry)
+		})
+	}
+	return slices.Contains(againstThePart, f.Check) && f.Action != action.FixConfig && f.Action != action.FixDriver
+}
+
+// causeOf returns the earlier incident of the same part that explains a new one, or nil.
+func (r *recorder) causeOf(effect model.Incident) *model.Incident {
+	for i, cause := range slices.Backward(r.history.Incidents) {
+		if cause.Device == effect.Device && effect.Device != "" && cause.Part.Is(effect.Part) && r.explains(cause, effect) {
+			return &r.history.Incidents[i]
+		}
+	}
+	return nil
+}
+
+func (r *recorder) explains(cause, effect model.Incident) bool {
+	switch {
+	case cause.Check == repeatedFault || effect.Check == repeatedFault:
+		return false
+	case cause.BootID != effect.BootID && !cause.Open():
+		return r.openUntilNow(cause) && slices.Contains(outlastsReboot, effect.Check)
+	case cause.Healed:
+		// Each loss of a link is one, whereas Xids come in bursts.
+		return near(*cause.End, effect.Start) && effect.Check != model.LinkLost
+	case cause.BootID != effect.BootID && !slices.Contains(outlastsReboot, effect.Check):
+		return false
+	default:
+		// A warning may stand for weeks, and must not swallow all that happens meanwhile.
+		standsInTheWay := cause.Severity == model.Critical && !slices.Contains(outlastsReboot, cause.Check) || cause.Check == effect.Check
+		return r.openUntilNow(cause) && (standsInTheWay || near(cause.Start, effect.Start) || hides(cause.Check, effect.Check))
+	}
+}
+
+func hides(cause, effect string) bool {
+	return slices.ContainsFunc(model.OrZero(Lookup(effect)).HiddenBy, func(c Cause) bool { return slices.Contains(c.Checks, cause) })
+}
+
+// markShared looks whether the newest incident has a cause outside its part.
+func (r *recorder) markShared() {
+	incidents := r.history.Incidents
+	newest := &incidents[len(incidents)-1]
+	var peers []*model.Incident
+	// What came before the part's last incident had ended belongs with that one.
+	var previous model.Incident
+	for i := range slices.Backward(incidents[:len(incidents)-1]) {
+		other := &incidents[i]
+		switch {
+		case other.BootID != newest.BootID || !near(other.Start, newest.Start) || other.Check == repeatedFault || newest.Check == repeatedFault:
+		case other.Device == newest.Device:
+			if previous.ID == 0 && !other.Open() && other.ID != newest.Cause {
+				previous = *other
+			}
+		case isLoss(*other) && !isLoss(*newest) && newest.Part.Kind == model.KindGPU && other.Open():
+			newest.Shared = true // a GPU that goes takes its peers' links with it
+		case isLoss(*newest) && !isLoss(*other) && other.Part.Kind == model.KindGPU:
+			other.Shared = other.Shared || r.openUntilNow(*other)
+		case alike(*other, *newest) && !slices.ContainsFunc(peers, func(p *model.Incident) bool { return p.Device == other.Device }):
+			peers = append(peers, other)
+		}
+	}
+	peers = slices.DeleteFunc(peers, func(p *model.Incident) bool { return previous.ID != 0 && !p.Start.After(*previous.End) })
+	if len(peers) > 0 && 2*(len(peers)+1) > r.countLike(*newest) {
+		for _, incident := range append(peers, newest) {
+			incident.Shared = true
+		}
+	}
+}
+
+func isLoss(i model.Incident) bool {
+	return i.Device != "" && model.OrZero(Lookup(i.Check)).Category == GPULost
+}
+
+func alike(a, b model.Incident) bool {
+	bothPorts := model.PortOf(a.Device) != "" && model.PortOf(b.Device) != ""
+	return a.Part.Kind == b.Part.Kind && a.Part.Model == b.Part.Model && (bothPorts || a.Summary == b.Summary || isLoss(a) && isLoss(b))
+}
+
+// countLike counts the parts, or the ports in use, that are like an incident's.
+func (v *view) countLike(incident model.Incident) (count int) {
+	for _, t := range v.memory.Inventory.Targets() {
+		unused := slices.ContainsFunc(v.memory.Inventory.UnusedPorts, KnownPort{Address: t.Part.Address, Number: t.Port}.same)
+		if t.Part.Kind == incident.Part.Kind && t.Part.Model == incident.Part.Model && (t.Port == "") == (model.PortOf(incident.Device) == "") && !unused {
+			count++
+		}
+	}
+	return count
+}

@@ -1,0 +1,108 @@
+package health
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/model/action"
+	"gpu_node_exporter/internal/model/kernlog"
+	"gpu_node_exporter/internal/model/xid"
+	"gpu_node_exporter/internal/sys/text"
+)
+
+// recordHealed makes incidents of the faults that only a counter's rise shows.
+func (r *recorder) recordHealed() {
+	seen := model.SeenCounts{BootID: r.Host.BootID, Xids: map[string]uint64{}, LinkLosses: map[string]float64{}}
+	if r.history.Seen.BootID == seen.BootID {
+		maps.Copy(seen.Xids, r.history.Seen.Xids)
+		maps.Copy(seen.LinkLosses, r.history.Seen.LinkLosses)
+	}
+	if r.Events != nil && !r.Events.Replaying() {
+		r.recordXids(seen.Xids)
+	}
+	r.recordLinkLosses(seen.LinkLosses)
+	if len(seen.Xids)+len(seen.LinkLosses) > 0 {
+		r.history.Seen = seen
+	}
+}
+
+func (r *recorder) recordXids(seen map[string]uint64) {
+	entries := slices.DeleteFunc(slices.Clone(r.Events.Entries), func(entry model.LoggedFault) bool {
+		class := xid.Lookup(entry.Code).Class
+		return entry.Kind != kernlog.Xid || entry.Address == "" || class == xid.Application || class == xid.Informational
+	})
+	slices.SortStableFunc(entries, func(a, b model.LoggedFault) int { return a.Last.Compare(b.Last) })
+	for _, entry := range entries {
+		key := fmt.Sprint(entry.Address, " ", entry.Code)
+		before := seen[key]
+		if seen[key] = entry.Count; entry.Count > before {
+			r.recordXid(entry, entry.Count-before)
+		}
+	}
+}
+
+// recordXid makes one incident of a burst, and none of an Xid that a finding tells of.
+func (r *recorder) recordXid(entry model.LoggedFault, times uint64) {
+	f := model.Finding{
+		Check: gpuXid, Severity: model.Warning, Device: entry.Address, PCIAddress: entry.Address, Start: cmp.Or(entry.Last, r.Time),
+		Summary: entry.Summary(), Evidence: entry.Name() + ", " + text.Count(times, "time"), Action: cmp.Or(entry.Action, action.Investigate),
+	}
+	f.Part = r.partOf(f)
+	f.Owners = r.holders(f.Part, f.Start)
+	if r.waives(f) {
+		return
+	}
+	incident := r.causeOf(model.Incident{Check: f.Check, Device: f.Device, Part: f.Part, Start: f.Start, BootID: r.Host.BootID, Healed: true})
+	switch {
+	case incident == nil:
+		incident = r.add(f, new(f.Start))
+	case incident.Healed && f.Start.After(*incident.End):
+		incident.End = new(f.Start)
+	case !incident.Healed && f.Start.Before(incident.Start.Add(-sameMoment)): // from the log's past
+		incident = r.add(f, new(f.Start))
+	}
+	incident.Hardware = incident.Hardware || isHardwareXid(entry)
+}
+
+func isHardwareXid(entry model.LoggedFault) bool {
+	return xid.Lookup(entry.Code).Class == xid.Hardware && entry.Action != action.Ignore
+}
+
+// recordLinkLosses takes no count for a rise at first sight: a link comes and goes as its node boots.
+func (r *recorder) recordLinkLosses(seen map[string]float64) {
+	for _, p := range r.ports {
+		count, counted := p.Counters[linkDowned]
+		if !counted {
+			continue
+		}
+		key := cmp.Or(p.known.Address, p.known.Device) + "/" + p.Number
+		before, known := seen[key]
+		if seen[key] = count; !known || count <= before {
+			continue
+		}
+		f := portFinding(p.known, "it lost its link "+text.Count(count-before, "time")+" between two readings")
+		f.Check, f.Severity, f.Action, f.Summary, f.Start = model.LinkLost, model.Warning, action.CheckCable, "RDMA port lost its link", r.Time
+		f.Part = r.partOf(f)
+		f.Owners = r.holders(f.Part, f.Start)
+		if !r.waived(rdmaPortDown, f.Device, f.Part) && !r.portWasOut(f.Device) && !p.SetDown {
+			r.add(f, new(r.Time))
+		}
+	}
+}
+
+// portWasOut reports whether a finding tells of a port's loss of its link, now or at the reading before.
+func (r *recorder) portWasOut(device string) bool {
+	return slices.ContainsFunc(r.history.Incidents, func(i model.Incident) bool {
+		return i.Device == device && model.OrZero(Lookup(i.Check)).Severity == model.Critical && i.Check != repeatedFault && r.openUntilNow(i)
+	})
+}
+
+func (r *recorder) openUntilNow(i model.Incident) bool {
+	return i.Open() || slices.Contains(r.wasOpen, i.ID)
+}
+
+func near(a, b time.Time) bool { return a.Sub(b).Abs() <= sameMoment }

@@ -1,0 +1,110 @@
+package health
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"gpu_node_exporter/internal/model"
+)
+
+// typedAddress is a PCI address as sysfs, lspci, nvidia-smi or an Xid spells it.
+var typedAddress = regexp.MustCompile(`^(?:pci:)?(?:0{0,4}([0-9a-f]{4,8}):)?([0-9a-f]{2}:[0-9a-f]{2})(\.[0-7])?$`)
+
+// canonical takes out what differs between the ways in which people type one name.
+func canonical(name string) string {
+	name = strings.ToLower(strings.Join(strings.Fields(strings.Trim(name, " ,:")), ""))
+	if m := typedAddress.FindStringSubmatch(name); m != nil {
+		return cmp.Or(m[1], "0000") + ":" + m[2] + cmp.Or(m[3], ".0")
+	}
+	return name
+}
+
+// names reports whether a name that a finding or a metric shows is the target's, or that of its card.
+func names(name string, t model.Target) bool {
+	p := t.Part
+	all := slices.Concat([]string{p.Address, p.UUID, p.Serial, "serial" + p.Serial, "slot" + p.Slot, p.Name(), p.String()}, p.RDMANames)
+	if p.Index != nil {
+		all = append(all, fmt.Sprint("gpu", *p.Index))
+	}
+	for _, card := range append([]string{p.Address}, p.RDMANames...) {
+		all = append(all, card+"/"+t.Port)
+	}
+	name = canonical(name)
+	return !slices.Contains([]string{"", "serial", "slot"}, name) && !strings.HasSuffix(name, "/") &&
+		slices.ContainsFunc(all, func(other string) bool { return canonical(other) == name })
+}
+
+// Named returns the targets that a name stands for, each once. A card's name stands for all its ports.
+func Named(name string, candidates []model.Target) (targets []model.Target) {
+	for _, t := range candidates {
+		if card := (model.Target{Part: t.Part}); names(name, card) {
+			t = card
+		}
+		if names(name, t) && !slices.ContainsFunc(targets, func(other model.Target) bool { return other.Port == t.Port && other.Part.Is(t.Part) }) {
+			targets = append(targets, t)
+		}
+	}
+	return targets
+}
+
+// Targets lists the parts and ports that the node has, or misses.
+func (i *Inventory) Targets() (targets []model.Target) {
+	for _, p := range i.Parts {
+		targets = append(targets, model.Target{Part: p})
+	}
+	for _, k := range slices.Concat(i.Ports, i.UnusedPorts) {
+		part := model.Part{Address: k.Address, Kind: model.KindNIC, RDMANames: []string{k.Device}}
+		if at := slices.IndexFunc(i.Parts, func(p model.Part) bool { return k.Address != "" && p.Address == k.Address }); at >= 0 {
+			part = i.Parts[at]
+		}
+		targets = append(targets, model.Target{Part: part, Port: k.Number})
+	}
+	return targets
+}
+
+// PastTargets lists those that a history speaks of, the latest first.
+func PastTargets(history model.History) (targets []model.Target) {
+	for _, incident := range slices.Backward(history.Incidents) {
+		targets = append(targets, targetOf(incident))
+	}
+	return targets
+}
+
+func targetOf(i model.Incident) model.Target {
+	return model.Target{Part: i.Part, Port: model.PortOf(i.Device)}
+}
+
+// Resolve finds the one card that a name stands for: one that the node has or misses, or else one of its history.
+func Resolve(name string, present []model.Target, history model.History) ([]model.Target, error) {
+	targets := Named(name, present)
+	if len(targets) == 0 {
+		targets = Named(name, PastTargets(history))
+		for i := range targets {
+			// Its address may be another card's by now, which must not be taken for it.
+			if targets[i].Part.UUID != "" {
+				targets[i].Part.Address = ""
+			}
+		}
+	}
+	if len(targets) == 0 {
+		return nil, NoSuchPart(name)
+	}
+	var choices []string
+	for _, t := range targets {
+		choices = append(choices, t.Part.Address+" ("+t.String()+")")
+	}
+	if slices.ContainsFunc(targets, func(t model.Target) bool {
+		return model.PCISlot(t.Part.Address) != model.PCISlot(targets[0].Part.Address)
+	}) {
+		return nil, fmt.Errorf("%q is ambiguous; give one of %s", name, strings.Join(choices, ", "))
+	}
+	return targets, nil
+}
+
+// NoSuchPart is the error for a name that matches nothing.
+func NoSuchPart(name string) error {
+	return fmt.Errorf(`no part of this node is named %q; give a PCI address, a port such as mlx5_3/1, an RDMA device, a serial, a UUID, "GPU 3" or "slot 4"`, name)
+}

@@ -1,0 +1,86 @@
+package health
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/model/action"
+)
+
+func judgeRepeats(v *view, r *report) {
+	history := v.memory.History
+	if history.Failure != nil {
+		r.unknown(everyDevice, history.Failure.Reason)
+	}
+	if len(history.Incidents) == 0 {
+		return
+	}
+	for _, t := range v.offenderCandidates() {
+		f := model.Finding{Device: t.Part.Address, PCIAddress: t.Part.Address}
+		if t.Port != "" {
+			f.Device, f.Severity, f.Action = cmp.Or(strings.Join(t.Part.RDMANames, ""), t.Part.Address)+"/"+t.Port, model.Warning, action.CheckCable
+		}
+		series := v.series(history, t)
+		switch g := v.gpuAt(t.Part.Address); {
+		case len(series) == 0:
+		// The slot has had an offender, and what is in it now has not told its name.
+		case t.Part.UUID == "" && series[0].Part.UUID != "" && g != nil && g.passedThrough():
+		case t.Part.UUID == "" && series[0].Part.UUID != "" && g != nil:
+			r.unknown(f.Device, cmp.Or(v.whySilent(g), model.Unreadable))
+		default:
+			f.Evidence = describeSeries(series)
+			r.add(f)
+		}
+	}
+}
+
+// offenderCandidates are the GPUs and the ports. A missing GPU whose address another has taken is none.
+func (v *view) offenderCandidates() []model.Target {
+	return slices.DeleteFunc(v.memory.Inventory.Targets(), func(t model.Target) bool {
+		if t.Part.Kind == model.KindGPU {
+			return v.partOf(model.Finding{PCIAddress: t.Part.Address}).UUID != t.Part.UUID
+		}
+		return t.Port == "" || slices.ContainsFunc(v.memory.Inventory.UnusedPorts, KnownPort{Address: t.Part.Address, Number: t.Port}.same)
+	})
+}
+
+// series returns the first incidents that made a part a repeat offender, or none.
+func (v *view) series(history model.History, t model.Target) []model.Incident {
+	count, within := cmp.Or(v.options.Repeats.Count, defaultRepeatsCount), cmp.Or(v.options.Repeats.Within, defaultRepeatsWithin)
+	var counted []model.Incident
+	for _, i := range history.Incidents {
+		sameCause := func(other model.Incident) bool { return cmp.Or(other.Cause, other.ID) == cmp.Or(i.Cause, i.ID) }
+		if i.Hardware && !i.Shared && i.Cleared.IsZero() && t.Has(i) && !v.excused(i) && !slices.ContainsFunc(counted, sameCause) {
+			counted = append(counted, i)
+		}
+	}
+	slices.SortStableFunc(counted, func(a, b model.Incident) int { return a.Start.Compare(b.Start) })
+	for last := count - 1; last < len(counted); last++ {
+		if series := counted[last+1-count : last+1]; counted[last].Start.Sub(series[0].Start) <= within {
+			return series
+		}
+	}
+	return nil
+}
+
+// excused reports whether an incident is of a kind that the site has since waived, or followed from one that was shared.
+func (v *view) excused(i model.Incident) bool {
+	check := i.Check
+	if check == model.LinkLost {
+		check = rdmaPortDown
+	}
+	return v.waived(check, i.Device, i.Part) || v.options.Checks[check] == model.Advice ||
+		i.Cause != 0 && slices.ContainsFunc(v.memory.History.Incidents, func(cause model.Incident) bool { return cause.ID == i.Cause && cause.Shared })
+}
+
+func describeSeries(series []model.Incident) string {
+	var each []string
+	for _, i := range series {
+		each = append(each, i.Summary+" at "+i.Start.UTC().Format(time.RFC3339))
+	}
+	return fmt.Sprintf("it has had %d incidents of hardware: %s", len(series), strings.Join(each, "; "))
+}

@@ -1,0 +1,129 @@
+package model
+
+import (
+	"fmt"
+	"time"
+
+	"gpu_node_exporter/internal/model/action"
+)
+
+// LinkLost is the check of an incident in which a port lost its link and had it back before the next reading.
+const LinkLost = "rdma_link_lost"
+
+// History is what has broken on a node, across reboots. It is replaced, never changed.
+type History struct {
+	// Incidents are in the order in which they were noticed.
+	Incidents []Incident `json:"incidents"`
+	// LastID is that of the latest incident, which may be gone.
+	LastID uint64 `json:"last_id,omitempty"`
+	// Totals also count the incidents that are gone, for as long as one of their kind is left.
+	Totals []IncidentTotal `json:"totals,omitempty"`
+	Seen   SeenCounts      `json:"seen,omitzero"`
+	// Failure is set when the stored history could not be read, so that this is only a part of it.
+	Failure *Problem `json:"failure,omitempty"`
+}
+
+// maxStoredIncidents is far above what is kept, and bounds the work that a file can cause.
+const maxStoredIncidents = 4096
+
+// Validate holds a history that was read from a file to what one that was recorded guarantees.
+func (h History) Validate() error {
+	if max(len(h.Incidents), len(h.Totals)) > maxStoredIncidents {
+		return fmt.Errorf("it has more than %d incidents", maxStoredIncidents)
+	}
+	var last uint64
+	for at, i := range h.Incidents {
+		if i.ID <= last || i.ID > h.LastID || i.Check == "" || i.Severity.Rank() < 0 || i.Start.IsZero() {
+			return fmt.Errorf("incident %d in its list lacks a valid id, check, severity or start", at+1)
+		}
+		last = i.ID
+	}
+	counted := map[[2]string]bool{}
+	for _, t := range h.Totals {
+		if counted[[2]string{t.Check, t.Device}] {
+			return fmt.Errorf("it has two totals for %s %s", t.Check, t.Device)
+		}
+		counted[[2]string{t.Check, t.Device}] = true
+	}
+	return nil
+}
+
+// Incident is a warning or critical finding, or a fault that healed between two readings.
+type Incident struct {
+	ID    uint64 `json:"id"`
+	Check string `json:"check"`
+	// Severity is the gravest that it has had.
+	Severity Severity  `json:"severity"`
+	Device   string    `json:"device"`
+	Serial   string    `json:"serial" redact:"serial"`
+	Start    time.Time `json:"start"`
+	// End is nil while the finding holds.
+	End *time.Time `json:"end"`
+	// BootID is that of the boot in which it began.
+	BootID   string        `json:"boot_id" redact:"uuid"`
+	Summary  string        `json:"summary"`
+	Evidence string        `json:"evidence" redact:"text"`
+	Action   action.Action `json:"action"`
+	// Jobs held the part when it began. A pod is "NAMESPACE/NAME".
+	Jobs []string `json:"jobs" redact:"job"`
+	// Where tells people how to find the part.
+	Where       string       `json:"where,omitempty" redact:"text"`
+	Part        Part         `json:"part,omitzero"`
+	KernelLines []KernelLine `json:"kernel_lines,omitempty"`
+
+	// Healed is set if no finding showed it.
+	Healed bool `json:"healed,omitempty"`
+	// Hardware is set if it speaks against the part itself.
+	Hardware bool `json:"hardware,omitempty"`
+	// Cause is the id of the incident that this one followed from, if there is one.
+	Cause uint64 `json:"cause,omitempty"`
+	// Shared is set if it hit most like parts at once, or came with another GPU's loss.
+	Shared bool `json:"shared,omitempty"`
+	// Cleared is when its part was declared repaired.
+	Cleared time.Time `json:"cleared,omitzero"`
+}
+
+// Open reports whether the incident has yet to end.
+func (i Incident) Open() bool { return i.End == nil }
+
+// KernelLine is one message of the kernel, made safe to show.
+type KernelLine struct {
+	At   time.Time `json:"at,omitzero"`
+	Text string    `json:"text" redact:"text"`
+}
+
+// IncidentTotal counts the incidents of one check and device.
+type IncidentTotal struct {
+	Check     string    `json:"check"`
+	Device    string    `json:"device"`
+	Count     uint64    `json:"count"`
+	LastStart time.Time `json:"last_start"`
+}
+
+// SeenCounts are the counters whose rises the history has taken in, so that a restart neither repeats nor loses one.
+type SeenCounts struct {
+	BootID string `json:"boot_id,omitempty" redact:"uuid"`
+	// Xids is by "ADDRESS CODE", and LinkLosses by "ADDRESS/PORT".
+	Xids       map[string]uint64  `json:"xids,omitempty"`
+	LinkLosses map[string]float64 `json:"link_losses,omitempty"`
+}
+
+// LastMinute is what a GPU did before an incident.
+type LastMinute struct {
+	// Readings are its latest, oldest first.
+	Readings []GPUReadingAt `json:"readings,omitempty"`
+	// Traffic is the PCIe trace by Direction.String.
+	Traffic map[string]SavedTrace `json:"pcie,omitempty"`
+}
+
+// GPUReadingAt is one reading of one GPU.
+type GPUReadingAt struct {
+	At     time.Time `json:"at"`
+	Values GPUValues `json:"values"`
+}
+
+// SavedTrace is the windows of one direction, oldest first. The two lists are equally long.
+type SavedTrace struct {
+	UnixMillis     []int64   `json:"end_unix_ms"`
+	BytesPerSecond []float32 `json:"bytes_per_second"`
+}

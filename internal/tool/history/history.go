@@ -1,0 +1,91 @@
+// Package history lists a node's incidents for people and for scripts.
+package history
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	prometheus "github.com/prometheus/common/model"
+
+	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/model"
+)
+
+// Source is a state directory or a snapshot.
+type Source struct {
+	Now       time.Time
+	History   model.History
+	Inventory health.Inventory
+	// LastMinutes returns by id those that some incidents have.
+	LastMinutes func([]model.Incident) map[uint64]model.LastMinute
+}
+
+// Query chooses incidents. A zero field is no condition.
+type Query struct {
+	Device string
+	Since  time.Time
+}
+
+// Listing is the JSON of history. Chassis, Parts and each LastMinute are only for a device.
+type Listing struct {
+	Version   int           `json:"version"`
+	Chassis   model.Chassis `json:"chassis,omitzero"`
+	Parts     []model.Part  `json:"parts,omitempty"`
+	Incidents []Incident    `json:"incidents"`
+
+	since   time.Time
+	targets []model.Target
+	present []model.Part
+}
+
+// Incident is one with all that was kept of it.
+type Incident struct {
+	model.Incident
+	LastMinute *model.LastMinute `json:"last_minute,omitempty"`
+}
+
+// List has the oldest first. A name stands for each card that has had it.
+func (s *Source) List(q Query) (*Listing, error) {
+	l := &Listing{Version: 1, Incidents: []Incident{}, since: q.Since, present: s.Inventory.Parts}
+	incidents := slices.DeleteFunc(slices.Clone(s.History.Incidents), func(i model.Incident) bool { return !i.Open() && i.End.Before(q.Since) })
+	var minutes map[uint64]model.LastMinute
+	if q.Device != "" {
+		if l.targets = health.Named(q.Device, slices.Concat(s.Inventory.Targets(), health.PastTargets(s.History))); len(l.targets) == 0 {
+			return nil, health.NoSuchPart(q.Device)
+		}
+		l.Chassis = s.Inventory.Chassis
+		for _, t := range l.targets {
+			l.Parts = append(l.Parts, t.Part)
+		}
+		incidents = slices.DeleteFunc(incidents, func(i model.Incident) bool {
+			return !slices.ContainsFunc(l.targets, func(t model.Target) bool { return t.Has(i) })
+		})
+		minutes = s.LastMinutes(incidents)
+	}
+	slices.SortStableFunc(incidents, func(a, b model.Incident) int { return a.Start.Compare(b.Start) })
+	for _, i := range incidents {
+		listed := Incident{Incident: i}
+		if minute, kept := minutes[i.ID]; kept {
+			listed.LastMinute = &minute
+		}
+		l.Incidents = append(l.Incidents, listed)
+	}
+	return l, nil
+}
+
+// ParseSince takes a duration before now, or a time, which is in UTC like the listing's unless it says otherwise. "" gives zero.
+func ParseSince(value string, now time.Time) (time.Time, error) {
+	if value == "" {
+		return time.Time{}, nil
+	}
+	if ago, err := prometheus.ParseDuration(value); err == nil {
+		return now.Add(-time.Duration(ago)), nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", time.DateOnly} {
+		if at, err := time.Parse(layout, value); err == nil {
+			return at, nil
+		}
+	}
+	return time.Time{}, fmt.Errorf("%q is neither a duration such as 7d nor a time such as 2027-03-01 or 2027-03-01T14:00:00Z", value)
+}

@@ -1,0 +1,164 @@
+package history
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/sys/text"
+)
+
+const unknown = "unknown"
+
+// WriteText writes a table, or for a device a report on each card.
+func (l *Listing) WriteText(w io.Writer) error {
+	out := bufio.NewWriter(w)
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	if len(l.targets) == 0 {
+		l.writeTable(table)
+	}
+	for i, t := range l.targets {
+		if i > 0 {
+			row(table)
+		}
+		l.writeReport(table, t)
+	}
+	_ = table.Flush() // out remembers any error
+	return out.Flush()
+}
+
+// row keeps what a file or a device said from being more than a cell.
+func row(w io.Writer, cells ...string) {
+	for i, cell := range cells {
+		cells[i] = text.Printable(cell)
+	}
+	fmt.Fprintln(w, strings.Join(cells, "\t"))
+}
+
+func stamp(t time.Time) string { return t.UTC().Format(time.DateTime) }
+
+func (l *Listing) heading(count int) string {
+	words := text.Count(count, "incident")
+	if count == 0 {
+		words = "No incidents"
+	}
+	if !l.since.IsZero() {
+		words += " since " + stamp(l.since) + " UTC"
+	}
+	return words
+}
+
+func (l *Listing) writeTable(w io.Writer) {
+	row(w, l.heading(len(l.Incidents)))
+	if len(l.Incidents) == 0 {
+		return
+	}
+	row(w)
+	row(w, "ID", "START (UTC)", "LASTED", "SEVERITY", "CHECK", "DEVICE", "JOBS", "WHAT HAPPENED")
+	for _, i := range l.Incidents {
+		what := i.Evidence
+		if i.Where != "" {
+			what = i.Where + ": " + what
+		}
+		if note := standing(i.Incident); note != "" {
+			what += " (" + note + ")"
+		}
+		row(w, fmt.Sprint(i.ID), stamp(i.Start), lasted(i.Incident), string(i.Severity), i.Check, cmp.Or(i.Device, "node"), cmp.Or(strings.Join(i.Jobs, ","), "-"), what)
+	}
+}
+
+func lasted(i model.Incident) string {
+	switch {
+	case i.Open():
+		return "open"
+	case i.Healed && i.End.Equal(i.Start):
+		return "healed"
+	default:
+		return max(0, i.End.Sub(i.Start)).Round(time.Second).String()
+	}
+}
+
+// standing says why an incident of hardware does not count against its part by itself.
+func standing(i model.Incident) string {
+	switch {
+	case !i.Cleared.IsZero():
+		return "cleared " + stamp(i.Cleared)
+	case i.Shared:
+		return "shared with other parts"
+	case i.Cause != 0:
+		return fmt.Sprint("follows from incident ", i.Cause)
+	default:
+		return ""
+	}
+}
+
+func (l *Listing) writeReport(w io.Writer, t model.Target) {
+	p := t.Part
+	title := t.String()
+	if p.Kind != "" && len(l.present) > 0 && !slices.ContainsFunc(l.present, p.Is) {
+		title += " (no longer in this node)"
+	}
+	row(w, title)
+	row(w)
+	for _, field := range [][2]string{
+		{"Model", p.Model}, {"Serial", p.Serial}, {"Part number", p.PartNumber}, {map[bool]string{false: "UUID", true: "GUID"}[p.Kind == model.KindNIC], p.UUID},
+		{"Slot", p.Slot}, {"PCI address", p.Address}, {"Chassis", l.Chassis.Model}, {"Chassis serial", l.Chassis.Serial}, {"Firmware", firmware(p)}, {"Driver", p.Driver},
+	} {
+		row(w, field[0], cmp.Or(field[1], unknown))
+	}
+	if p.Kind == model.KindGPU {
+		row(w, "Lifetime errors", cmp.Or(counts(p.LifetimeErrors), unknown))
+	}
+	incidents := slices.DeleteFunc(slices.Clone(l.Incidents), func(i Incident) bool { return !t.Has(i.Incident) })
+	row(w)
+	row(w, l.heading(len(incidents)))
+	for _, i := range incidents {
+		row(w)
+		writeIncident(w, i)
+	}
+}
+
+func firmware(p model.Part) string {
+	if p.Kind != model.KindGPU {
+		return p.Firmware
+	}
+	return "VBIOS " + cmp.Or(p.Firmware, unknown) + ", InfoROM " + cmp.Or(p.InfoROM, unknown)
+}
+
+func counts(byName map[string]float64) string {
+	var each []string
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		each = append(each, fmt.Sprintf("%s %.0f", name, byName[name]))
+	}
+	return strings.Join(each, ", ")
+}
+
+func writeIncident(w io.Writer, i Incident) {
+	row(w, fmt.Sprintf("Incident %d: %s (%s, %s)", i.ID, i.Summary, i.Check, i.Severity))
+	end := "still open"
+	if !i.Open() {
+		end = stamp(*i.End) + " UTC"
+	}
+	fields := [][2]string{
+		{"Start", stamp(i.Start) + " UTC"}, {"End", end}, {"Boot", i.BootID}, {"Device", i.Device}, {"Slot", i.Part.Slot},
+		{"Jobs", strings.Join(i.Jobs, ", ")}, {"Evidence", i.Evidence}, {"Note", standing(i.Incident)},
+	}
+	for _, line := range i.KernelLines {
+		if !line.At.IsZero() {
+			line.Text = stamp(line.At) + " " + line.Text
+		}
+		fields = append(fields, [2]string{"Kernel", line.Text})
+	}
+	for _, field := range append(fields, lastMinute(model.OrZero(i.LastMinute))...) {
+		if field[1] != "" {
+			row(w, "  "+field[0], field[1])
+		}
+	}
+}
