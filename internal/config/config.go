@@ -16,6 +16,7 @@ import (
 	"gpu_node_exporter/internal/health"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/sys/jsonfile"
+	"gpu_node_exporter/internal/sys/textfile"
 )
 
 const (
@@ -75,6 +76,11 @@ func Load(path string) (health.Options, error) {
 
 // Parse is Load for a file's content.
 func Parse(content []byte) (health.Options, error) {
+	content, err := io.ReadAll(textfile.Decode(bytes.NewReader(content)))
+	if err != nil {
+		return health.Options{}, err
+	}
+	content = textfile.StripFormatting(content)
 	// A newer format's keys must not be what is complained of.
 	var header struct{ Version version }
 	if err := yaml.Unmarshal(content, &header); err != nil {
@@ -101,12 +107,14 @@ func Parse(content []byte) (health.Options, error) {
 
 var (
 	unknownKey = regexp.MustCompile(`field (.*?) not found in type [\w.]+`)
-	wrongType  = regexp.MustCompile("cannot unmarshal !!(\\w+)( `.*?`)? into (struct {.*}|[^;\\s]+)")
+	// syntaxError is one without a line, which the library leaves out if it is the first.
+	syntaxError = regexp.MustCompile(`^(found|did not|could not|mapping|block) `)
+	wrongType   = regexp.MustCompile("cannot unmarshal !!(\\w+)( `.*?`)? into (struct {.*}|[^;\\s]+)")
 )
 
 // reword takes Go's types out of the library's errors.
 func reword(err error) error {
-	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	message := syntaxError.ReplaceAllString(strings.TrimPrefix(err.Error(), "yaml: "), "line 1: $0")
 	if typeError, ok := errors.AsType[*yaml.TypeError](err); ok {
 		message = strings.Join(typeError.Errors, "; ")
 	}

@@ -41,7 +41,7 @@ func TestAFileAsPeopleSaveItMeansTheSame(t *testing.T) {
 	content, _ := os.ReadFile(sample)
 	want, _ := Parse(content)
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(string(content))
-	for _, saved := range []string{strings.ReplaceAll(string(content), "\n", "\r\n"), "\ufeff" + string(content), utf16, "---\n" + string(content) + "---\n"} {
+	for _, saved := range []string{strings.ReplaceAll(string(content), "\n", "\r\n"), "\ufeff" + string(content), utf16, strings.ReplaceAll(string(content), " ", "\u00a0"), "---\n" + string(content) + "---\n"} {
 		if got, err := Parse([]byte(saved)); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%.20q: %+v, %v", saved, got, err)
 		}
@@ -78,6 +78,7 @@ func TestABadFileNamesItsLineAndTheCause(t *testing.T) {
 		"repeats:\n  within: 30":                     `line 2: "30" is not a duration`,
 		"checks:\n\txid: ignore":                     "line 2",
 		"version: 1\n---\nchecks: {xid: ignore}":     "line 2: a second document",
+		"```yaml\nversion: 1":                        "line 1: found character",
 		"just words":                                 "line 1: the str `just words` is of the wrong type",
 	} {
 		if _, err := Parse([]byte(content)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "config.") {

@@ -136,7 +136,7 @@ type checks map[string]model.Severity
 func (c *checks) UnmarshalYAML(node *yaml.Node) error {
 	*c = checks{}
 	return mapping(node, func(key, value *yaml.Node) error {
-		severity := model.Severity(value.Value)
+		severity := model.Severity(strings.ToLower(value.Value))
 		if severity.Rank() < 0 && severity != health.Ignore {
 			return invalid(value, "one of critical, warning, advice and ignore")
 		}

@@ -138,7 +138,9 @@ func matchGPUs(gpus []*gpuView, inventory []KnownGPU) (here, gone []KnownGPU, un
 	for _, g := range unmatched {
 		known, ok := take(func(k KnownGPU) bool { return k.Address == g.address })
 		if !ok && g.uuid() != "" { // a new card makes up for one whose slot a moved card has taken
-			take(func(k KnownGPU) bool { return slices.ContainsFunc(here, func(moved KnownGPU) bool { return moved.Address == k.Address }) })
+			take(func(k KnownGPU) bool {
+				return slices.ContainsFunc(here, func(moved KnownGPU) bool { return moved.Address == k.Address })
+			})
 		}
 		switch {
 		case ok && g.uuid() == "":

@@ -76,15 +76,15 @@ var (
 )
 
 var repeatScenarios = map[string]scenario{
-	"three boots running, and long after": thrice(is(offender).after(500*day).rebooted(), is(offender)),
-	"dead at first sight in each boot":    {healthy, fallsOff, fallsOff.rebooted(), is(offBus+", "+offender, dead, lost).rebooted()},
-	"the third comes too late":            twice(fallsOff.after(31*day), healthy.rebooted()),
-	"cleared, it starts from none":        thrice(is("", asks(model.Clear, gpu1)), healthy.restarted(), fallsOff, healthy.rebooted()),
-	"another's clearing":                  thrice(is(offender, asks(model.Clear, model.Target{Part: model.Part{Address: "g2.0", UUID: "GPU-2"}}))),
-	"another card in the slot":            thrice(is("", func(n *node) { n.gpu(1).UUID = "GPU-new" }).rebooted()),
-	"the card in another slot":            thrice(is("repeated_fault g2.0", func(n *node) { n.gpu(1).UUID, n.gpu(2).UUID = "GPU-2", "GPU-1" }).rebooted()),
+	"three boots running, and long after":                    thrice(is(offender).after(500*day).rebooted(), is(offender)),
+	"dead at first sight in each boot":                       {healthy, fallsOff, fallsOff.rebooted(), is(offBus+", "+offender, dead, lost).rebooted()},
+	"the third comes too late":                               twice(fallsOff.after(31*day), healthy.rebooted()),
+	"cleared, it starts from none":                           thrice(is("", asks(model.Clear, gpu1)), healthy.restarted(), fallsOff, healthy.rebooted()),
+	"another's clearing":                                     thrice(is(offender, asks(model.Clear, model.Target{Part: model.Part{Address: "g2.0", UUID: "GPU-2"}}))),
+	"another card in the slot":                               thrice(is("", func(n *node) { n.gpu(1).UUID = "GPU-new" }).rebooted()),
+	"the card in another slot":                               thrice(is("repeated_fault g2.0", func(n *node) { n.gpu(1).UUID, n.gpu(2).UUID = "GPU-2", "GPU-1" }).rebooted()),
 	"the card in place of another, and a new one in its own": thrice(is("repeated_fault g2.0", func(n *node) { n.gpu(1).UUID, n.gpu(2).UUID = "GPU-new", "GPU-1" }).rebooted()),
-	"an offender while NVML is released":  thrice(is(offender+", many?released", detached(model.NVMLReleased)).rebooted()),
+	"an offender while NVML is released":                     thrice(is(offender+", many?released", detached(model.NVMLReleased)).rebooted()),
 	"one loss, and missing ever since": {
 		healthy, fallsOff, is("many?starting", unplugged("g1.0"), func(n *node) { n.RDMA, n.GPU = nil, &model.GPUReading{State: model.NVMLStarting, SilentSince: n.Time} }).rebooted(),
 		is("gpu_missing g1.0", unplugged("g1.0")), is("gpu_missing g1.0", unplugged("g1.0")).rebooted(), is("gpu_missing g1.0", unplugged("g1.0")).rebooted(),

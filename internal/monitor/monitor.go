@@ -3,6 +3,7 @@ package monitor
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -19,6 +20,8 @@ const (
 	idleInterval = 15 * time.Second
 	// idleSlack lets a scrape that comes every 15 s, and so now and then a little late, be the only reading.
 	idleSlack = 500 * time.Millisecond
+	// promptInterval bounds the readings that a storm of faults in the kernel log can cause.
+	promptInterval = 5 * time.Second
 	// retryInterval is also the time over which a first evaluation and a second show a counter growing.
 	retryInterval = 250 * time.Millisecond
 	// lastEvaluation is the time kept for one that takes silence for an answer.
@@ -61,7 +64,9 @@ type Monitor struct {
 	takeovers  chan takeover
 	remembered atomic.Pointer[remembered]
 	latest     atomic.Pointer[Evaluation]
-	stopped    chan struct{}
+	// prompts ask for an evaluation ahead of its time.
+	prompts chan struct{}
+	stopped chan struct{}
 }
 
 // Evaluation also holds the rest of what the checks went by, so that it can be made again.
@@ -112,7 +117,7 @@ func Start(ctx context.Context, config Config, logger log.Logger) *Monitor {
 }
 
 func start(ctx context.Context, config Config, logger log.Logger, startNode func(func(string) model.EventCounts) sources) *Monitor {
-	m := &Monitor{config: config, logger: logger, requests: make(chan request), takeovers: make(chan takeover), stopped: make(chan struct{})}
+	m := &Monitor{config: config, logger: logger, requests: make(chan request), takeovers: make(chan takeover), prompts: make(chan struct{}, 1), stopped: make(chan struct{})}
 	lock := state.NewLock(config.StateDir)
 	m.Reconfigure(config.Health, config.Configured)
 	stored := m.loadStored(ctx, lock)
@@ -222,6 +227,7 @@ func (m *Monitor) awaitStable(ctx context.Context, timeout, unresponsiveAfter ti
 // evaluateWhenIdle learns the node as it starts, and then stands in for the scrapes that do not come.
 func (m *Monitor) evaluateWhenIdle(ctx context.Context) {
 	m.awaitStable(ctx, m.config.Health.UnresponsiveAfter, m.config.Health.UnresponsiveAfter)
+	var prompted time.Time
 	for ctx.Err() == nil {
 		var idle time.Duration
 		if latest := m.Latest(); latest != nil {
@@ -233,8 +239,24 @@ func (m *Monitor) evaluateWhenIdle(ctx context.Context) {
 		}
 		select {
 		case <-time.After(idleInterval + idleSlack - idle):
+		case <-m.prompts:
+			if time.Since(prompted) >= promptInterval {
+				prompted = time.Now()
+				m.Evaluate(ctx, model.HealthSources)
+			}
 		case <-m.stopped:
 			return
+		}
+	}
+}
+
+// noteFaults has the node checked if the kernel has told of a fault since the last time: it may not live until the next.
+func (m *Monitor) noteFaults(counts model.EventCounts) {
+	latest := m.Latest()
+	if latest != nil && latest.Events != nil && slices.ContainsFunc(counts.Entries, func(f model.LoggedFault) bool { return f.Active != nil && f.Active.Serial > latest.Events.Serial }) {
+		select {
+		case m.prompts <- struct{}{}:
+		default:
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"gpu_node_exporter/internal/health"
 	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/model/kernlog"
 	"gpu_node_exporter/internal/monitor/node"
 	"gpu_node_exporter/internal/monitor/state"
 )
@@ -25,6 +26,7 @@ type fakeNode struct {
 	portState string
 	nvmlTakes time.Duration
 	reads     int
+	events    model.EventCounts
 	log       bytes.Buffer
 }
 
@@ -41,7 +43,7 @@ func (f *fakeNode) Read(_ context.Context, wanted model.Sources) *model.Snapshot
 	f.mu.Unlock()
 	all := &model.Snapshot{
 		Host: &model.HostReading{Boot: model.Boot{BootID: "boot"}}, PCI: &model.PCIReading{}, GPU: &model.GPUReading{State: model.NVMLNoDriver},
-		RDMA: &model.RDMAReading{Devices: []*model.RDMADevice{{Name: "rxe0", NodeGUID: "1", Ports: []model.Port{port}}}}, Events: &model.EventsReading{},
+		RDMA: &model.RDMAReading{Devices: []*model.RDMADevice{{Name: "rxe0", NodeGUID: "1", Ports: []model.Port{port}}}}, Events: &model.EventsReading{EventCounts: f.Counts()},
 	}
 	s := &model.Snapshot{Time: time.Now(), Durations: map[model.Source]time.Duration{}}
 	for _, source := range wanted {
@@ -68,7 +70,12 @@ func (f *fakeNode) seen() (int, string) {
 	return f.reads, f.log.String()
 }
 
-func (*fakeNode) Counts() model.EventCounts               { return model.EventCounts{} }
+func (f *fakeNode) Counts() model.EventCounts {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.events
+}
+
 func (*fakeNode) Traces(time.Time) map[string]model.Trace { return nil }
 func (*fakeNode) LastTrace(string) model.Trace            { return model.Trace{} }
 func (*fakeNode) Stop(context.Context)                    {}
@@ -192,6 +199,28 @@ func TestARequestToForgetGoesOnlyOnceItIsSavedAndActsOnce(t *testing.T) {
 		time.Sleep(2 * saveInterval)
 		if _, err := os.Stat(request); err == nil {
 			t.Error("the request is still there")
+		}
+	})
+}
+
+func TestAFaultInTheKernelLogIsInTheHistoryBeforeTheNextScrape(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		_, f, _ := watch(t, dir, model.PortActive)
+		before, _ := f.seen()
+		for serial := range uint64(8) {
+			fault := model.LoggedFault{Key: kernlog.Key{Kind: kernlog.SXid, Address: "0000:05:00.0", Code: 20034}, Active: &model.ActiveFault{Serial: serial + 1}}
+			f.mu.Lock()
+			f.events = model.EventCounts{EventTotals: model.EventTotals{Serial: serial + 1}, Entries: []model.LoggedFault{fault}}
+			f.mu.Unlock()
+			time.Sleep(saveInterval)
+			synctest.Wait()
+			if history, err := state.LoadHistory(dir); len(history.Incidents) != 1 {
+				t.Fatalf("%+v, %v", history, err)
+			}
+		}
+		if reads, _ := f.seen(); reads != before+2 {
+			t.Errorf("a storm of 8 s made %d reads", reads-before)
 		}
 	})
 }

@@ -138,6 +138,7 @@ func (s *saver) saveHistory(current *remembered) error {
 
 func (s *saver) saveState(current *remembered, last bool) error {
 	now := state.State{Inventory: current.memory.Inventory, Boot: state.Boot{ID: current.bootID, Events: s.monitor.node.Counts(), Health: current.memory.Boot}}
+	s.monitor.noteFaults(now.Boot.Events)
 	if stored := current.memory.StoredInventory; stored != nil {
 		now.Inventory = *stored
 	}
