@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -60,6 +61,22 @@ func TestReportGivesTheSameFiguresForEachToolsFile(t *testing.T) {
 		if got := run.GPUs[0].Metrics["power_watts"]; got != want || int(run.Duration) != 8 || run.GPUs[0].Lags != nil || run.GPUs[1].Lags == nil {
 			t.Errorf("%s: got %+v in %g s, and %v", run.File, got, run.Duration, run.GPUs[1].Lags)
 		}
+	}
+}
+
+func TestReportReadsNvidiaSMIDmon(t *testing.T) {
+	t.Parallel()
+	run := reportOf(t, "", "nvidia-smi-dmon.txt").Runs[0]
+	if run.Format != "nvidia-smi-dmon" || run.Start != "2026-03-17T14:05:10" || len(run.GPUs) != 2 || run.Notes != nil {
+		t.Fatalf("got %+v", run)
+	}
+	capped, hot := run.GPUs[0], run.GPUs[1]
+	got := []float64{
+		run.Duration, capped.Metrics["power_watts"].Mean, capped.Metrics["pcie_rx_bytes_per_second"].Mean, capped.Metrics["memory_used_bytes"].Max,
+		capped.ThrottledBy["sw_power_cap"], hot.Metrics["sm_clock_hertz"].Mean, hot.Metrics["utilization_ratio"].Mean, hot.ThrottledBy["thermal"],
+	}
+	if want := []float64{4, 450, 1.5e9, 60 << 30, 1.5, 1360e6, 0.66, 4}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }
 

@@ -61,8 +61,9 @@ const (
 	RDMATx
 	FaultCode
 	FaultCount
-	// ThrottledHardware has no column: only other tools' logs tell of it.
+	// These have no column: only other tools' logs tell of them.
 	ThrottledHardware
+	GraphicsActive
 
 	Measures = iota
 	// Columns is how many measures are written.
@@ -107,6 +108,7 @@ var names = [Measures]string{
 	FaultCode:                "fault_code",
 	FaultCount:               "fault_count",
 	ThrottledHardware:        "throttled_hw_slowdown_seconds",
+	GraphicsActive:           "graphics_active_ratio",
 }
 
 func (m Measure) String() string { return names[m] }

@@ -18,9 +18,11 @@ const (
 	Fault Kind = "fault"
 	// Source rows give the state of NVML or KernelLog, at the start and when it changes.
 	Source Kind = "source"
+	// MIG rows, of an instance, are only in other tools' logs.
+	MIG Kind = "mig"
 )
 
-// Kinds lists every Kind.
+// Kinds lists those of a recording.
 var Kinds = []Kind{GPU, RDMA, Fault, Source}
 
 // The devices of Source rows.
@@ -54,6 +56,8 @@ type Row struct {
 	// GPU is NVML's index.
 	GPU, UUID, Model string
 	Status, Fault    string
+	// Polled marks a row of another tool's log, whose rates are of one interval rather than of the time since the last value.
+	Polled bool
 	Values
 }
 

@@ -108,7 +108,7 @@ func worst(of func(*GPU) *float64) func(*Run) *float64 {
 // across is the mean of the devices' means, or the highest of their peaks.
 func (m metric) across(r *Run) *float64 {
 	var values []float64
-	for _, d := range r.devices() {
+	for _, d := range r.combinable(m) {
 		if s, known := d.summary(m.measure); known && m.kind == peak {
 			values = append(values, s.Max)
 		} else if known {
@@ -136,7 +136,7 @@ func (m metric) combine(values []float64) float64 {
 type namedDevice struct {
 	*Device
 	name string
-	// place is among the GPUs, or among the ports.
+	// place is among the GPUs and their instances, or among the ports.
 	place int
 }
 
@@ -144,8 +144,20 @@ func (r *Run) devices() (all []namedDevice) {
 	for i, g := range r.GPUs {
 		all = append(all, namedDevice{&g.Device, g.name(), i})
 	}
+	for i, p := range r.Instances {
+		all = append(all, namedDevice{&p.Device, p.Name, len(r.GPUs) + i})
+	}
 	for i, p := range r.Ports {
 		all = append(all, namedDevice{&p.Device, p.Name, i})
+	}
+	return all
+}
+
+// combinable leaves out the MIG instances where a GPU has the metric, which would count them twice.
+func (r *Run) combinable(m metric) []namedDevice {
+	all := r.devices()
+	if slices.ContainsFunc(r.GPUs, func(g *GPU) bool { _, known := g.summary(m.measure); return known }) {
+		return slices.Delete(all, len(r.GPUs), len(r.GPUs)+len(r.Instances))
 	}
 	return all
 }

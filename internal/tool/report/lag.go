@@ -12,7 +12,7 @@ import (
 const idleBelow = 0.05
 
 // activityMeasures tell whether a GPU is idle. The first that is known decides.
-var activityMeasures = []recording.Measure{recording.Utilization, recording.SMActive}
+var activityMeasures = []recording.Measure{recording.Utilization, recording.GraphicsActive, recording.SMActive}
 
 // Lag is a mean that is well under that of the GPU's peers.
 type Lag struct {
@@ -32,6 +32,7 @@ var lagRules = []struct {
 }{
 	{recording.SMClock, 0.05, 0},
 	{recording.Utilization, 0.10, 0.05},
+	{recording.GraphicsActive, 0.10, 0.05},
 	{recording.SMActive, 0.10, 0.05},
 	{recording.TensorActive, 0.10, 0.05},
 	{recording.Power, 0.20, 30},

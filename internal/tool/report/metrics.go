@@ -53,6 +53,7 @@ var metrics = []metric{
 	{recording.Utilization, "Utilisation", percent, level, true},
 	{recording.MemoryUtilization, "Memory utilisation", percent, level, false},
 	{recording.MemoryUsed, "Memory used", gibibytes, level, true},
+	{recording.GraphicsActive, "Graphics engine activity", percent, level, true},
 	{recording.SMActive, "SM activity", percent, level, true},
 	{recording.SMOccupancy, "SM occupancy", percent, level, false},
 	{recording.TensorActive, "Tensor activity", percent, level, true},

@@ -59,8 +59,8 @@ func (m metric) points(c *curve, origin float64) (points []point) {
 	return points
 }
 
-func (r *Run) series(m metric) (all []series) {
-	for _, d := range r.devices() {
+func (m metric) series(devices []namedDevice) (all []series) {
+	for _, d := range devices {
 		if c := d.curves[m.measure]; c != nil {
 			all = append(all, series{d.name, d.place, m.points(c, d.origin)})
 		}
@@ -69,7 +69,7 @@ func (r *Run) series(m metric) (all []series) {
 }
 
 // plot returns nil if no device has the metric.
-func (r *Run) plot(m metric) *Plot { return newPlot(m, r.series(m), r.Duration, r.Faults) }
+func (r *Run) plot(m metric) *Plot { return newPlot(m, m.series(r.devices()), r.Duration, r.Faults) }
 
 // overlay has a line for each run: its devices together.
 func (r *Report) overlay(m metric) *Plot {
@@ -86,7 +86,7 @@ func (r *Report) overlay(m metric) *Plot {
 
 // together goes by the times of the fullest line, since other tools do not read all GPUs at one instant.
 func (r *Run) together(m metric) []point {
-	all := r.series(m)
+	all := m.series(r.combinable(m))
 	if all == nil {
 		return nil
 	}

@@ -29,13 +29,15 @@ type Run struct {
 	// Energy is that of all the GPUs that tell theirs.
 	Energy *float64 `json:"energy_joules,omitempty"`
 	GPUs   []*GPU   `json:"gpus"`
-	Ports  []*Port  `json:"rdma_ports,omitempty"`
+	// Instances are kept apart from GPUs: they repeat their GPU's power, and run unrelated work.
+	Instances []*Part `json:"mig_instances,omitempty"`
+	Ports     []*Part `json:"rdma_ports,omitempty"`
 	// Faults is nil for a file that would not show any.
 	Faults []Fault  `json:"faults,omitzero"`
 	Notes  []string `json:"notes,omitempty"`
 }
 
-// Device is what GPUs and ports have in common.
+// Device is what GPUs and parts have in common.
 type Device struct {
 	// Metrics is by the name of a recording's column.
 	Metrics map[string]Summary `json:"metrics"`
@@ -70,8 +72,8 @@ type GPU struct {
 
 func (g *GPU) name() string { return "GPU " + cmp.Or(g.Index, g.Address, g.key) }
 
-// Port is one RDMA port in one run.
-type Port struct {
+// Part is one RDMA port or MIG instance in one run.
+type Part struct {
 	Name string `json:"name"`
 	Device
 }

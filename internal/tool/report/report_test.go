@@ -41,6 +41,32 @@ func TestFiguresWorkedOutByHand(t *testing.T) {
 	}
 }
 
+func TestAPolledRateWeighsTheSameAfterRowsWithoutOne(t *testing.T) {
+	run := runOf(t, "#Entity PCIRX\nGPU 0 N/A\nGPU 0 N/A\nGPU 0 N/A\nGPU 0 90\nGPU 0 20\nGPU 0 N/A\nGPU 0 10\n")
+	if got := run.GPUs[0].Metrics["pcie_rx_bytes_per_second"]; got.Mean != 40 || got.Samples != 3 {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestMIGInstancesAreNoGPUs(t *testing.T) {
+	const header, instances = "#Entity GRACT POWER\n", "GPU-I 0 0.9 200\nGPU-I 10 0.1 200\nGPU-CI 0 0.8 200\n"
+	run := runOf(t, header+strings.Repeat("GPU 0 0.3 200\n"+instances, 2))
+	var got []string
+	for _, instance := range run.Instances {
+		got = append(got, fmt.Sprint(instance.Name, " ", instance.Metrics["graphics_active_ratio"].Mean))
+	}
+	if want := []string{"GPU-I 0 0.9", "GPU-CI 0 0.8", "GPU-I 10 0.1"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	activity := metricOf(recording.GraphicsActive)
+	if !strings.HasPrefix(run.Headline(), "1 GPU and 3 MIG instances for 1 s") || *run.Energy != 200 || *activity.across(run) != 0.3 || run.Lagging() != nil {
+		t.Errorf("got %q, an activity of %g and %q", run.Headline(), *activity.across(run), run.Lagging())
+	}
+	if alone := runOf(t, header+instances); !strings.HasPrefix(alone.Headline(), "3 MIG instances for") || *activity.across(alone) != 0.6 {
+		t.Errorf("got %q and an activity of %g", alone.Headline(), *activity.across(alone))
+	}
+}
+
 func TestThePowerCapOfAnIdleGPUIsNoThrottling(t *testing.T) {
 	run := runOf(t, `format_version,elapsed_seconds,kind,device,`+recording.Utilization.String()+`,throttled_sw_power_cap_seconds,throttled_hw_thermal_seconds
 1,0,gpu,idle,0,,
@@ -140,7 +166,8 @@ func TestARunsLineJoinsGPUsReadAMomentApart(t *testing.T) {
 func FuzzReport(f *testing.F) {
 	f.Add("format_version,elapsed_seconds,kind,device,gpu,status,fault,fault_code,temperature_celsius,rdma_rx_bytes_per_second\n" +
 		"1,0,gpu,a,0,ok,,,-5,\n1,0.5,rdma,b,,,,,,7\n1,1,fault,a,0,,xid,79,,\n1,2,source,nvml,,hung,,,,\n")
-	for _, name := range []string{"dmon.txt", "nvidia-smi.csv"} {
+	f.Add("1.5 #Entity GRACT XIDER\n1.5 GPU 0 0.5 0\n1.5 GPU-I 1 0.5 0\n2.5 GPU-I 1 0.5 43\n")
+	for _, name := range []string{"dmon.txt", "nvidia-smi.csv", "nvidia-smi-dmon.txt"} {
 		f.Add(string(harness.Must(os.ReadFile("../../../fixtures/recordings/" + name))(f)))
 	}
 	f.Fuzz(func(t *testing.T, content string) {

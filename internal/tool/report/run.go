@@ -20,17 +20,17 @@ import (
 const maxSourceNotes = 8
 
 type runTally struct {
-	gpus, ports map[string]*tally
-	faults      faultTally
-	rows        int
-	first, last float64
-	sources     map[string]string
-	notes       []string
+	gpus, instances, ports map[string]*tally
+	faults                 faultTally
+	rows                   int
+	first, last            float64
+	sources                map[string]string
+	notes                  []string
 }
 
 // Read sums up one file. interval is for a file without times, and may be zero.
 func Read(name string, file io.Reader, interval time.Duration) (*Run, error) {
-	t := &runTally{gpus: map[string]*tally{}, ports: map[string]*tally{}, sources: map[string]string{}}
+	t := &runTally{gpus: map[string]*tally{}, instances: map[string]*tally{}, ports: map[string]*tally{}, sources: map[string]string{}}
 	info, err := runfile.Read(file, interval, t.add)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
@@ -48,11 +48,16 @@ func Read(name string, file io.Reader, interval time.Duration) (*Run, error) {
 	for _, key := range inOrder(t.gpus) {
 		run.addGPU(key, t.gpus[key], t.first)
 	}
-	for _, key := range inOrder(t.ports) {
-		run.Ports = append(run.Ports, &Port{Name: key, Device: t.ports[key].device(t.first)})
-	}
+	run.Instances, run.Ports = parts(t.instances, t.first), parts(t.ports, t.first)
 	findLags(run.GPUs, run.Duration)
 	return run, nil
+}
+
+func parts(tallies map[string]*tally, origin float64) (all []*Part) {
+	for _, key := range inOrder(tallies) {
+		all = append(all, &Part{Name: key, Device: tallies[key].device(origin)})
+	}
+	return all
 }
 
 func (t *runTally) add(row *recording.Row) {
@@ -63,6 +68,8 @@ func (t *runTally) add(row *recording.Row) {
 	switch row.Kind {
 	case recording.GPU:
 		tallyOf(t.gpus, gpuKey(row)).add(row)
+	case recording.MIG:
+		tallyOf(t.instances, row.Device).add(row)
 	case recording.RDMA:
 		tallyOf(t.ports, row.Device).add(row)
 	case recording.Fault:
@@ -122,7 +129,12 @@ func (r *Run) addGPU(key string, t *tally, origin float64) {
 		r.Energy = new(tidy(*cmp.Or(r.Energy, new(0.0)) + *g.Energy))
 	}
 	if r.Faults != nil {
-		g.Faults = slices.DeleteFunc(slices.Clone(r.Faults), func(f Fault) bool { return !f.concerns(g) })
+		g.Faults = []Fault{}
+		for _, f := range r.Faults {
+			if f.concerns(g) {
+				g.Faults = append(g.Faults, f)
+			}
+		}
 	}
 	// A few rows missed at a short interval are no news.
 	if g.Unread > 0.05*r.Duration || len(g.Metrics) == 0 {

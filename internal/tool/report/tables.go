@@ -28,7 +28,14 @@ func (u unit) cell(value *float64) string {
 
 // Headline sums a run up in a line.
 func (r *Run) Headline() string {
-	line := fmt.Sprintf("%s for %s", text.Count(len(r.GPUs), "GPU"), seconds(r.Duration))
+	var counts []string
+	if len(r.GPUs) > 0 || len(r.Instances) == 0 {
+		counts = append(counts, text.Count(len(r.GPUs), "GPU"))
+	}
+	if len(r.Instances) > 0 {
+		counts = append(counts, text.Count(len(r.Instances), "MIG instance"))
+	}
+	line := strings.Join(counts, " and ") + " for " + seconds(r.Duration)
 	if r.Start != "" {
 		line += " from " + r.Start
 	}

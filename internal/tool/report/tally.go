@@ -59,7 +59,7 @@ func (t *tally) addMetrics(row *recording.Row) {
 		}
 		// A rate is the mean of the time since the last row, and the last row of a run is seldom a whole interval.
 		weight := 1.0
-		if m.kind == rate {
+		if m.kind == rate && !row.Polled {
 			weight = row.Elapsed - t.lastRead
 		}
 		t.distributions[m.measure].add(value, weight)

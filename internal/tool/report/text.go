@@ -37,8 +37,8 @@ func (r *Run) writeText(out io.Writer) {
 		all.Rows = all.Rows[1:]
 		all.writeText(out)
 	}
-	if len(r.GPUs) > 0 {
-		r.Totals().writeText(out)
+	if totals := r.Totals(); len(totals.Rows[0]) > 1 {
+		totals.writeText(out)
 	}
 	fmt.Fprintf(out, "\n%s\n", r.Headline())
 	for _, fault := range r.Faults {

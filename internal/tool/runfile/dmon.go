@@ -6,52 +6,21 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"gpu_node_exporter/internal/tool/recording"
 )
 
-// dmonFields has the short names of dcgmi dmon --list, and those of other releases and of users' scripts.
-var dmonFields = map[string]field{
-	"DVNAM": {role: model},
-	"UUID#": {role: uuid},
-	"PCBID": {role: address},
-
-	"POWER": levelOf(recording.Power, "W", 1), "PWRUSG": levelOf(recording.Power, "W", 1), "POWINST": levelOf(recording.Power, "W", 1),
-	"PMLMT": levelOf(recording.PowerLimit, "W", 1), "EPLMT": levelOf(recording.PowerLimit, "W", 1),
-	"TMPTR": levelOf(recording.Temperature, celsius, 1), "GPUTMP": levelOf(recording.Temperature, celsius, 1),
-	"GPUTL": levelOf(recording.Utilization, "%", 0.01), "GRUTIL": levelOf(recording.Utilization, "%", 0.01),
-	"MMTMP": levelOf(recording.MemoryTemperature, celsius, 1),
-	"SMCLK": levelOf(recording.SMClock, "MHz", 1e6),
-	"MMCLK": levelOf(recording.MemoryClock, "MHz", 1e6),
-	"MCUTL": levelOf(recording.MemoryUtilization, "%", 0.01),
-	"FBUSD": levelOf(recording.MemoryUsed, "MiB", mebibyte),
-	"SMACT": levelOf(recording.SMActive, ratio, 1),
-	"SMOCC": levelOf(recording.SMOccupancy, ratio, 1),
-	"TENSO": levelOf(recording.TensorActive, ratio, 1),
-	"DRAMA": levelOf(recording.DRAMActive, ratio, 1),
-	"FP64A": levelOf(recording.FP64Active, ratio, 1),
-	"FP32A": levelOf(recording.FP32Active, ratio, 1),
-	"FP16A": levelOf(recording.FP16Active, ratio, 1),
-	"PCIRX": levelOf(recording.PCIeRx, "", 1), "RXTPT": levelOf(recording.PCIeRx, "KB/s", 1024),
-	"PCITX": levelOf(recording.PCIeTx, "", 1), "TXTPT": levelOf(recording.PCIeTx, "KB/s", 1024),
-	"NVLRX": levelOf(recording.NVLinkRx, "", 1),
-	"NVLTX": levelOf(recording.NVLinkTx, "", 1),
-
-	"TOTEC": {total, recording.Energy, "mJ", 1e-3},
-	"PVIOL": {total, recording.ThrottledPowerCap, "ns", 1e-9}, "PWRVIO": {total, recording.ThrottledPowerCap, "ns", 1e-9},
-	"TVIOL": {total, recording.ThrottledThermal, "ns", 1e-9}, "THERMVIO": {total, recording.ThrottledThermal, "ns", 1e-9},
-	"DVCCTR": {role: mask},
-	"XIDER":  {role: lastXid, measure: recording.FaultCode},
-}
-
 var (
-	// DCGM 1 heads its first column "GPU", and has a bare index in it.
-	dmonHeader = regexp.MustCompile(`^\s*(?:#\s*(?i:Entity)|(?i:Entity)|#\s*GPU)\s+([A-Za-z].*)`)
-	dmonRow    = regexp.MustCompile(`^[\s#]*(?:GPU\s+)?(\d+)(?:\s+|$)(.*)`)
+	// nvidia-smi and DCGM 1 head the first column "gpu", and have a bare index in it. nvidia-smi -o puts the time before that.
+	dmonHeader = regexp.MustCompile(`(?i)^\s*(?:#?\s*(Entity)|#\s*(?:(?:Date|Time)[\s,]+)*(gpu))[\s,]+([a-z].*)`)
+	dmonRow    = regexp.MustCompile(`^[\s#]*(?:(GPU|GPU-I|GPU-CI)\s+)?(\d{1,4})(?:[\s,]+|$)(.*)`)
+	// dmonDate is what nvidia-smi -o D prints, which alone does not time a row.
+	dmonDate = regexp.MustCompile(`^\s*(20\d{6})[\s,]+`)
 )
 
-// dmonFile reads dcgmi dmon.
+// dmonFile reads dcgmi dmon and nvidia-smi dmon.
 type dmonFile struct {
 	*reader
 	names   []string
@@ -59,26 +28,49 @@ type dmonFile struct {
 	numbers numbers
 	gpus    loggedGPUs
 	torn    tornEnd
+	// commas is set for nvidia-smi dmon --format csv.
+	commas bool
 	// belowHeader is set for the line that may hold units.
 	belowHeader bool
 }
 
-func (r *reader) dmonParser(header string) (parser, error) {
-	names := dmonHeader.FindStringSubmatch(header)
-	if names == nil {
+func (r *reader) dmonParser(line string) (parser, error) {
+	header := dmonHeader.FindStringSubmatch(line)
+	if header == nil {
 		return nil, nil
 	}
-	r.Format = Dmon
 	f := &dmonFile{reader: r, gpus: loggedGPUs{}, numbers: numbers{pointByDefault: true}}
-	return f.parse, f.readHeader(names[1])
+	return f.parse, f.readHeader(header)
 }
 
-func (f *dmonFile) readHeader(header string) error {
-	f.names, f.fields, f.belowHeader = strings.Fields(strings.ToUpper(header)), nil, true
+func (f *dmonFile) split(line string) []string {
+	if f.commas {
+		line = strings.ReplaceAll(line, ",", " ")
+	}
+	return strings.Fields(line)
+}
+
+// dmonDialect tells the two tools apart, which give some names different units.
+func dmonDialect(first string, names []string) (Format, map[string]field) {
+	unknownToDCGM := func(name string) bool { return smiDmonFields[name].role != unused && dcgmFields[name].role == unused }
+	if first == "gpu" || first != "" && slices.ContainsFunc(names, unknownToDCGM) {
+		return SMIDmon, smiDmonFields
+	}
+	return Dmon, dcgmFields
+}
+
+func (f *dmonFile) readHeader(header []string) error {
+	f.commas = strings.Contains(header[3], ",")
+	f.names, f.fields, f.belowHeader = f.split(strings.ToUpper(header[3])), nil, true
+	if slices.Contains(f.names, "PID") || slices.Contains(f.names, "VGPU") {
+		return errors.New("its rows are of processes or vGPUs, as those of nvidia-smi pmon are; use nvidia-smi dmon")
+	}
+	var known map[string]field
+	f.Format, known = dmonDialect(header[2], f.names)
 	var unknown []string
 	for _, name := range f.names {
-		field, known := dmonFields[name]
-		if f.fields = append(f.fields, field); !known {
+		field, ok := known[name]
+		if f.fields = append(f.fields, field); !ok {
 			unknown = append(unknown, name)
 		}
 		f.TellsFaults = f.TellsFaults || field.role == lastXid
@@ -92,19 +84,33 @@ func (f *dmonFile) readHeader(header string) error {
 	return nil
 }
 
-func (f *dmonFile) parse(line string) error {
-	if row := dmonRow.FindStringSubmatch(line); row != nil {
-		f.belowHeader = false
-		return f.readRow(label(row[1]), strings.Fields(row[2]))
+// cutOwnTime takes the date and the time of nvidia-smi -o DT, or a time that a script gave only the rows.
+func cutOwnTime(line string) (time, rest string) {
+	date := dmonDate.FindStringSubmatch(line)
+	if date == nil {
+		return cutTime(line)
 	}
-	words := strings.Fields(line)
-	switch names := dmonHeader.FindStringSubmatch(line); {
+	if time, rest = cutTime(line[len(date[0]):]); time != "" {
+		time = date[1] + " " + time
+	}
+	return time, rest
+}
+
+func (f *dmonFile) parse(line string) error {
+	time, rest := cutOwnTime(line)
+	if row := dmonRow.FindStringSubmatch(rest); row != nil {
+		f.belowHeader = false
+		// The tool's own time is better than a wrapper's, which a pipe may delay.
+		return f.readRow(row[1], row[2], cmp.Or(time, f.lines.time), f.split(row[3]))
+	}
+	words := f.split(rest)
+	switch header := dmonHeader.FindStringSubmatch(rest); {
 	case len(words) == 0:
 	case !f.lines.ended:
 		return errTorn
-	case names != nil:
-		return f.readHeader(names[1])
-	case f.belowHeader && !strings.ContainsAny(line, "0123456789"):
+	case header != nil:
+		return f.readHeader(header)
+	case f.belowHeader && !strings.ContainsAny(rest, digits):
 		f.belowHeader = false
 		f.readUnits(words)
 	default:
@@ -113,16 +119,19 @@ func (f *dmonFile) parse(line string) error {
 	return nil
 }
 
-// readUnits heeds the one unit that differs between logs. DCGM's own is the nanosecond, which it does not print.
+// readUnits heeds the units that differ between logs. DCGM leaves out most, its nanosecond too; nvidia-smi gives each column one.
 func (f *dmonFile) readUnits(units []string) {
 	for i, field := range f.fields {
-		if field.unit == "ns" && slices.Contains(units, "us") {
+		switch {
+		case field.unit == "ns" && slices.Contains(units, "us"):
 			f.fields[i].unit, f.fields[i].scale = "us", 1e-6
+		case field.role == share && cellAt(units, len(units)-len(f.fields)+i) == "%":
+			f.fields[i].unit, f.fields[i].scale = "%", 0.01
 		}
 	}
 }
 
-func (f *dmonFile) readRow(gpu string, cells []string) error {
+func (f *dmonFile) readRow(entity, id, time string, cells []string) error {
 	// A GPU's name has spaces in it.
 	if at, extra := slices.Index(f.names, "DVNAM"), len(cells)-len(f.names); at >= 0 && extra > 0 {
 		cells = slices.Replace(cells, at, at+extra+1, strings.Join(cells[at:at+extra+1], " "))
@@ -130,16 +139,38 @@ func (f *dmonFile) readRow(gpu string, cells []string) error {
 	if len(cells) != len(f.names) {
 		return fmt.Errorf("the row has %d values and the header %d columns", len(cells), len(f.names))
 	}
-	g, err := f.gpus.get(gpu)
+	identity, _ := identify(f.fields, cells)
+	if instance := f.instance(entity, id, cells); instance != "" {
+		identity, id = recording.Row{Kind: recording.MIG, Device: instance}, instance
+	} else {
+		identity.GPU = id
+	}
+	g, err := f.gpus.get(id)
 	if err = cmp.Or(err, f.torn.check(f.lines, cells)); err != nil {
 		return err
 	}
-	identity, _ := identify(f.fields, cells)
-	identity.GPU = gpu
-	s := g.sample(identity, float64(g.rows)*f.step())
+	elapsed, err := f.timeOf(time, g)
+	if err != nil {
+		return err
+	}
+	s := g.sample(identity, elapsed)
 	if err := s.read(&f.numbers, f.fields, f.names, cells); err != nil {
 		return err
 	}
 	f.emitSample(s)
 	return nil
+}
+
+// instance names the MIG instance that a row is of, or is empty for a whole GPU. DCGM does not say which GPU has it.
+func (f *dmonFile) instance(entity, id string, cells []string) string {
+	if strings.HasPrefix(entity, "GPU-") {
+		return entity + " " + id
+	}
+	name := ""
+	for _, column := range []string{"GI", "CI"} {
+		if number, err := strconv.Atoi(cellAt(cells, slices.Index(f.names, column))); err == nil {
+			name = fmt.Sprintf("%s %s %d", cmp.Or(name, "GPU "+id), column, number)
+		}
+	}
+	return name
 }

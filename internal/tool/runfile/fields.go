@@ -1,6 +1,7 @@
 package runfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -22,6 +23,8 @@ const (
 	// flag says whether a reason for throttling holds; mask has a bit for each.
 	flag
 	mask
+	// share is how much of the time since the last line a reason held.
+	share
 	lastXid
 	timestamp
 	index
@@ -37,16 +40,32 @@ type field struct {
 	unit    string
 	// scale turns that unit into the measure's.
 	scale float64
+	// standIn is set for a column that counts only where a better one for its measure has no value.
+	standIn bool
 }
 
 func levelOf(m recording.Measure, unit string, scale float64) field {
-	return field{level, m, unit, scale}
+	return field{role: level, measure: m, unit: unit, scale: scale}
 }
+
+func standInFor(m recording.Measure, unit string, scale float64) field {
+	return field{role: level, measure: m, unit: unit, scale: scale, standIn: true}
+}
+
+func totalOf(m recording.Measure, unit string, scale float64) field {
+	return field{role: total, measure: m, unit: unit, scale: scale}
+}
+
+// late is true of what is read after the rest: a stand-in fills a gap, and a count overrules the flag for the same reason.
+func (f field) late() bool { return f.standIn || f.role == total }
 
 const mebibyte = 1 << 20
 
 // busID leaves out the zeros with which NVML pads the domain to eight digits.
 var busID = regexp.MustCompile(`^0*([[:xdigit:]]{4,}:[[:xdigit:]]{2}:[[:xdigit:]]{2}\.\d)$`)
+
+// wholeIndex is an index that was saved as a decimal number.
+var wholeIndex = regexp.MustCompile(`^(\d+)[.,]0*$`)
 
 // throttleBits are NVML's. The others stand for no slowing, such as being idle.
 var throttleBits = map[uint64]recording.Measure{
@@ -86,7 +105,7 @@ func (all loggedGPUs) get(key string) (*loggedGPU, error) {
 
 func (g *loggedGPU) sample(identity recording.Row, elapsed float64) *sample {
 	s := &sample{Row: identity, gpu: g}
-	s.Kind, s.Elapsed = recording.GPU, elapsed
+	s.Kind, s.Elapsed, s.Polled = cmp.Or(s.Kind, recording.GPU), elapsed, true
 	if g.rows > 0 {
 		s.step = elapsed - g.elapsed
 	}
@@ -102,7 +121,7 @@ func identify(fields []field, cells []string) (row recording.Row, serialNumber s
 		}
 		switch cell = label(cell); f.role {
 		case index:
-			row.GPU = cell
+			row.GPU = wholeIndex.ReplaceAllString(cell, "$1")
 		case uuid:
 			row.UUID = cell
 		case address:
@@ -121,12 +140,11 @@ func identify(fields []field, cells []string) (row recording.Row, serialNumber s
 
 func (s *sample) read(n *numbers, fields []field, names, cells []string) error {
 	lost := false
-	// Counts come last, since they are better than the flags for the same reason.
-	for _, counts := range []bool{false, true} {
+	for _, late := range []bool{false, true} {
 		for i, f := range fields {
 			cell := cellAt(cells, i)
 			lost = lost || cell == "[GPU is lost]" || cell == "[GPU requires reset]"
-			if f.role == unused || f.role > lastXid || (f.role == total) != counts || missing(cell) {
+			if f.role == unused || f.role > lastXid || f.late() != late || missing(cell) {
 				continue
 			}
 			if err := s.put(n, f, cell); err != nil {
@@ -156,6 +174,10 @@ func (s *sample) put(n *numbers, f field, cell string) error {
 	value, err := n.quantity(cell, f.unit)
 	if err != nil {
 		return err
+	}
+	if f.role == share {
+		s.Set(f.measure, min(value*f.scale, 1)*s.step)
+		return nil
 	}
 	if f.role == level {
 		if _, taken := s.Get(f.measure); !taken {

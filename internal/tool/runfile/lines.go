@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	maxLineBytes = 1 << 20
+	maxLineBytes = 64 << 10
 	dosEndOfFile = "\x1a"
 )
 
@@ -23,13 +23,21 @@ type line struct {
 	text string
 	// ended is false for a last line without an end, which may be torn.
 	ended bool
+	// hadNULs is set for a line of which a part may be missing.
+	hadNULs bool
+	// time is what a wrapper put before the line.
+	time string
 }
+
+func (l line) whole() bool { return l.ended && !l.hadNULs }
 
 // lines reads a file's lines, whatever ends them.
 type lines struct {
 	line
 	number int
 	err    error
+	// timed is set for a file whose lines start with a wrapper's time.
+	timed bool
 
 	scanner *bufio.Scanner
 	ahead   []line
@@ -40,8 +48,8 @@ func newLines(file io.Reader) (*lines, error) {
 	if err != nil {
 		return nil, explain(err)
 	}
-	l := &lines{scanner: bufio.NewScanner(unpacked)}
-	l.scanner.Buffer(make([]byte, 64<<10), maxLineBytes)
+	l := &lines{scanner: bufio.NewScanner(&nulSqueezer{Reader: unpacked})}
+	l.scanner.Buffer(make([]byte, maxLineBytes), maxLineBytes)
 	l.scanner.Split(splitLines)
 	return l, nil
 }
@@ -75,11 +83,30 @@ func splitLines(data []byte, atEOF bool) (advance int, token []byte, err error) 
 // peek returns up to count lines after the present one.
 func (l *lines) peek(count int) []line {
 	for len(l.ahead) < count && l.scanner.Scan() {
-		raw := string(textfile.StripFormatting(l.scanner.Bytes()))
-		content := strings.TrimRight(raw, "\r\n")
-		l.ahead = append(l.ahead, line{strings.TrimSuffix(content, dosEndOfFile), len(content) < len(raw)})
+		l.ahead = append(l.ahead, l.clean(l.scanner.Bytes()))
 	}
 	return l.ahead[:min(count, len(l.ahead))]
+}
+
+func (l *lines) clean(scanned []byte) line {
+	raw := string(textfile.StripFormatting(scanned))
+	content := strings.TrimRight(raw, "\r\n")
+	one := line{text: strings.TrimSuffix(content, dosEndOfFile), ended: len(content) < len(raw), hadNULs: strings.Contains(content, "\x00")}
+	if one.hadNULs {
+		one.text = afterNULs(one.text)
+	}
+	if l.timed {
+		one.time, one.text = cutTime(one.text)
+	}
+	return one
+}
+
+// cutTimes takes a wrapper's time off each line from the next on.
+func (l *lines) cutTimes() {
+	l.timed = true
+	for i := range l.ahead {
+		l.ahead[i].time, l.ahead[i].text = cutTime(l.ahead[i].text)
+	}
 }
 
 func (l *lines) next() bool {

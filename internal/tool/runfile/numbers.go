@@ -13,6 +13,8 @@ import (
 // largest is beyond any reading, and leaves room for sums.
 const largest = 1e20
 
+const digits = "0123456789"
+
 var (
 	errNoNumber   = errors.New("is no number")
 	errEitherMark = errors.New("may have a decimal mark or a thousands separator, and the other numbers do not settle which; save the file with decimal points and no thousands separators")

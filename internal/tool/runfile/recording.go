@@ -3,6 +3,7 @@ package runfile
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,8 +22,13 @@ type recordingFile struct {
 	units    []string
 	// latest is the last time of each device.
 	latest map[string]float64
-	row    recording.Row
+	// named holds each device with each index that it has had, since a report may go by either.
+	named map[[2]string]bool
+	row   recording.Row
 }
+
+// kindName is the shape of a later release's kinds too.
+var kindName = regexp.MustCompile(`^[a-z][a-z0-9_]*$`)
 
 func (r *reader) recordingParser(header string) (parser, error) {
 	known := func(name string) bool { return slices.Contains(recording.Header(), snakeCase(name)) }
@@ -41,7 +47,7 @@ func (r *reader) recordingParser(header string) (parser, error) {
 		}
 	}
 	f := &recordingFile{
-		reader: r, table: t, latest: map[string]float64{},
+		reader: r, table: t, latest: map[string]float64{}, named: map[[2]string]bool{},
 		version: column(recording.VersionColumn), time: column(recording.TimeColumn), elapsed: column(recording.ElapsedColumn),
 		kind: column(recording.KindColumn), device: column(recording.DeviceColumn), gpu: column(recording.GPUColumn),
 		uuid: column(recording.UUIDColumn), model: column(recording.ModelColumn), status: column(recording.StatusColumn), fault: column(recording.FaultColumn),
@@ -83,11 +89,17 @@ func (f *recordingFile) parse(line string) error {
 	}
 	f.row = f.identify(cells)
 	if !slices.Contains(recording.Kinds, f.row.Kind) {
+		if !kindName.MatchString(string(f.row.Kind)) {
+			return cellError(recording.KindColumn, cellAt(cells, f.kind), errors.New("is no kind of row, such as gpu or rdma"))
+		}
 		f.skip(line)
 		return nil
 	}
 	if err := f.readNumbers(cells); err != nil {
 		return err
+	}
+	if address, ok := recording.Address(f.row.Device); ok && f.latest[f.row.Device] == 0 && !busID.MatchString(address) {
+		return cellError(recording.DeviceColumn, cellAt(cells, f.device), errors.New("is no PCI address"))
 	}
 	if err := f.checkOrder(); err != nil {
 		return err
@@ -152,7 +164,8 @@ func (f *recordingFile) checkOrder() error {
 		return fmt.Errorf("the time of %s goes back from %g s to %g s; sort the rows by %s, or give each run a file of its own",
 			row.Device, f.latest[row.Device], row.Elapsed, recording.ElapsedColumn)
 	}
-	if f.latest[row.Device] = row.Elapsed; len(f.latest) > maxDevices {
+	f.latest[row.Device], f.named[[2]string{row.Device, row.GPU}] = row.Elapsed, true
+	if len(f.named) > maxDevices {
 		return errTooMany
 	}
 	return nil

@@ -1,5 +1,5 @@
 // Package runfile reads the telemetry of a run as the rows of a recording, whether record, nvidia-smi or
-// dcgmi dmon wrote it, and whether or not a spreadsheet has saved it since.
+// dcgmi wrote it, and whether or not a spreadsheet has saved it since.
 package runfile
 
 import (
@@ -22,6 +22,7 @@ const (
 	Recording Format = "recording"
 	NvidiaSMI Format = "nvidia-smi"
 	Dmon      Format = "dcgmi-dmon"
+	SMIDmon   Format = "nvidia-smi-dmon"
 )
 
 const (
@@ -30,11 +31,15 @@ const (
 	// maxDevices keeps a file from taking all memory with names.
 	maxDevices = 1024
 	maxNotes   = 20
+	// These bound what may stand between two rows, such as days of a dead driver's messages.
+	maxGapLines = 1_000_000
+	maxGapBytes = 64 << 20
 )
 
 var (
-	errNoHeader = errors.New("found no header of a recording, of nvidia-smi --query-gpu --format=csv (which must be run without noheader) or of dcgmi dmon")
+	errNoHeader = errors.New("found no header of a recording, of nvidia-smi --query-gpu --format=csv (which must be run without noheader), of nvidia-smi dmon or of dcgmi dmon")
 	errTooMany  = fmt.Errorf("more than %d devices", maxDevices)
+	errLongGap  = fmt.Errorf("more than %d lines or %d MiB in a row hold no values", maxGapLines, maxGapBytes>>20)
 )
 
 // Info is what is known of a file besides its rows.
@@ -56,9 +61,13 @@ type reader struct {
 	interval time.Duration
 	take     func(*recording.Row)
 	rows     int
+	timeline timeline
 
-	skipped      int
-	firstSkipped string
+	// gapLines and gapBytes count since the last row.
+	gapLines, gapBytes int
+	sawNULs            bool
+	skipped            int
+	firstSkipped       string
 }
 
 // parser reads the lines below a header.
@@ -76,27 +85,51 @@ func Read(file io.Reader, interval time.Duration, take func(*recording.Row)) (In
 		return Info{}, err
 	}
 	for lines.next() {
-		if err := parse(lines.text); err != nil {
-			if lines.ended {
-				return Info{}, fmt.Errorf("line %d: %w", lines.number, err)
-			}
-			r.note("Line %d, the last, has no end and was left out: %s.", lines.number, err)
+		if err := r.readLine(parse); err != nil {
+			return Info{}, fmt.Errorf("line %d: %w", lines.number, err)
 		}
 	}
 	return r.finish()
 }
 
+func (r *reader) readLine(parse parser) error {
+	l := r.lines
+	if r.gapLines, r.gapBytes = r.gapLines+1, r.gapBytes+len(l.text); r.gapLines > maxGapLines || r.gapBytes > maxGapBytes {
+		return errLongGap
+	}
+	if l.hadNULs && !r.sawNULs {
+		r.sawNULs = true
+		r.note("Line %d is the first with NUL bytes, which were passed over. Rows may be missing where they stand.", l.number)
+	}
+	if l.text == "" {
+		return nil
+	}
+	switch err := parse(l.text); {
+	case err == nil, l.whole(), errors.Is(err, errTooMany):
+		return err
+	case l.ended:
+		r.skip(l.text)
+	default:
+		r.note("Line %d, the last, has no end and was left out: %s.", l.number, err)
+	}
+	return nil
+}
+
 func (r *reader) findHeader() (parser, error) {
 	for r.lines.number < maxPreamble && r.lines.next() {
+		time, header := cutTime(r.lines.text)
 		for _, recognise := range []func(string) (parser, error){r.recordingParser, r.smiParser, r.dmonParser} {
-			if parse, err := recognise(r.lines.text); err != nil {
+			// A parser looks ahead only once it has recognised the header.
+			r.lines.timed = time != ""
+			if parse, err := recognise(header); err != nil {
 				return nil, fmt.Errorf("line %d: %w", r.lines.number, err)
 			} else if parse != nil {
 				return parse, nil
 			}
 		}
+		r.lines.timed = false
 		// A title is no loss, but the end of a log, as tail leaves it, starts with rows.
-		if strings.Contains(r.lines.text, "GPU ") && dmonRow.MatchString(r.lines.text) {
+		if row := dmonRow.FindStringSubmatch(header); row != nil && (row[1] != "" || len(strings.Fields(row[3])) > 1) {
 			r.skip(r.lines.text)
 		}
 	}
@@ -133,7 +166,7 @@ func prefixed(prefix, s string) string {
 }
 
 func (r *reader) emit(row *recording.Row) {
-	r.rows++
+	r.rows, r.gapLines, r.gapBytes = r.rows+1, 0, 0
 	r.take(row)
 }
 
@@ -148,15 +181,6 @@ func (r *reader) note(format string, arguments ...any) {
 	if note := fmt.Sprintf(format, arguments...); len(r.Notes) < maxNotes && !slices.Contains(r.Notes, note) {
 		r.Notes = append(r.Notes, note)
 	}
-}
-
-// step is the time between the rows of a file that has no times.
-func (r *reader) step() float64 {
-	if r.interval == 0 {
-		r.note("The file has no times, so its rows are taken to be 1 s apart. If they are not, give --interval.")
-		return 1
-	}
-	return r.interval.Seconds()
 }
 
 func quote(cell string) string { return `"` + text.Printable(text.Shorten(cell, 60)) + `"` }

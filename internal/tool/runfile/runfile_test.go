@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"encoding/csv"
 	"fmt"
+	"io"
 	"os"
 	"reflect"
 	"regexp"
@@ -129,6 +130,13 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		"timestamp, power.draw [W]\n05:10.1, 25\n":                                "with seconds; with --interval",
 		"timestamp, power.draw\n2026/03/17 14:05:10, 1\n2026/03/17 13:05:11, 1\n": "earlier than the time above",
 		"#Entity POWER TMPTR\nGPU 0 250.0\n":                                      "1 values and the header 2",
+		"# gpu pid type sm mem\n0 41 C 5 5\n":                                     "pmon",
+		"# gpu pwr\n10:00:05 0 1\n10:00:04 0 1\n":                                 "earlier than the time above",
+		"# gpu pwr\n10:00:05 0 1\n0 1\n":                                          `line 3: the time ""`,
+		"timestamp, index, power.draw\n, 0, 1\n":                                  `line 2: the time ""`,
+		shortHeader + "1;0;gpu.;a;5\n":                                            `"gpu." in column kind is no kind`,
+		shortHeader + "1;0;ｇｐｕ;a;5\n":                                             "is no kind",
+		shortHeader + "1;0;gpu;pci-0000:18:00.0.;5\n":                             "is no PCI address",
 		"#Entity ECCUR\nGPU 0 1\n":                                                "ECCUR",
 		"#Entity POWER\nError: unable to connect\nto host 1\n":                    "no rows",
 	} {
@@ -173,16 +181,108 @@ func TestOddFiles(t *testing.T) {
 			time.Second, "0@0 0; 0@1 0.25", ""},
 		{"torn in a number", "index, power.draw [W]\n0, 250.25\n0, 25", time.Second, "0@0 250.25", "Line 3, the last"},
 		{"DCGM 1", "# GPU  POWER\n  Id     W\n    0  25.5\n    0  N/A\n", time.Second / 10, "0@0 25.5; 0@0.1", ""},
-		{"a name with spaces, and MIG", "#Entity DVNAM POWER\nID W\nGPU 0 NVIDIA H100 80GB 25.5\nGPU-I 3 N/A N/A\n", time.Second, "0@0 25.5", "GPU-I 3"},
+		{"a name with spaces, and MIG", "#Entity DVNAM POWER\nID W\nGPU 0 NVIDIA H100 80GB 25.5\nGPU-I 3 N/A N/A\n", time.Second, "0@0 25.5; @0", ""},
 		{"microseconds", "#Entity PVIOL\nID us\nGPU 0 0\nGPU 0 500000\n", time.Second, "0@0; 0@1 0.5", ""},
 		{"an Xid from before", "#Entity XIDER\nGPU 0 13\nGPU 0 13\nGPU 0 79\n", time.Second, "0@0; 0@1; 0@2; 0xid@2 79", ""},
 		{"the tail of a log", "GPU 0 1.0\n#Entity POWER\nGPU 0 2.0\n", time.Second, "0@0 2", "line 1"},
+		{"a switch", "#Entity TMPTR\nGPU 0 40\nSwitch 0 50\n", time.Second, "0@0 40", "Switch 0"},
+		{"the graphics clock beside the SM's", "index, clocks.gr, clocks.sm\n0, 1, 2\n0, 3, [N/A]\n", time.Second, "0@0 2e+06; 0@1", ""},
+		{"the graphics clock alone", "index, clocks.gr\n0, 1\n", time.Second, "0@0 1e+06", ""},
+		{"the better power and limit", "index, power.draw.instant, power.draw, power.limit, enforced.power.limit\n0, 1, 2, 3, 4\n0, 1, [N/A], 3, [N/A]\n", time.Second, "0@0 2 4; 0@1 1 3", ""},
+		{"an index with a point, and totals", "index, power.draw\n1, 1\n1.0, 2\n1., 3\nTotal, 6\n", time.Second, "1@0 1; 1@1 2; 1@2 3", "Total"},
+		{"NULs around rows", "index, power.draw\n\x00\x000, 1\n0\x00, 2\x00\n" + strings.Repeat("\x00", 3*maxLineBytes) + "0, 3\n", time.Second, "0@0 1; 0@1 2; 0@2 3", "Line 2 is the first with NUL"},
+		{"NULs that tear rows", "index, power.draw\n0, 25\x00\x000, 7\n\x00.25, 3, 4\n0, 8\n", time.Second, "0@0 7; 0@1 8", "Passed over 1 line"},
+		{"nvidia-smi dmon as CSV", "#gpu, pwr, gtemp\n#Idx, W, C\n0, 70, -\n0, 80, 35\n", time.Second, "0@0 70; 0@1 80 35", ""},
+		{"its time at midnight", "#Time gpu pwr\n#HH:MM:SS Idx W\n23:59:59 0 70\n00:00:02 0 80\n", 0, "0@0 70; 0@3 80", ""},
+		{"its date alone", "#Date gpu pwr\n#YYYYMMDD Idx W\n20260317 0 70\n20260317 0 80\n", time.Second, "0@0 70; 0@1 80", ""},
+		{"its time behind a wrapper's", "9.5 #Time gpu pwr\n9.5 10:00:00 0 70\n9.5 10:00:05 0 80\n", 0, "0@0 70; 0@5 80", ""},
+		{"its violations in percent", "# gpu tviol\n# Idx %\n0 0\n0 25\n", 2 * time.Second, "0@0 0; 0@2 0.5", ""},
+		{"its profiling", "# gpu gract smutil pcirx\n# Idx GPM:% GPM:% GPM:MiB/s\n0 90 50 2\n", time.Second, "0@0 0.5 2.09715e+06 0.9", ""},
+		{"the end of February", "Feb 28 23:59:59 #Entity POWER\nFeb 28 23:59:59 GPU 0 1\nMar 01 00:00:01 GPU 0 2\n", 0, "0@0 1; 0@2 2", ""},
 		{"no interval", "#Entity POWER\nGPU 0 1.0\nGPU 0 2.0\n", 0, "0@0 1; 0@1 2", "give --interval"},
 	} {
 		rows, info, err := read(c.content, c.interval)
 		notes := strings.Join(info.Notes, " ")
 		if err != nil || describe(rows) != c.rows || !strings.Contains(notes, c.note) || c.note == "" && notes != "" {
 			t.Errorf("%s: got %q, the notes %q and %v; want %q and %q", c.name, describe(rows), notes, err, c.rows, c.note)
+		}
+	}
+}
+
+func TestATimeBeforeEachLine(t *testing.T) {
+	start := time.Date(2026, time.March, 7, 23, 59, 59, 0, time.UTC)
+	layout := func(layout string) func(time.Time) string {
+		return func(at time.Time) string { return at.Format(layout) }
+	}
+	const utc, local = "2026-03-07T23:59:59Z", "2026-03-07T23:59:59"
+	for _, c := range []struct {
+		prefix func(time.Time) string
+		start  string
+	}{
+		{func(at time.Time) string { return fmt.Sprint(at.Unix(), " ") }, utc},
+		{func(at time.Time) string { return fmt.Sprint(at.Unix(), ".000000,") }, utc},
+		{func(at time.Time) string { return fmt.Sprint(at.UnixMilli(), "\t") }, utc},
+		{func(at time.Time) string { return fmt.Sprint(at.UnixNano(), ": ") }, utc},
+		{func(at time.Time) string { return fmt.Sprintf("[%9.3f] ", at.Sub(start).Seconds()) }, ""},
+		{layout("2006-01-02T15:04:05.000000000Z "), utc},
+		{layout("2006-01-02T15:04:05-07:00 "), utc},
+		{layout("[2006-01-02 15:04:05] "), local},
+		{layout("2006-01-02 15:04:05,000 - "), local},
+		{layout("2006/01/02 15:04:05 | "), local},
+		{layout(time.UnixDate + " "), utc},
+		{layout("Mon Jan _2 03:04:05 PM CET 2006: "), local},
+		{layout(time.ANSIC + " "), local},
+		{layout("Jan 02 15:04:05 "), ""},
+		{layout("15:04:05 "), ""},
+	} {
+		for header, row := range map[string]string{"#Entity POWER\nID W\n": "GPU 1 ", "# gpu pwr\n# Idx W\n": "    1 ", "index, power.draw [W]\n": "1, "} {
+			rows := c.prefix(start) + row + "70\n" + c.prefix(start.Add(3*time.Second)) + row + "80\n"
+			timedHeader := ""
+			for line := range strings.Lines(header) {
+				timedHeader += c.prefix(start) + line
+			}
+			for _, content := range []string{header + rows, timedHeader + rows} {
+				got, info, err := read(content, 0)
+				if err != nil || describe(got) != "1@0 70; 1@3 80" || info.Start != c.start || info.Notes != nil {
+					t.Errorf("%q: got %q, %+v, %v", content, describe(got), info, err)
+				}
+			}
+		}
+	}
+}
+
+// endless repeats its text, so that only a limit ends the reading.
+type endless struct {
+	text func() string
+	left string
+}
+
+func (e *endless) Read(buffer []byte) (int, error) {
+	if e.left == "" {
+		e.left = e.text()
+	}
+	n := copy(buffer, e.left)
+	e.left = e.left[n:]
+	return n, nil
+}
+
+func TestEndlessInputIsRefused(t *testing.T) {
+	const header = "format_version,elapsed_seconds,kind,device,gpu\n"
+	repeat := func(s string) func() string { return func() string { return s } }
+	index := 0
+	for _, c := range []struct {
+		want string
+		text func() string
+	}{
+		{"a line is longer", repeat("xxxxxxxx")},
+		{"hold no values", repeat(strings.Repeat("\n", 1000))},
+		{"hold no values", repeat(strings.Repeat("x", maxLineBytes/2) + "\n")},
+		{"of NUL bytes", repeat(strings.Repeat("\x00", 1<<20))},
+		{"more than 1024 devices", func() string { index++; return fmt.Sprintf("1,0,gpu,a,%d\n", index) }},
+	} {
+		_, err := Read(io.MultiReader(strings.NewReader(header), &endless{text: c.text}), 0, func(*recording.Row) {})
+		if err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("got %v, want %q", err, c.want)
 		}
 	}
 }
@@ -238,9 +338,15 @@ func FuzzRecording(f *testing.F) {
 }
 
 func FuzzNvidiaSMI(f *testing.F) {
-	fuzz(f, sampleFile(f, "nvidia-smi.csv"), sampleFile(f, "nvidia-smi-nounits.csv"), "timestamp;power.draw\n17-Mar-26 2:05:10 PM +01:00;1 234,5\n46098,50000;1\n")
+	fuzz(f, sampleFile(f, "nvidia-smi.csv"), sampleFile(f, "nvidia-smi-nounits.csv"), "timestamp;power.draw\n17-Mar-26 2:05:10 PM +01:00;1 234,5\n46098,50000;1\n",
+		"Tue Mar 17 14:05:10 UTC 2026 index, clocks.gr\n1773756311 0, 1\x00\n")
 }
 
 func FuzzDmon(f *testing.F) {
-	fuzz(f, sampleFile(f, "dmon.txt"), sampleFile(f, "dmon-commented.txt"), "#Entity DVNAM DVCCTR PCBID\nGPU 0 a b 4 00000000:18:00.0\n")
+	fuzz(f, sampleFile(f, "dmon.txt"), sampleFile(f, "dmon-commented.txt"), "#Entity DVNAM DVCCTR PCBID\nGPU 0 a b 4 00000000:18:00.0\n",
+		"1773756310.5 #Entity GRACT\n1773756310.5 GPU-I 1 0.5\n\x00[Mar 17 14:05:11] GPU-CI 2 N/A\n")
+}
+
+func FuzzSMIDmon(f *testing.F) {
+	fuzz(f, sampleFile(f, "nvidia-smi-dmon.txt"), "#Time, gpu, GI, gract, tviol\n#HH:MM:SS, Idx, Id, GPM:%, %\n14:05:10, 0, 1, 5, -\n")
 }

@@ -2,7 +2,6 @@ package runfile
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -21,16 +20,16 @@ var smiFields = map[string]field{
 	"name": {role: model}, "gpu_name": {role: model},
 
 	"power.draw":              levelOf(recording.Power, "W", 1),
-	"power.draw.average":      levelOf(recording.Power, "W", 1),
-	"power.draw.instant":      levelOf(recording.Power, "W", 1),
-	"power.limit":             levelOf(recording.PowerLimit, "W", 1),
+	"power.draw.average":      standInFor(recording.Power, "W", 1),
+	"power.draw.instant":      standInFor(recording.Power, "W", 1),
+	"power.limit":             standInFor(recording.PowerLimit, "W", 1),
 	"enforced.power.limit":    levelOf(recording.PowerLimit, "W", 1),
 	"temperature.gpu":         levelOf(recording.Temperature, celsius, 1),
 	"temperature.memory":      levelOf(recording.MemoryTemperature, celsius, 1),
 	"clocks.sm":               levelOf(recording.SMClock, "MHz", 1e6),
 	"clocks.current.sm":       levelOf(recording.SMClock, "MHz", 1e6),
-	"clocks.gr":               levelOf(recording.SMClock, "MHz", 1e6),
-	"clocks.current.graphics": levelOf(recording.SMClock, "MHz", 1e6),
+	"clocks.gr":               standInFor(recording.SMClock, "MHz", 1e6),
+	"clocks.current.graphics": standInFor(recording.SMClock, "MHz", 1e6),
 	"clocks.mem":              levelOf(recording.MemoryClock, "MHz", 1e6),
 	"clocks.current.memory":   levelOf(recording.MemoryClock, "MHz", 1e6),
 	"utilization.gpu":         levelOf(recording.Utilization, "%", 0.01),
@@ -57,7 +56,7 @@ func smiField(name string) (f field, unit string) {
 	case isReason && group == "clocks_event_reasons":
 		return field{role: flag, measure: m}, unit
 	case isReason && group == "clocks_event_reasons_counters":
-		return field{total, m, "us", 1e-6}, unit
+		return totalOf(m, "us", 1e-6), unit
 	default:
 		return smiFields[name], unit
 	}
@@ -74,9 +73,7 @@ type smiFile struct {
 	round, turn int
 
 	// clock is the column of times, or -1.
-	clock   int
-	last    moment
-	elapsed float64
+	clock int
 }
 
 func (r *reader) smiParser(header string) (parser, error) {
@@ -99,8 +96,23 @@ func (r *reader) smiParser(header string) (parser, error) {
 			numeric = append(numeric, i)
 		}
 	}
+	// The graphics clock is another clock, so the two are never mixed.
+	if slices.Contains(f.fields, smiFields["clocks.sm"]) {
+		for i, field := range f.fields {
+			if field == smiFields["clocks.gr"] {
+				f.fields[i].role = unused
+			}
+		}
+	}
+	// A script may write the header by itself, and a time before each row.
+	if ahead := r.lines.peek(1); len(ahead) > 0 && !r.lines.timed && f.fields[0].role == index {
+		if time, _ := cutTime(ahead[0].text); time != "" {
+			r.lines.cutTimes()
+		}
+	}
 	t.learnNumbers(numeric)
 	f.clock = t.column("timestamp")
+	r.timeline.promised = f.clock >= 0
 	if !slices.ContainsFunc(f.fields, func(f field) bool { return f.role >= index && f.role != model }) {
 		f.round = f.guessRound()
 		r.note("No column says which GPU a row is of, so the rows are taken to be of %s. Add index to --query-gpu.", roundInWords(f.round))
@@ -121,7 +133,7 @@ func (f *smiFile) guessRound() int {
 	var steps []float64
 	var last moment
 	for _, line := range f.table.lines.peek(lookAhead) {
-		if now, err := parseMoment(cellAt(f.split(line.text), f.clock)); err == nil {
+		if now, err := parseMoment(cmp.Or(cellAt(f.split(line.text), f.clock), line.time)); err == nil {
 			if step, forward := now.since(last); forward {
 				steps = append(steps, step.Seconds())
 			}
@@ -158,7 +170,8 @@ func (f *smiFile) parse(line string) error {
 		return err
 	}
 	identity, key := f.identify(cells)
-	if key == "" {
+	// A line of totals has a word in place of the index.
+	if key == "" || identity.GPU != "" && !strings.ContainsAny(identity.GPU, digits) {
 		f.skip(line)
 		return nil
 	}
@@ -166,7 +179,7 @@ func (f *smiFile) parse(line string) error {
 	if err != nil {
 		return err
 	}
-	elapsed, err := f.timeOf(cells, g)
+	elapsed, err := f.timeOf(cmp.Or(cellAt(cells, f.clock), f.table.lines.time), g)
 	if err != nil {
 		return err
 	}
@@ -189,39 +202,4 @@ func (f *smiFile) identify(cells []string) (row recording.Row, key string) {
 		row.Device = key
 	}
 	return row, key
-}
-
-// timeOf falls back on the interval where the user has given one.
-func (f *smiFile) timeOf(cells []string, g *loggedGPU) (float64, error) {
-	if f.clock >= 0 {
-		err := f.advance(cells[f.clock])
-		if err == nil {
-			return f.elapsed, nil
-		}
-		err = cellError("timestamp", cells[f.clock], err)
-		if f.interval == 0 {
-			return 0, fmt.Errorf("%w; with --interval, such times are ignored", err)
-		}
-		f.note("From line %d on, times come from --interval: %s.", f.table.lines.number, err)
-		f.clock = -1
-	}
-	if g.rows == 0 {
-		return f.elapsed, nil
-	}
-	return g.elapsed + f.step(), nil
-}
-
-func (f *smiFile) advance(cell string) error {
-	now, err := parseMoment(cell)
-	if err != nil {
-		return err
-	}
-	step, forward := now.since(f.last)
-	if f.last.meanings == nil {
-		f.setStart(cell, false)
-	} else if !forward {
-		return errors.New("is earlier than the time above it")
-	}
-	f.last, f.elapsed = now, f.elapsed+step.Seconds()
-	return nil
 }
