@@ -31,7 +31,7 @@ func addCommonFlags(app *kingpin.Application) *commonFlags {
 	app.Flag("path.sysfs", "Where sysfs is mounted.").Default("/sys").StringVar(&n.Sysfs)
 	app.Flag("path.procfs", "Where procfs is mounted.").Default("/proc").StringVar(&n.Procfs)
 	app.Flag("path.devfs", "Where the device nodes are.").Default("/dev").StringVar(&n.Devfs)
-	app.Flag("path.rootfs", "The root under which NVML is searched for.").Default("/").StringVar(&n.Rootfs)
+	app.Flag("path.rootfs", "The root under which NVML and the pods' log directories are searched for.").Default("/").StringVar(&n.Rootfs)
 	app.Flag("path.kmsg", "The kernel log: the device, or a plain file of its records.").Default(events.DefaultKmsg).StringVar(&n.Kmsg)
 	app.Flag("path.state", "A directory in which serve remembers the node and its history across restarts and reboots.").PlaceHolder("DIR").StringVar(&f.config.StateDir)
 	f.configFile.add(app)

@@ -35,6 +35,7 @@ func Evaluate(s *model.Snapshot, before Memory, options Options) (*model.Result,
 	v := learn(s, before, options)
 	var outcomes []outcome
 	var gaps []gap
+	settling := false
 	incidents := newRecorder(v)
 	for _, needsHistory := range []bool{false, true} {
 		first := len(outcomes)
@@ -42,7 +43,7 @@ func Evaluate(s *model.Snapshot, before Memory, options Options) (*model.Result,
 			if check := &Catalogue[i]; slices.Contains(check.Needs, History) == needsHistory {
 				r := judge(v, check)
 				r.hold(v)
-				gaps = append(gaps, r.gaps...)
+				gaps, settling = append(gaps, r.gaps...), settling || r.settling
 				for _, f := range r.findings {
 					outcomes = append(outcomes, outcome{judged: f, Finding: v.configure(v.describe(f))})
 				}
@@ -57,7 +58,7 @@ func Evaluate(s *model.Snapshot, before Memory, options Options) (*model.Result,
 	memory := v.memory
 	result := &model.Result{
 		Unknown: v.unknown(gaps, outcomes), Up: v.up(outcomes), ExpectedGPUs: v.expectedGPUs, PresentGPUs: v.presentGPUs,
-		Parts: memory.Inventory.Parts, History: memory.History,
+		Parts: memory.Inventory.Parts, History: memory.History, Settling: settling,
 	}
 	memory.Boot.Held = nil
 	for _, o := range outcomes {

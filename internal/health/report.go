@@ -14,6 +14,8 @@ type report struct {
 	check    *Check
 	findings []model.Finding
 	gaps     []gap
+	// settling asks check to wait for another reading.
+	settling bool
 }
 
 // gap is a device for which a check was not made.

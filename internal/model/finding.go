@@ -107,11 +107,13 @@ type Result struct {
 	Parts []Part
 	// History includes what this evaluation found.
 	History History
+	// Settling is set while a check waits some seconds to tell a fault from what passes.
+	Settling bool
 }
 
-// Pending reports whether waiting may yet settle an unknown.
+// Pending reports whether waiting may yet change the verdict.
 func (r *Result) Pending() bool {
-	return slices.ContainsFunc(r.Unknown, func(u Unknown) bool { return u.Reason == Starting || u.Reason == NoAnswer })
+	return r.Settling || slices.ContainsFunc(r.Unknown, func(u Unknown) bool { return u.Reason == Starting || u.Reason == NoAnswer })
 }
 
 // Change is what happened to a finding.

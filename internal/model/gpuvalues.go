@@ -63,7 +63,20 @@ type GPUValues struct {
 	License *License `json:"license,omitempty"`
 	// PIDs are the processes that compute on the GPU.
 	PIDs []uint32 `json:"pids,omitempty"`
+	// Processes are the same, MPS clients among them. Some drivers count more than they name.
+	Processes    []GPUProcess `json:"processes,omitempty"`
+	ProcessCount *int         `json:"process_count,omitempty"`
 }
+
+// GPUProcess is what NVML says of a process.
+type GPUProcess struct {
+	PID         uint32   `json:"pid"`
+	GPUInstance string   `json:"gpu_instance,omitempty"`
+	MemoryUsed  *float64 `json:"memory_used_bytes,omitempty"`
+}
+
+// VacantBytes is more memory than an unused GPU shows, and less than a CUDA context takes.
+const VacantBytes = 64 << 20
 
 // Keys of GPUValues' maps that others test for.
 const (
@@ -94,6 +107,7 @@ const (
 	TopicInfoROM      Topic = "inforom"
 	TopicPower        Topic = "power"
 	TopicC2C          Topic = "c2c"
+	TopicProcesses    Topic = "processes"
 	TopicMIG          Topic = "mig"
 	TopicConfidential Topic = "confidential"
 )

@@ -31,44 +31,57 @@ type claim struct {
 	device string
 }
 
+// podList is one answer of the kubelet.
+type podList struct {
+	claims []claim
+	// pods holds all that it lists, with a GPU or not. It is nil if there was no answer.
+	pods map[podName]bool
+	// started is when it made its socket, which it does anew at each start.
+	started time.Time
+}
+
 type kubelet struct {
 	socket string
-	slot   inflight.Slot[[]claim]
+	slot   inflight.Slot[podList]
 
 	mu         sync.Mutex
 	connection *grpc.ClientConn
 }
 
-// claims gives nothing on a node that has no kubelet, or whose kubelet we may not ask.
-func (k *kubelet) claims(ctx context.Context) ([]claim, error) {
-	if _, err := os.Stat(k.socket); errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
-		return nil, nil
+// ask gives nothing on a node that has no kubelet, or whose kubelet we may not ask.
+func (k *kubelet) ask(ctx context.Context) (podList, error) {
+	socket, err := os.Stat(k.socket)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+		return podList{}, nil
+	} else if err != nil {
+		return podList{}, err
 	}
 	// The call is shared between scrapes, so it must outlive this one.
-	return k.slot.Do(ctx, func() ([]claim, error) { return k.list(context.WithoutCancel(ctx)) })
+	return k.slot.Do(ctx, func() (podList, error) { return k.list(context.WithoutCancel(ctx), socket.ModTime()) })
 }
 
-func (k *kubelet) list(ctx context.Context) ([]claim, error) {
+func (k *kubelet) list(ctx context.Context, started time.Time) (podList, error) {
 	connection, err := k.connect()
 	if err != nil {
-		return nil, err
+		return podList{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, kubeletTimeout)
 	defer cancel()
 	response, err := podresources.NewPodResourcesListerClient(connection).List(ctx, &podresources.ListPodResourcesRequest{})
 	if err != nil {
 		k.disconnect() // or gRPC would back off for minutes from a kubelet that has come back
-		return nil, err
+		return podList{}, err
 	}
-	var claims []claim
+	list := podList{pods: map[podName]bool{}, started: started}
 	for _, pod := range response.GetPodResources() {
+		list.pods[podName{pod.GetNamespace(), pod.GetName()}] = true
 		for _, container := range pod.GetContainers() {
 			for _, device := range nvidiaDevices(container) {
-				claims = append(claims, claim{model.Pod{Namespace: pod.GetNamespace(), Name: pod.GetName(), Container: container.GetName()}, device})
+				list.claims = append(list.claims, claim{model.Pod{Namespace: pod.GetNamespace(), Name: pod.GetName(), Container: container.GetName()}, device})
 			}
 		}
 	}
-	return claims, nil
+	return list, nil
 }
 
 func nvidiaDevices(container *podresources.ContainerResources) []string {

@@ -1,10 +1,11 @@
-// Package owners finds the pods and jobs that hold GPUs.
+// Package owners finds the pods, jobs and processes that hold GPUs.
 package owners
 
 import (
 	"context"
 	"strconv"
 	"sync"
+	"time"
 
 	"gpu_node_exporter/internal/model"
 
@@ -16,6 +17,7 @@ type Options struct {
 	Procfs        string
 	KubeletSocket string
 	JobMapDir     string
+	PodLogsDir    string
 }
 
 // gpuNames is what the several schedulers may call one GPU.
@@ -23,9 +25,10 @@ type gpuNames struct {
 	Address, UUID, Index, Minor string
 	// MIGInstances maps the UUID of each to its GPU instance's id.
 	MIGInstances map[string]string
-	// PIDs is heeded only while the GPU answers.
-	Answering bool
-	PIDs      []uint32
+	Answering    bool
+	Processes    []model.GPUProcess
+	// Complete is set if those are all that it has.
+	Complete bool
 }
 
 func namesOf(r *model.GPUReading) []gpuNames {
@@ -36,7 +39,10 @@ func namesOf(r *model.GPUReading) []gpuNames {
 	for i, d := range r.Devices {
 		gpus[i] = gpuNames{
 			Address: d.Address, UUID: d.UUID, Minor: d.Minor, MIGInstances: map[string]string{},
-			Answering: d.Status == model.GPUAnswering, PIDs: d.Values.PIDs,
+			Answering: d.Status == model.GPUAnswering,
+		}
+		if count := d.Values.ProcessCount; gpus[i].Answering {
+			gpus[i].Processes, gpus[i].Complete = d.Values.Processes, count != nil && *count == len(d.Values.Processes)
 		}
 		// The index of a GPU that NVML no longer lists may be another's by now.
 		if d.Status != model.GPUUnlisted || r.State != model.NVMLAttached {
@@ -53,17 +59,18 @@ func namesOf(r *model.GPUReading) []gpuNames {
 type Source struct {
 	options Options
 	kubelet kubelet
-	cgroups inflight.Slot[[]model.Job]
 	jobMap  inflight.Slot[jobMap]
 
-	// lastPIDs names the job of a GPU that can no longer list its processes.
-	mu       sync.Mutex
-	lastPIDs map[string][]uint32
+	visibility inflight.Slot[visibility]
+	processes  inflight.Group[process]
+	stepds     inflight.Group[stepds]
+	podLogs    inflight.Slot[podLogs]
+	tracker    *tracker
 }
 
 // New returns a Source; it opens nothing yet.
 func New(options Options) *Source {
-	return &Source{options: options, kubelet: kubelet{socket: options.KubeletSocket}, lastPIDs: map[string][]uint32{}}
+	return &Source{options: options, kubelet: kubelet{socket: options.KubeletSocket}, tracker: newTracker()}
 }
 
 // Close drops the connection to the kubelet.
@@ -72,22 +79,27 @@ func (s *Source) Close() { s.kubelet.disconnect() }
 // Read asks the kubelet and the job map while nvml waits for NVML, so that one's delay does not add to the other's.
 func (s *Source) Read(ctx context.Context, nvml func() *model.GPUReading) *model.OwnersReading {
 	var (
-		wg                             sync.WaitGroup
-		claims                         []claim
-		jobFiles                       jobMap
-		claimsErr, jobsErr, cgroupsErr error
+		wg                 sync.WaitGroup
+		list               podList
+		jobFiles           jobMap
+		claimsErr, jobsErr error
 	)
-	wg.Go(func() { claims, claimsErr = s.kubelet.claims(ctx) })
+	wg.Go(func() { list, claimsErr = s.kubelet.ask(ctx) })
 	wg.Go(func() {
 		jobFiles, jobsErr = s.jobMap.Do(ctx, func() (jobMap, error) { return readJobMap(s.options.JobMapDir) })
 	})
 	known := namesOf(nvml())
-	reading := &model.OwnersReading{}
-	reading.Jobs, cgroupsErr = s.cgroups.Do(ctx, func() ([]model.Job, error) { return s.slurmJobs(known), nil })
+	proc, cgroupsErr := s.readProcesses(ctx, known)
 	wg.Wait()
 
-	reading.Pods = pods(claims, known)
-	reading.Jobs = distinct(append(jobFiles.jobs(known), reading.Jobs...))
+	reading := &model.OwnersReading{Pods: pods(list.claims, known), Jobs: jobFiles.jobs(known), Contained: proc.contained}
+	s.tracker.update(reading, proc, list, time.Now())
+	reading.Jobs = distinct(reading.Jobs)
+	for _, h := range proc.holders {
+		if h.err != nil && whyUnread(h.err, proc.visibility) == model.Unreadable {
+			reading.Note("a process on "+h.gpu.Address, h.err)
+		}
+	}
 	reading.NoteAll(jobFiles.problems)
 	for subject, err := range map[string]error{"kubelet": claimsErr, "job map": jobsErr, "cgroups": cgroupsErr} {
 		if err != nil {

@@ -97,6 +97,10 @@ var Faults = []Fault{
 	{"xid-gsp-timeout", "xid", ofGPU(func(n *Node, g GPU) {
 		n.Log(XidLine(g.Address, 119, "pid=4242, name=python3, Timeout after 6s of waiting for RPC response from GPU0 GSP!"))
 	})},
+	{"process-leftover", "gpu_process_leftover", ofGPU(func(n *Node, g GPU) {
+		n.Run(Process{PID: 4242, Cgroup: StepCgroup("job_7071") + "/user/task_0"})
+		n.SetGPU(g, "pids", "4242:1024")
+	})},
 	{"xid-double-bit", "xid", ofGPU(func(n *Node, g GPU) {
 		n.Log(XidLine(g.Address, 48, "pid=4242, name=python3, An uncorrectable double bit error (DBE) has been detected on GPU in the framebuffer"))
 		n.SendXid(g, 48)

@@ -77,6 +77,7 @@ func (n *Node) build() {
 	n.Write("proc/stat", fmt.Sprintf("cpu  1 2 3 4\nintr 0\nbtime %d", BootTime.Unix()))
 	n.Write("proc/sys/kernel/osrelease", "6.8.0-60-generic")
 	n.Write("proc/cpuinfo", "processor\t: 0\nflags\t\t: fpu sse2 avx512f")
+	n.Run(Process{PID: 1, Name: "systemd", Cgroup: "/init.scope", Root: true})
 	n.Write("sys/class/dmi/id/sys_vendor", "Simulated")
 	n.Write("sys/class/dmi/id/chassis_serial", fmt.Sprintf("CH%05d", n.Serial))
 	n.mkdir("sys/bus/pci/devices")

@@ -8,9 +8,6 @@ import (
 	"gpu_node_exporter/internal/model"
 )
 
-// vacantBytes is more memory than an unused GPU shows, and less than a CUDA context takes.
-const vacantBytes = 64 << 20
-
 // usage knows whether a job holds a GPU, even one that has stalled and moves nothing.
 type usage struct {
 	// seenByScrape is set if the latest scrape found a kernel running or a process, which costs the sampler no call.
@@ -28,7 +25,7 @@ func (u *usage) inUse(lib *library, handle nvml.Device) bool {
 	}
 	q := lib.newQuery()
 	if memory, ok := ask(q, "nvmlDeviceGetMemoryInfo_v2", handle.GetMemoryInfo_v2); ok {
-		return memory.Used > vacantBytes
+		return memory.Used > model.VacantBytes
 	}
 	// The older call counts reserved memory as used. The list of processes is slower, so it comes second.
 	processes, ok := ask(q, "nvmlDeviceGetComputeRunningProcesses", handle.GetComputeRunningProcesses)

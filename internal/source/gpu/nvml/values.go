@@ -17,7 +17,7 @@ func (d *device) readValues(q *query) model.GPUValues {
 	}
 	d.readNVLinkTraffic(q, &v.NVLink)
 	if d.config.Processes {
-		v.PIDs = d.readProcesses(q)
+		q.about(model.TopicProcesses, func() { d.readProcesses(q, &v) })
 	}
 	if d.profilers != nil {
 		d.readActivity(q, &v)
@@ -144,16 +144,4 @@ func readMemory(q *query, h nvml.Device) model.GPUMemory {
 		}
 	}
 	return model.GPUMemory{}
-}
-
-func (d *device) readProcesses(q *query) (pids []uint32) {
-	processes, _ := ask(q, "nvmlDeviceGetComputeRunningProcesses", d.handle.GetComputeRunningProcesses)
-	// These drivers' entries are longer than go-nvml expects, which garbles all but the first.
-	if d.lib.driverAtLeast(535, 43) && !d.lib.driverAtLeast(535, 87) {
-		processes = processes[:min(len(processes), 1)]
-	}
-	for _, process := range processes {
-		pids = append(pids, process.Pid)
-	}
-	return pids
 }
