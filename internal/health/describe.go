@@ -28,6 +28,8 @@ var summaries = map[string]string{
 	"gpu_firmware_missing":        "GPU firmware missing",
 	"gpu_init_failed":             "GPU failed to start",
 	"gpu_driver_missing":          "GPU has no NVIDIA driver",
+	"gpu_process_stuck":           "Process stuck in the kernel",
+	"gpu_process_leftover":        "Process left on the GPU",
 	"gpu_unresponsive":            "GPU or its driver does not answer",
 	"driver_version_mismatch":     "NVIDIA library and kernel module differ in version",
 	"xid":                         "GPU reported an Xid",
