@@ -43,10 +43,10 @@ func linkLosses(count float64, nics ...int) func(*node) {
 	}
 }
 
-// healedXid is one that has come some times, the last at a time after boot, and that leaves no finding.
-func healedXid(address string, code int, count uint64, last time.Duration) func(*node) {
+// healedXid is one of GPU 1 that has come some times, the last at a time after boot, and that leaves no finding.
+func healedXid(code int, count uint64, last time.Duration) func(*node) {
 	return func(n *node) {
-		entry := n.log(kernlog.Xid, address, code)
+		entry := n.log(kernlog.Xid, "g1.0", code)
 		entry.Count, entry.Last, entry.Action, entry.Active, entry.Line = count, bootTime.Add(last), entry.Active.Action, nil, fmt.Sprint("Xid ", code, " number ", count)
 	}
 }
@@ -109,11 +109,11 @@ var repeatScenarios = map[string]scenario{
 		is("xid g1.0", logs("xid", "g1.0", 48)), is("xid g1.0", logs("xid", "g1.0", 48)).rebooted(), is("xid g1.0, "+offender, logs("xid", "g1.0", 48)).rebooted(),
 	},
 	"contained errors on three days": {
-		is("", healedXid("g1.0", 94, 1, 0)), is("", healedXid("g1.0", 94, 2, day)).after(day), is(offender, healedXid("g1.0", 94, 3, 2*day)).after(2 * day),
+		is("", healedXid(94, 1, 0)), is("", healedXid(94, 2, day)).after(day), is(offender, healedXid(94, 3, 2*day)).after(2 * day),
 	},
 	"a storm of them": {
-		is("", healedXid("g1.0", 94, 1, 0)), is("", healedXid("g1.0", 94, 9, 50*time.Second)).after(time.Minute),
-		is("", healedXid("g1.0", 94, 20, 100*time.Second)).after(2 * time.Minute), is("", healedXid("g1.0", 94, 30, 150*time.Second)).after(3 * time.Minute),
+		is("", healedXid(94, 1, 0)), is("", healedXid(94, 9, 50*time.Second)).after(time.Minute),
+		is("", healedXid(94, 20, 100*time.Second)).after(2 * time.Minute), is("", healedXid(94, 30, 150*time.Second)).after(3 * time.Minute),
 	},
 	"a port that flaps unseen":  {healthy, is("", linkLosses(1, 1)), is("", linkLosses(2, 1)).restarted(), is(portOffender, linkLosses(3, 1))},
 	"a loss that is seen twice": {healthy, is("rdma_port_down mlx5_1/1", down(1)), is("", linkLosses(1, 1)), is("rdma_port_down mlx5_1/1", down(1), linkLosses(2, 1)), is("", linkLosses(2, 1))},
@@ -175,7 +175,7 @@ func TestAnIncidentKeepsItsStory(t *testing.T) {
 
 func TestOnlyXidsThatAreNotAnApplicationsAreIncidents(t *testing.T) {
 	for code, want := range map[int]int{13: 0, 31: 0, 43: 0, 45: 0, 32: 1, 94: 1, 121: 1, 999: 1} {
-		s := scenario{healthy, is("", healedXid("g1.0", code, 1, 0)), is("", healedXid("g1.0", code, 1, 0)).restarted()}
+		s := scenario{healthy, is("", healedXid(code, 1, 0)), is("", healedXid(code, 1, 0)).restarted()}
 		if history := lastHistory(t, s); len(history.Incidents) != want {
 			t.Errorf("Xid %d: %+v", code, history.Incidents)
 		}

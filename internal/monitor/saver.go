@@ -146,7 +146,7 @@ func (s *saver) saveState(current *remembered, last bool) error {
 	if !last && time.Since(s.savedAt) < cursorInterval {
 		before.Boot.Events.NextRecord = now.Boot.Events.NextRecord
 	}
-	if s.onDisk.stateErr != nil || reflect.DeepEqual(now, before) {
+	if !s.onDisk.stateUsable() || reflect.DeepEqual(now, before) {
 		return nil
 	}
 	if err := state.Save(s.monitor.config.StateDir, now); err != nil {

@@ -61,5 +61,7 @@ func (m *Monitor) logUnusable(s stored) {
 	}
 }
 
+func (s stored) stateUsable() bool { return s.stateErr == nil }
+
 // writable reports whether either file is.
-func (s stored) writable() bool { return s.stateErr == nil || s.history.Failure == nil }
+func (s stored) writable() bool { return s.stateUsable() || s.history.Failure == nil }

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
-	"time"
 
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/model/action"
@@ -42,11 +41,10 @@ type Finding struct {
 	Advice     string         `json:"advice"`
 	Summary    string         `json:"summary"`
 	// Part says how to find the part; Serial and Slot are in it too.
-	Part   string    `json:"part,omitempty"`
-	Serial string    `json:"serial,omitempty"`
-	Slot   string    `json:"slot,omitempty"`
-	Start  time.Time `json:"start"`
-	Jobs   []string  `json:"jobs,omitempty"`
+	Part   string   `json:"part,omitempty"`
+	Serial string   `json:"serial,omitempty"`
+	Slot   string   `json:"slot,omitempty"`
+	Jobs   []string `json:"jobs,omitempty"`
 }
 
 // Of sums up an evaluation.
@@ -55,7 +53,7 @@ func Of(r *model.Evaluation) Verdict {
 	for _, f := range r.Health.Findings {
 		v.Findings = append(v.Findings, Finding{
 			Check: f.Check, Severity: f.Severity, Device: f.Device, PCIAddress: f.PCIAddress, Evidence: f.Evidence, Action: f.Action, Advice: health.Advise(f),
-			Summary: f.Summary, Part: f.Where, Serial: f.Part.Serial, Slot: f.Part.Slot, Start: f.Start.UTC(), Jobs: f.Jobs(),
+			Summary: f.Summary, Part: f.Where, Serial: f.Part.Serial, Slot: f.Part.Slot, Jobs: f.Jobs(),
 		})
 	}
 	v.Summary = text.Shorten(text.Printable(strings.ToUpper(string(v.Status))+": "+v.gist(r)), maxHeadline-len("..."))

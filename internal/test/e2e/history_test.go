@@ -32,12 +32,11 @@ func listHistory(t *testing.T, arguments ...string) (listing history.Listing) {
 }
 
 // awaitHistory waits until the history on disk has just these incidents, each as "CHECK DEVICE".
-func awaitHistory(t *testing.T, state string, want ...string) (listing history.Listing) {
+func awaitHistory(t *testing.T, state string, want ...string) {
 	t.Helper()
 	harness.Eventually(t, func() error {
 		var got []string
-		listing = listHistory(t, state)
-		for _, i := range listing.Incidents {
+		for _, i := range listHistory(t, state).Incidents {
 			got = append(got, i.Check+" "+i.Device)
 		}
 		if !slices.Equal(got, want) {
@@ -45,7 +44,6 @@ func awaitHistory(t *testing.T, state string, want ...string) (listing history.L
 		}
 		return nil
 	})
-	return listing
 }
 
 func mustContain(t *testing.T, text string, wants ...string) {

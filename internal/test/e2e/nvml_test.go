@@ -18,6 +18,13 @@ func waitedAtMost(seconds float64) harness.Condition {
 	return harness.Between(0, seconds, "gpunode_scrape_collector_duration_seconds", "collector", "health")
 }
 
+// lacksReadings allows a GPU only the series that is meant to outlast it.
+func lacksReadings(uuid string) harness.Condition {
+	return func(s *harness.Scrape) error {
+		return s.Meets(harness.Counts(len(s.Select("gpunode_part_info", "UUID", uuid)), "", "UUID", uuid))
+	}
+}
+
 func TestOneSickGPUCostsOnlyItsOwnSeries(t *testing.T) {
 	t.Parallel()
 	for name, fault := range map[string]string{"lost": simnode.Lost, "unknown error": "!999", "hung": simnode.Hang} {
@@ -33,7 +40,7 @@ func TestOneSickGPUCostsOnlyItsOwnSeries(t *testing.T) {
 				exporter.Await(harness.Has(61, temperature, "gpu", "7"))
 				node.SetGPU(g, "fault", fault)
 				sevenOfEight := []harness.Condition{
-					harness.Counts(7, temperature), harness.Has(0, "gpunode_gpu_up", "pci_address", g.Address), harness.Lacks("", "UUID", g.UUID),
+					harness.Counts(7, temperature), harness.Has(0, "gpunode_gpu_up", "pci_address", g.Address), lacksReadings(g.UUID),
 					harness.Has(0, "gpunode_scrape_collector_success", "collector", "gpu"), harness.Has(1, "gpunode_scrape_collector_success", "collector", "rdma"),
 				}
 				exporter.Scrape().Expect(t, append(sevenOfEight, waitedAtMost(3))...)
