@@ -41,7 +41,7 @@ linters:
           files: ["**/internal/monitor/**", "!$test"]
           deny: [{pkg: gpu_node_exporter/collector}, {pkg: gpu_node_exporter/internal/web}]
         sources-only-through-monitor:
-          files: ["**/internal/web/**", "**/internal/tool/**", "!$test"]
+          files: ["**/internal/web/**", "**/internal/kubernetes/**", "**/internal/tool/**", "!$test"]
           deny: [{pkg: gpu_node_exporter/internal/source}]
         tools-are-leaves:
           files: [$all, "!$test", "!**/cmd/**", "!**/internal/tool/**", "!**/internal/test/**"]

@@ -19,6 +19,7 @@ unknown is empty. ` + "`pci_address` is spelt as in sysfs, and `gpu` and `UUID` 
 
 Besides these there are ` + "`gpunode_build_info`, and `process_*`" + ` of the serving process, without the NVML process.
 Its ` + "`process_network_*`" + ` are those of its whole network namespace. ` + "`--web.go-metrics` adds `go_*`." + `
+With ` + "`--kubernetes.node-name`, `gpunode_kubernetes_sync_successful`" + ` is 0 while the API server lacks the latest conditions or events.
 `
 
 func TestReferenceEqualsTheCode(t *testing.T) {

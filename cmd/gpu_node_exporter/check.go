@@ -14,6 +14,7 @@ import (
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/monitor"
 	"gpu_node_exporter/internal/source/gpu"
+	"gpu_node_exporter/internal/tool/remote"
 )
 
 const checkName = "check"
@@ -31,23 +32,49 @@ func checkCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdCl
 	cmd := app.Command(checkName, "Check the node's health and exit: 0 if it is ok, 1 on a warning, 2 if critical, 3 if unknown.")
 	timeout, from, format := timeoutFlag(cmd), fromFlag(cmd), formatFlag(cmd)
 	addOwnersFlags(cmd, common)
-	printVerdict := func(e *model.Evaluation) error {
-		v := verdict.Of(e)
+	var running urlFlags
+	running.add(cmd, "", "Ask a running exporter, such as http://localhost:10940, instead of reading the node.")
+	printVerdict := func(v verdict.Verdict) error {
 		if err := printDocument(*format, v); err != nil {
 			return err
 		}
 		return checkExitCodes[v.Status]
 	}
 	return cmd, func() error {
-		if !from.given {
-			return evaluateOnce(common, *timeout, func(e *monitor.Evaluation) error { return printVerdict(&e.Evaluation) })
+		switch {
+		case from.given && running.given:
+			return errors.New("--from and --url cannot be used together")
+		case from.given:
+			saved, err := from.read(common)
+			if err != nil {
+				return err
+			}
+			return printVerdict(verdict.Of(saved.Evaluate()))
+		case running.given:
+			exporter, err := remote.New(running.url, running.httpConfigFile)
+			if err != nil {
+				return err
+			}
+			v, err := exporter.Verdict(context.Background(), *timeout)
+			if err != nil {
+				return err
+			}
+			return printVerdict(v)
+		default:
+			return evaluateOnce(common, *timeout, func(e *monitor.Evaluation) error { return printVerdict(verdict.Of(&e.Evaluation)) })
 		}
-		saved, err := from.read(common)
-		if err != nil {
-			return err
-		}
-		return printVerdict(saved.Evaluate())
 	}
+}
+
+// urlFlags say how to reach a running exporter.
+type urlFlags struct {
+	url, httpConfigFile string
+	given               bool
+}
+
+func (f *urlFlags) add(cmd *kingpin.CmdClause, fallback, help string) {
+	cmd.Flag("url", help).Default(fallback).IsSetByUser(&f.given).StringVar(&f.url)
+	cmd.Flag("http.config.file", "TLS and authentication for --url, in the format of Prometheus's http_config.").PlaceHolder("FILE").StringVar(&f.httpConfigFile)
 }
 
 func timeoutFlag(cmd *kingpin.CmdClause) *time.Duration {

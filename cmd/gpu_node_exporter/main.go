@@ -27,7 +27,7 @@ const (
 // command declares its flags on the application, and returns what runs it.
 type command func(*kingpin.Application, *commonFlags) (*kingpin.CmdClause, func() error)
 
-var commands = []command{serveCommand, checkCommand, historyCommand, clearCommand, forgetCommand, snapshotCommand, logsCommand, topoCommand, recordCommand, reportCommand, stressCommand}
+var commands = []command{serveCommand, checkCommand, hookCommand, historyCommand, clearCommand, forgetCommand, snapshotCommand, logsCommand, topoCommand, recordCommand, reportCommand, stressCommand}
 
 // exitCode is an error that needs no message.
 type exitCode int

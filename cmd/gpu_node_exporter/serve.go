@@ -29,6 +29,7 @@ import (
 const stopTimeout = gpu.StopGrace + time.Second
 
 type serveFlags struct {
+	kubernetes      *kubernetesFlags
 	web             *toolkit.FlagConfig
 	server          web.Options
 	collectors      func() []*collector.Collector
@@ -52,12 +53,15 @@ func serveCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdCl
 		Default(fmt.Sprint(model.DefaultSamplerBudget)).Float64Var(&f.samplerBudget)
 	cmd.Flag("collector.pcie_throughput.sample-idle", "Sample even a GPU that nothing uses every 20 ms, not once a second.").BoolVar(&f.sampleIdle)
 	addOwnersFlags(cmd, common)
+	f.kubernetes = addKubernetesFlags(cmd)
 	return cmd, func() error { return serve(common, f) }
 }
 
 func addOwnersFlags(cmd *kingpin.CmdClause, common *commonFlags) {
 	cmd.Flag("collector.owners.kubelet-socket", "The kubelet's pod-resources socket.").
 		Default("/var/lib/kubelet/pod-resources/kubelet.sock").StringVar(&common.config.Node.KubeletSocket)
+	cmd.Flag("collector.owners.admin-pods", "Pods, as NAMESPACE/NAME, whose DRA claims only watch the GPUs and do not hold them.").
+		Default("/(nvidia-dcgm|nvidia-dra-validator|dcgm-exporter)").RegexpVar(&common.config.Node.AdminPods)
 	cmd.Flag("collector.owners.job-map-dir", "dcgm-exporter's job-map directory.").PlaceHolder("DIR").StringVar(&common.config.Node.JobMapDir)
 }
 
@@ -104,6 +108,10 @@ func serve(common *commonFlags, f *serveFlags) error {
 	if err := toolkit.Validate(*f.web.WebConfigFile); err != nil {
 		return usageError{fmt.Errorf("--web.config.file: %w", err)}
 	}
+	reporter, err := f.kubernetes.reporter(config.Node.Sources)
+	if err != nil {
+		return err
+	}
 	if f.onlyCheckConfig {
 		return nil
 	}
@@ -116,6 +124,10 @@ func serve(common *commonFlags, f *serveFlags) error {
 	options.Monitor = monitor.Start(ctx, config, logger)
 	defer stopWithin(stopTimeout, options.Monitor.Stop)
 	go reloadOn(ctx, hangups, common, options.Monitor, logger)
+	if reporter != nil {
+		reporter.Latest, reporter.Logger = options.Monitor.Latest, logger
+		options.More = append(options.More, reporter.Start(ctx))
+	}
 
 	httpServer := &http.Server{Handler: web.New(options), ReadTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute}
 	failed := make(chan error, 1)

@@ -51,6 +51,12 @@ const (
 	Hardware Category = "hardware"
 )
 
+// Categories lists every Category.
+var Categories = []Category{GPULost, Driver, Fabric, Port, Hardware}
+
+// ComesUpLate reports whether findings of this kind are normal for some minutes after a boot.
+func (c Category) ComesUpLate() bool { return c == Driver || c == Fabric || c == Port }
+
 // Need is an input without which a check cannot be made.
 type Need string
 

@@ -211,12 +211,14 @@ var FabricStates = []string{FabricNotStarted, FabricInProgress, FabricCompleted,
 
 // MIGInstance is one compute instance. Those of one GPU instance share its memory and activity.
 type MIGInstance struct {
-	GPUInstance     int       `json:"gpu_instance"`
-	ComputeInstance int       `json:"compute_instance"`
-	UUID            string    `json:"uuid,omitempty" redact:"uuid"`
-	Profile         string    `json:"profile,omitempty"`
-	Memory          GPUMemory `json:"memory,omitzero"`
-	Activity        Activity  `json:"activity,omitzero"`
+	GPUInstance     int    `json:"gpu_instance"`
+	ComputeInstance int    `json:"compute_instance"`
+	UUID            string `json:"uuid,omitempty" redact:"uuid"`
+	Profile         string `json:"profile,omitempty"`
+	// FirstSlice is where its GPU instance starts in the GPU's memory. Only root may ask.
+	FirstSlice *int      `json:"first_slice,omitempty"`
+	Memory     GPUMemory `json:"memory,omitzero"`
+	Activity   Activity  `json:"activity,omitzero"`
 }
 
 // VGPU is a virtual GPU as its host sees it.

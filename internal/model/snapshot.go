@@ -31,6 +31,11 @@ var HealthSources = Sources{SourceHost, SourcePCI, SourceGPU, SourceRDMA, Source
 // Has reports whether the set holds a source.
 func (s Sources) Has(source Source) bool { return slices.Contains(s, source) }
 
+// HasAll reports whether the set holds each of another's.
+func (s Sources) HasAll(other Sources) bool {
+	return !slices.ContainsFunc(other, func(source Source) bool { return !s.Has(source) })
+}
+
 // Union returns a new set.
 func (s Sources) Union(other Sources) Sources {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(s, other))))

@@ -156,6 +156,9 @@ func (m *Monitor) Stop(ctx context.Context) {
 // Traces returns the PCIe windows that ended after since. It asks no device.
 func (m *Monitor) Traces(since time.Time) map[string]model.Trace { return m.node.Traces(since) }
 
+// ReadsAll reports whether the monitor was set up with these sources.
+func (m *Monitor) ReadsAll(sources model.Sources) bool { return m.config.Node.Sources.HasAll(sources) }
+
 // Latest returns the last evaluation of all that the checks can read, or nil.
 func (m *Monitor) Latest() *Evaluation { return m.latest.Load() }
 

@@ -17,6 +17,7 @@ import (
 
 	"gpu_node_exporter/collector"
 	"gpu_node_exporter/internal/monitor"
+	"gpu_node_exporter/internal/sys/inflight"
 	"gpu_node_exporter/internal/web/status"
 )
 
@@ -34,13 +35,16 @@ type Options struct {
 	MaxScrapes int
 	// GoMetrics adds the Go runtime's to the exporter's own.
 	GoMetrics bool
-	Logger    log.Logger
+	// More are further metrics of the exporter itself.
+	More   []prometheus.Collector
+	Logger log.Logger
 }
 
 type server struct {
 	Options
 	own      []prometheus.Collector
 	scrapes  chan struct{}
+	verdicts inflight.Slot[*monitor.Evaluation]
 	errorLog *stdlog.Logger
 }
 
@@ -59,6 +63,7 @@ func New(options Options) http.Handler {
 		own:      []prometheus.Collector{version.NewCollector("gpunode"), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{})},
 		errorLog: stdlog.New(log.NewStdlibAdapter(level.Error(options.Logger)), "", 0),
 	}
+	s.own = append(s.own, options.More...)
 	if options.GoMetrics {
 		s.own = append(s.own, collectors.NewGoCollector())
 	}
@@ -67,6 +72,7 @@ func New(options Options) http.Handler {
 	}
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET "+options.MetricsPath, s.serveMetrics)
+	routes.HandleFunc("GET "+VerdictPath, s.serveVerdict)
 	// Liveness asks no device: restarting us would not mend one.
 	routes.HandleFunc("GET "+healthyPath, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	if options.MetricsPath != "/" {

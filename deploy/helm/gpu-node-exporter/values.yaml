@@ -20,8 +20,8 @@ extraEnv: []
 port: 10940
 # RDMA counters do not need this: they are read from the host's own /sys.
 hostNetwork: false
-# Needed only to name Slurm jobs by their processes.
-hostPID: false
+# Without it the driver hides the processes of other pods, and so their memory and those that are left over.
+hostPID: true
 
 # Paths on the node.
 host:
@@ -31,9 +31,19 @@ host:
   podResourcesDir: /var/lib/kubelet/pod-resources
 
 gpuOperator:
-  # Select nvidia.com/gpu.deploy.client=true, so that the GPU Operator takes the pod off a node for
-  # a driver upgrade or a MIG change. Before 26.7 no node has that label, and no pod would run.
-  pauseWithClients: false
+  # Leave a node while the GPU Operator, of any version, has paused its own clients of the driver there,
+  # as it does for a driver upgrade or a MIG change. The exporter would block those.
+  pauseWithClients: true
+
+nodeConditions:
+  # Have each pod set its node's conditions, and post an event for each incident.
+  enabled: false
+  # The least severity that makes a condition true: critical or warning.
+  unhealthyOn: critical
+  # For this long after a boot, a fault of a driver, a fabric or a port is only Unknown.
+  bootWait: 10m
+  # Confine each pod to its own node's GPUNode conditions and events. It needs Kubernetes 1.30.
+  admissionPolicy: true
 
 webConfig:
   # A Secret whose key web.yml is the --web.config.file. Its other keys lie beside that file.

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/model/action"
@@ -28,18 +29,26 @@ type Verdict struct {
 	Summary  string          `json:"summary"`
 	Findings []Finding       `json:"findings"`
 	Unknown  []model.Unknown `json:"unknown"`
+	// Time is that of the reading. It is set only by a running exporter, which may serve an earlier one.
+	Time     time.Time `json:"time,omitzero"`
+	BootTime time.Time `json:"boot_time,omitzero"`
+	// QuietSince is when the latest incident ended.
+	QuietSince time.Time `json:"quiet_since,omitzero"`
+	// Settling is set while a check waits some seconds to tell a fault from what passes.
+	Settling bool `json:"settling,omitempty"`
 }
 
 // Finding is one fault, and what to do about it.
 type Finding struct {
-	Check      string         `json:"check"`
-	Severity   model.Severity `json:"severity"`
-	Device     string         `json:"device"`
-	PCIAddress string         `json:"pci_address,omitempty"`
-	Evidence   string         `json:"evidence"`
-	Action     action.Action  `json:"action"`
-	Advice     string         `json:"advice"`
-	Summary    string         `json:"summary"`
+	Check      string          `json:"check"`
+	Severity   model.Severity  `json:"severity"`
+	Device     string          `json:"device"`
+	PCIAddress string          `json:"pci_address,omitempty"`
+	Evidence   string          `json:"evidence"`
+	Action     action.Action   `json:"action"`
+	Advice     string          `json:"advice"`
+	Category   health.Category `json:"category"`
+	Summary    string          `json:"summary"`
 	// Part says how to find the part; Serial and Slot are in it too.
 	Part   string   `json:"part,omitempty"`
 	Serial string   `json:"serial,omitempty"`
@@ -53,11 +62,22 @@ func Of(r *model.Evaluation) Verdict {
 	for _, f := range r.Health.Findings {
 		v.Findings = append(v.Findings, Finding{
 			Check: f.Check, Severity: f.Severity, Device: f.Device, PCIAddress: f.PCIAddress, Evidence: f.Evidence, Action: f.Action, Advice: health.Advise(f),
-			Summary: f.Summary, Part: f.Where, Serial: f.Part.Serial, Slot: f.Part.Slot, Jobs: f.Jobs(),
+			Category: categoryOf(f.Check), Summary: f.Summary, Part: f.Where, Serial: f.Part.Serial, Slot: f.Part.Slot, Jobs: f.Jobs(),
 		})
 	}
-	v.Summary = text.Shorten(text.Printable(strings.ToUpper(string(v.Status))+": "+v.gist(r)), maxHeadline-len("..."))
+	v.Summary, v.BootTime, v.Settling = headline(v.Status, v.gist(r)), r.Host.BootTime.UTC(), r.Health.Settling
+	for _, incident := range r.Health.History.Incidents {
+		if !incident.Open() && incident.End.After(v.QuietSince) {
+			v.QuietSince = incident.End.UTC()
+		}
+	}
 	return v
+}
+
+func categoryOf(check string) health.Category { return model.OrZero(health.Lookup(check)).Category }
+
+func headline(status model.Status, gist string) string {
+	return text.Shorten(text.Printable(strings.ToUpper(string(status))+": "+gist), maxHeadline-len("..."))
 }
 
 func (v Verdict) gist(r *model.Evaluation) string {
@@ -68,13 +88,17 @@ func (v Verdict) gist(r *model.Evaluation) string {
 		reasons := slices.Sorted(maps.Keys(v.unknownByReason()))
 		return fmt.Sprintf("%s could not be made (%s)", text.Count(len(v.Unknown), "check"), strings.Join(reasons, ", "))
 	default:
-		worst := v.Findings[0]
-		gist := fmt.Sprintf("%s (%s)", strings.TrimSpace(worst.Check+" "+worst.Device), worst.Action)
-		if more := len(slices.DeleteFunc(slices.Clone(v.Findings[1:]), func(f Finding) bool { return f.Severity == model.Advice })); more > 0 {
-			gist += fmt.Sprintf(" and %d more", more)
-		}
-		return gist
+		return gistOf(slices.DeleteFunc(slices.Clone(v.Findings), func(f Finding) bool { return f.Severity == model.Advice }))
 	}
+}
+
+func gistOf(findings []Finding) string {
+	worst := findings[0]
+	gist := fmt.Sprintf("%s (%s)", strings.TrimSpace(worst.Check+" "+worst.Device), worst.Action)
+	if more := len(findings) - 1; more > 0 {
+		gist += fmt.Sprintf(" and %d more", more)
+	}
+	return gist
 }
 
 func inventory(r *model.Evaluation) string {
@@ -118,13 +142,13 @@ func (f Finding) story() string {
 // WriteText writes one line for a scheduler, and then the details.
 func (v Verdict) WriteText(w io.Writer) error {
 	out := bufio.NewWriter(w)
-	fmt.Fprintln(out, v.Summary)
+	fmt.Fprintln(out, text.Printable(v.Summary))
 	if len(v.Findings) > 0 {
 		table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 		fmt.Fprintln(table, "\nSEVERITY\tCHECK\tDEVICE\tACTION\tEVIDENCE")
 		var todo []string
 		for _, f := range v.Findings {
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", f.Severity, f.Check, text.Printable(cmp.Or(f.Device, "node")), text.Printable(string(f.Action)), f.story())
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", text.Printable(string(f.Severity)), text.Printable(f.Check), text.Printable(cmp.Or(f.Device, "node")), text.Printable(string(f.Action)), f.story())
 			if line := text.Printable(fmt.Sprintf("%s: %s", f.Check, f.Advice)); !slices.Contains(todo, line) {
 				todo = append(todo, line)
 			}
@@ -134,7 +158,7 @@ func (v Verdict) WriteText(w io.Writer) error {
 	}
 	unknown := v.unknownByReason()
 	for _, reason := range slices.Sorted(maps.Keys(unknown)) {
-		fmt.Fprintf(out, "\nUnknown (%s): %s\n", text.Printable(reason), strings.Join(unknown[reason], ", "))
+		fmt.Fprintf(out, "\nUnknown (%s): %s\n", text.Printable(reason), text.Printable(strings.Join(unknown[reason], ", ")))
 	}
 	return out.Flush()
 }

@@ -3,6 +3,7 @@ package node
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"time"
 
@@ -29,6 +30,7 @@ type Config struct {
 	IncludeUserspace             bool
 	Library, ReleaseFile         string
 	KubeletSocket, JobMapDir     string
+	AdminPods                    *regexp.Regexp
 	RDMA                         rdma.Filter
 
 	// Sources are those that Read may be asked for.

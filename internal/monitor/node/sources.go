@@ -28,7 +28,7 @@ type source struct {
 func (n *Node) newSources() []source {
 	c := n.config
 	ports := rdma.New(rdma.Options{Sysfs: c.Sysfs, Procfs: c.Procfs, Devfs: c.Devfs, Filter: c.RDMA})
-	jobs := owners.New(owners.Options{Procfs: c.Procfs, KubeletSocket: c.KubeletSocket, JobMapDir: c.JobMapDir, PodLogsDir: filepath.Join(c.Rootfs, "var/log/pods")})
+	jobs := owners.New(owners.Options{Procfs: c.Procfs, KubeletSocket: c.KubeletSocket, AdminPods: c.AdminPods, JobMapDir: c.JobMapDir, PodLogsDir: filepath.Join(c.Rootfs, "var/log/pods")})
 	return []source{{
 		id:   model.SourceHost,
 		read: func(ctx context.Context, r *reading) { r.Host = n.host.Read(ctx) },

@@ -25,7 +25,7 @@ func (o Options) mayStrandGPUs() bool {
 }
 
 func (o Options) kept() bool {
-	lock, held, _ := dirlock.Try(o.Devfs)
+	lock, held, _ := dirlock.Try(o.nvidiaDevfs())
 	if lock != nil {
 		_ = lock.Close()
 	}

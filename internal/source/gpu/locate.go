@@ -10,7 +10,11 @@ import (
 	"gpu_node_exporter/internal/sys/sysfs"
 )
 
-const libraryName = "libnvidia-ml.so.1"
+const (
+	libraryName = "libnvidia-ml.so.1"
+	// operatorRoot is where the GPU Operator mounts its driver container.
+	operatorRoot = "run/nvidia/driver"
+)
 
 // systemDirectories is where distributions put the library.
 var systemDirectories = []string{
@@ -50,9 +54,17 @@ func (o Options) lock() (*os.File, error) {
 	return dir, err
 }
 
+// nvidiaDevfs is where the driver's device nodes are. The GPU Operator makes none in the host's /dev.
+func (o Options) nvidiaDevfs() string {
+	if dir := filepath.Join(o.Rootfs, operatorRoot, "dev"); !sysfs.IsPrivateDev(o.Devfs) && sysfs.Exists(filepath.Join(dir, "nvidiactl")) {
+		return dir
+	}
+	return o.Devfs
+}
+
 // deviceNodes counts the GPUs that this process could open.
 func (o Options) deviceNodes() int {
-	names, _ := sysfs.Names(o.Devfs)
+	names, _ := sysfs.Names(o.nvidiaDevfs())
 	return len(slices.DeleteFunc(names, func(name string) bool {
 		matched, _ := filepath.Match("nvidia[0-9]*", name)
 		return !matched
@@ -82,8 +94,13 @@ func (o Options) libraries() []string {
 	if o.isWSL() {
 		look(o.Rootfs, "usr/lib/wsl/lib")
 	}
-	look(filepath.Join(o.Rootfs, "run/nvidia/driver"), systemDirectories...)                         // GPU Operator
+	look(filepath.Join(o.Rootfs, operatorRoot), systemDirectories...)                                // GPU Operator
 	look(o.Rootfs, "home/kubernetes/bin/nvidia/lib64", "usr/local/nvidia/lib64", "opt/nvidia/lib64") // GKE
+	look(o.Rootfs, "usr/lib/nvidia", "usr/lib/nvidia/tesla")                                         // Bottlerocket
+	// Flatcar keeps a directory for each version of the driver and of the kernel.
+	version, kernel := sysfs.Label(filepath.Join(o.Sysfs, "module/nvidia/version")), sysfs.Label(filepath.Join(o.Procfs, "sys/kernel/osrelease"))
+	look(filepath.Join(o.Rootfs, "opt/nvidia"), filepath.Join(version, kernel, "usr/lib64"), "current/usr/lib64")
 	look(o.Rootfs, systemDirectories...)
+	look(o.Rootfs, "usr/local/glibc/usr/lib", "usr/local/lib") // Talos
 	return append(found, libraryName)
 }

@@ -109,7 +109,7 @@ func (s *Source) start() *process {
 		}
 	}
 	if p.startErr == nil {
-		p.child, p.startErr = Child.Start(Config{Libraries: s.options.libraries(), Devfs: s.options.Devfs, Wants: s.options.Wants}, lock, p.receive)
+		p.child, p.startErr = Child.Start(Config{Libraries: s.options.libraries(), Devfs: s.options.nvidiaDevfs(), Wants: s.options.Wants}, lock, p.receive)
 	}
 	go func() {
 		if p.child != nil {

@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -41,8 +43,9 @@ type podList struct {
 }
 
 type kubelet struct {
-	socket string
-	slot   inflight.Slot[podList]
+	socket    string
+	adminPods *regexp.Regexp
+	slot      inflight.Slot[podList]
 
 	mu         sync.Mutex
 	connection *grpc.ClientConn
@@ -75,8 +78,9 @@ func (k *kubelet) list(ctx context.Context, started time.Time) (podList, error) 
 	list := podList{pods: map[podName]bool{}, started: started}
 	for _, pod := range response.GetPodResources() {
 		list.pods[podName{pod.GetNamespace(), pod.GetName()}] = true
+		admin := k.adminPods != nil && k.adminPods.String() != "" && k.adminPods.MatchString(pod.GetNamespace()+"/"+pod.GetName())
 		for _, container := range pod.GetContainers() {
-			for _, device := range nvidiaDevices(container) {
+			for _, device := range nvidiaDevices(container, admin) {
 				list.claims = append(list.claims, claim{model.Pod{Namespace: pod.GetNamespace(), Name: pod.GetName(), Container: container.GetName()}, device})
 			}
 		}
@@ -84,7 +88,7 @@ func (k *kubelet) list(ctx context.Context, started time.Time) (podList, error) 
 	return list, nil
 }
 
-func nvidiaDevices(container *podresources.ContainerResources) []string {
+func nvidiaDevices(container *podresources.ContainerResources, admin bool) []string {
 	var ids []string
 	for _, devices := range container.GetDevices() {
 		// A bare number means a GPU only under NVIDIA's own resource names.
@@ -96,7 +100,7 @@ func nvidiaDevices(container *podresources.ContainerResources) []string {
 	}
 	for _, dynamic := range container.GetDynamicResources() {
 		for _, resource := range dynamic.GetClaimResources() {
-			if resource.GetDriverName() == "gpu.nvidia.com" {
+			if resource.GetDriverName() == "gpu.nvidia.com" && !admin {
 				ids = append(ids, resource.GetDeviceName())
 			}
 		}
@@ -141,7 +145,7 @@ func pods(claims []claim, gpus []gpuNames) []model.Pod {
 }
 
 // answersTo knows the device ids of NVIDIA's plugin (UUID or index, "::N" for a shared one,
-// "MIG-GPU-UUID/GI/CI" in old drivers), GKE's ("nvidia0", "nvidia0/gi1") and NVIDIA's DRA driver ("gpu-0").
+// "MIG-GPU-UUID/GI/CI" in old drivers), GKE's ("nvidia0", "nvidia0/gi1") and NVIDIA's DRA driver ("gpu-0", "gpu-0-mig-PLACEMENT").
 func (g gpuNames) answersTo(id string) (instance string, ok bool) {
 	id, _, _ = strings.Cut(id, "::")
 	if instance, ok := g.MIGInstances[id]; ok {
@@ -149,12 +153,14 @@ func (g gpuNames) answersTo(id string) (instance string, ok bool) {
 	}
 	name, part, _ := strings.Cut(id, "/")
 	part, _, _ = strings.Cut(part, "/")
-	name, _, _ = strings.Cut(name, "-mig-")
+	name, placement, _ := strings.Cut(name, "-mig-")
 	switch {
 	case name == "":
 		return "", false
-	case name == g.UUID, name == g.Index, name == g.Address, g.Minor != "" && name == "gpu-"+g.Minor:
+	case name == g.UUID, name == g.Index, name == g.Address:
 		return "", true
+	case g.Minor != "" && name == "gpu-"+g.Minor:
+		return g.MIGPlaces[firstSlice(placement)], true
 	case g.UUID != "" && name == "MIG-"+g.UUID:
 		return part, true
 	case g.Minor != "" && name == "nvidia"+g.Minor:
@@ -164,4 +170,13 @@ func (g gpuNames) answersTo(id string) (instance string, ok bool) {
 		return "", true
 	}
 	return "", false
+}
+
+// firstSlice takes "PROFILE-ID-START", as in "1g10gb-19-4", and the earlier "ID-START-SIZE".
+func firstSlice(placement string) string {
+	fields := strings.Split(placement, "-")
+	if _, err := strconv.Atoi(fields[0]); err == nil && len(fields) == 3 {
+		return fields[1]
+	}
+	return fields[len(fields)-1]
 }

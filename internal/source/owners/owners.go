@@ -3,6 +3,7 @@ package owners
 
 import (
 	"context"
+	"regexp"
 	"strconv"
 	"sync"
 	"time"
@@ -18,6 +19,8 @@ type Options struct {
 	KubeletSocket string
 	JobMapDir     string
 	PodLogsDir    string
+	// AdminPods matches "NAMESPACE/NAME" of those whose DRA claims have admin access, which the kubelet does not tell. It may be nil.
+	AdminPods *regexp.Regexp
 }
 
 // gpuNames is what the several schedulers may call one GPU.
@@ -25,8 +28,10 @@ type gpuNames struct {
 	Address, UUID, Index, Minor string
 	// MIGInstances maps the UUID of each to its GPU instance's id.
 	MIGInstances map[string]string
-	Answering    bool
-	Processes    []model.GPUProcess
+	// MIGPlaces does so for the first memory slice of each.
+	MIGPlaces map[string]string
+	Answering bool
+	Processes []model.GPUProcess
 	// Complete is set if those are all that it has.
 	Complete bool
 }
@@ -38,7 +43,7 @@ func namesOf(r *model.GPUReading) []gpuNames {
 	gpus := make([]gpuNames, len(r.Devices))
 	for i, d := range r.Devices {
 		gpus[i] = gpuNames{
-			Address: d.Address, UUID: d.UUID, Minor: d.Minor, MIGInstances: map[string]string{},
+			Address: d.Address, UUID: d.UUID, Minor: d.Minor, MIGInstances: map[string]string{}, MIGPlaces: map[string]string{},
 			Answering: d.Status == model.GPUAnswering,
 		}
 		if count := d.Values.ProcessCount; gpus[i].Answering {
@@ -50,6 +55,9 @@ func namesOf(r *model.GPUReading) []gpuNames {
 		}
 		for _, instance := range d.Values.MIGInstances {
 			gpus[i].MIGInstances[instance.UUID] = strconv.Itoa(instance.GPUInstance)
+			if instance.FirstSlice != nil {
+				gpus[i].MIGPlaces[strconv.Itoa(*instance.FirstSlice)] = strconv.Itoa(instance.GPUInstance)
+			}
 		}
 	}
 	return gpus
@@ -70,7 +78,7 @@ type Source struct {
 
 // New returns a Source; it opens nothing yet.
 func New(options Options) *Source {
-	return &Source{options: options, kubelet: kubelet{socket: options.KubeletSocket}, tracker: newTracker()}
+	return &Source{options: options, kubelet: kubelet{socket: options.KubeletSocket, adminPods: options.AdminPods}, tracker: newTracker()}
 }
 
 // Close drops the connection to the kubelet.

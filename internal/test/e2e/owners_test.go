@@ -48,26 +48,36 @@ func podWith(name, resource string, ids ...string) *podresources.PodResources {
 	}}
 }
 
+func podClaiming(name, device string) *podresources.PodResources {
+	pod := podWith(name, "")
+	pod.Containers[0].DynamicResources = []*podresources.DynamicResource{{ClaimResources: []*podresources.ClaimResource{{DriverName: "gpu.nvidia.com", DeviceName: device}}}}
+	return pod
+}
+
 func TestPodsOwnGPUs(t *testing.T) {
 	t.Parallel()
 	node := harness.NewHGX(t)
 	g := node.GPUs
 	node.AddMIGInstance(g[4], 0, 2, "3g.40gb", 40)
-	claimed := podWith("claimed", "")
-	claimed.Containers[0].DynamicResources = []*podresources.DynamicResource{{ClaimResources: []*podresources.ClaimResource{{DriverName: "gpu.nvidia.com", DeviceName: "gpu-5"}}}}
+	node.AddMIGInstance(g[6], 3, 9, "1g.10gb", 10)
+	node.AddMIGInstance(g[6], 4, 11, "1g.10gb", 10)
 	kubelet := &fakeKubelet{pods: []*podresources.PodResources{
 		podWith("train", "nvidia.com/gpu", g[0].UUID, g[1].UUID),
 		podWith("shared", "nvidia.com/gpu.shared", g[2].UUID+"::0", g[2].UUID+"::3"),
 		podWith("gke", "nvidia.com/gpu", "nvidia3"),
 		podWith("slice", "nvidia.com/mig-3g.40gb", "MIG-"+strings.TrimPrefix(g[4].UUID, "GPU-")+"-2-3g.40gb"),
 		podWith("network", "rdma/hca", "7"),
-		claimed,
+		podClaiming("claimed", "gpu-5"), podClaiming("nvidia-dcgm-exporter-dra-x7k2p", "gpu-7"),
+		podClaiming("placed", "gpu-6-mig-1g10gb-19-4"), podClaiming("placed-of-old", "gpu-6-mig-19-3-1"),
 	}}
 	exporter := harness.Serve(t, node)
 	exporter.Scrape().Expect(t, harness.Healthy, harness.Lacks(podInfo))
 
 	server := kubelet.serve(t, node.Path("kubelet.sock"))
-	owned := []harness.Condition{harness.Counts(6, podInfo), harness.Has(1, podInfo, "pod_name", "slice", "gpu_instance", "2")}
+	owned := []harness.Condition{
+		harness.Counts(8, podInfo), harness.Has(1, podInfo, "pod_name", "slice", "gpu_instance", "2"),
+		harness.Has(1, podInfo, "pod_name", "placed", "gpu_instance", "11"), harness.Has(1, podInfo, "pod_name", "placed-of-old", "gpu_instance", "9"),
+	}
 	for i, pod := range []string{"train", "train", "shared", "gke", "slice", "claimed"} {
 		owned = append(owned, harness.Has(1, podInfo, "pci_address", g[i].Address, "pod_namespace", "ml", "pod_name", pod, "container_name", "main"))
 	}

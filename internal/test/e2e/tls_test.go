@@ -25,7 +25,7 @@ import (
 // tlsRoutes has the status of each route for one who is let in. The last stands for any that is added later.
 var tlsRoutes = map[string]int{
 	"/": http.StatusOK, "/metrics": http.StatusOK, "/metrics?collect[]=gpu": http.StatusOK, "/-/healthy": http.StatusOK,
-	status.ReportPath: http.StatusOK, status.TrafficPath: http.StatusOK, "/-/other": http.StatusNotFound,
+	"/-/verdict": http.StatusOK, status.ReportPath: http.StatusOK, status.TrafficPath: http.StatusOK, "/-/other": http.StatusNotFound,
 }
 
 const tlsServerConfig = "tls_server_config:\n  cert_file: server.pem\n  key_file: server.pem\n"

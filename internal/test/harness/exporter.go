@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -30,9 +31,17 @@ func Flags(node *simnode.Node, more ...string) []string {
 // Start returns as soon as the exporter listens. Its kubelet socket is the node's "kubelet.sock".
 func Start(t testing.TB, node *simnode.Node, flags ...string) *Exporter {
 	t.Helper()
+	return StartWith(t, nil, node, flags...)
+}
+
+// StartWith is Start with more variables in the environment.
+func StartWith(t testing.TB, environment []string, node *simnode.Node, flags ...string) *Exporter {
+	t.Helper()
 	e := &Exporter{Address: FreeAddress(t), t: t}
 	own := []string{"--web.listen-address=" + e.Address, "--collector.owners.kubelet-socket=" + node.Path("kubelet.sock")}
-	e.Process = Spawn(t, exec.Command(Binary(t), append(Flags(node, flags...), own...)...))
+	command := exec.Command(Binary(t), append(Flags(node, flags...), own...)...)
+	command.Env = append(os.Environ(), environment...)
+	e.Process = Spawn(t, command)
 	Eventually(t, func() error {
 		_, _, err := Get(e.URL("/-/healthy"), nil)
 		return err

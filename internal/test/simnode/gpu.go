@@ -144,8 +144,8 @@ func (g GPU) key(name string) string { return fmt.Sprintf("%d.%s", g.Index, name
 // migSettings describes the MIG device at a place of a GPU.
 func (g GPU) migSettings(place, gpuInstance int, profile string, gibibytes int, more string) settings {
 	return parseSettings(g.key(fmt.Sprintf("mig%d.", place)), fmt.Sprintf(
-		"uuid=MIG-%s-%d-%s name=NVIDIA_MIG_%s gpu_instance=%d compute_instance=0 memory_total=%d memory_used=%d memory_reserved=0 %s",
-		g.UUID[len("GPU-"):], gpuInstance, profile, profile, gpuInstance, gibibytes<<30, gibibytes<<29, more))
+		"uuid=MIG-%s-%d-%s name=NVIDIA_MIG_%s gpu_instance=%d compute_instance=0 first_slice=%d memory_total=%d memory_used=%d memory_reserved=0 %s",
+		g.UUID[len("GPU-"):], gpuInstance, profile, profile, gpuInstance, place, gibibytes<<30, gibibytes<<29, more))
 }
 
 // AddMIGInstance turns MIG on and makes an instance, which can be profiled if its GPU can.

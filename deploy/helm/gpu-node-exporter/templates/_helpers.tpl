@@ -38,3 +38,25 @@ labels:
     {{- toYaml . | nindent 4 }}
     {{- end }}
 {{- end }}
+
+{{/*
+The user's affinity, less the nodes on which the GPU Operator has paused its own clients of the driver.
+It asks only that no label says so, since a node may lack each: under another version or stack, or with its only GPU lost.
+*/}}
+{{- define "gpu-node-exporter.affinity" -}}
+{{- $affinity := deepCopy (.Values.affinity | default dict) -}}
+{{- if .Values.gpuOperator.pauseWithClients -}}
+{{- $paused := list "paused-for-driver-upgrade" "paused-for-mig-change" -}}
+{{- $running := list (dict "key" "nvidia.com/gpu.deploy.client" "operator" "NotIn" "values" (append $paused "false")) -}}
+{{- range list "operator-validator" "device-plugin" "dra-driver" -}}
+{{- $running = append $running (dict "key" (print "nvidia.com/gpu.deploy." .) "operator" "NotIn" "values" $paused) -}}
+{{- end -}}
+{{- $node := $affinity.nodeAffinity | default dict -}}
+{{- $terms := list -}}
+{{- range dig "requiredDuringSchedulingIgnoredDuringExecution" "nodeSelectorTerms" (list dict) $node -}}
+{{- $terms = append $terms (set . "matchExpressions" (concat (.matchExpressions | default list) $running)) -}}
+{{- end -}}
+{{- $_ := set $affinity "nodeAffinity" (set $node "requiredDuringSchedulingIgnoredDuringExecution" (dict "nodeSelectorTerms" $terms)) -}}
+{{- end -}}
+{{- toJson $affinity -}}
+{{- end }}

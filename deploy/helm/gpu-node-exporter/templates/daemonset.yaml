@@ -1,8 +1,5 @@
 {{- $noImage := "image.repository and image.tag must name an image that you have built with make image and pushed" }}
 {{- $nodeSelector := merge (dict) (.Values.nodeSelector | default dict) (dict "kubernetes.io/os" "linux") }}
-{{- if .Values.gpuOperator.pauseWithClients }}
-{{- $_ := set $nodeSelector "nvidia.com/gpu.deploy.client" "true" }}
-{{- end }}
 {{- $annotations := merge (dict) (.Values.podAnnotations | default dict) }}
 {{- with .Values.config }}
 {{- $_ := set $annotations "checksum/config" (toYaml . | sha256sum) }}
@@ -22,12 +19,16 @@ spec:
         {{- include "gpu-node-exporter.labels" (list . .Values.podLabels) | nindent 8 }}
       annotations: {{ toJson $annotations }}
     spec:
-      automountServiceAccountToken: false
+      automountServiceAccountToken: {{ .Values.nodeConditions.enabled }}
+      {{- if .Values.nodeConditions.enabled }}
+      serviceAccountName: {{ include "gpu-node-exporter.name" . | quote }}
+      {{- end }}
       enableServiceLinks: false
       hostNetwork: {{ .Values.hostNetwork }}
       hostPID: {{ .Values.hostPID }}
       nodeSelector: {{ toJson $nodeSelector }}
-      {{- range $field := list "affinity" "tolerations" "priorityClassName" "imagePullSecrets" }}
+      affinity: {{ include "gpu-node-exporter.affinity" . }}
+      {{- range $field := list "tolerations" "priorityClassName" "imagePullSecrets" }}
       {{- with get $.Values $field }}
       {{ $field }}: {{ toJson . }}
       {{- end }}
@@ -42,18 +43,30 @@ spec:
             # The pod's own /sys has no RDMA counters, since it belongs to another network namespace.
             - --path.sysfs=/host/sys
             - --path.procfs=/host/proc
+            # The pod keeps a /dev of its own, in which NVML makes the nodes that it needs. Made in the host's,
+            # beside the GPU Operator's driver container, they can keep other pods from starting.
+            - --path.devfs=/host/dev
+            - --path.kmsg=/host/dev/kmsg
             - --path.state=/state
             - {{ printf "--nvml.release-file=/host%s" .Values.host.releaseFile | quote }}
             - --collector.owners.kubelet-socket=/pod-resources/kubelet.sock
             {{- if .Values.webConfig.secretName }}
             - --web.config.file=/web/web.yml
             {{- end }}
+            {{- with .Values.nodeConditions }}{{ if .enabled }}
+            - --kubernetes.node-name=$(NODE_NAME)
+            - --kubernetes.unhealthy-on={{ .unhealthyOn }}
+            - --kubernetes.boot-wait={{ .bootWait }}
+            {{- end }}{{ end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
           env:
             # Where NVIDIA's runtime is the default, its hook would keep the pod from starting on a broken driver.
             - {name: NVIDIA_VISIBLE_DEVICES, value: void}
+            {{- if .Values.nodeConditions.enabled }}
+            - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+            {{- end }}
             {{- range .Values.extraEnv }}
             - {{ toJson . }}
             {{- end }}
@@ -72,14 +85,10 @@ spec:
           {{- end }}
           resources: {{ toJson .Values.resources }}
           securityContext: {{ toJson .Values.securityContext }}
-          # The default would be made in the host's /dev.
-          terminationMessagePath: /termination-log
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             # The GPU Operator mounts and unmounts /run/nvidia/driver while the pod runs.
             - {name: root, mountPath: /host, readOnly: true, mountPropagation: HostToContainer}
-            # A container's own /dev is a copy made at its start, without the nodes of a driver that loads later.
-            - {name: dev, mountPath: /dev}
             - {name: state, mountPath: /state}
             # The directory, since the kubelet makes a new socket each time it starts.
             - {name: pod-resources, mountPath: /pod-resources, readOnly: true}
@@ -92,7 +101,6 @@ spec:
             {{- end }}
       volumes:
         - {name: root, hostPath: {path: /, type: Directory}}
-        - {name: dev, hostPath: {path: /dev, type: Directory}}
         - {name: state, hostPath: {path: {{ quote .Values.host.stateDir }}, type: DirectoryOrCreate}}
         - {name: pod-resources, hostPath: {path: {{ quote .Values.host.podResourcesDir }}, type: DirectoryOrCreate}}
         {{- if .Values.config }}

@@ -23,8 +23,24 @@ func (d *device) readMIGInstances(q *query) []model.MIGInstance {
 		_, instance.Profile, _ = strings.Cut(q.text("nvmlDeviceGetName", h.GetName), "MIG ")
 		instance.ComputeInstance, _ = ask(q, "nvmlDeviceGetComputeInstanceId", h.GetComputeInstanceId)
 		if instance.GPUInstance, ok = ask(q, "nvmlDeviceGetGpuInstanceId", h.GetGpuInstanceId); ok {
+			instance.FirstSlice = d.firstSlice(q, instance.GPUInstance)
 			instances = append(instances, instance)
 		}
 	}
 	return instances
+}
+
+// firstSlice is what NVIDIA's DRA driver names an instance by. A refusal is no problem to log: that driver's nodes give us root.
+func (d *device) firstSlice(of *query, id int) *int {
+	if !d.config.Processes {
+		return nil
+	}
+	q := d.lib.newQuery()
+	q.deadline, q.lost = of.deadline, of.lost
+	if instance, ok := ask(q, "nvmlDeviceGetGpuInstanceById", with(d.handle.GetGpuInstanceById, id)); ok {
+		if info, ok := ask(q, "nvmlGpuInstanceGetInfo", instance.GetInfo); ok {
+			return new(int(info.Placement.Start))
+		}
+	}
+	return nil
 }

@@ -23,6 +23,9 @@ import (
 type cluster struct {
 	t          *testing.T
 	kubeconfig string
+	// address is the API server's.
+	address string
+	server  *harness.Process
 }
 
 func startCluster(t *testing.T) cluster {
@@ -33,7 +36,7 @@ func startCluster(t *testing.T) cluster {
 
 	key := x509.MarshalPKCS1PrivateKey(harness.Must(rsa.GenerateKey(rand.Reader, 2048))(t))
 	keyFile := write(t, dir+"/accounts.key", string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: key})), 0o600)
-	harness.Spawn(t, exec.Command(kubernetesTool(t, "kube-apiserver"), "--etcd-servers="+etcd, "--cert-dir="+dir,
+	server := harness.Spawn(t, exec.Command(kubernetesTool(t, "kube-apiserver"), "--authorization-mode=RBAC", "--etcd-servers="+etcd, "--cert-dir="+dir,
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none", "--secure-port="+portOf(api),
 		"--allow-privileged", "--service-cluster-ip-range=10.96.0.0/24", "--watch-cache=false", // which this old etcd cannot keep fresh
 		"--token-auth-file="+write(t, dir+"/tokens", token+",admin,admin,system:masters\n", 0o600),
@@ -41,7 +44,7 @@ func startCluster(t *testing.T) cluster {
 
 	c := cluster{t, write(t, dir+"/kubeconfig", fmt.Sprintf(`{apiVersion: v1, kind: Config, current-context: test,
 		clusters: [{name: test, cluster: {server: "https://%s", certificate-authority: %q}}], users: [{name: test, user: {token: %q}}],
-		contexts: [{name: test, context: {cluster: test, user: test}}]}`, api, dir+"/apiserver.crt", token), 0o600)}
+		contexts: [{name: test, context: {cluster: test, user: test}}]}`, api, dir+"/apiserver.crt", token), 0o600), api, server}
 	harness.Eventually(t, func() error { return c.command("kubectl", "get", "--raw=/readyz").Run() })
 	harness.Spawn(t, exec.Command(kubernetesTool(t, "kube-controller-manager"), "--kubeconfig="+c.kubeconfig,
 		"--controllers=daemonset,serviceaccount", "--leader-elect=false", "--secure-port=0"))
@@ -87,7 +90,7 @@ func TestChartInARealControlPlane(t *testing.T) {
 	c := startCluster(t)
 	for _, name := range []string{"broken", "sound"} {
 		c.kubectl("create", "--filename="+write(t, t.TempDir()+"/node.yaml",
-			"apiVersion: v1\nkind: Node\nmetadata: {name: "+name+", labels: {kubernetes.io/os: linux}}\nstatus: {allocatable: {cpu: 1, memory: 1Gi, pods: 10}}", 0o644))
+			"apiVersion: v1\nkind: Node\nmetadata: {name: "+name+", labels: {kubernetes.io/os: linux}}\nstatus: {allocatable: {cpu: 1, memory: 1Gi, pods: 10}, conditions: [{type: Ready, status: 'True'}]}", 0o644))
 	}
 	c.kubectl("taint", "node", "broken", "faulty=true:NoExecute")
 
@@ -97,17 +100,25 @@ func TestChartInARealControlPlane(t *testing.T) {
 	wantTheDashboards(t, c)
 	wantTargetLabels(t, c.kubectl("get", "podmonitor/gpu-node-exporter", "--output=jsonpath={.spec.podMetricsEndpoints[0].relabelings}"))
 
-	c.kubectl("label", "nodes", "--all", "nvidia.com/gpu.deploy.client=true")
+	// No label of the GPU Operator's is needed to have a pod, and that of any version takes it away.
 	c.installChart("serviceMonitor.enabled=true,serviceMonitor.endpoint.scheme=https,webConfig.secretName=web,gpuOperator.pauseWithClients=true," +
-		"hostPID=true,hostNetwork=true,extraArgs={--expect.gpus=8},podLabels.team=ml,extraEnv[0].name=A,extraEnv[0].value=b")
+		"hostPID=true,hostNetwork=true,extraArgs={--expect.gpus=8},podLabels.team=ml,extraEnv[0].name=A,extraEnv[0].value=b," +
+		"config.checks.nvlink_down=critical,affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms[0].matchExpressions[0].key=pool," +
+		"affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms[0].matchExpressions[0].operator=DoesNotExist")
+	wantText(t, c.kubectl("get", "configmap/gpu-node-exporter", "--output=yaml"), "nvlink_down: critical")
 	wantTargetLabels(t, c.kubectl("get", "servicemonitor/gpu-node-exporter", "--output=jsonpath={.spec.endpoints[0].relabelings}"))
-	c.kubectl("label", "node", "sound", "--overwrite", "nvidia.com/gpu.deploy.client=paused-for-driver-upgrade")
-	c.awaitPodsOn("broken")
-	c.kubectl("label", "node", "sound", "--overwrite", "nvidia.com/gpu.deploy.client=true")
-	c.awaitPodsOn("broken", "sound")
+	for _, label := range []string{"nvidia.com/gpu.deploy.client=paused-for-driver-upgrade", "nvidia.com/gpu.deploy.operator-validator=paused-for-driver-upgrade", "pool=cpu"} {
+		c.kubectl("label", "node", "sound", label)
+		c.awaitPodsOn("broken")
+		c.kubectl("label", "node", "sound", label[:strings.IndexByte(label, '=')]+"-")
+		c.awaitPodsOn("broken", "sound")
+	}
+
+	c.installChart("nodeConditions.enabled=true")
+	testConditions(t, c)
 
 	succeed(t, c.command("helm", "uninstall", "gpu-node-exporter"))
-	if left := c.kubectl("get", "daemonsets,services,configmaps,servicemonitors", "--selector=app.kubernetes.io/name=gpu-node-exporter", "--output=name"); left != "" {
+	if left := c.kubectl("get", "daemonsets,clusterroles,roles,validatingadmissionpolicies,services,configmaps,servicemonitors", "--selector=app.kubernetes.io/name=gpu-node-exporter", "--output=name"); left != "" {
 		t.Errorf("left after uninstalling:\n%s", left)
 	}
 }

@@ -16,7 +16,8 @@ import (
 type detectorConfig struct {
 	PluginConfig struct {
 		Timeout         string
-		MaxOutputLength int `json:"max_output_length"`
+		SkipInitial     bool `json:"skip_initial_status"`
+		MaxOutputLength int  `json:"max_output_length"`
 	}
 	Conditions []struct{ Type string }
 	Rules      []struct{ Condition, Path string }
@@ -29,6 +30,9 @@ func TestDetectorPluginKeepsToTheProtocol(t *testing.T) {
 	harness.Check(t, json.Unmarshal([]byte(read(t, install(t)+"/share/gpu_node_exporter/node-problem-detector/monitor.json")), &config))
 	if timeout := harness.Must(time.ParseDuration(config.PluginConfig.Timeout))(t); timeout <= health.DefaultUnresponsiveAfter {
 		t.Errorf("a timeout of %s would kill check before it reports a hung GPU", timeout)
+	}
+	if !config.PluginConfig.SkipInitial {
+		t.Error("each restart would first publish that there is no fault")
 	}
 	if config.Rules[0].Condition != config.Conditions[0].Type {
 		t.Errorf("the rule sets a condition that is not declared: %+v", config)
@@ -59,7 +63,7 @@ func TestDetectorPluginKeepsToTheProtocol(t *testing.T) {
 				node.Write("release", "")
 			}
 			plugin := exec.Command(config.Rules[0].Path)
-			plugin.Env = []string{"GPU_NODE_EXPORTER_SETTINGS=" + writeSettings(t, node.Path("settings"), node, c.unhealthyOn, c.flag)}
+			plugin.Env = []string{"GPU_NODE_EXPORTER_SETTINGS=" + hookSettings{unhealthyOn: c.unhealthyOn, nodeFlag: c.flag}.write(t, node.Path("settings"), node)}
 			got := harness.RunCommand(t, plugin)
 			if kept := got.Stdout[:min(len(got.Stdout), config.PluginConfig.MaxOutputLength)]; got.Code != c.code || !strings.HasPrefix(kept, c.message) || strings.Count(got.Stdout, "\n") != 1 {
 				t.Errorf("want exit %d and the one line %q, got %+v", c.code, c.message, got)

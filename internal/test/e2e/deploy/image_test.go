@@ -92,14 +92,21 @@ func testPod(t *testing.T, root, entrypoint string) {
 		node.Bind(g.Address, "")
 	}
 	harness.Check(t, os.MkdirAll(node.Path(operatorLibraries), 0o755))
-	harness.Check(t, unix.Mknod(node.Path("dev/null"), unix.S_IFCHR|0o666, int(unix.Mkdev(1, 3))))
+	// The container's own /dev, as a runtime makes it.
+	harness.Check(t, os.MkdirAll(node.Path("own-dev"), 0o755))
+	harness.Check(t, unix.Mknod(node.Path("own-dev/null"), unix.S_IFCHR|0o666, int(unix.Mkdev(1, 3))))
+	harness.Check(t, os.Symlink("pts/ptmx", node.Path("own-dev/ptmx")))
 
 	pod := renderPod(t, "--set=port="+portOf(address))
 	var script string
 	bind := func(source, target string, readOnly bool) {
 		script += fmt.Sprintf("mkdir -p %[1]q %[2]q; mount --bind -o %[3]s %[1]q %[2]q; ", source, root+target, map[bool]string{true: "ro", false: "rw"}[readOnly])
 	}
+	bind(node.Path("own-dev"), "/dev", false)
 	for _, mount := range pod.Containers[0].VolumeMounts {
+		if pod.hostPath(mount.Name) == "/dev" {
+			t.Error("NVML would make its device nodes in the host's /dev")
+		}
 		bind(node.Path(pod.hostPath(mount.Name)), mount.MountPath, mount.ReadOnly)
 	}
 	bind(node.Path("nvidia"), "/host/"+operatorLibraries, false) // unlike NVML, the stand-in writes beside itself
@@ -122,10 +129,17 @@ func testPod(t *testing.T, root, entrypoint string) {
 		t.Errorf("the liveness probe fails without a driver: %d, %v", status, err)
 	}
 	node.Repair()
+	// The Operator's driver container has the device nodes, and the host has none.
+	harness.Check(t, os.MkdirAll(node.Path("run/nvidia/driver/dev"), 0o755))
+	run(t, "sh", "-c", `mv "$0"/dev/nvidia* "$0"/run/nvidia/driver/dev`, node.Root)
 	await(harness.Healthy, harness.Counts(8, "gpunode_gpu_temperature_celsius"))
 	node.Write("run/gpu_node_exporter.release", "")
 	await(harness.Lacks("gpunode_gpu_temperature_celsius"), harness.Has(1, "gpunode_check_unknown", "check", "gpu_ecc_uncorrectable", "reason", "released"))
+	// A GPU that the next attachment lacks is at fault, and not one that the pod was denied.
+	node.Unlist(node.GPUs[5])
 	node.Remove("run/gpu_node_exporter.release")
+	await(harness.Finds("gpu_unresponsive " + node.GPUs[5].Address))
+	node.Repair()
 	await(harness.Healthy)
 	await(harness.Finds("xid " + node.Break("xid-gsp-timeout", 2)))
 	wantText(t, read(t, node.Path("var/lib/gpu_node_exporter/state.json")), node.GPUs[0].Address)

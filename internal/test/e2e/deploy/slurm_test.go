@@ -3,12 +3,14 @@
 package deploy
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"os"
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"gpu_node_exporter/internal/test/harness"
 	"gpu_node_exporter/internal/test/simnode"
@@ -20,9 +22,13 @@ type slurm struct {
 	dir string
 }
 
-func writeSettings(t *testing.T, path string, node *simnode.Node, unhealthyOn string, flags ...string) string {
-	flags = harness.Flags(node, append(flags, "--path.state="+node.Path("state"))...)
-	write(t, path+".new", fmt.Sprintf("NODE_FLAGS=%q\nUNHEALTHY_ON=%q\n", strings.Join(flags, " "), unhealthyOn), 0o644)
+// hookSettings is /etc/default/gpu_node_exporter. With no url, the exporter is down.
+type hookSettings struct{ unhealthyOn, nodeFlag, url, resumeAfter string }
+
+func (s hookSettings) write(t *testing.T, path string, node *simnode.Node) string {
+	flags := harness.Flags(node, s.nodeFlag, "--path.state="+node.Path("state"))
+	write(t, path+".new", fmt.Sprintf("NODE_FLAGS=%q\nUNHEALTHY_ON=%q\nSERVE_FLAGS=--web.listen-address=%s\nHOOK_FLAGS=--resume-after=%s\n",
+		strings.Join(flags, " "), s.unhealthyOn, cmp.Or(s.url, harness.FreeAddress(t)), cmp.Or(s.resumeAfter, "0s")), 0o644)
 	harness.Check(t, os.Rename(path+".new", path))
 	return path
 }
@@ -30,12 +36,24 @@ func writeSettings(t *testing.T, path string, node *simnode.Node, unhealthyOn st
 func startSlurm(t *testing.T, node *simnode.Node) slurm {
 	s := slurm{t, t.TempDir()}
 	harness.Check(t, os.Chmod(s.dir, 0o755))
-	writeSettings(t, s.dir+"/settings", node, "")
+	hookSettings{}.write(t, s.dir+"/settings", node)
 	write(t, s.dir+"/runs", "", 0o644)
+	// Slurm is under a prefix of its own, and the hooks are told neither of that nor of its configuration.
+	slurmd := write(t, s.dir+"/opt/sbin/slurmd", read(t, harness.Must(exec.LookPath("slurmd"))(t)), 0o755)
+	write(t, s.dir+"/opt/bin/scontrol", fmt.Sprintf("#!/bin/sh\necho \"$*\" >>%s/scontrol.log\nexec /usr/bin/scontrol \"$@\"\n", s.dir), 0o755)
+	hooks := install(t) + "/share/gpu_node_exporter/slurm"
 	write(t, s.dir+"/health-check", fmt.Sprintf(`#!/bin/sh
-export SLURM_CONF=%[1]s/slurm.conf GPU_NODE_EXPORTER_SETTINGS=%[1]s/settings
-exec /usr/bin/flock --nonblock %[1]s/lock sh -c '%[2]s/share/gpu_node_exporter/slurm/health-check; echo >>%[1]s/runs'
-`, s.dir, install(t)), 0o755)
+export GPU_NODE_EXPORTER_SETTINGS=%[1]s/settings
+exec /usr/bin/flock --nonblock %[1]s/lock /bin/sh -c '[ -e %[1]s/paused ] || %[2]s/health-check 2>>%[1]s/hooks.log; echo >>%[1]s/runs'
+`, s.dir, hooks), 0o755)
+	for _, hook := range []string{"prolog", "epilog"} {
+		write(t, s.dir+"/"+hook, fmt.Sprintf("#!/bin/sh\nGPU_NODE_EXPORTER_SETTINGS=%[1]s/settings exec %[2]s/%[3]s 2>>%[1]s/hooks.log\n", s.dir, hooks, hook), 0o755)
+	}
+	t.Cleanup(func() {
+		if log, _ := os.ReadFile(s.dir + "/hooks.log"); t.Failed() {
+			t.Logf("the hooks printed:\n%s", log[max(0, len(log)-2000):])
+		}
+	})
 	write(t, s.dir+"/cgroup.conf", "CgroupPlugin=cgroup/v1\n", 0o644) // which, unused, touches nothing
 	write(t, s.dir+"/slurm.conf", fmt.Sprintf(`ClusterName=test
 SlurmctldHost=localhost
@@ -51,6 +69,8 @@ ProctrackType=proctrack/linuxproc
 MailProg=/bin/true
 HealthCheckProgram=%[1]s/health-check
 HealthCheckInterval=2
+Prolog=%[1]s/prolog
+Epilog=%[1]s/epilog
 NodeName=gpu1 NodeAddr=127.0.0.1
 PartitionName=all Nodes=gpu1 Default=YES
 `, s.dir, portOf(harness.FreeAddress(t)), portOf(harness.FreeAddress(t))), 0o644)
@@ -61,7 +81,7 @@ PartitionName=all Nodes=gpu1 Default=YES
 	t.Cleanup(func() { run(t, "flock", s.dir+"/lock", "true") }) // the last check outlives slurmd
 	harness.Spawn(t, s.command("slurmctld", "-D"))
 	harness.Eventually(t, func() error { return s.command("sinfo").Run() })
-	harness.Spawn(t, s.command("slurmd", "-D", "-N", "gpu1"))
+	harness.Spawn(t, s.command(slurmd, "-D", "-N", "gpu1"))
 	return s
 }
 
@@ -81,18 +101,19 @@ func (s slurm) expect(stateAndReason string) {
 	s.t.Helper()
 	before := len(read(s.t, s.dir+"/runs"))
 	harness.Eventually(s.t, func() error {
-		got := succeed(s.t, s.command("sinfo", "--noheader", "--Node", "--format=%T %E"))
-		if runs := len(read(s.t, s.dir+"/runs")) - before; runs < 2 || strings.ReplaceAll(got, "*", "") != stateAndReason {
+		got := s.state()
+		if runs := len(read(s.t, s.dir+"/runs")) - before; runs < 2 || got != stateAndReason {
 			return fmt.Errorf("after %d checks: want %q, got %q", runs, stateAndReason, got)
 		}
 		return nil
 	})
 }
 
+const idle = "idle none"
+
 func TestSlurmDrainsAndResumesOnlyItsOwn(t *testing.T) {
 	t.Parallel()
 	const (
-		idle     = "idle none"
 		portDown = "drained gpu_node_exporter: CRITICAL: rdma_port_no_sm mlx5_5/1 (check_fabric); NIC mlx5_5, slot 34, serial MT2400X00003"
 		remap    = "drained gpu_node_exporter: CRITICAL: gpu_row_remap_failed 0000:5d:00.0 (contact_vendor); GPU 3, slot 3, serial 1650000000003"
 		xid      = "drained gpu_node_exporter: CRITICAL: xid 0000:5d:00.0 (reset_gpu); GPU 3, slot 3, serial 1650000000003"
@@ -101,8 +122,13 @@ func TestSlurmDrainsAndResumesOnlyItsOwn(t *testing.T) {
 	s := startSlurm(t, node)
 	s.expect(idle)
 
+	booted := node.Read("proc/stat")
+	node.Write("proc/stat", fmt.Sprint("btime ", time.Now().Unix()))
 	node.Break("port-no-sm", 3)
+	s.expect(idle)
+	node.Write("proc/stat", booted)
 	s.expect(portDown)
+	wantText(t, read(t, s.dir+"/scontrol.log"), "State=DRAIN")
 	node.Break("xid-gsp-timeout", 3)
 	node.Write(node.NICs[3].Port()+"/state", "4: ACTIVE")
 	s.expect(xid)
@@ -116,7 +142,7 @@ func TestSlurmDrainsAndResumesOnlyItsOwn(t *testing.T) {
 	node.Remove("release")
 	s.expect(idle)
 
-	writeSettings(t, s.dir+"/settings", node, "warning")
+	hookSettings{unhealthyOn: "warning"}.write(t, s.dir+"/settings", node)
 	s.expect("drained gpu_node_exporter: WARNING: rdma_port_slow mlx5_3/1 (check_cable); NIC mlx5_3, slot 32, serial MT2400X00001")
 
 	s.update("State=DRAIN", "Reason=new fans [ticket 7]")
@@ -135,4 +161,128 @@ func TestSlurmDrainsAndResumesOnlyItsOwn(t *testing.T) {
 	s.update("State=DOWN", "Reason="+strings.TrimPrefix(remap, "drained "))
 	node.Repair()
 	s.expect(strings.Replace(remap, "drained", "down", 1))
+}
+
+// withExporter starts one, and has the hooks ask it.
+func (s slurm) withExporter(node *simnode.Node, resumeAfter string) *harness.Exporter {
+	exporter := harness.Serve(s.t, node, "--path.state="+node.Path("state"))
+	hookSettings{url: exporter.Address, resumeAfter: resumeAfter, nodeFlag: "--path.sysfs=/the/node/must/not/be/read"}.write(s.t, s.dir+"/settings", node)
+	return exporter
+}
+
+func (s slurm) state() string {
+	return strings.ReplaceAll(succeed(s.t, s.command("sinfo", "--noheader", "--Node", "--format=%T %E")), "*", "")
+}
+
+func (s slurm) await(what func() string, prefix string) {
+	s.t.Helper()
+	harness.Eventually(s.t, func() error {
+		if got := what(); !strings.HasPrefix(got, prefix) {
+			return fmt.Errorf("want %q, got %q", prefix, got)
+		}
+		return nil
+	})
+}
+
+func TestSlurmFollowsNoFlappingPortAndKeepsARepeatOffenderDrained(t *testing.T) {
+	t.Parallel()
+	node := harness.NewHGX(t)
+	s := startSlurm(t, node)
+	exporter := s.withExporter(node, "8s")
+	s.expect(idle)
+
+	node.Break("port-down", 1)
+	s.await(s.state, "drained gpu_node_exporter: CRITICAL: rdma_port_down")
+	node.Repair()
+	// It is up at each check, for longer than the wait.
+	for end := time.Now().Add(14 * time.Second); time.Now().Before(end); time.Sleep(time.Second) {
+		node.Add(node.NICs[1].Port()+"/counters/link_downed", 1)
+		if exporter.Scrape(); !strings.HasPrefix(s.state(), "drained") {
+			t.Fatal("the node is back while its port flaps")
+		}
+	}
+	s.expect(idle)
+
+	for range 3 {
+		s.expect(idle)
+		node.Break("gpu-off-bus", 3)
+		s.await(s.state, "drained gpu_node_exporter: CRITICAL: gpu_off_bus")
+		exporter.Stop()
+		node.Repair()
+		node.Reboot()
+		exporter = s.withExporter(node, "0s")
+	}
+	const offender = "drained gpu_node_exporter: CRITICAL: repeated_fault 0000:5d:00.0 (contact_vendor); GPU 3, slot 3, serial 1650000000003"
+	s.expect(offender)
+	exporter.Stop()
+	hookSettings{}.write(t, s.dir+"/settings", node)
+	s.expect(offender)
+	run(t, harness.Binary(t), harness.Flags(node, "clear", "GPU 3", "--path.state="+node.Path("state"))...)
+	s.expect(idle)
+}
+
+func TestSlurmPrologRequeuesAJobAndEpilogDrainsForAProcess(t *testing.T) {
+	t.Parallel()
+	node := harness.NewHGX(t)
+	s := startSlurm(t, node)
+	exporter := s.withExporter(node, "0s")
+	s.expect(idle)
+	submit := func(script string) (state func() string) {
+		id := succeed(t, s.command("sbatch", "--parsable", "--output=/dev/null", "--wrap="+script))
+		return func() string {
+			fields := strings.Fields(succeed(t, s.command("squeue", "--noheader", "--states=all", "--format=%T %Q", "--job="+id)))
+			return fmt.Sprintf("%s, held: %v", fields[0], fields[0] == "PENDING" && fields[1] == "0")
+		}
+	}
+	pause := func() {
+		write(t, s.dir+"/paused", "", 0o644)
+		run(t, "flock", s.dir+"/lock", "true")
+	}
+	resume := func() {
+		node.Repair()
+		harness.Check(t, os.Remove(s.dir+"/paused"))
+		s.expect(idle)
+	}
+
+	pause()
+	job := submit("true")
+	s.await(job, "COMPLETED")
+	s.await(s.state, idle)
+	node.Break("process-leftover", 2)
+	submit("true")
+	s.await(s.state, "drained gpu_node_exporter: WARNING: gpu_process_leftover 0000:3a:00.0")
+	harness.Check(t, os.Remove(s.dir+"/paused"))
+	s.expect(s.state())
+	pause()
+	resume()
+
+	for _, fault := range []string{"remap-failed", "gpu-off-bus"} {
+		pause()
+		node.Break(fault, 3)
+		job = submit("touch " + s.dir + "/ran")
+		s.await(s.state, "drained gpu_node_exporter: CRITICAL: gpu_")
+		s.await(job, "PENDING, held: false")
+		if exists(s.dir + "/ran") {
+			t.Fatal("the job ran on a node with", fault)
+		}
+		succeed(t, s.command("scancel", "--user=root"))
+		resume()
+		// The second time the prolog reads the node itself.
+		exporter.Stop()
+		hookSettings{}.write(t, s.dir+"/settings", node)
+	}
+}
+
+func TestOurOwnTroubleFailsNeitherPrologNorEpilog(t *testing.T) {
+	t.Parallel()
+	hooks := install(t) + "/share/gpu_node_exporter/slurm/"
+	for _, content := range []string{"NODE_FLAGS=--no-such-flag", "UNHEALTHY_ON=always", "NODE_FLAGS='", "exit 1", "NODE_FLAGS=--path.sysfs=/no/such/directory HOOK_FLAGS=--url="} {
+		for _, hook := range []string{"prolog", "epilog"} {
+			command := exec.Command(hooks + hook)
+			command.Env = []string{"GPU_NODE_EXPORTER_SETTINGS=" + write(t, t.TempDir()+"/settings", content, 0o644)}
+			if got := harness.RunCommand(t, command); got.Code != 0 {
+				t.Errorf("%s with %s: %+v", hook, content, got)
+			}
+		}
+	}
 }

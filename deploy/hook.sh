@@ -1,0 +1,43 @@
+# shellcheck shell=sh
+# Defines run_hook NAME for a scheduler's script, which lies one directory down.
+# It exits with 0, with 1 for an unhealthy node, or with more if it cannot tell.
+
+# Schedulers give a script little or no environment.
+PATH=$(dirname "$0")/../../../bin:${PATH:+$PATH:}/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+export PATH
+
+# A subshell keeps a mistake in the settings from passing for a verdict.
+run_hook() (
+	trap 'exit 2' EXIT
+	settings=${GPU_NODE_EXPORTER_SETTINGS:-/etc/default/gpu_node_exporter}
+	if [ -e "$settings" ]; then
+		# shellcheck disable=SC1090
+		. "$settings"
+	fi
+	case ${UNHEALTHY_ON:=critical} in
+	critical | warning) ;;
+	*) echo "UNHEALTHY_ON is neither critical nor warning in $settings" >&2 && exit ;;
+	esac
+
+	set -f
+	flags="${NODE_FLAGS:-} ${HOOK_FLAGS:-}"
+	# A flag may be given only once, so each of these gives way to one in the settings.
+	default() {
+		case " $flags " in
+		*" ${1%%=*}"[=\ ]*) ;;
+		*) flags="$flags $1" ;;
+		esac
+	}
+	for flag in ${SERVE_FLAGS:-}; do
+		case $flag in
+		--web.listen-address=*) default "--url=http://${flag#*=}" ;;
+		--collector.owners.*) default "$flag" ;;
+		esac
+	done
+	default --path.state=/var/lib/gpu_node_exporter
+	default --nvml.release-file=/run/gpu_node_exporter.release
+	default "--unhealthy-on=$UNHEALTHY_ON"
+	trap - EXIT
+	# shellcheck disable=SC2086 # one flag a word
+	exec gpu_node_exporter hook "$1" $flags
+)

@@ -1,0 +1,84 @@
+package verdict
+
+import (
+	"slices"
+	"time"
+
+	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/sys/text"
+)
+
+// DefaultBootWait is the time in which a booting node loads its drivers and joins its fabrics. The alert rules wait as long.
+const DefaultBootWait = 10 * time.Minute
+
+// Policy says when a scheduler should take a node out of service.
+type Policy struct {
+	// UnhealthyOn is the least severity that does.
+	UnhealthyOn model.Severity
+	BootWait    time.Duration
+}
+
+// State is what a scheduler is told.
+type State string
+
+// The states. Unknown calls for leaving the node as it is.
+const (
+	Healthy   State = "healthy"
+	Unhealthy State = "unhealthy"
+	Unknown   State = "unknown"
+)
+
+// Decision is a verdict under a policy.
+type Decision struct {
+	State State
+	// Summary is a line like the verdict's own.
+	Summary string
+	// Findings are those that make the node unhealthy, the gravest first.
+	Findings []Finding
+}
+
+// Decide goes by the checks of some categories, or of all if none is given.
+func (v Verdict) Decide(p Policy, now time.Time, categories ...health.Category) Decision {
+	chosen := func(c health.Category) bool { return len(categories) == 0 || slices.Contains(categories, c) }
+	// Abs keeps a node whose clock is behind from booting for ever.
+	booting := !v.BootTime.IsZero() && now.Sub(v.BootTime).Abs() < p.BootWait
+	var ripe, early []Finding
+	for _, f := range v.Findings {
+		switch {
+		case !chosen(f.Category) || f.Severity.Rank() > p.UnhealthyOn.Rank():
+		case booting && f.Category.ComesUpLate():
+			early = append(early, f)
+		default:
+			ripe = append(ripe, f)
+		}
+	}
+	// A warning outranks the checks that could not be made, and one of those may be critical.
+	unknown := v.Status != model.StatusOK && slices.ContainsFunc(v.Unknown, func(u model.Unknown) bool {
+		check := model.OrZero(health.Lookup(u.Check))
+		return chosen(check.Category) && u.Reason != model.NoPrivilege && (check.Severity != model.Advice || v.Status == model.StatusUnknown)
+	})
+	switch {
+	case len(ripe) > 0:
+		return Because(ripe)
+	case len(early) > 0:
+		return Decision{State: Unknown, Summary: headline(model.StatusUnknown, "still booting: "+gistOf(early))}
+	case unknown:
+		return Decision{State: Unknown, Summary: v.Summary}
+	default:
+		return Decision{State: Healthy, Summary: v.Summary}
+	}
+}
+
+// Because is the decision that some findings make a node unhealthy.
+func Because(findings []Finding) Decision {
+	return Decision{Unhealthy, headline(model.Status(findings[0].Severity), gistOf(findings)), findings}
+}
+
+// Reason is the summary, and how to find the first part.
+func (d Decision) Reason() string {
+	if len(d.Findings) > 0 && d.Findings[0].Part != "" {
+		return d.Summary + "; " + text.Printable(d.Findings[0].Part)
+	}
+	return text.Printable(d.Summary)
+}
