@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/alecthomas/kingpin/v2"
 
@@ -10,11 +11,17 @@ import (
 )
 
 func logsCommand(app *kingpin.Application, _ *commonFlags) (*kingpin.CmdClause, func() error) {
-	cmd := app.Command("logs", "Tell what broke, from saved kernel logs. Exit 1 if a file could not be read.")
-	files := cmd.Arg("FILE", "dmesg, journalctl, syslog, raw kmsg or nvidia-bug-report.log, gzipped or not; - is standard input.").Required().Strings()
+	cmd := app.Command("logs", "Tell what broke, and on which host first, from saved logs. Exit 1 if a file could not be read.")
+	files := cmd.Arg("FILE", "dmesg, journalctl, syslog, nvidia-bug-report.log, Fabric Manager's log or a job's output, gzipped or not; - is standard input.").Required().Strings()
 	format := formatFlag(cmd)
+	since := cmd.Flag("since", `Leave out what came before this time, by the log's clock: "2026-03-04 02:11", "Mar 4 02:11:00", or 2h for two hours ago.`).PlaceHolder("TIME").String()
+	until := cmd.Flag("until", "Leave out what came after this time.").PlaceHolder("TIME").String()
 	return cmd, func() error {
-		var digest logs.Digest
+		window, err := logs.ParseWindow(*since, *until, time.Now())
+		if err != nil {
+			return usageError{err}
+		}
+		digest := logs.Digest{Window: window}
 		for _, name := range *files {
 			if err := scanLog(&digest, name); err != nil {
 				digest.NoteError(err)
@@ -23,7 +30,7 @@ func logsCommand(app *kingpin.Application, _ *commonFlags) (*kingpin.CmdClause, 
 		}
 		summary := digest.Summary()
 		// With nothing found, a summary of what failed to be read would pass for "no faults".
-		if len(summary.Errors) == 0 || len(summary.Faults) > 0 {
+		if len(summary.Errors) == 0 || !summary.FoundNothing() {
 			if err := printDocument(*format, summary); err != nil {
 				return err
 			}
@@ -41,7 +48,7 @@ func scanLog(digest *logs.Digest, name string) error {
 		return err
 	}
 	defer func() { _ = file.Close() }()
-	if err := digest.Scan(file); err != nil {
+	if err := digest.Scan(name, file); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	return nil

@@ -1,11 +1,12 @@
-// Package kernlog finds GPU, NIC and PCIe faults in the kernel's log.
+// Package kernlog finds faults in the kernel's log, and in what jobs and Fabric Manager print.
 //
-// One Parser serves the live log and saved ones.
+// One Parser serves the live log and saved ones. The table in kinds.go says what it finds.
 package kernlog
 
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,71 +14,28 @@ import (
 	"gpu_node_exporter/internal/model/xid"
 )
 
-// Kind is a kind of Event.
-type Kind string
-
-// The kinds of fault, as users see them.
-const (
-	Xid                Kind = "xid"
-	SXid               Kind = "sxid"
-	FallenOffBus       Kind = "fallen_off_bus"
-	ProbeFailed        Kind = "probe_failed"
-	InitFailed         Kind = "init_failed"
-	FirmwareLoadFailed Kind = "firmware_load_failed"
-	APIMismatch        Kind = "api_mismatch"
-	BARUnassigned      Kind = "bar_unassigned"
-	AERCorrectable     Kind = "aer_correctable"
-	AERNonFatal        Kind = "aer_nonfatal"
-	AERFatal           Kind = "aer_fatal"
-	PCIeLinkDown       Kind = "pcie_link_down"
-	NICHealth          Kind = "nic_health"
-	NICModuleError     Kind = "nic_module_error"
-	NICPower           Kind = "nic_power"
-	NICTemperature     Kind = "nic_temperature"
-	NVLinkDiscovery    Kind = "nvlink_discovery_failed"
-	// GPUUnavailable comes only from NVML's events.
-	GPUUnavailable Kind = "gpu_unavailable"
-)
-
-// These kinds are no faults: they end some.
-const (
-	DriverLoaded Kind = "driver_loaded"
-	NICStarted   Kind = "nic_started"
-	CableChanged Kind = "cable_changed"
-)
-
-var faultKinds = map[Kind]struct {
-	name   string
-	action action.Action
-}{
-	Xid:                {},
-	SXid:               {},
-	FallenOffBus:       {"GPU fell off the bus", action.PowerCycle},
-	ProbeFailed:        {"the driver could not take the GPU", action.PowerCycle},
-	InitFailed:         {"the driver could not start the GPU", action.PowerCycle},
-	FirmwareLoadFailed: {"GPU firmware could not be loaded", action.FixDriver},
-	APIMismatch:        {"NVIDIA library and kernel module differ in version", action.FixDriver},
-	BARUnassigned:      {"the GPU was given no address range (BAR)", action.FixConfig},
-	AERCorrectable:     {"corrected PCIe error", action.Ignore},
-	AERNonFatal:        {"uncorrectable PCIe error", action.Reseat},
-	AERFatal:           {"fatal PCIe error", action.Reseat},
-	PCIeLinkDown:       {"PCIe link went down", action.Reseat},
-	NICHealth:          {"NIC firmware failed", action.RebootNode},
-	NICModuleError:     {"NIC cable or module error", action.CheckCable},
-	NICPower:           {"the NIC's slot offers too little power", action.CheckPower},
-	NVLinkDiscovery:    {"NVLink discovery failed", action.CheckFabric},
-	GPUUnavailable:     {"the driver gave the GPU up", action.RebootNode},
-	NICTemperature:     {"NIC too hot", action.CheckCooling},
+// row is empty for a kind that another release has left in a file.
+func (k Kind) row() *row {
+	if r := rows[k]; r != nil {
+		return r
+	}
+	return &row{}
 }
 
 // IsFault reports whether events of this kind are counted.
-func (k Kind) IsFault() bool {
-	_, ok := faultKinds[k]
-	return ok
-}
+func (k Kind) IsFault() bool { return k.row().level != 0 }
 
 // HasCode reports whether Key.Code means anything.
-func (k Kind) HasCode() bool { return k == Xid || k == SXid }
+func (k Kind) HasCode() bool { return k == Xid || k == SXid || k == NCCLCompletionError }
+
+// FromJob reports whether a job prints it, whose output mixes the lines of many hosts.
+func (k Kind) FromJob() bool { return strings.HasPrefix(string(k), "nccl_") }
+
+// Holds is how long a fault stands after its last line. Zero is until something ends it.
+func (k Kind) Holds() time.Duration { return k.row().holds }
+
+// CanFollow reports whether a fault of this kind can be caused by one of the other.
+func (k Kind) CanFollow(cause Kind) bool { return slices.Contains(k.row().follows, cause) }
 
 // Key is what faults are counted by.
 type Key struct {
@@ -92,6 +50,15 @@ func (k Key) Compare(other Key) int {
 	return cmp.Or(cmp.Compare(k.Kind, other.Kind), strings.Compare(k.Address, other.Address), k.Code-other.Code)
 }
 
+// completionFlushed is the status of each transfer that was queued behind one that failed.
+const completionFlushed = 5
+
+// completionStatuses names the usual values of ibv_wc_status.
+var completionStatuses = map[int]string{
+	4: ", a local protection error", completionFlushed: ", flushed after an earlier error", 10: ", a remote access error",
+	11: ", a remote operation error", 12: ", transport retries exceeded", 13: ", the receiver was not ready",
+}
+
 // Name says in a few words what happened.
 func (k Key) Name() string {
 	switch k.Kind {
@@ -100,8 +67,10 @@ func (k Key) Name() string {
 	case SXid:
 		entry, _ := xid.LookupSwitch(k.Code)
 		return fmt.Sprintf("SXid %d (%s)", k.Code, entry.Name)
+	case NCCLCompletionError:
+		return fmt.Sprintf("%s with status %d%s", k.Kind.row().name, k.Code, completionStatuses[k.Code])
 	default:
-		return faultKinds[k.Kind].name
+		return k.Kind.row().name
 	}
 }
 
@@ -118,6 +87,8 @@ const (
 // Event is something that the log tells of.
 type Event struct {
 	Key
+	// Device is the RDMA device that a job names.
+	Device   string
 	Severity Severity
 	// CausedBy is the earlier Xid that an Xid 45 names, or zero.
 	CausedBy int
@@ -126,8 +97,15 @@ type Event struct {
 	EarlierRecovery int
 	// AtProbe is set for what the driver reports before it says that it has loaded.
 	AtProbe bool
+	// Repeat is set for a further line of a fault that has been counted. It shows that the fault goes on.
+	Repeat bool
 	// Text is the message, as it came.
 	Text string
+
+	// remedy is set where the log has named the cause.
+	remedy Remedy
+	// unconfirmed is set where the line alone does not show that the node is broken now.
+	unconfirmed bool
 }
 
 // Action is what to do about this very event. The line's own words outrank the catalogue.
@@ -140,7 +118,7 @@ func (e Event) Action() action.Action {
 		}
 		return entry.Action
 	case e.Kind != Xid:
-		return faultKinds[e.Kind].action
+		return cmp.Or(e.remedy, e.Kind.row().remedy).Action
 	case e.Recovery != nil:
 		_, todo := xid.Recovery(*e.Recovery)
 		return todo
@@ -150,6 +128,14 @@ func (e Event) Action() action.Action {
 		return xid.Lookup(e.Code).Action
 	}
 }
+
+// Advice spells the action out.
+func (e Event) Advice() string {
+	return cmp.Or(cmp.Or(e.remedy, e.Kind.row().remedy).Advice, e.Action().Sentence())
+}
+
+// Explained reports whether the action comes from a cause that the log has named.
+func (e Event) Explained() bool { return e.remedy.Action != "" }
 
 // Serious reports whether the event leaves its device unfit for work, or may.
 func (e Event) Serious() bool {
@@ -161,27 +147,36 @@ func (e Event) Serious() bool {
 		entry, _ := xid.LookupSwitch(e.Code)
 		return e.Severity == Fatal || e.Severity == Unstated && entry.Fatal
 	default:
-		return e.Kind.IsFault() && e.Kind != AERCorrectable
+		return e.Kind.row().level >= Error && !e.unconfirmed
 	}
 }
 
-// Stamp is when a line was written, by either clock, both or none.
-type Stamp struct {
-	Uptime    time.Duration
-	HasUptime bool
-	// Wall is zero if unknown. It is the log's own local time, and its year may be made up.
-	Wall time.Time
+// Level is that of the event's kind, unless its code says more.
+func (e Event) Level() Level {
+	switch {
+	case e.Kind == Xid && (e.Code == xid.ChannelCleanup || e.Code == xid.ChannelStopped), e.Kind == NCCLCompletionError && e.Code == completionFlushed:
+		return Consequence
+	case e.Kind == Xid && e.Action().TakesOutOfService(), e.Kind == SXid && e.Serious():
+		return Failure
+	case e.Action() == action.Ignore:
+		return Notice
+	default:
+		return e.Kind.row().level
+	}
 }
 
-// Apart is the time between two stamps, if they share a clock. Stamps from two
-// boots can be close in uptime, so the greater distance counts.
-func (s Stamp) Apart(other Stamp) (distance time.Duration, known bool) {
-	if s.HasUptime && other.HasUptime {
-		distance, known = (s.Uptime - other.Uptime).Abs(), true
+// recovery is the kind under which the table's endedBy knows the event.
+func (e Event) recovery() Kind {
+	if e.Recovery != nil && *e.Recovery == 0 && xid.EndsOnlyByReset(e.EarlierRecovery) {
+		return gpuReset
 	}
-	if !s.Wall.IsZero() && !other.Wall.IsZero() {
-		// Less a second, which is all the precision that syslog has.
-		distance, known = max(distance, s.Wall.Sub(other.Wall).Abs()-time.Second), true
-	}
-	return distance, known
+	return e.Kind
+}
+
+// IsRecovery reports whether the event can end a fault.
+func (e Event) IsRecovery() bool { return !e.recovery().IsFault() }
+
+// Ends reports whether the event shows that a fault is over. Where either names no device, it is about all.
+func (e Event) Ends(fault Key) bool {
+	return slices.Contains(fault.Kind.row().endedBy, e.recovery()) && (e.Address == fault.Address || e.Address == "" || fault.Address == "")
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"gpu_node_exporter/internal/model/action"
 	"gpu_node_exporter/internal/sys/sysfs"
@@ -48,21 +49,112 @@ func TestWithoutTimesAPlainFallJoinsTheXidBeforeIt(t *testing.T) {
 	}
 }
 
+func parseAll(messages ...string) (faults []Event) {
+	var parser Parser
+	for i, message := range messages {
+		for _, event := range parser.Parse(message, Stamp{Uptime: time.Duration(i) * 4 * time.Second, HasUptime: true}) {
+			if event.Kind.IsFault() {
+				faults = append(faults, event)
+			}
+		}
+	}
+	return faults
+}
+
+func TestTheAdviceForAFailedStartFollowsItsCause(t *testing.T) {
+	const (
+		gpu     = "NVRM: The NVIDIA GPU 0000:01:00.0 (PCI ID: 10de:2901)"
+		iommu   = "nvidia 0000:01:00.0: AMD-Vi: Event logged [IO_PAGE_FAULT domain=0x1]"
+		open    = "NVRM: installed in this system requires use of the NVIDIA open kernel modules."
+		loading = "NVRM: loading NVIDIA UNIX Open Kernel Module"
+	)
+	for _, c := range []struct {
+		before []string
+		todo   action.Action
+		advice string
+	}{
+		{nil, action.PowerCycle, "power it off"},
+		{[]string{gpu, open}, action.FixDriver, "only with NVIDIA's open"},
+		{[]string{gpu + `\x0a` + open}, action.FixDriver, "only with NVIDIA's open"},
+		{[]string{gpu, "NVRM: installed in this system is not supported by open"}, action.FixDriver, "proprietary"},
+		{[]string{gpu, "NVRM: installed in this system is not supported by the"}, action.FixDriver, "does not support"},
+		{[]string{"NVRM: The NVIDIA Tesla K80 GPU installed in this system is", "NVRM:  supported through the NVIDIA 470.xx Legacy drivers."}, action.FixDriver, "legacy"},
+		{[]string{gpu, open, loading}, action.PowerCycle, "power it off"},
+		{[]string{strings.Replace(gpu, "01", "02", 1), open}, action.PowerCycle, "power it off"},
+		{[]string{iommu, loading}, action.FixConfig, "iommu=pt"},
+		{[]string{iommu, "Linux version 6.8"}, action.PowerCycle, "power it off"},
+	} {
+		for _, failure := range []string{"NVRM: GPU 0000:01:00.0: RmInitAdapter failed! (0x22:0x56:884)", "nvidia: probe of 0000:01:00.0 failed with error -1"} {
+			faults := parseAll(append(slices.Clone(c.before), failure)...)
+			if last := faults[len(faults)-1]; last.Action() != c.todo || !strings.Contains(last.Advice(), c.advice) || !last.Serious() {
+				t.Errorf("after %q: %s: %s", c.before, last.Action(), last.Advice())
+			}
+		}
+	}
+}
+
+func TestAnIncidentCountsOnceHoweverLongItGoesOn(t *testing.T) {
+	faults := parseAll(slices.Repeat([]string{"NVRM: f: Failed to update Rx Detect Link mask!"}, 100)...)
+	if len(faults) != 100 || faults[0].Repeat || slices.ContainsFunc(faults[1:], func(e Event) bool { return !e.Repeat }) {
+		t.Errorf("got %+v", faults)
+	}
+}
+
+func TestWhatDoesNotShowABrokenNodeIsNotSerious(t *testing.T) {
+	for _, messages := range [][]string{
+		{"NVRM: GPU 0000:01:00.0 is already bound to nouveau."},
+		{"NVRM: The NVIDIA probe routine was not called for 1 device(s)."},
+		{"[Hardware Error]:  Error 0, type: fatal", "[Hardware Error]:   section_type: memory error"},
+		{"EDAC MC0: 1 CE memory read error"},
+	} {
+		if faults := parseAll(messages...); len(faults) != 1 || faults[0].Serious() {
+			t.Errorf("%q: %+v", messages, faults)
+		}
+	}
+}
+
+func TestEachRowIsWholeSampledAndDocumented(t *testing.T) {
+	var wants []byte
+	paths, _ := filepath.Glob("../../../fixtures/logs/*.want")
+	for _, path := range paths {
+		content, _ := os.ReadFile(path)
+		wants = append(wants, content...)
+	}
+	manual, _ := os.ReadFile("../../../docs/kernel-log.md")
+	for i, r := range table {
+		event := Event{Key: Key{Kind: r.kind}}
+		if rows[r.kind] != &table[i] || r.kind.IsFault() && (event.Name() == "" || event.Advice() == "") {
+			t.Errorf("%s is listed twice, or lacks its name or action", r.kind)
+		}
+		if r.kind.IsFault() && !strings.Contains(string(manual), "`"+string(r.kind)+"`") {
+			t.Errorf("docs/kernel-log.md lacks %s", r.kind)
+		}
+		if r.kind.IsFault() && r.patterns != nil && !strings.Contains(string(wants), string(r.kind)+"\t") {
+			t.Errorf("no log in fixtures/logs has %s", r.kind)
+		}
+	}
+}
+
 func FuzzRecord(f *testing.F) {
 	logs, _ := filepath.Glob("../../../fixtures/logs/*.log")
 	for _, log := range logs {
 		content, _ := os.ReadFile(log)
+		var records strings.Builder
 		for line := range strings.Lines(string(content)) {
-			_, message, _ := strings.Cut(strings.TrimSpace(line), "] ")
+			_, message, _ := strings.Cut(line, "] ")
 			f.Add(line)
-			f.Add("3,1,2,-;" + message)
+			records.WriteString("3,1,2,-;" + message)
 		}
+		f.Add(records.String())
 	}
-	f.Fuzz(func(t *testing.T, line string) {
-		record, _ := ParseRecord(line)
-		for _, event := range new(Parser).Parse(record.Message, record.Stamp) {
-			if event.Address != "" && !sysfs.IsPCIAddress(event.Address) || event.Code < 0 || event.Kind.IsFault() && event.Action().Sentence() == "" {
-				t.Errorf("got %+v", event)
+	f.Fuzz(func(t *testing.T, records string) {
+		var parser Parser
+		for line := range strings.Lines(records) {
+			record, _ := ParseRecord(line)
+			for _, event := range slices.Concat(slices.Clone(parser.Parse(record.Message, record.Stamp)), parser.ParseProgram(record.Message, record.Stamp)) {
+				if event.Address != "" && !sysfs.IsPCIAddress(event.Address) || event.Code < 0 || event.Kind.IsFault() && event.Action().Sentence() == "" {
+					t.Errorf("got %+v", event)
+				}
 			}
 		}
 	})

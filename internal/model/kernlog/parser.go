@@ -1,116 +1,138 @@
 package kernlog
 
 import (
-	"strconv"
+	"cmp"
 	"strings"
 )
 
-// Keywords has a piece of every message that Parse heeds, so that a reader of
-// large files can pass over the other lines unseen. Each has nine bytes or more.
-var Keywords = []string{
-	"NVRM: Xid", "NVRM: GPU", "NVRM: The", "NVRM: fal", "NVRM: (PCI", "NVRM: API", "NVRM: BAR", "NVRM: This", "NVRM: RmInit", "NVRM: loading",
-	": SXid (P", "nvidia: probe", "driver nvidia failed", "for nvidia/",
-	"PCIe Bus Error", "[Hardware Error]", "Link Down",
-	"health compromised", "Fatal error", "health recovery", "firmware version:", "Port module event", "insufficient power", "High temperature on",
+// rowPattern is a pattern of the table, with its row.
+type rowPattern struct {
+	*pattern
+	row *row
+	// literal is the pattern's longest.
+	literal string
 }
 
-// maxRemembered bounds each of a Parser's maps. A node has far fewer devices.
-const maxRemembered = 1024
+var rows, patterns = indexTable()
 
-// Parser turns the kernel's messages into events. Some span several messages,
-// so one Parser takes one log, in order. The zero value is ready to use.
+func indexTable() (byKind map[Kind]*row, all []rowPattern) {
+	byKind = map[Kind]*row{}
+	for i := range table {
+		r := &table[i]
+		byKind[r.kind] = r
+		for j := range r.patterns {
+			all = append(all, rowPattern{&r.patterns[j], r, r.patterns[j].longestLiteral()})
+		}
+	}
+	return byKind, all
+}
+
+// Parser turns a host's messages into events. Some span several messages,
+// so one Parser takes one host's log, in order. The zero value is ready to use.
 type Parser struct {
-	nvidia nvidiaState
-	ghes   ghesSection
-	events []Event
+	incidents recent[Key, incident]
+	// startRemedies holds, by address, what the log has named as the reason why a GPU will not start.
+	startRemedies recent[string, startRemedy]
+	// newNICs have not told of their link since the driver took them.
+	newNICs recent[string, bool]
+	probe   probeState
+	ghes    ghesSection
+	trace   trace
+
+	// These are about the latest message.
+	text       string
+	at         Stamp
+	events     []Event
+	recognized bool
 }
 
-// Parse takes a message without its time or other prefix. It heeds only the
+// Parse takes a message of the kernel, without its time or other prefix. It heeds only the
 // message's start: the rest can hold a name that a process chose for itself.
 // The result is valid until the next call.
-func (p *Parser) Parse(message string, at Stamp) []Event {
-	p.events = p.events[:0]
-	if rest, ok := strings.CutPrefix(message, "NVRM: "); ok {
-		p.parseNVRM(rest, at)
-	} else if strings.HasPrefix(message, "nvidia-nvswitch") {
-		p.parseSXid(message, at)
-	} else if rest, ok := strings.CutPrefix(message, "nvidia: probe of "); ok {
-		if address, rest := cutAddress(rest); strings.HasPrefix(rest, " failed") {
-			p.emit(ProbeFailed, address).AtProbe = true
-		}
-	} else if _, rest, ok := strings.Cut(message, "[Hardware Error]:"); ok && (message[0] == '{' || message[0] == '[') {
-		p.parseGHES(strings.TrimSpace(rest))
-	} else {
-		p.parseDeviceMessage(message)
-	}
-	for i := range p.events {
-		p.events[i].Text = message
+func (p *Parser) Parse(text string, at Stamp) []Event {
+	p.text, p.at, p.events = strings.TrimSpace(text), at, p.events[:0]
+	m := splitMessage(p.text)
+	switch m.from {
+	case nvrm:
+		p.recognized = p.parseXid(m) || p.parseFallOff(m) || p.parseProbe(m) || p.parsePatterns(m)
+	case kernel:
+		p.recognized = p.parseSXid() || p.parseGHES() || p.parseTrace() || p.parsePatterns(m)
+	default:
+		p.recognized = p.parsePatterns(m)
 	}
 	return p.events
 }
 
-func (p *Parser) emit(kind Kind, address string) *Event {
-	p.events = append(p.events, Event{Key: Key{Kind: kind, Address: address}})
-	return &p.events[len(p.events)-1]
+// ParseProgram is Parse for a message that a job or Fabric Manager may have written.
+func (p *Parser) ParseProgram(text string, at Stamp) []Event {
+	p.text, p.at, p.events = text, at, p.events[:0]
+	p.recognized = p.parsePatterns(message{from: program, body: text})
+	return p.events
 }
 
-func (p *Parser) parseDeviceMessage(message string) {
-	driver, address, rest := CutDevice(message)
-	switch {
-	case p.parsePCIe(driver, address, rest):
-	case driver == "nvidia":
-		p.parseNVIDIADevice(address, rest)
-	case driver == "" || strings.HasPrefix(driver, "mlx5"):
-		p.parseMLX5(address, rest)
+// Recognized reports whether the latest message is accounted for: as an event, as part of one, or as harmless.
+func (p *Parser) Recognized() bool { return p.recognized }
+
+func (p *Parser) parsePatterns(m message) bool {
+	for _, known := range patterns {
+		if m.isFrom(known.from) && strings.Contains(m.body, known.literal) && p.parsePattern(known, m) {
+			// The start of a stack trace is not yet known to be anything.
+			return known.row.stack == 0
+		}
 	}
+	return false
 }
 
-// CutDevice splits the usual "DRIVER ADDRESS: REST". Without that opening, rest is the whole message.
-func CutDevice(message string) (driver, address, rest string) {
-	// The driver's name is empty where a device has just lost its driver.
-	if address, rest = cutAddress(message); address == "" {
-		driver, rest, _ = strings.Cut(message, " ")
-		address, rest = cutAddress(rest)
+func (p *Parser) parsePattern(known rowPattern, m message) bool {
+	event := Event{
+		Key:    Key{Kind: known.row.kind, Address: m.address},
+		remedy: known.remedy, Severity: known.severity, AtProbe: known.atProbe, unconfirmed: known.unconfirmed,
 	}
-	if address == "" || !strings.HasPrefix(rest, ":") || strings.HasSuffix(driver, ":") {
-		return "", "", message
+	if !known.match(m.body, &event) {
+		return false
 	}
-	return driver, address, strings.TrimLeft(rest[1:], " ")
+	if known.row.stack != 0 {
+		p.openTrace(known.row)
+	} else if p.applyContext(&event) {
+		p.emit(event, known.pattern)
+	}
+	return true
 }
 
-// cutAddress takes a PCI address from the start of s and spells it as sysfs
-// does. NVIDIA's driver leaves the function out. It gives "" if there is none.
-func cutAddress(s string) (address, rest string) {
-	domain := countLeading(s, isHex)
-	end := domain + len(":00:00")
-	if domain < 4 || domain > 8 || len(s) < end || s[domain] != ':' || s[domain+3] != ':' ||
-		countLeading(s[domain+1:], isHex) != 2 || countLeading(s[domain+4:], isHex) != 2 {
-		return "", s
+// applyContext remembers what later messages depend on, and reports whether the event stands in the light of earlier ones.
+func (p *Parser) applyContext(event *Event) bool {
+	switch event.Kind {
+	case Booted:
+		*p = Parser{text: p.text, at: p.at, events: p.events}
+	case DriverLoaded:
+		p.driverLoaded()
+	case NICStarted:
+		p.newNICs.put(event.Address, true)
+	case NICLinkDown, nicLinkUp:
+		// The first only tells how the link stood.
+		first := p.newNICs.get(event.Address)
+		p.newNICs.put(event.Address, false)
+		return event.Kind == NICLinkDown && !first
+	case passedThrough:
+		p.probe.namedHolder = true
+		return false
+	case ProbeFailed, InitFailed:
+		return p.explainFailedStart(event)
+	case NCCLCompletionError:
+		event.Device, _ = cutName(afterLast(p.text, " hca "))
+	case harmless:
+		return false
 	}
-	start := min(countLeading(s, func(c byte) bool { return c == '0' }), domain-4)
-	if len(s) >= end+2 && s[end] == '.' && s[end+1] >= '0' && s[end+1] <= '7' {
-		return strings.ToLower(strings.Clone(s[start : end+2])), s[end+2:]
-	}
-	return strings.ToLower(s[start:end] + ".0"), s[end:]
+	return true
 }
 
-// cutNumber takes a decimal code from the start of s.
-func cutNumber(s string) (n int, rest string, ok bool) {
-	digits := countLeading(s, isDigit)
-	if digits == 0 || digits > 9 {
-		return 0, s, false
+// emit adds an event for the latest message. by is nil where no pattern found it.
+func (p *Parser) emit(event Event, by *pattern) {
+	r := rows[event.Kind]
+	event.Text = cmp.Or(event.Text, p.text)
+	event.Repeat = p.isRepeat(event.Key, r.counts, by)
+	if r.beforeStart.Action != "" {
+		p.startRemedies.put(event.Address, startRemedy{r.beforeStart, event.Kind == IOMMUFault})
 	}
-	n, _ = strconv.Atoi(s[:digits])
-	return n, s[digits:], true
+	p.events = append(p.events, event)
 }
-
-func countLeading(s string, matches func(byte) bool) int {
-	n := 0
-	for n < len(s) && matches(s[n]) {
-		n++
-	}
-	return n
-}
-
-func isDigit(c byte) bool { return c >= '0' && c <= '9' }
-func isHex(c byte) bool   { return isDigit(c) || c|0x20 >= 'a' && c|0x20 <= 'f' }

@@ -27,6 +27,7 @@ var Classes = []Class{Application, Driver, Hardware, Informational, Unknown}
 
 // Codes that mean more than their row says.
 const (
+	ChannelStopped        = 43
 	ChannelCleanup        = 45
 	FellOffBus            = 79
 	RecoveryActionChanged = 154

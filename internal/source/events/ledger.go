@@ -112,7 +112,7 @@ func (l *Ledger) add(event kernlog.Event, o origin, admitted bool) {
 	}
 	entry := l.entry(event.Key, admitted)
 	second := entry != nil && event.Kind == kernlog.Xid && l.pairs.isSecond(event.Key, o.from, o.at, o.maxAge)
-	if !second {
+	if !second && !event.Repeat {
 		l.count(event, entry, o.at)
 	}
 	// The second report can still add to the first: only the log has words, such as "Fatal".

@@ -57,20 +57,24 @@ func Decode(r io.Reader) io.Reader {
 	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }
 
-var ansiColors = regexp.MustCompile("\x1b\\[[0-9;]*m")
+// ansiColors includes the "erase to end of line" with which grep follows each color.
+var ansiColors = regexp.MustCompile("\x1b\\[[0-9;]*[mK]")
 
-var replacements = []struct{ old, new []byte }{{[]byte("\u00a0"), []byte(" ")}, {[]byte("\ufeff"), nil}}
+// StripFormatting is StripStyle, and also takes out the byte-order marks of files that were joined.
+func StripFormatting(lines []byte) []byte { return replace(StripStyle(lines), "\ufeff", "") }
 
-// StripFormatting takes out a terminal's colors, the no-break spaces of text pasted from a web page,
-// and the byte-order marks of files that were joined.
-func StripFormatting(lines []byte) []byte {
+// StripStyle takes out a terminal's colors, and the no-break spaces of text pasted from a web page.
+func StripStyle(lines []byte) []byte {
 	if bytes.IndexByte(lines, '\x1b') >= 0 {
 		lines = ansiColors.ReplaceAll(lines, nil)
 	}
-	for _, r := range replacements {
-		if bytes.Contains(lines, r.old) {
-			lines = bytes.ReplaceAll(lines, r.old, r.new)
-		}
+	return replace(lines, "\u00a0", " ")
+}
+
+// replace copies only if it must.
+func replace(lines []byte, old, with string) []byte {
+	if !bytes.Contains(lines, []byte(old)) {
+		return lines
 	}
-	return lines
+	return bytes.ReplaceAll(lines, []byte(old), []byte(with))
 }

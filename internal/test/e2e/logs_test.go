@@ -15,7 +15,8 @@ func sampleLog(name string) string { return filepath.Join(simnode.Repository(), 
 
 func TestGoldenStoryOfALog(t *testing.T) {
 	t.Parallel()
-	harness.Golden(t, "fixtures/golden/logs.txt", harness.Run(t, "logs", sampleLog("gpu-syslog.log")).Stdout)
+	log := sampleLog("gpu-syslog.log")
+	harness.Golden(t, "fixtures/golden/logs.txt", strings.ReplaceAll(harness.Run(t, "logs", log).Stdout, log, "gpu-syslog.log"))
 	piped := exec.Command(harness.Binary(t), "logs", "--format=json", "-")
 	piped.Stdin = strings.NewReader(readFile(t, sampleLog("gpu-syslog.log")))
 	harness.Golden(t, "fixtures/golden/logs.json", harness.RunCommand(t, piped).Stdout)
@@ -33,5 +34,22 @@ func TestLogsNeverSaysNoFaultsOfWhatItCouldNotRead(t *testing.T) {
 	}
 	if outcome := harness.Run(t, "logs", sampleLog("healthy-boot.log")); outcome.Code != 0 || !strings.HasPrefix(outcome.Stdout, "No faults") {
 		t.Errorf("got %+v", outcome)
+	}
+}
+
+func TestGoldenStoryOfAStalledJob(t *testing.T) {
+	t.Parallel()
+	harness.Golden(t, "fixtures/golden/logs-cluster.txt", harness.Run(t, "logs", sampleLog("cluster-syslog.log")).Stdout)
+}
+
+func TestLogsTakesASpanOfTime(t *testing.T) {
+	t.Parallel()
+	log := sampleLog("cluster-syslog.log")
+	if got := harness.Run(t, "logs", "--since=2027-01-01 00:08", "--until=Jan 1 00:09", log); got.Code != 0 ||
+		!strings.Contains(got.Stdout, "Only followed: gpu01, gpu03\n") || !strings.Contains(got.Stdout, "left out 4 faults") {
+		t.Errorf("got %+v", got)
+	}
+	if got := harness.Run(t, "logs", "--since=soon", log); got.Code != 2 || !strings.Contains(got.Stderr, `--since: "soon"`) {
+		t.Errorf("got %+v", got)
 	}
 }

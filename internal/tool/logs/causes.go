@@ -15,7 +15,7 @@ const followWindow = 10 * time.Minute
 var followsXids = map[int][]int{
 	xid.ChannelCleanup:        nil,
 	xid.RecoveryActionChanged: nil,
-	43:                        {13, 31, 32, 69},
+	xid.ChannelStopped:        {13, 31, 32, 69},
 	63:                        {48, 92, 94, 95},
 	94:                        {48},
 	95:                        {48},
@@ -24,48 +24,72 @@ var followsXids = map[int][]int{
 	119:                       {62, 79, 120},
 }
 
-var followsKinds = map[kernlog.Kind][]kernlog.Kind{
-	kernlog.ProbeFailed: {kernlog.BARUnassigned, kernlog.FallenOffBus},
-	kernlog.InitFailed:  {kernlog.FirmwareLoadFailed, kernlog.FallenOffBus, kernlog.BARUnassigned},
-}
-
-// causeOf returns the fault of the same device that t follows from, if the log has one.
-func causeOf(t *tally, ofDevice []*tally) *tally {
-	if t.causedBy != 0 {
-		// The line says so, even if the cause's own line is lost.
-		key := kernlog.Key{Kind: kernlog.Xid, Address: t.Address, Code: t.causedBy}
-		if i := slices.IndexFunc(ofDevice, func(c *tally) bool { return c.Key == key }); i >= 0 && ofDevice[i] != t {
-			return ofDevice[i]
+// findCauses takes the faults of one host, in order. A cause is on the same device, or one of the two names none.
+func findCauses(entries []*entry) {
+	byDevice := map[string][]*entry{}
+	for i, e := range entries {
+		candidates := entries[:i]
+		if e.Address != "" {
+			candidates = slices.Concat(byDevice[e.Address], byDevice[""])
 		}
-		return &tally{Key: key, action: xid.Lookup(key.Code).Action}
-	}
-	var cause *tally
-	for _, c := range ofDevice[:slices.Index(ofDevice, t)] {
-		if leadsTo(c, t) && closeInTime(c, t) && (cause == nil || c.serious && !cause.serious) {
-			cause = c
+		for _, c := range candidates {
+			if leadsTo(c, e) && closeInTime(c, e) && (e.cause == nil || c.level > e.cause.level) {
+				e.cause = c
+			}
+		}
+		// Only a fault that can be a cause is listed, so that a flood of unknown codes costs little.
+		if e.Kind != kernlog.Xid || xid.Lookup(e.Code).Class != xid.Unknown || len(byDevice[e.Address]) == 0 {
+			byDevice[e.Address] = append(byDevice[e.Address], e)
 		}
 	}
-	return cause
+	takeNamedCauses(entries)
 }
 
-func leadsTo(cause, t *tally) bool {
-	switch t.Kind {
-	case kernlog.FallenOffBus:
+// takeNamedCauses heeds an Xid that names its cause, even if the cause's own line is lost.
+func takeNamedCauses(entries []*entry) {
+	byKey := map[kernlog.Key]*entry{}
+	for _, e := range entries {
+		byKey[e.Key] = e
+	}
+	for _, e := range entries {
+		if e.causedBy == 0 {
+			continue
+		}
+		key := kernlog.Key{Kind: kernlog.Xid, Address: e.Address, Code: e.causedBy}
+		if e.cause = byKey[key]; e.cause == nil || e.cause == e {
+			lost := kernlog.Event{Key: key, Severity: kernlog.Fatal}
+			e.cause = &entry{host: e.host}
+			e.cause.Key, e.cause.action, e.cause.level = key, lost.Action(), lost.Level()
+		}
+	}
+}
+
+func leadsTo(cause, e *entry) bool {
+	switch {
+	case e.Kind == kernlog.FallenOffBus:
 		return cause.Kind == kernlog.Xid && cause.Code == xid.FellOffBus
-	case kernlog.Xid:
-		codes, follows := followsXids[t.Code]
-		if codes == nil {
-			return follows && (cause.Kind == kernlog.FallenOffBus || cause.Kind == kernlog.Xid && xid.Lookup(cause.Code).Class != xid.Informational)
-		}
-		return cause.Kind == kernlog.Xid && slices.Contains(codes, cause.Code)
-	default:
-		return slices.Contains(followsKinds[t.Kind], cause.Kind)
+	case e.Kind != kernlog.Xid:
+		return e.Kind.CanFollow(cause.Kind) && (cause.Kind != kernlog.Xid || cause.level == kernlog.Failure && cause.cause == nil)
 	}
+	codes, follows := followsXids[e.Code]
+	if codes == nil {
+		return follows && (cause.Kind == kernlog.FallenOffBus || cause.Kind == kernlog.UVMFatal ||
+			cause.Kind == kernlog.Xid && xid.Lookup(cause.Code).Class != xid.Informational)
+	}
+	return cause.Kind == kernlog.Xid && slices.Contains(codes, cause.Code)
 }
 
 // closeInTime gives a cause that kept recurring the benefit of the doubt.
-func closeInTime(cause, t *tally) bool {
-	sinceFirst, timed := t.first.stamp.Apart(cause.first.stamp)
-	span, _ := cause.last.stamp.Apart(cause.first.stamp)
+func closeInTime(cause, e *entry) bool {
+	sinceFirst, timed := apart(e.first, cause.first)
+	span, _ := apart(cause.last, cause.first)
 	return !timed || sinceFirst <= span+followWindow
+}
+
+// apart goes by the dates where both have one, since two files may spell them differently.
+func apart(a, b moment) (distance time.Duration, known bool) {
+	if a.precision != undated && b.precision != undated {
+		return a.since(b.date).Abs(), true
+	}
+	return a.stamp.Apart(b.stamp)
 }

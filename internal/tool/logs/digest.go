@@ -3,7 +3,6 @@ package logs
 import (
 	"fmt"
 	"strings"
-	"time"
 
 	"gpu_node_exporter/internal/model/action"
 	"gpu_node_exporter/internal/model/kernlog"
@@ -11,99 +10,136 @@ import (
 )
 
 const (
-	// MaxFaults bounds the distinct faults. A day's log of a large cluster has fewer.
+	// MaxFaults bounds the distinct faults. As many again are kept for failures, so that a flood of others hides none.
 	MaxFaults    = 10_000
 	maxTextBytes = 300
 )
 
 // Digest counts the faults of any number of files. The zero value is ready to use.
 type Digest struct {
-	tallies map[kernlog.Key]*tally
+	// Window must be set before the first Scan.
+	Window Window
+
+	tallies map[tallyKey]*tally
 	// order is that of first appearance.
-	order   []*tally
-	dropped uint64
-	errors  []string
-	// sources counts files and their sections. Within one, the order of lines is the order of events.
-	sources int
+	order    []*tally
+	suspects suspects
+	// These count the faults past a limit, outside the window, and taken for want of a date.
+	dropped, outside, unplaced uint64
+	files, errors              []string
 }
 
-type tally struct {
+type tallyKey struct {
+	origin *origin
 	kernlog.Key
+	device string
+}
+
+// tally is all occurrences of one fault.
+type tally struct {
+	tallyKey
 	count       uint64
 	first, last moment
-	example     string
-	action      action.Action
-	serious     bool
-	causedBy    int
+	// inOrder is set while all come from one plain log, in which the order of lines is the order of events.
+	inOrder  bool
+	causedBy int
+	sample
+}
+
+// sample is the occurrence that is shown.
+type sample struct {
+	example   string
+	action    action.Action
+	advice    string
+	level     kernlog.Level
+	explained bool
+}
+
+// outranks reports whether a line's own words make it worse than another, or name its cause.
+func (s sample) outranks(other sample) bool {
+	return s.level > other.level || s.level == other.level && s.explained && !other.explained
 }
 
 type moment struct {
+	date
 	stamp kernlog.Stamp
-	when  string
 }
 
 func (m moment) String() string {
-	if m.when == "" && m.stamp.HasUptime {
+	if m.precision == undated && m.stamp.HasUptime {
 		return fmt.Sprintf("%.6f s after boot", m.stamp.Uptime.Seconds())
 	}
-	return text.Printable(m.when)
+	return text.Printable(m.spelt)
 }
-
-// date is comparable between logs that give the year and logs that do not.
-func (m moment) date(withYear bool) time.Time {
-	if withYear {
-		return m.stamp.Wall
-	}
-	return withoutYear(m.stamp.Wall)
-}
-
-func (m moment) hasYear() bool { return m.stamp.Wall.Year() != madeUpYear }
 
 // before is false unless both have a date.
 func (m moment) before(other moment) bool {
-	withYear := m.hasYear() && other.hasYear()
-	return m.when != "" && other.when != "" && m.date(withYear).Before(other.date(withYear))
+	return m.precision != undated && other.precision != undated && m.since(other.date) < 0
 }
+
+// printable copies the text, which would otherwise keep its whole line alive.
+func printable(s string) string { return text.Printable(strings.Clone(text.Shorten(s, maxTextBytes))) }
 
 // NoteError records that a file could not be read whole, so that the summary says so.
 func (d *Digest) NoteError(err error) { d.errors = append(d.errors, text.Printable(err.Error())) }
 
-func (d *Digest) hasRoom(key kernlog.Key) bool {
-	if len(d.order) < MaxFaults || d.tallies[key] != nil {
+func (d *Digest) hasRoom(key tallyKey, event kernlog.Event) bool {
+	room := len(d.order) < MaxFaults || d.tallies[key] != nil || len(d.order) < 2*MaxFaults && event.Level() == kernlog.Failure
+	if room && !key.origin.pastLimit {
 		return true
 	}
-	d.dropped++
+	if !event.Repeat {
+		d.dropped++
+	}
 	return false
 }
 
-func (d *Digest) add(event kernlog.Event, l line, ordered bool) {
-	now := moment{l.stamp, l.when}
-	t := d.tallies[event.Key]
+func (d *Digest) add(key tallyKey, event kernlog.Event, at moment, lines int, inOrder bool) {
+	t := d.tallies[key]
+	count, excluded := uint64(lines), d.Window.excludes(at.date)
+	switch {
+	case event.Repeat && (excluded || t != nil):
+		count = 0
+	case event.Repeat: // of a fault that began before the window
+		count = 1
+	}
+	if excluded {
+		d.outside += count
+		return
+	}
+	if d.Window.cannotPlace(at.date) {
+		d.unplaced += count
+	}
+	at.spelt = strings.Clone(text.Shorten(at.spelt, maxTextBytes))
 	if t == nil {
 		if d.tallies == nil {
-			d.tallies = map[kernlog.Key]*tally{}
+			d.tallies = map[tallyKey]*tally{}
 		}
-		now.when = strings.Clone(now.when)
-		t = &tally{Key: event.Key, first: now, last: now}
-		d.tallies[event.Key], d.order = t, append(d.order, t)
+		key.device = strings.Clone(key.device)
+		t = &tally{tallyKey: key, first: at, last: at, inOrder: true}
+		d.tallies[key], d.order = t, append(d.order, t)
 	}
-	// Where a line's own words can make it worse than the first, the worse one is shown.
-	if t.count++; t.count == 1 || !t.serious && (event.Severity != kernlog.Unstated || event.Recovery != nil) && event.Serious() {
-		t.example = text.Printable(strings.Clone(text.Shorten(event.Text, maxTextBytes)))
-		t.action, t.serious = event.Action(), event.Serious()
+	occurrence := tally{count: count, first: at, last: at, inOrder: inOrder, causedBy: event.CausedBy}
+	occurrence.level, occurrence.explained = event.Level(), event.Explained()
+	if occurrence.outranks(t.sample) {
+		occurrence.example, occurrence.action, occurrence.advice = printable(event.Text), event.Action(), event.Advice()
+	}
+	t.merge(occurrence)
+}
+
+func (t *tally) merge(other tally) {
+	t.count += other.count
+	t.inOrder = t.inOrder && other.inOrder
+	if other.outranks(t.sample) {
+		t.sample = other.sample
 	}
 	if t.causedBy == 0 {
-		t.causedBy = event.CausedBy
+		t.causedBy = other.causedBy
 	}
-	if now.when != t.last.when {
-		now.when = strings.Clone(now.when) // or it would keep its whole line alive
-	} else {
-		now.when = t.last.when
+	if other.first.before(t.first) && !t.inOrder {
+		t.first = other.first
 	}
-	switch {
-	case ordered || !now.before(t.last):
-		t.last = now
-	case now.before(t.first):
-		t.first = now
+	if t.inOrder || !other.last.before(t.last) {
+		t.last = other.last
 	}
 }

@@ -3,67 +3,93 @@ package logs
 import (
 	"bytes"
 	"encoding/binary"
+	"slices"
+	"sync"
+
+	"gpu_node_exporter/internal/model/kernlog"
 )
 
-// A keyword of nine bytes holds four whole ones at some multiple of six, wherever it starts.
+// Nine bytes of a keyword hold four whole ones at some multiple of six, wherever they start.
 const (
 	gramBytes = 4
 	stride    = 6
-	// filterBits keeps the filter within the processor's first cache.
-	filterBits = 14
-	// Four positions are tested with one branch.
-	runBytes = 3*stride + gramBytes
+	spanBytes = stride - 1 + gramBytes
 )
 
-// finder searches for many keywords in one pass, looking at only every sixth position.
+var (
+	keywords      = sync.OnceValue(func() []string { return slices.Concat(kernlog.Keywords(), sectionKeywords, []string{hostRule}) })
+	defaultFinder = sync.OnceValue(func() *finder { return newFinder(keywords(), nil) })
+)
+
+func hasKeyword(s string) bool { return defaultFinder().index([]byte(s)) >= 0 }
+
+// finder searches for many keywords in one pass, as Wu and Manber do: it looks at only every sixth position.
 type finder struct {
-	// filter gives, by the hash of four bytes, an index into places. Most give 0, which has none.
-	filter [1 << filterBits]uint8
-	places [][]place
+	// places tells where in which keywords four bytes are.
+	places map[uint32][]place
+	// filter is set for their hashes, which rules most positions out.
+	filter [1 << 16]bool
 }
 
-// place is where in a keyword four bytes are.
 type place struct {
 	keyword []byte
 	offset  int
-	gram    uint32
 }
 
-func hashGram(gram []byte) uint32 {
-	return binary.LittleEndian.Uint32(gram) * 0x9e3779b1 >> (32 - filterBits)
-}
+func gram(data []byte) uint32 { return binary.LittleEndian.Uint32(data) }
+func hash(data []byte) uint16 { return uint16(gram(data) * 0x9e3779b1 >> 16) }
 
-func newFinder(keywords []string) *finder {
-	f := &finder{places: [][]place{nil}}
-	for _, keyword := range keywords {
-		for offset := range stride {
-			gram := []byte(keyword[offset:])
-			index := &f.filter[hashGram(gram)]
-			if *index == 0 {
-				*index, f.places = uint8(min(len(f.places), 255)), append(f.places, nil)
-			}
-			f.places[*index] = append(f.places[*index], place{[]byte(keyword), offset, binary.LittleEndian.Uint32(gram)})
+// newFinder knows each keyword by the nine of its bytes that are rarest in a sample of the text. Any sample gives the same results.
+func newFinder(keywords []string, sample []byte) *finder {
+	frequency := make([]int32, 1<<16)
+	for i := 0; i+gramBytes <= len(sample); i++ {
+		frequency[hash(sample[i:])]++
+	}
+	f := &finder{places: map[uint32][]place{}}
+	for _, word := range keywords {
+		keyword := []byte(word)
+		start := rarestSpan(keyword, frequency)
+		for offset := start; offset < start+stride; offset++ {
+			piece := keyword[offset:]
+			f.places[gram(piece)], f.filter[hash(piece)] = append(f.places[gram(piece)], place{keyword, offset}), true
 		}
 	}
 	return f
 }
 
-// next returns a position inside the first keyword at or after from, or -1.
-func (f *finder) next(block []byte, from int) int {
-	for i := from; i+gramBytes <= len(block); {
-		for ; i+runBytes <= len(block); i += 4 * stride {
-			run := (*[runBytes]byte)(block[i:])
-			if f.filter[hashGram(run[:])]|f.filter[hashGram(run[stride:])]|f.filter[hashGram(run[2*stride:])]|f.filter[hashGram(run[3*stride:])] != 0 {
-				break
-			}
+func rarestSpan(keyword []byte, frequency []int32) (start int) {
+	totals := make([]int32, len(keyword)-spanBytes+1)
+	for i := range totals {
+		for offset := range stride {
+			totals[i] += frequency[hash(keyword[i+offset:])]
 		}
-		for end := min(i+runBytes, len(block)); i+gramBytes <= end; i += stride {
-			for _, p := range f.places[f.filter[hashGram(block[i:])]] {
-				if p.gram == binary.LittleEndian.Uint32(block[i:]) && i-p.offset >= from && bytes.HasPrefix(block[i-p.offset:], p.keyword) {
-					return i
-				}
+	}
+	return slices.Index(totals, slices.Min(totals))
+}
+
+// index returns a position inside a keyword of the first line that has one, or -1.
+func (f *finder) index(data []byte) int {
+	for i := f.skip(data, 0); i+gramBytes <= len(data); i = f.skip(data, i+stride) {
+		for _, p := range f.places[gram(data[i:])] {
+			if i >= p.offset && bytes.HasPrefix(data[i-p.offset:], p.keyword) {
+				return i
 			}
 		}
 	}
 	return -1
+}
+
+// skip returns the first position from i on that passes the filter, or one past the last.
+func (f *finder) skip(data []byte, i int) int {
+	// Four positions share one check of the bounds, and one step of the loop.
+	for ; i+4*stride <= len(data); i += 4 * stride {
+		run := (*[4 * stride]byte)(data[i:])
+		if f.filter[hash(run[:])] || f.filter[hash(run[stride:])] || f.filter[hash(run[2*stride:])] || f.filter[hash(run[3*stride:])] {
+			break
+		}
+	}
+	for i+gramBytes <= len(data) && !f.filter[hash(data[i:])] {
+		i += stride
+	}
+	return i
 }

@@ -1,202 +1,255 @@
 package logs
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"gpu_node_exporter/internal/model/kernlog"
 )
 
-// origin is who wrote a line, as far as its prefix tells.
-type origin uint8
-
-const (
-	unstated origin = iota
-	kernel
-	otherProgram
-)
+// maxPrefixBytes is how far into a line a message is looked for.
+const maxPrefixBytes = 1024
 
 // line is a line of any log format, taken apart.
 type line struct {
+	// message is empty if the line has none that a parser may heed.
 	message string
-	origin  origin
-	stamp   kernlog.Stamp
-	// when is the time as the log spells it.
-	when string
+	host    string
+	date    date
+	// stamp has the uptime, if any, and the date's clock.
+	stamp kernlog.Stamp
+	// fromKernel is set if the prefix says so, and quoted if it shows that the message is part of another's words.
+	fromKernel, quoted bool
+	// repeats is the number in rsyslog's "message repeated 3 times".
+	repeats int
 }
 
-const maxPrefixWords = 12
-
-var (
-	// dmesgTime is the time of dmesg -T or -H, which other programs' bracketed times are unlike.
-	dmesgTime = regexp.MustCompile(`^\+\d+[.,]\d+$|\d\d:\d\d:\d\d \d{4}$|^\S+\d \d\d:\d\d$`)
-	// Talos and dmesg -x name the facility. Only "kern" is the kernel.
-	otherFacilities = []string{"user", "mail", "daemon", "auth", "syslog", "cron", "authpriv"}
-)
-
-// lineParser takes lines apart. The zero value is ready to use.
-type lineParser struct {
-	// head is the last line up to "kernel:", and afterHead what that told. In a flood, most lines share it.
-	head      string
-	afterHead prefixParser
+// findMessage returns where the first message starts that a parser may heed, or -1.
+func findMessage(raw string) int {
+	for i := range min(len(raw), maxPrefixBytes) {
+		if raw[i] != ' ' && (i == 0 || !isWordByte(raw[i-1]) || raw[i] == '[' || raw[i] == '{') && kernlog.OpensMessage(raw[i:]) {
+			return i
+		}
+	}
+	return -1
 }
 
-// parse strips whatever mixture of times, hosts and tags stands before the message.
-func (lp *lineParser) parse(raw string) line {
-	raw = strings.TrimSpace(raw)
-	if rest, same := strings.CutPrefix(raw, lp.head); same && lp.head != "" {
-		p := lp.afterHead
-		p.raw, p.rest = raw, strings.TrimSpace(rest)
-		return lp.finish(&p)
-	}
-	if record, ok := kernlog.ParseRecord(raw); ok {
-		l := line{message: record.Message, stamp: record.Stamp, origin: otherProgram}
-		if record.FromKernel {
-			l.origin = kernel
-		}
-		return l
-	}
-	p := prefixParser{raw: raw, rest: raw}
-	p.cutPriority()
-	return lp.finish(&p)
+func isWordByte(c byte) bool {
+	return isDigit(c) || c|0x20 >= 'a' && c|0x20 <= 'z' || c == '_' || c == '.' || c == '-'
 }
 
-func (lp *lineParser) finish(p *prefixParser) line {
-	// The message starts after the last word that is sure to be prefix.
-	p.message = p.rest
-	for range maxPrefixWords {
-		wasTagged := p.tagged
-		if p.origin == otherProgram || p.rest == "" || p.rest[0] != '[' && (p.tagged || looksLikeKernelMessage(p.rest)) || !p.cutWord() {
-			break
+// parseLine knows no log format. All before the first known message is a prefix, whatever wrote it, and is only
+// searched for a time, a host and a writer. outer is what an enclosing record has told of those.
+func parseLine(raw string, outer line) line {
+	p := prefixParser{line: outer, prefix: raw[:min(len(raw), maxPrefixBytes)], afterTime: -1}
+	p.message = ""
+	if start := findMessage(raw); start >= 0 {
+		p.prefix, p.message = raw[:start], strings.TrimSpace(raw[start:])
+		if strings.ContainsAny(p.prefix, "\"`|*'") {
+			p.message = strings.TrimRight(p.message, "\"`|*', ")
 		}
-		if p.tagged && !wasTagged && p.rest != "" {
-			lp.head, lp.afterHead = p.raw[:len(p.raw)-len(p.rest)], *p
-		}
-		p.rest = strings.TrimSpace(p.rest)
 	}
-	p.message = strings.TrimSpace(p.message)
+	for p.position < len(p.prefix) {
+		p.takeToken()
+	}
+	p.quoted = p.quoted || p.strayWords > 0 && p.message != ""
+	p.host = cmp.Or(p.ncclHost, p.label, p.loggedHost, outer.host, p.guessedHost)
+	p.stamp.Wall = p.date.clock
 	return p.line
 }
 
 type prefixParser struct {
 	line
-	raw, rest string
-	// timed is set once a time has passed, tagged once "kernel:" has.
-	timed, tagged bool
-	// unsure counts the words since then, which may be a host's name or the message's own.
-	unsure int
+	prefix   string
+	position int
+
+	// words counts those so far, and afterTime those since a time, or is -1.
+	words, afterTime int
+	// previous is the word before, or after a time the first since then.
+	previous string
+	// strayWords counts those since the prefix last said that the kernel's message starts here.
+	strayWords int
+	// tagged is set once "kernel:" has passed, and kernFacility by dmesg -x and Talos.
+	tagged, kernFacility bool
+
+	// These are the hosts, from the most trusted to the least.
+	ncclHost, label, loggedHost, guessedHost string
 }
 
-// cutPriority takes the "<6>" of dmesg -r.
-func (p *prefixParser) cutPriority() {
-	if number, rest, ok := strings.Cut(p.rest[:min(len(p.rest), len("<191>"))], ">"); ok && strings.HasPrefix(number, "<") {
-		if priority, err := strconv.Atoi(number[1:]); err == nil {
-			p.rest, p.origin = rest+p.rest[min(len(p.rest), len("<191>")):], kernel
-			if priority > 7 {
-				p.origin = otherProgram
-			}
+const separators = " \t\"'`|,;*>{}()\x1e"
+
+func (p *prefixParser) takeToken() {
+	rest := p.prefix[p.position:]
+	if strings.IndexByte(separators, rest[0]) >= 0 {
+		p.position++
+		return
+	}
+	if inside, _, closed := strings.Cut(rest[1:], "]"); rest[0] == '[' && closed {
+		p.position += len(inside) + len("[]")
+		p.takeBracket(strings.TrimSpace(inside))
+		return
+	}
+	if header, _, found := strings.Cut(rest, ";"); found && isDigit(rest[0]) {
+		if record, ok := kernlog.ParseRecord(header + ";"); ok {
+			p.position += len(header)
+			p.stamp, p.fromKernel, p.quoted = record.Stamp, true, p.quoted || !record.FromKernel
+			return
 		}
+	}
+	word := rest[:wordLength(rest)]
+	if at := findTimeOfDay(word); at >= 0 && !isNCCLProcess(word) {
+		p.takeFileName(word[:at])
+		p.takeDate(parseDate(p.prefix, p.position+at))
+		return
+	}
+	p.position += len(word)
+	if d, ok := parseEpoch(word); ok {
+		p.takeDate(d, p.position)
+	} else {
+		p.takeWord(word)
 	}
 }
 
-// cutWord reports whether more of the prefix may follow.
-func (p *prefixParser) cutWord() bool {
-	if p.rest[0] == '[' {
-		return p.unsure == 0 && p.cutBracket()
-	}
-	word, rest, _ := strings.Cut(p.rest, " ")
-	if i := strings.Index(word, ":["); i >= 0 && !p.timed { // grep -H puts the file's name first
-		p.rest = p.rest[i+1:]
-		return true
-	}
-	consumed := len(p.raw) - len(p.rest) + len(word)
-	switch p.rest = rest; {
-	case word == "kernel:" || word == "kernel" && strings.HasPrefix(rest, "- - - "):
-		p.rest = strings.TrimPrefix(rest, "- - - ")
-		p.origin, p.tagged, p.unsure, p.message = kernel, true, 0, p.rest
-	case !p.timed && hasTimeOfDay(word):
-		p.timed, p.message = true, rest
-		p.setWall(p.raw[:consumed])
-		if strings.Contains(word, ",") { // dmesg's own ISO format
-			p.origin = kernel
+// wordLength ends a word before a bracket, unless that holds a program's pid.
+func wordLength(s string) int {
+	for i := 1; i < len(s); i++ {
+		if strings.IndexByte(separators, s[i]) >= 0 || s[i] == '[' && !isWordByte(s[i-1]) {
+			return i
 		}
-	case strings.HasSuffix(word, "]:"), !p.timed && slices.Contains(otherFacilities, strings.TrimSuffix(word, ":")):
-		p.origin = otherProgram
-	case !p.timed && strings.TrimSuffix(word, ":") == "kern":
-		p.origin = kernel
-	case p.timed:
-		p.unsure++
-		return !strings.HasSuffix(word, ":") && p.unsure <= 3
 	}
-	return true
+	return len(s)
 }
 
-func (p *prefixParser) cutBracket() bool {
-	inside, rest, closed := strings.Cut(p.rest[1:], "]")
-	inside = strings.TrimSpace(inside)
-	switch uptime, isUptime := parseUptime(inside); {
-	case closed && isUptime:
-		p.stamp.Uptime, p.stamp.HasUptime, p.origin = uptime, true, kernel
-	case !closed || len(inside) > 48 || !strings.ContainsAny(inside, "0123456789"):
-		return false
-	default:
-		if p.origin != kernel && dmesgTime.MatchString(inside) {
-			p.origin = kernel
-		}
-		if p.when == "" && hasTimeOfDay(inside) {
-			p.setWall(inside)
-		}
+func (p *prefixParser) takeDate(d date, end int) {
+	if !p.fromKernel || p.date.precision == undated {
+		p.date = d
 	}
-	p.rest = strings.TrimPrefix(rest, ":")
-	p.timed, p.message = true, p.rest
-	return true
+	p.position, p.afterTime, p.previous = end, 0, ""
+	// dmesg's own ISO format has a comma, and a zone unlike Python's.
+	p.fromKernel = p.fromKernel || p.kernFacility || d.hasZone && strings.Contains(d.spelt, ",")
 }
 
-func (p *prefixParser) setWall(words string) {
-	p.stamp.Wall, p.when = parseWall(words)
+// dmesgTime is the time of dmesg -T or -H, which other programs' bracketed times are unlike.
+var dmesgTime = regexp.MustCompile(`^\+ *\d+[.,]\d+$|\d\d:\d\d:\d\d \d{4}$|^\S+\d \d\d:\d\d$`)
+
+func (p *prefixParser) takeBracket(inside string) {
+	if uptime, ok := parseUptime(inside); ok {
+		p.stamp.Uptime, p.stamp.HasUptime, p.fromKernel, p.previous = uptime, true, true, ""
+		return
+	}
+	if at := findTimeOfDay(inside); at >= 0 {
+		d, _ := parseDate(inside, at)
+		p.takeDate(d, p.position)
+	} else if pod, ok := strings.CutPrefix(inside, "pod/"); ok { // kubectl logs --prefix
+		p.guessedHost, _, _ = strings.Cut(pod, "/")
+	}
+	p.fromKernel = p.fromKernel || dmesgTime.MatchString(inside)
 }
 
 // parseUptime takes "34.193735", and "34.193735 <0.000844>" from dmesg -d.
 func parseUptime(s string) (time.Duration, bool) {
-	var nanos time.Duration
-	decimals := -1
-	for i := 0; i < len(s) && !strings.HasPrefix(s[i:], " <"); i++ {
-		switch c := s[i]; {
-		case (c == '.' || c == ',') && i > 0 && decimals < 0:
-			decimals = 0
-		case c < '0' || c > '9', decimals == 9, decimals < 0 && i == 9:
-			return 0, false
-		case decimals >= 0:
-			decimals++
-			fallthrough
-		default:
-			nanos = 10*nanos + time.Duration(s[i]-'0')
-		}
+	s, _, _ = strings.Cut(s, " <")
+	whole, decimals, _ := strings.Cut(strings.Replace(strings.TrimSpace(s), ",", ".", 1), ".")
+	if !isNumber(whole) || !isNumber(decimals) || len(whole) > 9 {
+		return 0, false
 	}
-	for range 9 - decimals {
-		nanos *= 10
-	}
-	return nanos, decimals > 0
+	return time.Duration(number(whole))*time.Second + nanoseconds(decimals), true
 }
 
-var messageOpenings = []string{"NVRM:", "nvidia", "Linux version ", "ACPI: ", "Port module event"}
+// Talos and dmesg -x name the facility. Only "kern" is the kernel.
+var otherFacilities = []string{"user", "mail", "daemon", "auth", "syslog", "cron", "authpriv"}
 
-// looksLikeKernelMessage is for lines that have no prefix to go by.
-func looksLikeKernelMessage(s string) bool {
-	for _, opening := range messageOpenings {
-		if s != "" && s[0] == opening[0] && strings.HasPrefix(s, opening) {
-			// "nvidia" may as well open a host's or a daemon's name.
-			if word, _, _ := strings.Cut(s, " "); opening != "nvidia" || strings.HasSuffix(word, ":") && !strings.HasSuffix(word, "]:") {
-				return true
-			}
+func (p *prefixParser) takeWord(word string) {
+	name, isTag := strings.CutSuffix(word, ":")
+	switch {
+	case word[0] == '<' && isNumber(word[1:]):
+		p.takePriority(number(word[1:]))
+	case strings.Trim(word, "-+:[]<#=") == "" || p.tagged && p.takeRepeats(word):
+	case name == "kernel" && (isTag || strings.HasPrefix(p.prefix[p.position:], " - ")) || name == "kernel[0]":
+		p.takeKernelTag()
+	case p.fromKernel:
+		if isTag && p.strayWords == 1 && !p.tagged && strings.HasSuffix(name, "]") {
+			p.takeLoggedHost()
 		}
+		p.strayWords++
+		p.previous = word
+	case strings.HasSuffix(word, "]:"), isTag && p.afterTime >= 1 && p.afterTime <= 2:
+		p.quoted = true // syslog's "TIME HOST PROGRAM:"
+		p.takeLoggedHost()
+	case p.afterTime < 0 && name == "kern":
+		p.kernFacility = true
+	case p.afterTime < 0 && p.words <= 1 && slices.Contains(otherFacilities, name):
+		p.quoted = true
+	case word == "stdout" || word == "stderr": // a container runtime's, which is followed by "F"
+		p.afterTime, p.words, p.previous = -1, -1, ""
+	default:
+		p.takeOtherWord(word)
 	}
-	if strings.HasPrefix(s, "{") && strings.Contains(s[:min(len(s), 32)], "}[Hardware Error]") {
+}
+
+// takePriority takes the "<6>" of dmesg -r and of syslog's own protocol.
+func (p *prefixParser) takePriority(priority int) {
+	const levelsPerFacility = 8
+	p.quoted = p.quoted || priority >= levelsPerFacility
+}
+
+func (p *prefixParser) takeRepeats(word string) bool {
+	count, ok := strings.CutPrefix(p.prefix[p.position-len(word):], "message repeated ")
+	if rest, found := strings.CutPrefix(count[len(leadingDigits(count)):], " times: ["); ok && found {
+		p.repeats, p.position = min(number(count), 1<<30), len(p.prefix)-len(rest)
 		return true
 	}
-	driver, address, _ := kernlog.CutDevice(s)
-	return address != "" && !strings.ContainsAny(driver, "[]:")
+	return false
+}
+
+func (p *prefixParser) takeKernelTag() {
+	// journalctl -o short-monotonic has the host after the uptime.
+	if !p.tagged && p.strayWords <= 1 {
+		p.strayWords = 0
+		p.takeLoggedHost()
+	}
+	p.fromKernel, p.tagged = true, true
+}
+
+func (p *prefixParser) takeLoggedHost() {
+	if p.loggedHost == "" && isHostName(p.previous) && !strings.HasPrefix(p.previous, "kern.") {
+		p.loggedHost = p.previous
+	}
+}
+
+func (p *prefixParser) takeOtherWord(word string) {
+	name, isLabel := strings.CutSuffix(word, ":")
+	key, value, isField := strings.Cut(word, "=")
+	switch {
+	case isNCCLProcess(word):
+		p.ncclHost, _, _ = strings.Cut(word, ":")
+	case isField && isHostKey(key):
+		if rest := strings.TrimLeft(p.prefix[p.position:], `"`); value == "" && rest != "" {
+			value = rest[:wordLength(rest)]
+		}
+		p.loggedHost = value
+	case isLabel && (p.words == 0 || p.afterTime == 0) && strings.HasPrefix(p.prefix[p.position:], " ") && isLabelHost(name): // pdsh and Talos
+		p.label = name
+	case p.words == 0:
+		p.takeFileName(word)
+	}
+	if p.afterTime == 0 && isHostName(word) && strings.ContainsAny(word, "0123456789") { // a column of a table
+		p.guessedHost = cmp.Or(p.guessedHost, word)
+	}
+	if p.afterTime <= 0 {
+		p.previous = word
+	}
+	if p.words++; p.afterTime >= 0 && !isLabel {
+		p.afterTime++
+	}
+}
+
+// takeFileName takes the "FILE:" that grep puts first.
+func (p *prefixParser) takeFileName(word string) {
+	if file, _, found := strings.Cut(word, ":"); found && p.words == 0 && !isNumber(file) && isLabelHost(strings.ReplaceAll(file, "/", "")) {
+		p.guessedHost = hostFromPath(file)
+	}
 }

@@ -17,23 +17,27 @@ const (
 )
 
 // sectionKeywords are in the lines that divide nvidia-bug-report.log.
-var sectionKeywords = []string{"_________", " /var/log/", "journalctl -b"}
+var sectionKeywords = []string{"_________", " /var/log/", "journalctl -b", reportOpening}
+
+const reportOpening = "Start of NVIDIA bug report"
 
 // repeats recognises the events that an earlier section of a bug report has told of.
 type repeats struct {
 	// section is 0 in a plain log, where nothing repeats.
 	section   int
 	inJournal bool
+	// inReport is set where more than a rule has shown the file to be a bug report, which is all of one host.
+	inReport bool
 	// earlierBoot is set in the journal of any boot but the last.
 	earlierBoot bool
 	seed        maphash.Seed
 	sightings   map[uint64][]sighting
 	kept        int
-	unlisted    map[kernlog.Key]*unlisted
+	unlisted    map[tallyKey]*unlisted
 }
 
 type sighting struct {
-	stamp       kernlog.Stamp
+	at          moment
 	section     int
 	earlierBoot bool
 }
@@ -50,6 +54,7 @@ func (r *repeats) startsSection(raw string) bool {
 	journal := heading && strings.HasPrefix(raw, "journalctl -b")
 	file := heading && strings.HasPrefix(raw, "/var/log/")
 	rule := len(raw) >= 9 && raw[0] == '_' && strings.Trim(raw, "_") == ""
+	r.inReport = r.inReport || journal || file
 	if !journal && !file && !rule {
 		return false
 	}
@@ -61,41 +66,42 @@ func (r *repeats) startsSection(raw string) bool {
 	return true
 }
 
-func (r *repeats) isRepeat(event kernlog.Event, stamp kernlog.Stamp) bool {
+func (r *repeats) isRepeat(key tallyKey, event kernlog.Event, at moment) bool {
 	if r.section == 0 {
 		return false
 	}
 	if r.sightings == nil {
-		r.seed, r.sightings, r.unlisted = maphash.MakeSeed(), map[uint64][]sighting{}, map[kernlog.Key]*unlisted{}
+		r.seed, r.sightings, r.unlisted = maphash.MakeSeed(), map[uint64][]sighting{}, map[tallyKey]*unlisted{}
 	}
-	id := maphash.Comparable(r.seed, event.Key)
+	id := maphash.Comparable(r.seed, key)
 	// Other kinds can span lines, which each section joins in its own way.
 	if event.Kind.HasCode() {
 		id ^= maphash.String(r.seed, strings.Join(strings.Fields(event.Text), " "))
 	}
+	at.spelt = "" // or it would keep its whole line alive
 	earlier := r.sightings[id]
 	for i := range earlier {
 		// A line with no date is from dmesg, and so from the last boot.
-		if s := &earlier[i]; s.section != r.section && mayBeSame(s.stamp, stamp) && (!s.earlierBoot || !stamp.Wall.IsZero()) {
+		if s := &earlier[i]; s.section != r.section && mayBeSame(s.at, at) && (!s.earlierBoot || at.precision != undated) {
 			s.section, s.earlierBoot = r.section, s.earlierBoot || r.earlierBoot
-			if stamp.HasUptime {
-				s.stamp.Uptime, s.stamp.HasUptime = stamp.Uptime, true
+			if at.stamp.HasUptime {
+				s.at.stamp = at.stamp
 			}
-			if s.stamp.Wall.IsZero() {
-				s.stamp.Wall = stamp.Wall
+			if s.at.precision == undated {
+				s.at.date = at.date
 			}
 			return true
 		}
 	}
-	u := r.unlisted[event.Key]
+	u := r.unlisted[key]
 	if u == nil && r.kept < maxSightings && len(earlier) < maxSightingsPerText {
-		r.sightings[id] = append(earlier, sighting{stamp, r.section, r.earlierBoot})
+		r.sightings[id] = append(earlier, sighting{at, r.section, r.earlierBoot})
 		r.kept++
 		return false
 	}
 	if u == nil {
 		u = &unlisted{}
-		r.unlisted[event.Key] = u
+		r.unlisted[key] = u
 	}
 	if u.section != r.section {
 		u.section, u.most, u.inSection = r.section, max(u.most, u.inSection), 0
@@ -104,12 +110,9 @@ func (r *repeats) isRepeat(event kernlog.Event, stamp kernlog.Stamp) bool {
 	return u.inSection <= u.most
 }
 
-func mayBeSame(a, b kernlog.Stamp) bool {
-	if a.HasUptime && b.HasUptime {
-		return (a.Uptime - b.Uptime).Abs() < time.Millisecond
+func mayBeSame(a, b moment) bool {
+	if a.stamp.HasUptime && b.stamp.HasUptime {
+		return (a.stamp.Uptime - b.stamp.Uptime).Abs() < time.Millisecond
 	}
-	if a.Wall.IsZero() || b.Wall.IsZero() {
-		return true
-	}
-	return withoutYear(a.Wall).Sub(withoutYear(b.Wall)).Abs() < wallSlack
+	return a.precision == undated || b.precision == undated || a.since(b.date).Abs() < wallSlack
 }

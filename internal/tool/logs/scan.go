@@ -1,4 +1,4 @@
-// Package logs tells what broke from saved kernel logs, in constant memory.
+// Package logs tells what broke from saved logs, in constant memory.
 package logs
 
 import (
@@ -8,42 +8,48 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"sync"
 
 	"gpu_node_exporter/internal/model/kernlog"
 	"gpu_node_exporter/internal/sys/textfile"
 )
 
-var keywords = sync.OnceValue(func() *finder {
-	return newFinder(slices.Concat(kernlog.Keywords, sectionKeywords))
-})
+const (
+	// journalSignature opens systemd's binary files.
+	journalSignature = "LPKSHHRH"
+	// maxProbeLines bounds the lines that are parsed only to learn whether the file is a log.
+	maxProbeLines = 10_000
+	blank         = " \t" + lineEnds
+)
 
-// journalSignature opens systemd's binary files.
-const journalSignature = "LPKSHHRH"
+// logMarks show that a file is a log, wherever they stand.
+var logMarks = []string{" kernel: ", " NCCL INFO ", "ProcessGroupNCCL", "] [tid "}
 
-// scanner reads one file.
+// scanner reads one file. It parses only the lines that have a keyword, and those around them that it needs.
 type scanner struct {
 	digest  *Digest
-	lines   lineParser
-	parser  kernlog.Parser
+	finder  *finder
+	hosts   fileHosts
 	repeats repeats
+	record  record
 	// last is the line that an indented one continues.
 	last line
-	// sawText and sawKernel tell an empty file and a stranger from a healthy log.
-	sawText, sawKernel bool
-	isJournal          bool
+
+	probed, linesToRead, scannedTexts int
+	// sawText and sawLog tell an empty file and a stranger from a healthy log.
+	sawText, sawLog bool
+	isJournal       bool
 }
 
 // Scan adds a file's faults. After an error, those before it are still counted.
-func (d *Digest) Scan(r io.Reader) error {
+func (d *Digest) Scan(name string, r io.Reader) error {
 	r, err := textfile.Open(r)
 	if err != nil {
 		return err
 	}
-	d.sources++
-	s := &scanner{digest: d}
+	d.files = append(d.files, name)
+	s := &scanner{digest: d, hosts: newFileHosts(name)}
 	err = eachBlock(r, s.scanBlock)
-	d.sources += s.repeats.section
+	s.finish()
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return errors.New("it is cut short")
@@ -53,59 +59,157 @@ func (d *Digest) Scan(r io.Reader) error {
 		return errors.New("it is a binary journal: pipe it through journalctl -k --file")
 	case !s.sawText:
 		return errors.New("it is empty; dmesg and journalctl may need root")
-	case !s.sawKernel:
-		return errors.New("no kernel log: none of its lines is like those of dmesg, journalctl -k, syslog or /dev/kmsg")
+	case !s.sawLog:
+		return errors.New("no kernel log: none of its lines is like those of the kernel, Fabric Manager or NCCL")
 	}
 	return nil
 }
 
-func (s *scanner) scanBlock(block []byte) {
-	position := 0
-	// Until one line has proved this a kernel log, each is looked at.
-	for !s.sawKernel && position < len(block) {
-		length := bytes.IndexAny(block[position:], lineEnds)
-		if length < 0 {
-			length = len(block) - position
-		}
-		s.scanLine(block[position : position+length])
-		position += length + 1
+func (s *scanner) finish() {
+	s.endRecord(&s.record)
+	for _, h := range s.hosts.all {
+		s.digest.suspects.merge(h.symptoms.suspects)
 	}
-	for finder := keywords(); position < len(block); {
-		found := finder.next(block, position)
-		if found < 0 {
+	s.hosts.nameTheOnlyHost()
+}
+
+func (s *scanner) scanBlock(block []byte, midLine bool) {
+	if !s.sawText {
+		s.isJournal = bytes.HasPrefix(block, []byte(journalSignature))
+		s.sawText = len(bytes.TrimLeft(block, blank)) > 0
+	}
+	if !s.sawText || s.isJournal {
+		return
+	}
+	s.sawLog = s.sawLog || slices.ContainsFunc(logMarks, func(mark string) bool { return bytes.Contains(block, []byte(mark)) })
+	if s.finder == nil {
+		// Only a large file repays a finder of its own.
+		if s.finder = defaultFinder(); len(block) > blockBytes/2 {
+			s.finder = newFinder(keywords(), block)
+		}
+	}
+	var content []byte
+	if midLine {
+		content, block = cutLine(block, 0)
+		s.scanExcess(content)
+	}
+	for len(block) > 0 {
+		position := 0
+		if s.linesToRead > 0 || s.isProbing() {
+			block = bytes.TrimLeft(block, lineEnds)
+			s.linesToRead, s.probed = max(0, s.linesToRead-1), s.probed+1
+		} else if position = s.finder.index(block); position < 0 {
 			return
 		}
-		start, end := lineAround(block, found)
-		// A keyword this far into a line is no part of a kernel message.
-		if start == 0 || strings.IndexByte(lineEnds, block[start-1]) >= 0 {
-			s.scanLine(block[start:end])
+		content, block = cutLine(block, position)
+		s.scanLine(string(content[:min(len(content), maxLineBytes)]))
+		if len(content) > maxLineBytes {
+			s.scanExcess(content[maxLineBytes-overlapBytes:])
 		}
-		position = end
 	}
 }
 
-func (s *scanner) scanLine(content []byte) {
-	raw := string(content[:min(len(content), kernlog.MaxLineBytes)])
-	if strings.TrimSpace(raw) == "" {
-		return
-	}
-	s.isJournal = s.isJournal || !s.sawText && strings.HasPrefix(raw, journalSignature)
-	s.sawText = true
-	if s.repeats.startsSection(raw) {
-		s.parser, s.last = kernlog.Parser{}, line{}
-		return
-	}
-	l := s.lines.parse(raw)
-	if l.origin == unstated && l.when == "" && (raw[0] == ' ' || raw[0] == '\t') {
-		l.origin, l.stamp, l.when = s.last.origin, s.last.stamp, s.last.when
-	}
-	if s.last = l; l.origin == otherProgram {
-		return
-	}
-	s.sawKernel = s.sawKernel || l.origin == kernel || looksLikeKernelMessage(l.message)
-	for _, event := range s.parser.Parse(l.message, l.stamp) {
-		if event.Kind.IsFault() && s.digest.hasRoom(event.Key) && !s.repeats.isRepeat(event, l.stamp) {
-			s.digest.add(event, l, s.digest.sources == 1 && s.repeats.section == 0)
+// isProbing holds for the first lines, which tell whether the file is a log, and whether its records span lines.
+func (s *scanner) isProbing() bool {
+	return s.probed < maxFields || !s.sawLog && s.probed < maxProbeLines
+}
+
+// scanExcess takes the part of a line that is past the limit.
+func (s *scanner) scanExcess(content []byte) {
+	for position := s.finder.index(content); position >= 0; position = s.finder.index(content) {
+		end := min(len(content), position+maxTextBytes-overlapBytes)
+		piece := string(content[max(0, position-overlapBytes):end])
+		if kernlog.Suspect(piece) != kernlog.NoSuspicion {
+			s.suspect(piece, line{}, kernlog.LikeFault)
+			return
 		}
+		content = content[max(position+gramBytes, end-overlapBytes):]
+	}
+}
+
+func (s *scanner) scanLine(raw string) {
+	raw = strings.TrimPrefix(raw, "\ufeff") // of a file that was joined to another
+	switch trimmed := strings.TrimSpace(raw); {
+	case trimmed == "":
+	case strings.HasPrefix(trimmed, reportOpening):
+		s.hosts.startReport()
+		s.repeats = repeats{section: 1, inReport: true}
+	case s.repeats.startsSection(raw):
+		s.hosts.unnamed.parser, s.last = kernlog.Parser{}, line{}
+	case s.hosts.takeHeading(trimmed):
+		s.linesToRead = max(s.linesToRead, 2)
+	case !s.scanRecordLine(raw):
+		s.scanText(raw, line{})
+	}
+}
+
+// scanText takes a line of the file, or of a record's field.
+func (s *scanner) scanText(raw string, outer line) {
+	s.scannedTexts++
+	var done bool
+	if outer.host, done = s.scanJSON(raw, outer); done {
+		return
+	}
+	l := parseLine(raw, outer)
+	if l.message != "" && l.stamp == (kernlog.Stamp{}) && !l.fromKernel && (strings.HasPrefix(raw, "  ") || raw[0] == '\t') {
+		message := l.message
+		l = s.last
+		l.message = message
+	}
+	s.last = l
+	s.sawLog = s.sawLog || looksLikeLog(raw, l)
+
+	h := s.hosts.named(l.host, s.repeats.inReport)
+	recognized := false
+	if !l.quoted {
+		s.count(h, h.parser.Parse(l.message, l.stamp), l)
+		recognized = h.parser.Recognized()
+	}
+	if !recognized {
+		s.count(h, h.parser.ParseProgram(l.message, l.stamp), l)
+		recognized = h.parser.Recognized()
+	}
+	if suspicion := rate(raw, l, recognized); suspicion != kernlog.NoSuspicion {
+		s.suspect(raw, l, suspicion)
+	}
+}
+
+// looksLikeLog goes by the prefix, or where there is none by the openings that only the kernel uses.
+func looksLikeLog(raw string, l line) bool {
+	return !l.quoted && (l.fromKernel || l.message != "" || strings.HasPrefix(raw, "ACPI: ") || strings.HasPrefix(raw, "nvidia: "))
+}
+
+func (s *scanner) count(h *host, events []kernlog.Event, l line) {
+	at := moment{l.date, l.stamp}
+	for _, event := range events {
+		if !event.Kind.IsFault() {
+			continue
+		}
+		s.sawLog = true
+		if event.Level() > kernlog.Notice {
+			s.digest.suspects.merge(h.symptoms.fault(l.stamp))
+		}
+		key := tallyKey{h.origin, event.Key, event.Device}
+		if event.Kind.FromJob() && l.host == "" {
+			key.origin = s.hosts.job
+		}
+		switch {
+		case !s.digest.hasRoom(key, event):
+		case event.Repeat || event.Kind.FromJob() || !s.repeats.isRepeat(key, event, at):
+			s.digest.add(key, event, at, max(1, l.repeats), s.repeats.section == 0)
+		}
+	}
+}
+
+func (s *scanner) suspect(raw string, l line, suspicion kernlog.Suspicion) {
+	s.sawLog = true
+	if s.digest.Window.excludes(l.date) {
+		return
+	}
+	h := s.hosts.named(l.host, s.repeats.inReport)
+	if suspicion == kernlog.Symptom {
+		s.digest.suspects.merge(h.symptoms.symptom(h.origin.file, raw, l.stamp))
+	} else {
+		s.digest.suspects.add(h.origin.file, raw, suspicion)
 	}
 }

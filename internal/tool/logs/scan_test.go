@@ -24,17 +24,37 @@ const xid79 = "NVRM: Xid (PCI:0000:5d:00): 79, GPU has fallen off the bus."
 // counts is the result in the form of a .want file.
 func counts(r io.Reader) (string, error) {
 	var digest Digest
-	err := digest.Scan(r)
-	var lines []string
-	for _, f := range digest.Summary().Faults {
+	err := digest.Scan("log", r)
+	return countsOf(digest.Summary()), err
+}
+
+func countsOf(s *Summary) string {
+	totals := map[string]uint64{}
+	for _, f := range s.Faults {
 		code := "-"
 		if f.Code != nil {
 			code = fmt.Sprint(*f.Code)
 		}
-		lines = append(lines, fmt.Sprintf("%s\t%s\t%s\t%d\n", f.Kind, cmp.Or(f.Address, "-"), code, f.Count))
+		totals[fmt.Sprintf("%s\t%s\t%s\t", f.Kind, cmp.Or(f.Address, "-"), code)] += f.Count
+	}
+	var lines []string
+	for key, count := range totals {
+		lines = append(lines, fmt.Sprintf("%s%d\n", key, count))
 	}
 	slices.Sort(lines)
-	return strings.Join(lines, ""), err
+	return strings.Join(lines, "")
+}
+
+// summarize takes names and contents in turn.
+func summarize(t *testing.T, window Window, files ...string) *Summary {
+	t.Helper()
+	digest := Digest{Window: window}
+	for file := range slices.Chunk(files, 2) {
+		if err := digest.Scan(file[0], strings.NewReader(file[1])); err != nil {
+			t.Errorf("%.200q: %v", file[1], err)
+		}
+	}
+	return digest.Summary()
 }
 
 func samples(t testing.TB) map[string][2]string {
@@ -77,6 +97,8 @@ func TestSamplesGiveTheSameHoweverTheyWereSaved(t *testing.T) {
 		"CR":              func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
 		"no-break spaces": func(s string) string { return strings.ReplaceAll(s, " ", "\u00a0") },
 		"colours":         func(s string) string { return strings.ReplaceAll(s, "NVRM: ", "\x1b[33mNVRM: \x1b[0m") },
+		"grep's colours":  func(s string) string { return strings.ReplaceAll(s, "NVRM", "\x1b[01;31m\x1b[KNVRM\x1b[m\x1b[K") },
+		"BOMs":            func(s string) string { return strings.ReplaceAll(s, "\n", "\n\ufeff") },
 		"BOM":             func(s string) string { return "\ufeff" + s },
 		"no last newline": func(s string) string { return strings.TrimSuffix(s, "\n") },
 		"UTF-16":          utf16(unicode.LittleEndian, unicode.UseBOM),
@@ -97,58 +119,25 @@ func TestSamplesGiveTheSameHoweverTheyWereSaved(t *testing.T) {
 	}
 }
 
-func TestEveryPrefixIsStrippedAndOnlyTheKernelCounts(t *testing.T) {
-	for prefix, counted := range map[string]bool{
-		"": true, "[   34.193735] ": true, "[  +0.000844] ": true, "[   36.764462][  T291] ": true, "<4>[ 1.5] ": true, "[Jul28 09:15] ": true,
-		"[Sun Jul 28 09:15:27 2024] ": true, "[日 7月 28 09:15:27 2024] ": true, "kernel: ": true, "kernel: [ 2.000000] ": true,
-		"Sep 23 18:37:03 host kernel: ": true, "9月 23 18:37:03 nvidia-7 kernel: [ 1.000000] ": true, "[ 12.000000] host kernel: ": true,
-		"2025-01-25T10:34:54.859532+00:00 host kernel: ": true, "Sat 2025-01-25 10:34:54 UTC host kernel: ": true,
-		"kern  :err   : 2025-01-25T10:34:54,859532+00:00 ": true, "192.0.2.10: kern: warning: [2026-04-22T21:30:51.5Z]: ": true,
-		"node7: [ 1.000000] ": true, "dmesg.txt:[ 1.000000] ": true, "kern.log:Sep 23 18:37:03 host kernel: ": true, "\x1b[32m[ 1.000000] \x1b[0m": true,
-		"Sep 23 18:37:03 host kern.warn kernel: ": true, "1737801294.859532 host kernel: ": true, "4,1,2,-;": true,
-
-		"12,1,2,-;": false, "<12>[ 1.5] ": false, "user  :warn  : [ 1.5] ": false, "192.0.2.10: user: warning: [2026-04-22T21:30:51.5Z]: ": false,
-		"Sep 23 18:37:03 host sshd[4]: ": false, "Sep 23 18:37:03 host root: kernel: ": false, "Sep 23 18:37:03 host ": false,
-		"[ 12.000000] host agent[7]: ": false, "[ 1.000000] audit: name=": false, "[ 1.000000] some words ": false,
-	} {
-		got, _ := counts(strings.NewReader("[ 0.000000] Linux version 6\n" + prefix + xid79 + "\n"))
-		if (got != "") != counted {
-			t.Errorf("%q gave %q", prefix, got)
-		}
-	}
-}
-
-// The search for keywords must find a line wherever it lies in a block, or across two.
+// The search for keywords must find a line wherever it lies in a block, or across two, and no line that it passes over may matter.
 func TestNoLineIsLostInALongLog(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	var log, dense strings.Builder
 	for name, sample := range samples(t) {
-		if name == "bug-report.log" {
-			continue
-		}
-		for range 40 {
+		var padded strings.Builder
+		padded.WriteString(strings.Repeat("Jan  1 00:00:00 h kernel: padding\n", 2*maxFields))
+		var everyLine Digest
+		s := scanner{digest: &everyLine, hosts: newFileHosts("log")}
+		for range 20 {
 			for line := range strings.Lines(sample[0]) {
-				dense.WriteString(line)
-				log.WriteString(line)
-				if !strings.Contains(line, "NVRM") { // a message's later lines take the time of the line before
-					log.WriteString(strings.Repeat("y", random.IntN(3000)) + "\n")
-				}
+				s.scanLine(strings.TrimSuffix(line, "\n"))
+				padded.WriteString(line + strings.Repeat("y", random.IntN(5000)) + "\n")
 			}
 		}
-	}
-	got, _ := counts(strings.NewReader(log.String()))
-	var everyLine Digest
-	s := scanner{digest: &everyLine}
-	for line := range strings.Lines(dense.String()) {
-		s.scanLine([]byte(strings.TrimSuffix(line, "\n")))
-	}
-	for _, tally := range everyLine.order {
-		if !strings.Contains(got, fmt.Sprintf("%s\t%s\t", tally.Kind, cmp.Or(tally.Address, "-"))) {
-			t.Errorf("lost %v", tally.Key)
+		s.finish()
+		got, want := summarize(t, Window{}, "log", padded.String()), everyLine.Summary()
+		if countsOf(got) != countsOf(want) || got.SuspectLines != want.SuspectLines {
+			t.Errorf("%s: got %d suspects and\n%s\nwant %d and\n%s", name, got.SuspectLines, countsOf(got), want.SuspectLines, countsOf(want))
 		}
-	}
-	if want, _ := counts(strings.NewReader(dense.String())); got != want || got == "" {
-		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
 }
 
@@ -170,7 +159,7 @@ func TestWhatIsNoLogIsRefusedWithItsCause(t *testing.T) {
 	for content, cause := range map[string]string{
 		"": "empty", " \r\n": "empty", "a,b\n1,2\n": "no kernel log", "\x7fELF\x02\x01\x01\x00\x00": "no kernel log", "\xfd7zXZ\x00\x00\x00": "xzcat",
 		"Sep 23 18:37:03 host sshd[4]: Accepted\n": "no kernel log", "dmesg: read kernel buffer failed: Operation not permitted\n": "no kernel log",
-		`{"MESSAGE":"` + xid79 + `"}`: "no kernel log", "[1, 2, 3]\n": "no kernel log", "[2026-01-02 10:00:00] INFO started\n": "no kernel log",
+		`{"MESSAGE":"hello"}`: "no kernel log", strings.Repeat("\x00", 1<<20): "empty", journalSignature + "\x00MESSAGE=" + xid79: "journalctl", "[1, 2, 3]\n": "no kernel log", "[2026-01-02 10:00:00] INFO started\n": "no kernel log",
 		whole[:len(whole)-20]: "cut short", "\x1f\x8b and no gzip": "gzip",
 	} {
 		if _, err := counts(strings.NewReader(content)); err == nil || !strings.Contains(err.Error(), cause) {
@@ -179,21 +168,31 @@ func TestWhatIsNoLogIsRefusedWithItsCause(t *testing.T) {
 	}
 }
 
-func TestDistinctFaultsAreBoundedAndTheRestAreCounted(t *testing.T) {
+func TestDistinctFaultsAreBoundedButHideNoFailure(t *testing.T) {
 	var log strings.Builder
 	for code := range MaxFaults + 7 {
 		fmt.Fprintf(&log, "NVRM: Xid (PCI:0000:01:00): %d, x\n", 1000+code)
 	}
-	var digest Digest
-	if err := digest.Scan(strings.NewReader(log.String())); err != nil || len(digest.order) != MaxFaults || digest.dropped != 7 {
-		t.Error(err, len(digest.order), digest.dropped)
+	s := summarize(t, Window{}, "log", log.String()+xid79)
+	if len(s.Faults) != MaxFaults+2 || s.Uncounted != 7 || *s.Faults[MaxFaults].Code != 79 {
+		t.Error(len(s.Faults), s.Uncounted)
+	}
+}
+
+func TestHostsAreBoundedAndTheRestAreCounted(t *testing.T) {
+	var log strings.Builder
+	for host := range MaxHosts + 3 {
+		fmt.Fprintf(&log, "gpu%d: NVRM: Xid (PCI:0000:01:00): 48, x\n", host)
+	}
+	if s := summarize(t, Window{}, "log", log.String()); len(s.Hosts) != MaxHosts || s.Uncounted != 3 {
+		t.Error(len(s.Hosts), s.Uncounted)
 	}
 }
 
 func TestKeywordsAreLongEnoughToBeFound(t *testing.T) {
-	for _, keyword := range kernlog.Keywords {
+	for _, keyword := range kernlog.Keywords() {
 		for shift := range stride {
-			if keywords().next([]byte(strings.Repeat(" ", shift)+keyword), 0) < 0 {
+			if len(keyword) > overlapBytes || !hasKeyword(strings.Repeat(" ", shift)+keyword) {
 				t.Errorf("%q after %d bytes", keyword, shift)
 			}
 		}
@@ -204,9 +203,12 @@ func FuzzScan(f *testing.F) {
 	for _, sample := range samples(f) {
 		f.Add(sample[0])
 	}
+	for _, w := range wrappers {
+		f.Add(fmt.Sprintf(w.format, xid79))
+	}
 	f.Fuzz(func(t *testing.T, content string) {
 		var digest Digest
-		_ = digest.Scan(strings.NewReader(content))
+		_ = digest.Scan("log", strings.NewReader(content))
 		var out strings.Builder
 		if err := digest.Summary().WriteText(&out); err != nil || strings.ContainsAny(out.String(), "\x1b\r\x00") {
 			t.Errorf("%v, or a control character in %q", err, out.String())

@@ -1,0 +1,178 @@
+package logs
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"gpu_node_exporter/internal/model/action"
+	"gpu_node_exporter/internal/model/kernlog"
+	"gpu_node_exporter/internal/sys/text"
+)
+
+// maxListedHosts bounds each role's list in the opening.
+const maxListedHosts = 20
+
+// group is a heading of the text.
+type group string
+
+const (
+	causes       group = "Causes, in the order in which they came"
+	consequences group = "What followed from a cause"
+	notices      group = "What working machines log too"
+)
+
+func (f Fault) group() group {
+	switch {
+	case f.Follows != nil || f.Kind.FromJob() && f.level == kernlog.Consequence:
+		return consequences
+	case f.level == kernlog.Notice:
+		return notices
+	default:
+		return causes
+	}
+}
+
+// WriteText opens with the hosts if there are several, lists the causes in order, and then what followed from them.
+func (s *Summary) WriteText(w io.Writer) error {
+	out := bufio.NewWriter(w)
+	s.writeOpening(out)
+	for _, g := range []group{causes, consequences, notices} {
+		heading := fmt.Sprintf("\n%s:\n", g)
+		for _, f := range s.Faults {
+			if f.group() == g {
+				fmt.Fprint(out, heading)
+				heading = ""
+				f.write(out)
+			}
+		}
+	}
+	s.writeCaveats(out)
+	return out.Flush()
+}
+
+func (s *Summary) writeOpening(out io.Writer) {
+	faults := text.Count(len(s.Faults), "distinct fault")
+	switch {
+	case s.FoundNothing() && s.OutsideWindow > 0:
+		fmt.Fprintln(out, "No faults found within the times given.")
+	case s.FoundNothing():
+		fmt.Fprintln(out, "No faults of GPUs, NVSwitches, NICs, PCIe or memory found.")
+	case len(s.Faults) == 0:
+		fmt.Fprintln(out, "Nothing was counted, but that does not show the node to be sound.")
+	case len(s.Hosts) > 1:
+		s.writeHosts(out)
+		fmt.Fprintf(out, "\n%s on %s.\n", faults, text.Count(len(s.Hosts), "host"))
+	default:
+		first := slices.IndexFunc(s.Faults, func(f Fault) bool { return f.group() == causes })
+		if first < 0 {
+			first = max(0, slices.IndexFunc(s.Faults, func(f Fault) bool { return f.group() == consequences }))
+		}
+		fmt.Fprintf(out, "%s. First came: %s\n", faults, s.Faults[first].title())
+	}
+}
+
+func (s *Summary) writeHosts(out io.Writer) {
+	failed := "Failed too"
+	switch s.Hosts[0].Role {
+	case Failed:
+		failed = "Failed, in an order that the logs do not tell"
+	case Followed, Minor:
+		fmt.Fprintln(out, "No host that the logs name shows a fault of its own.")
+	}
+	for i, heading := range []string{"Failed first", failed, "Only followed", "Logged nothing serious"} {
+		var listed []string
+		separator := ", "
+		for _, h := range s.Hosts {
+			switch {
+			case h.Role != roles[i]:
+			case h.Role == FailedFirst || h.Role == Failed:
+				listed, separator = append(listed, strings.TrimSuffix(fmt.Sprintf("%s, with %s, at %s", h.Name, h.Fault, h.First), ", at ")), "\n  "
+			default:
+				listed = append(listed, h.Name)
+			}
+		}
+		if more := len(listed) - maxListedHosts; more > 0 {
+			listed = append(listed[:maxListedHosts], fmt.Sprintf("and %d more", more))
+		}
+		if len(listed) == 1 || len(listed) > 1 && separator == ", " {
+			fmt.Fprintf(out, "%s: %s\n", heading, strings.Join(listed, separator))
+		} else if len(listed) > 1 {
+			fmt.Fprintf(out, "%s:\n  %s\n", heading, strings.Join(listed, separator))
+		}
+	}
+}
+
+func (s *Summary) writeCaveats(out io.Writer) {
+	if s.SuspectLines > 0 {
+		fmt.Fprintf(out, "\nLines that look like a fault and were not counted: %d. For example:\n", s.SuspectLines)
+		for _, example := range s.SuspectExamples {
+			fmt.Fprintf(out, "  %s: %s\n", example.File, example.Line)
+		}
+	}
+	if s.OutsideWindow > 0 {
+		fmt.Fprintf(out, "\n--since and --until left out %s.\n", text.Count(s.OutsideWindow, "fault"))
+	}
+	if s.Undated > 0 {
+		fmt.Fprintf(out, "\n--since and --until could not be applied to %s with no date. dmesg -T and journalctl give dates.\n", text.Count(s.Undated, "fault"))
+	}
+	if s.Uncounted > 0 {
+		fmt.Fprintf(out, "\n%s went uncounted: the limits are %d distinct ones, and %d hosts in a file.\n", text.Count(s.Uncounted, "further fault"), MaxFaults, MaxHosts)
+	}
+	if len(s.Errors) > 0 {
+		fmt.Fprintf(out, "\nThis is not all, since not everything could be read:\n  %s\n", strings.Join(s.Errors, "\n  "))
+	}
+}
+
+func (f Fault) write(out io.Writer) {
+	fmt.Fprintf(out, "\n  %s\n    when:  %s\n    line:  %s\n", f.title(), f.when(), f.Example)
+	todo, advice, cause := f.Action, f.Advice, f.Follows
+	switch {
+	case cause == nil:
+	case !cause.InLog:
+		fmt.Fprintf(out, "    cause: %s, whose own line is not in this log\n", cause.Name)
+		todo, advice = cause.Action, cause.Action.Sentence()
+	case cause.Host != "":
+		fmt.Fprintf(out, "    cause: %s on %s\n", cause.Name, cause.Host)
+	default:
+		fmt.Fprintf(out, "    cause: %s\n", cause.Name)
+	}
+	// A consequence needs advice of its own only where it calls for more than its cause does.
+	callsForMore := cause != nil && todo != cause.Action && f.level > kernlog.Consequence && !f.Kind.FromJob() && (f.Kind == kernlog.Xid || f.Address == "")
+	if cause == nil || todo != action.Ignore && (!cause.InLog || callsForMore) {
+		fmt.Fprintf(out, "    do:    %s: %s\n", todo, advice)
+	}
+}
+
+func (f Fault) title() string {
+	if f.Host == "" {
+		return f.titleOnHost()
+	}
+	return f.Host + ": " + f.titleOnHost()
+}
+
+func (f Fault) titleOnHost() string {
+	title := f.Name
+	if f.Kind != kernlog.Xid && f.Kind != kernlog.SXid {
+		title = fmt.Sprintf("%s (%s)", f.Kind, f.Name)
+	}
+	if device := cmp.Or(f.Address, f.Device); device != "" {
+		title += " on " + device
+	}
+	return title
+}
+
+func (f Fault) when() string {
+	times := text.Count(f.Count, "time")
+	switch f.First {
+	case "":
+		return times + "; the log has no times"
+	case f.Last:
+		return times + ", at " + f.First
+	default:
+		return times + ", from " + f.First + " to " + f.Last
+	}
+}
