@@ -16,6 +16,10 @@ const (
 	gpuFirmwareMissing      = "gpu_firmware_missing"
 	gpuInitFailed           = "gpu_init_failed"
 	gpuDriverMissing        = "gpu_driver_missing"
+	gpuDriverHung           = "gpu_driver_hung"
+	gpuUnavailable          = "gpu_unavailable"
+	nicHealth               = "nic_health"
+	nicCommandTimeout       = "nic_command_timeout"
 	gpuUnresponsive         = "gpu_unresponsive"
 	gpuXid                  = "xid"
 	sxid                    = "sxid"
@@ -85,8 +89,14 @@ var nodeChecks = []Check{
 		HiddenBy: []Cause{outOfReachBefore(gpuInitFailed)},
 		Meaning:  "The driver failed to probe or start the GPU, and it has not answered since.",
 		Confirm:  "`nvidia-smi -L` leaves it out, and `dmesg` has `RmInitAdapter failed` or a probe error.",
-		Remedies: []Remedy{{action.PowerCycle, "Power the node off and on; a warm reboot is often not enough. If the fault " +
-			"returns, give the vendor the numbers in the kernel's line."}},
+		Remedies: []Remedy{
+			{action.PowerCycle, "Power the node off and on; a warm reboot is often not enough. If the fault " +
+				"returns, give the vendor the numbers in the kernel's line."},
+			{action.FixDriver, "The driver does not suit this GPU. `dmesg | gpu_node_exporter logs -` says whether it needs the " +
+				"open kernel modules, the proprietary ones, another release or its firmware."},
+			{action.FixConfig, "If the IOMMU refused the GPU's accesses, boot with `iommu=pt` or turn ACS off. If it has no " +
+				"address range, turn on Above 4G Decoding."},
+		},
 	},
 	{
 		Name: gpuDriverMissing, Category: Driver, Severity: model.Critical, Needs: []Need{PCIBus},
@@ -98,9 +108,19 @@ var nodeChecks = []Check{
 			"often not built or not signed. Blacklist nouveau."}},
 	},
 	{
+		Name: gpuDriverHung, Category: Driver, Severity: model.Critical, Needs: []Need{KernelLog},
+		judge:    loggedByNode(kernlog.DriverOops, kernlog.DriverHang),
+		HiddenBy: []Cause{InAlerts.by(gpuOffBus)},
+		Meaning: "The kernel reported a hung task or a lockup whose stack leads into NVIDIA's driver, or an oops inside it. " +
+			"It holds until a reboot or a driver reload.",
+		Confirm: "`dmesg | grep -B30 '\\[nvidia'`, and processes in state D in `ps`.",
+		Remedies: []Remedy{{action.RebootNode, "Drain the node and reboot it: a task that hangs there cannot be killed. If the " +
+			"fault returns, change the driver's version."}},
+	},
+	{
 		Name: gpuUnresponsive, Category: Driver, Severity: model.Critical, Needs: []Need{NVML},
 		judge:    judgeUnresponsive,
-		HiddenBy: []Cause{outOfReachBefore(gpuUnresponsive), InAlerts.by(gpuOffBus)},
+		HiddenBy: []Cause{outOfReachBefore(gpuUnresponsive), wholeDriver.by(gpuDriverHung), InAlerts.by(gpuOffBus)},
 		Meaning: "The GPU is on the bus, but NVML has lost it, does not list it, or has not answered for 20 s. A late " +
 			"answer or a PCIe sample counts as an answer, and a start may take two minutes. If all GPUs are silent, the driver or " +
 			"its library hangs or crashes: that is one finding, with no device.",
@@ -161,13 +181,29 @@ var nodeChecks = []Check{
 		},
 	},
 	{
-		Name: "gpu_unavailable", Category: Hardware, Severity: model.Critical, Needs: []Need{NVML},
+		Name: gpuUnavailable, Category: Hardware, Severity: model.Critical, Needs: []Need{NVML},
 		judge:    judgeUnavailable,
 		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid, gpuRecoveryAction), InAlerts.by(gpuOffBus, sxid)},
 		Meaning: "NVML sent the event with which the driver gives a GPU up, as after a fatal timeout. It needs no kernel log, " +
 			"and holds as an Xid does.",
 		Confirm:  "`nvidia-smi -q -i ADDRESS`, and `dmesg | gpu_node_exporter logs -`.",
 		Remedies: []Remedy{{action.RebootNode, "Drain the node and reboot it. If the fault returns, contact the vendor."}},
+	},
+	{
+		Name: "gpu_uvm_fatal", Category: Driver, Severity: model.Critical, Needs: []Need{KernelLog},
+		judge:    loggedByNode(kernlog.UVMFatal),
+		HiddenBy: []Cause{InAlerts.by(gpuOffBus, gpuXid)},
+		Meaning: "The driver's unified memory module has had a fatal error. CUDA starts on no GPU of the node, though " +
+			"`nvidia-smi` may look normal. It holds until a reboot or a driver reload.",
+		Confirm:  "`dmesg | grep 'global fatal error'`.",
+		Remedies: []Remedy{{action.RebootNode, "Drain the node and reboot it. If the fault returns, contact the vendor."}},
+	},
+	{
+		Name: "host_memory_uncorrected", Category: Hardware, Severity: model.Critical, Needs: []Need{KernelLog},
+		judge:    loggedByNode(kernlog.HostMemoryUncorrected),
+		Meaning:  "The host's own memory has had an error that ECC could not correct. It holds until a reboot.",
+		Confirm:  "`grep . /sys/devices/system/edac/mc/mc*/ue_count`, and the BMC's event log, which names the DIMM.",
+		Remedies: []Remedy{{action.ContactVendor, "Drain the node and have the DIMM replaced."}},
 	},
 	{
 		Name: gpuRowRemapFailed, Category: Hardware, Severity: model.Critical, Needs: []Need{NVML},
@@ -271,7 +307,7 @@ var nodeChecks = []Check{
 			"the manager's log."}},
 	},
 	{
-		Name: "nic_health", Category: Hardware, Severity: model.Critical, Needs: []Need{KernelLog},
+		Name: nicHealth, Category: Hardware, Severity: model.Critical, Needs: []Need{KernelLog},
 		judge:    loggedByNIC(kernlog.NICHealth),
 		HiddenBy: []Cause{portThatLogged(kernlog.NICHealth).by(rdmaPortDown)},
 		Meaning: "The NIC's firmware stopped or reported a fatal error. It holds until the log says that the NIC recovered " +
@@ -279,6 +315,25 @@ var nodeChecks = []Check{
 		Confirm: "`dmesg | grep -A20 'health compromised'`.",
 		Remedies: []Remedy{{action.RebootNode, "Drain the node and reboot it. If the fault returns, check the NIC's cooling and " +
 			"update its firmware."}},
+	},
+	{
+		Name: nicCommandTimeout, Category: Hardware, Severity: model.Critical, Needs: []Need{KernelLog},
+		judge:    loggedByFunction(kernlog.NICCommandTimeout),
+		HiddenBy: []Cause{sameSlot.by(nicHealth, rdmaPortDown)},
+		Meaning: "The NIC's firmware did not answer a command of its driver. It holds until a reboot, or until the log says " +
+			"that the NIC recovered or was started anew.",
+		Confirm: "`dmesg | gpu_node_exporter logs -`.",
+		Remedies: []Remedy{{action.RebootNode, "Drain the node and reboot it. If the fault returns, update the NIC's firmware, or " +
+			"on AWS replace the instance."}},
+	},
+	{
+		Name: "gpu_reset_required", Category: Driver, Severity: model.Warning, Needs: []Need{KernelLog},
+		judge:    judgeResetRequired,
+		HiddenBy: []Cause{anyGPU.by(outOfReach...), anyGPU.by(gpuXid, gpuRecoveryAction, gpuUnavailable)},
+		Meaning: "Within the last ten minutes the driver has refused a call because a GPU needs a reset. The line does not " +
+			"say which. It comes at each use of that GPU, also when the Xid has left the log.",
+		Confirm:  "`nvidia-smi -q | grep -i -e '^GPU' -e reset`.",
+		Remedies: []Remedy{{action.ResetGPU, "Drain the GPU that needs it and reset it with `nvidia-smi -r`, or reboot."}},
 	},
 	{
 		Name: "gpu_row_remap_pending", Category: Hardware, Severity: model.Warning, Needs: []Need{NVML},
@@ -402,12 +457,31 @@ var nodeChecks = []Check{
 		Name: "pcie_errors", Category: Hardware, Severity: model.Warning, Needs: []Need{PCIBus},
 		judge:    judgePCIeErrors,
 		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid), belowSameRootPort.by(outOfReach...), InAlerts.by(gpuOffBus)},
-		Meaning: "A device on such a path had uncorrectable errors. Fatal ones hold until a reboot, others for an hour. An " +
+		Meaning: "A device on such a path had uncorrectable errors, or a port on it cut its link to contain one (DPC). That and " +
+			"fatal errors hold until a reboot, others for an hour. An " +
 			"error that neither the kernel log nor the state dates is taken to be new. A root port is named when no device " +
 			"below it owns up.",
 		Confirm: "`cat /sys/bus/pci/devices/ADDRESS/aer_*fatal`, and `dmesg | gpu_node_exporter logs -`.",
 		Remedies: []Remedy{{action.Reseat, "Drain the node, power it off, and reseat the card and its riser. If the errors " +
 			"follow the card to another slot, replace it."}},
+	},
+	{
+		Name: "device_inaccessible", Category: Hardware, Severity: model.Warning, Needs: []Need{KernelLog},
+		judge:    judgeInaccessible,
+		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameSlot.by(nicHealth, rdmaPortDown)},
+		Meaning: "Within the last hour the kernel could not reach a GPU or NIC to change its power state, and the GPU has not " +
+			"answered since, nor the NIC been started anew. A GPU on vfio-pci logs nothing else when it is lost.",
+		Confirm:  "`lspci -s ADDRESS` shows `rev ff`.",
+		Remedies: []Remedy{{action.PowerCycle, "Drain the node and power it off and on. If the fault returns, reseat the card."}},
+	},
+	{
+		Name: "iommu_fault", Category: Hardware, Severity: model.Warning, Needs: []Need{KernelLog},
+		judge:    judgeIOMMUFaults,
+		HiddenBy: []Cause{sameDevice.by(outOfReach...)},
+		Meaning: "Within the last hour the IOMMU refused an access of a GPU or NIC, which makes peer-to-peer copies hang or " +
+			"lose data. Other devices, and those that a VM has, give no finding.",
+		Confirm:  "`dmesg | grep -e IO_PAGE_FAULT -e DMAR`.",
+		Remedies: []Remedy{{action.FixConfig, "Boot with `iommu=pt`, or turn ACS off. A reboot alone does not cure it."}},
 	},
 	{
 		Name: "acs_redirect", Category: Hardware, Severity: model.Warning, Needs: []Need{Host, PCIBus, ConfigSpace},
@@ -443,6 +517,16 @@ var nodeChecks = []Check{
 			"down if it gets much hotter.",
 		Confirm:  "`mget_temp -d ADDRESS`.",
 		Remedies: []Remedy{{action.CheckCooling, "Check the airflow over the card."}},
+	},
+	{
+		Name: "nic_queue_errors", Category: Hardware, Severity: model.Warning, Needs: []Need{KernelLog},
+		judge:    loggedByFunction(kernlog.NICTxTimeout, kernlog.NICCQEError),
+		HiddenBy: []Cause{sameSlot.by(nicHealth, nicCommandTimeout, rdmaPortDown)},
+		Meaning: "Within the last hour a queue of the NIC's network interface stalled or completed with an error. The driver " +
+			"often recovers, and a stalled CPU can cause it too.",
+		Confirm: "`dmesg | gpu_node_exporter logs -`, and `devlink health show pci/ADDRESS`.",
+		Remedies: []Remedy{{action.Investigate, "Look for a PCIe fault before it. If it repeats, drain the node and update the " +
+			"NIC's driver and firmware."}},
 	},
 	{
 		Name: "persistence_mode_off", Category: Driver, Severity: model.Advice, Needs: []Need{NVML},

@@ -55,7 +55,7 @@ func failedStart(kinds ...kernlog.Kind) func(*view, *report) {
 				// The driver can do without its firmware, so that alone is not blamed where NVML cannot tell.
 				if entry.Kind != kernlog.FirmwareLoadFailed || v.whySilent(g) == model.NoAnswer ||
 					len(v.startFaults(g, kernlog.InitFailed, kernlog.ProbeFailed)) > 0 {
-					r.loggedFault(g.address, entry)
+					r.add(model.Finding{Device: g.address, PCIAddress: g.address, Evidence: quote(entry), Start: entry.Active.At, Action: entry.Active.Action})
 				}
 			}
 		}

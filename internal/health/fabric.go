@@ -29,17 +29,12 @@ func judgeRegistration(v *view, r *report) {
 	}, model.TopicFabric)(v, r)
 }
 
-// discoveryWindow can be short, since a driver that is stuck there keeps saying so.
-const discoveryWindow = 10 * time.Minute
-
 func judgeFabricHealth(v *view, r *report) {
 	if v.Events == nil {
 		r.skip("")
 	}
-	for _, entry := range v.activeFaults(kernlog.NVLinkDiscovery) {
-		if v.within(discoveryWindow, entry.Last) {
-			r.loggedFault("", entry)
-		}
+	for _, entry := range v.standingFaults(kernlog.NVLinkDiscovery) {
+		r.loggedFault("", entry)
 	}
 	eachGPU(func(v *view, d *model.GPU) *model.Finding {
 		fabric := model.OrZero(d.Values.Fabric)

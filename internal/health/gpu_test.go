@@ -73,7 +73,7 @@ func driverUnloaded(n *node) {
 	}
 }
 
-const withoutLog = "xid?no_privilege, sxid?no_privilege, nic_health?no_privilege, nic_module_error?no_privilege, nic_temperature?no_privilege"
+const withoutLog = "many?no_privilege"
 
 var xid119 = logs("xid", "g1.0", 119)
 
@@ -169,7 +169,7 @@ var gpuScenarios = map[string]scenario{
 	},
 	"one that is degraded": {is("fabric_degraded g1.0", fabricDegraded)},
 	"a discovery that fails": {
-		is("fabric_degraded", logs("nvlink_discovery_failed", "", 0)), is("", logs("nvlink_discovery_failed", "", 0)).after(discoveryWindow),
+		is("fabric_degraded", logs("nvlink_discovery_failed", "", 0)), is("", logs("nvlink_discovery_failed", "", 0)).after(10 * time.Minute),
 	},
 	"cliques":          {is("fabric_degraded g1.0", cliques(7, 8, 7, 7)), is("", cliques(7, 7, 8, 8))},
 	"bit errors":       {is("nvlink_bit_errors g1.0", bitErrors(2e-12)), is("", bitErrors(1e-12))},

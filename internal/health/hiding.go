@@ -91,6 +91,6 @@ var explainsCount = &Scope{"where that accounts for the count", func(v *view, _,
 func portThatLogged(kind kernlog.Kind) *Scope {
 	return &Scope{"on a port of the card, which takes this as its evidence", func(v *view, cause, effect model.Finding) bool {
 		return model.PCISlot(cause.PCIAddress) == model.PCISlot(effect.Device) &&
-			slices.ContainsFunc(v.nicFaults(kind), func(entry model.LoggedFault) bool { return entry.Address == cause.PCIAddress })
+			slices.ContainsFunc(v.standingFaults(kind), func(entry model.LoggedFault) bool { return entry.Address == cause.PCIAddress })
 	}}
 }

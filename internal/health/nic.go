@@ -3,14 +3,10 @@ package health
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/model/kernlog"
 )
-
-// nicFaultWindow is how long a NIC's fault holds when the log never tells of its end.
-const nicFaultWindow = time.Hour
 
 func judgeVerbs(v *view, r *report) {
 	for _, address := range v.unreadCards() {
@@ -40,24 +36,37 @@ func judgeVerbs(v *view, r *report) {
 	}
 }
 
-// nicFaults returns the logged faults of a kind that still hold.
-func (v *view) nicFaults(kind kernlog.Kind) []model.LoggedFault {
-	return slices.DeleteFunc(v.activeFaults(kind), func(entry model.LoggedFault) bool {
-		return kind != kernlog.NICHealth && !entry.Active.At.IsZero() && !v.within(nicFaultWindow, entry.Active.At)
-	})
-}
-
 func loggedByNIC(kind kernlog.Kind) func(*view, *report) {
 	return func(v *view, r *report) {
 		nics := v.PCI.Of(model.KindNIC)
 		if len(nics) > 0 {
 			v.noteUnreadLog(r)
 		}
-		for _, entry := range v.nicFaults(kind) {
+		for _, entry := range v.standingFaults(kind) {
 			// All functions of a card report its fault, which is named after the first.
 			if i := slices.IndexFunc(nics, func(nic model.Endpoint) bool { return model.PCISlot(nic.Address) == model.PCISlot(entry.Address) }); i >= 0 {
 				r.loggedFault(nics[i].Address, entry)
 			}
 		}
 	}
+}
+
+// loggedByFunction is for what one PCI function says of itself. A VF's owner can cause that, so the card is not blamed for it.
+func loggedByFunction(kinds ...kernlog.Kind) func(*view, *report) {
+	return func(v *view, r *report) {
+		if len(v.PCI.Of(model.KindNIC)) == 0 {
+			return
+		}
+		v.noteUnreadLog(r)
+		for _, entry := range v.standingFaults(kinds...) {
+			// Older kernels name no address for EFA, the only driver whose timeouts are matched without one.
+			if v.isNIC(entry.Address) || entry.Address == "" && entry.Kind == kernlog.NICCommandTimeout {
+				r.loggedFault(entry.Address, entry)
+			}
+		}
+	}
+}
+
+func (v *view) isNIC(address string) bool {
+	return slices.ContainsFunc(v.PCI.Of(model.KindNIC), func(nic model.Endpoint) bool { return nic.Address == address })
 }

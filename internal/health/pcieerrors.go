@@ -3,14 +3,11 @@ package health
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/model/kernlog"
 	"gpu_node_exporter/internal/sys/text"
 )
-
-const nonFatalWindow = time.Hour
 
 // belowRootPorts returns the watched devices under each root port, itself included.
 func (v *view) belowRootPorts() map[string][]string {
@@ -31,6 +28,8 @@ func judgePCIeErrors(v *view, r *report) {
 		r.unknown(address, model.Unreadable)
 	}
 	logged := slices.Concat(v.activeFaults(kernlog.AERFatal), v.activeFaults(kernlog.AERNonFatal))
+	// A port that contains a fatal error prints no AER line for it.
+	contained := v.standingFaults(kernlog.PCIeDPC)
 	for root, addresses := range v.belowRootPorts() {
 		var own pcieErrors
 		unread := false
@@ -38,6 +37,9 @@ func judgePCIeErrors(v *view, r *report) {
 			device := v.PCI.Devices[address]
 			errs := v.countPCIeErrors(device.Errors, v.memory.Boot.Devices[address].NonFatalErrors, logged, address)
 			errs.report(r, address, "it reported")
+			if i := slices.IndexFunc(contained, func(entry model.LoggedFault) bool { return entry.Address == address }); i >= 0 {
+				r.loggedFault(address, contained[i])
+			}
 			own.fatal, own.nonFatal = own.fatal+errs.fatal, own.nonFatal+errs.nonFatal
 			if device.ErrorsUnreadable {
 				unread = true
@@ -78,12 +80,12 @@ func (v *view) countPCIeErrors(counts model.AER, nonFatal Growth, logged []model
 		case !slices.Contains(reporters, entry.Address):
 		case entry.Kind == kernlog.AERFatal:
 			errs.fatal += entry.Count
-		case v.within(nonFatalWindow, entry.Last):
+		case v.within(kernlog.AERNonFatal.Holds(), entry.Last):
 			errs.nonFatal += entry.Count
 		}
 	}
 	errs.fatal = max(errs.fatal, model.OrZero(counts.Fatal))
-	if v.within(nonFatalWindow, nonFatal.At) {
+	if v.within(kernlog.AERNonFatal.Holds(), nonFatal.At) {
 		errs.nonFatal = max(errs.nonFatal, model.OrZero(counts.NonFatal))
 	}
 	return errs

@@ -157,5 +157,5 @@ func (v *view) withLoggedCause(f model.Finding) model.Finding {
 }
 
 func (v *view) faultsOfNIC(address string, kind kernlog.Kind) []model.LoggedFault {
-	return slices.DeleteFunc(v.nicFaults(kind), func(entry model.LoggedFault) bool { return entry.Address != address || !v.PCI.Lists(address) })
+	return slices.DeleteFunc(v.standingFaults(kind), func(entry model.LoggedFault) bool { return entry.Address != address || !v.PCI.Lists(address) })
 }

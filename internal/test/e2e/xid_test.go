@@ -76,3 +76,29 @@ func TestAFloodOfNewFaultsNeitherGrowsTheSeriesNorHidesARealOne(t *testing.T) {
 		t.Errorf("%d series", kept)
 	}
 }
+
+func TestAnIncidentCountsOnceAndADriverReloadEndsAHang(t *testing.T) {
+	t.Parallel()
+	const faults = "gpunode_kernel_faults_total"
+	node := harness.NewHGX(t)
+	exporter := harness.Serve(t, node)
+	node.Break("log-noise", 0)
+	node.Break("log-noise", 0)
+	node.Break("driver-hung", 0)
+	exporter.Await(harness.Has(1, faults, "kind", "driver_hang"), harness.Has(1, "gpunode_finding", "check", "gpu_driver_hung")).
+		Expect(t, harness.Has(1, faults, "kind", "gsp_timeout"), harness.Has(2, faults, "kind", "iommu_fault", "pci_address", "0000:00:02.0"))
+	node.Log("NVRM: loading NVIDIA UNIX Open Kernel Module for x86_64  580.82.07")
+	exporter.Await(harness.Healthy)
+}
+
+// No repair of the simulated node ends these, so they are not among its faults.
+func TestLoggedFaultsOfThePlatformGiveTheirFindings(t *testing.T) {
+	t.Parallel()
+	node := harness.NewHGX(t)
+	port, gpu := node.PCIPath(node.GPUs[1].Address)[2], node.GPUs[5].Address
+	exporter := harness.Serve(t, node)
+	node.Log("pcieport "+port+": DPC: containment event, status:0x1f0d, ERR_FATAL received from "+node.GPUs[1].Address,
+		"EDAC MC2: 1 UE memory read error on CPU_SrcID#1_MC#0_Chan#1_DIMM#0 (channel:1 slot:0)",
+		"DMAR: [DMA Write NO_PASID] Request device ["+gpu[len("0000:"):]+"] fault addr 0x2000 [fault reason 0x05] PTE Write access is not set")
+	exporter.Await(harness.Finds("host_memory_uncorrected", "pcie_errors "+port, "iommu_fault "+gpu))
+}

@@ -18,6 +18,7 @@ type Fault struct {
 func (f Fault) AtStart() bool {
 	return slices.Contains([]string{
 		"gpu-no-driver", "gpu-nouveau", "gpu-init-failed", "gpu-no-firmware", "gpu-no-bar", "gpu-on-vfio", "library-mismatch", "unlicensed", "ats-off",
+		"gpu-needs-open-driver", "vfio-gpu-inaccessible",
 		// These are read rarely.
 		"sram-worn", "memory-unrepairable", "tpc-repair-pending", "inforom-corrupt", "nvlink-none-left",
 	}, f.Name)
@@ -59,6 +60,10 @@ func nicLog(message string) func(*Node, int) string {
 	return ofCard(func(n *Node, nic NIC) { n.Log("mlx5_core " + nic.Address + ": " + message) })
 }
 
+func nodeLog(messages ...string) func(*Node, int) string {
+	return ofNode(func(n *Node) { n.Log(messages...) })
+}
+
 // Unlist takes a GPU from NVML: a running process loses it, and a new one does not find it.
 func (n *Node) Unlist(g GPU) { n.SetGPU(g, "fault", Lost, "unlisted", "1") }
 
@@ -87,8 +92,12 @@ var Faults = []Fault{
 	{"gpu-lost", "gpu_unresponsive", setting("fault", Lost)},
 	{"gpu-hung", "gpu_unresponsive", setting("fault", Hang)},
 	{"gpu-no-driver", "gpu_driver_missing", neverStarted("")},
-	{"gpu-nouveau", "gpu_driver_missing", neverStarted("nouveau")},
+	{"gpu-nouveau", "gpu_driver_missing", neverStarted("nouveau", "NVRM: GPU %s is already bound to nouveau.")},
 	{"gpu-init-failed", "gpu_init_failed", neverStarted("nvidia", "NVRM: GPU %s: RmInitAdapter failed! (0x62:0x65:1863)")},
+	{"gpu-needs-open-driver", "gpu_init_failed", neverStarted("nvidia",
+		"NVRM: The NVIDIA GPU %s (PCI ID: 10de:2901)\nNVRM: installed in this system requires use of the NVIDIA open kernel modules.",
+		"NVRM: GPU %s: RmInitAdapter failed! (0x22:0x56:884)")},
+	{"vfio-gpu-inaccessible", "device_inaccessible", neverStarted("vfio-pci", "vfio-pci %s: Unable to change power state from D3cold to D0, device inaccessible")},
 	{"gpu-no-firmware", "gpu_firmware_missing", neverStarted("nvidia",
 		"nvidia %s: Direct firmware load for nvidia/580.82.07/gsp_ga10x.bin failed with error -2", "NVRM: GPU %s: RmInitAdapter failed! (0x61:0x56:1770)")},
 	{"gpu-no-bar", "gpu_bar_unassigned", neverStarted("",
@@ -111,6 +120,10 @@ var Faults = []Fault{
 		n.Log("nvidia-nvswitch0: SXid (PCI:" + nvswitch + "): 20034, Fatal, Link 30 LTSSM Fault Up")
 		return nvswitch
 	}},
+	{"driver-hung", "gpu_driver_hung", nodeLog("INFO: task python3:4242 blocked for more than 122 seconds.", "Call Trace:", " os_acquire_mutex+0x30/0x40 [nvidia]")},
+	{"driver-oops", "gpu_driver_hung", nodeLog("BUG: kernel NULL pointer dereference, address: 0000000000000008", "RIP: 0010:nv_free_pages+0x12/0x90 [nvidia]")},
+	{"uvm-fatal", "gpu_uvm_fatal", nodeLog("NVRM: nvGpuOpsReportFatalError: uvm encountered global fatal error 0x60, requiring os reboot to recover.")},
+	{"reset-required", "gpu_reset_required", nodeLog("NVRM: nvCheckOkFailedNoLog: Check failed: Reset required [NV_ERR_RESET_REQUIRED] (0x00000062)")},
 	{"recovery-action", "gpu_recovery_action", setting("field.230", "2")},
 	{"ecc-uncorrectable", "gpu_ecc_uncorrectable", setting("ecc_volatile.1", "2")},
 	{"remap-pending", "gpu_row_remap_pending", setting("remap_pending", "1")},
@@ -129,9 +142,7 @@ var Faults = []Fault{
 	{"fabric-failed", "fabric_failed", setting("fabric_status", "999")},
 	{"fabric-not-started", "fabric_not_started", setting("fabric_state", "1")},
 	{"fabric-degraded", "fabric_degraded", setting("fabric_mask", "1")},
-	{"nvlink-discovery", "fabric_degraded", ofNode(func(n *Node) {
-		n.Log("NVRM: knvlinkDiscoverPostRxDetLinks_GH100: Getting peer0's postRxDetLinkMask failed!")
-	})},
+	{"nvlink-discovery", "fabric_degraded", nodeLog("NVRM: knvlinkDiscoverPostRxDetLinks_GH100: Getting peer0's postRxDetLinkMask failed!")},
 	{"fabric-split", "fabric_degraded", setting("fabric_clique", "7")},
 	{"nvlink-none-left", "nvlink_down", setting("field.91", "0")},
 	{"nvlink-down", "nvlink_down", setting("field.165.7", "0", "nvlink.7", "0")},
@@ -164,6 +175,8 @@ var Faults = []Fault{
 	})},
 	{"verbs-unloaded", "rdma_verbs_missing", ofNode(func(n *Node) { n.Remove("sys/class/infiniband_verbs", "sys/module/ib_uverbs") })},
 	{"nic-firmware-crash", "nic_health", nicLog("poll_health:801:(pid 0): device's health compromised - reached miss count")},
+	{"nic-command-timeout", "nic_command_timeout", nicLog("wait_func:1186:(pid 7): ACCESS_REG(0x805) timeout. Will cause a leak of a command resource")},
+	{"nic-tx-timeout", "nic_queue_errors", ofCard(func(n *Node, nic NIC) { n.Log("mlx5_core " + nic.Address + " ib5: TX timeout detected") })},
 	{"nic-bad-cable", "nic_module_error", nicLog("port_module:247:(pid 0): Port module event[error]: module 0, Cable error, Bad or shorted cable/module")},
 	{"nic-hot", "nic_temperature", nicLog("temp_warn:170:(pid 0): High temperature on sensors with bit set 0 1")},
 
@@ -196,6 +209,17 @@ var Faults = []Fault{
 		n.SetAER(g.Address, "cor", 40)
 		n.Raise(g, "ecc_volatile.0", Traffic{Steady: 50})
 		n.Log("nvidia " + g.Address + ": PCIe Bus Error: severity=Correctable, type=Data Link Layer, (Transmitter ID)")
+	})},
+	{"log-noise", "", ofCard(func(n *Node, nic NIC) {
+		n.Log("mlx5_core "+nic.Address+" ib5: Link down",
+			"pci "+nic.Address+": 252.048 Gb/s available PCIe bandwidth, limited by 16.0 GT/s PCIe x16 link at 0000:00:01.0",
+			"NVRM: GPU0 _kgspIsHeartbeatTimedOut: Heartbeat timed out, currentTimeMs 9000 heartbeat 0",
+			"DMAR: [DMA Read NO_PASID] Request device [00:02.0] fault addr 0x0 [fault reason 0x06] PTE Read access is not set",
+			"pcieport 0000:00:1d.0: DPC: containment event, status:0x1f01 source:0x0000",
+			"EDAC MC0: 1 CE memory read error on CPU_SrcID#0_MC#0_Chan#0_DIMM#0 (channel:0 slot:0)",
+			"nvidia_peermem: Unknown symbol ib_register_peer_memory_client (err -2)",
+			"infiniband efa_0: Failed to process command REG_MR (opcode 7) comp_status 1 err -12",
+			"INFO: task python3:4242 blocked for more than 122 seconds.", "Call Trace:", " ? nv_ioctl+0x10/0x20 [nvidia]", " nfs_wait_on_request+0x1e/0x80 [nfs]")
 	})},
 	{"gpu-idle", "", ofGPU(func(n *Node, g GPU) {
 		n.SetGPU(g, "utilization", "0", "gpm.2", "0", "generation", "1")
