@@ -36,7 +36,7 @@ groups:
 
       - alert: GPUNodeDriverFault
         expr: |
-          device:gpunode_finding:held{severity="critical", check=~"gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_unresponsive|driver_version_mismatch|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|confidential_not_ready|vgpu_unlicensed|persistence_mode_off|gpudirect_unavailable"}
+          device:gpunode_finding:held{severity="critical", check=~"gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_driver_hung|gpu_unresponsive|driver_version_mismatch|gpu_uvm_fatal|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|gpu_reset_required|confidential_not_ready|vgpu_unlicensed|persistence_mode_off|gpudirect_unavailable"}
           unless on (job, instance) instance:gpunode_uptime_seconds:booting
         for: 1m
         labels:
@@ -50,13 +50,18 @@ groups:
             {{- if eq $remedy "gpu_bar_unassigned fix_config" }} Turn on Above 4G Decoding and widen the MMIO window, in the firmware or the VM's settings, or boot with `pci=realloc`.{{ end }}
             {{- if eq $remedy "gpu_firmware_missing fix_driver" }} Install the firmware package of the driver's exact version, rebuild the initramfs and reboot.{{ end }}
             {{- if eq $remedy "gpu_init_failed power_cycle" }} Power the node off and on; a warm reboot is often not enough. If the fault returns, give the vendor the numbers in the kernel's line.{{ end }}
+            {{- if eq $remedy "gpu_init_failed fix_driver" }} The driver does not suit this GPU. `dmesg | gpu_node_exporter logs -` says whether it needs the open kernel modules, the proprietary ones, another release or its firmware.{{ end }}
+            {{- if eq $remedy "gpu_init_failed fix_config" }} If the IOMMU refused the GPU's accesses, boot with `iommu=pt` or turn ACS off. If it has no address range, turn on Above 4G Decoding.{{ end }}
             {{- if eq $remedy "gpu_driver_missing fix_driver" }} Run `modprobe nvidia` and read its error; after a kernel update the module is often not built or not signed. Blacklist nouveau.{{ end }}
+            {{- if eq $remedy "gpu_driver_hung reboot_node" }} Drain the node and reboot it: a task that hangs there cannot be killed. If the fault returns, change the driver's version.{{ end }}
             {{- if eq $remedy "gpu_unresponsive reboot_node" }} Drain the node and reboot it. Do not keep running `nvidia-smi`: each run may hang for good.{{ end }}
             {{- if eq $remedy "gpu_unresponsive reset_gpu" }} Drain the GPU and reset it with `nvidia-smi -r -i {{ or $labels.pci_address "ADDRESS" }}`, or reboot.{{ end }}
             {{- if eq $remedy "driver_version_mismatch fix_driver" }} Reboot, or unload and load the NVIDIA modules. If the fault stays, remove the packages of the other version.{{ end }}
+            {{- if eq $remedy "gpu_uvm_fatal reboot_node" }} Drain the node and reboot it. If the fault returns, contact the vendor.{{ end }}
             {{- if eq $remedy "confidential_no_persistence fix_config" }} Start `nvidia-persistenced --uvm-persistence-mode` before anything else uses the GPUs.{{ end }}
             {{- if eq $remedy "rdma_driver_missing fix_driver" }} Run `modprobe mlx5_ib`, or `modprobe efa` on AWS, and read its error. After a kernel update, rebuild OFED or install the kernel's extra modules.{{ end }}
             {{- if eq $remedy "rdma_verbs_missing fix_driver" }} Run `modprobe ib_uverbs`, and have it load at boot.{{ end }}
+            {{- if eq $remedy "gpu_reset_required reset_gpu" }} Drain the GPU that needs it and reset it with `nvidia-smi -r`, or reboot.{{ end }}
             {{- if eq $remedy "confidential_not_ready fix_config" }} Attest the GPUs, or run `nvidia-smi conf-compute -srs 1`.{{ end }}
             {{- if eq $remedy "vgpu_unlicensed check_license" }} Check the client token, the clock and the route to the license server, then restart `nvidia-gridd`.{{ end }}
             {{- if eq $remedy "persistence_mode_off fix_config" }} Enable and start `nvidia-persistenced`.{{ end }}
@@ -69,7 +74,7 @@ groups:
 
       - alert: GPUNodeDriverFault
         expr: |
-          device:gpunode_finding:held{severity="warning", check=~"gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_unresponsive|driver_version_mismatch|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|confidential_not_ready|vgpu_unlicensed|persistence_mode_off|gpudirect_unavailable"}
+          device:gpunode_finding:held{severity="warning", check=~"gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_driver_hung|gpu_unresponsive|driver_version_mismatch|gpu_uvm_fatal|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|gpu_reset_required|confidential_not_ready|vgpu_unlicensed|persistence_mode_off|gpudirect_unavailable"}
           unless on (job, instance) instance:gpunode_uptime_seconds:booting
         for: 5m
         labels:
@@ -149,7 +154,7 @@ groups:
       # Every other check, so that one from a newer exporter is never lost.
       - alert: GPUNodeHardwareFault
         expr: |
-          device:gpunode_finding:held{severity="critical", check!~"gpu_off_bus|gpu_missing|gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_unresponsive|driver_version_mismatch|fabric_failed|fabric_not_started|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|rdma_port_down|rdma_port_no_sm|confidential_not_ready|vgpu_unlicensed|nvlink_down|fabric_degraded|nvlink_bit_errors|rdma_port_slow|persistence_mode_off|rdma_counter_stuck|gpudirect_unavailable"}
+          device:gpunode_finding:held{severity="critical", check!~"gpu_off_bus|gpu_missing|gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_driver_hung|gpu_unresponsive|driver_version_mismatch|gpu_uvm_fatal|fabric_failed|fabric_not_started|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|rdma_port_down|rdma_port_no_sm|gpu_reset_required|confidential_not_ready|vgpu_unlicensed|nvlink_down|fabric_degraded|nvlink_bit_errors|rdma_port_slow|persistence_mode_off|rdma_counter_stuck|gpudirect_unavailable"}
         for: 30s
         labels:
           severity: critical
@@ -170,10 +175,12 @@ groups:
             {{- if eq $remedy "gpu_recovery_action check_fabric" }} Restart `nvidia-imex`, and check that all nodes of its domain are up.{{ end }}
             {{- if eq $remedy "gpu_recovery_action investigate" }} Look the action's number up in NVIDIA's documentation of NVML.{{ end }}
             {{- if eq $remedy "gpu_unavailable reboot_node" }} Drain the node and reboot it. If the fault returns, contact the vendor.{{ end }}
+            {{- if eq $remedy "host_memory_uncorrected contact_vendor" }} Drain the node and have the DIMM replaced.{{ end }}
             {{- if eq $remedy "gpu_row_remap_failed contact_vendor" }} Have the vendor replace the GPU.{{ end }}
             {{- if eq $remedy "gpu_memory_failing contact_vendor" }} Drain the node, run `nvidia-bug-report.sh` and have the vendor replace the GPU.{{ end }}
             {{- if eq $remedy "gpu_ecc_uncorrectable reset_gpu" }} Drain the GPU and reset it with `nvidia-smi -r -i {{ or $labels.pci_address "ADDRESS" }}`, which maps the bad memory out. Restart the job from a checkpoint made before the error.{{ end }}
             {{- if eq $remedy "nic_health reboot_node" }} Drain the node and reboot it. If the fault returns, check the NIC's cooling and update its firmware.{{ end }}
+            {{- if eq $remedy "nic_command_timeout reboot_node" }} Drain the node and reboot it. If the fault returns, update the NIC's firmware, or on AWS replace the instance.{{ end }}
             {{- if eq $remedy "gpu_row_remap_pending reset_gpu" }} Reset the GPU with `nvidia-smi -r -i {{ or $labels.pci_address "ADDRESS" }}` once its job has ended.{{ end }}
             {{- if eq $remedy "gpu_thermal_slowdown check_cooling" }} Check the fans or coolant, the airflow and the inlet. One hot GPU among cool ones has a badly seated heat sink.{{ end }}
             {{- if eq $remedy "gpu_power_brake check_power" }} Look for a failed supply or feed, a loose cable, or a power cap on the chassis.{{ end }}
@@ -183,9 +190,12 @@ groups:
             {{- if eq $remedy "c2c_link_down power_cycle" }} Drain the node and power it off and on. If the fault stays, contact the vendor.{{ end }}
             {{- if eq $remedy "pcie_link_degraded power_cycle" }} Drain the node and power it off and on. If the fault stays, reseat a PCIe card, its riser and its cables, or contact the vendor about an SXM board or a cloud node.{{ end }}
             {{- if eq $remedy "pcie_errors reseat" }} Drain the node, power it off, and reseat the card and its riser. If the errors follow the card to another slot, replace it.{{ end }}
+            {{- if eq $remedy "device_inaccessible power_cycle" }} Drain the node and power it off and on. If the fault returns, reseat the card.{{ end }}
+            {{- if eq $remedy "iommu_fault fix_config" }} Boot with `iommu=pt`, or turn ACS off. A reboot alone does not cure it.{{ end }}
             {{- if eq $remedy "acs_redirect fix_config" }} Turn ACS off in the firmware, or boot with `pci=disable_acs_redir={{ or $labels.pci_address "ADDRESS" }}`. `setpci -s {{ or $labels.pci_address "ADDRESS" }} ECAP_ACS+6.w=0` lasts until a reboot.{{ end }}
             {{- if eq $remedy "nic_module_error check_cable" }} Reseat the cable's module, then swap it.{{ end }}
             {{- if eq $remedy "nic_temperature check_cooling" }} Check the airflow over the card.{{ end }}
+            {{- if eq $remedy "nic_queue_errors investigate" }} Look for a PCIe fault before it. If it repeats, drain the node and update the NIC's driver and firmware.{{ end }}
             {{- if eq $remedy "power_limit_lowered fix_config" }} Unless the limit is meant, raise it with `nvidia-smi -pl WATTS -i {{ or $labels.pci_address "ADDRESS" }}` or in the BMC.{{ end }}
             {{- if eq $remedy "ecc_disabled fix_config" }} Run `nvidia-smi -e 1 -i {{ or $labels.pci_address "ADDRESS" }}`, and reset the GPU.{{ end }}
             {{- if eq $remedy "firmware_mixed update_firmware" }} Bring the cards of one model to one firmware version.{{ end }}
@@ -207,7 +217,7 @@ groups:
 
       - alert: GPUNodeHardwareFault
         expr: |
-          device:gpunode_finding:held{severity="warning", check!~"gpu_off_bus|gpu_missing|gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_unresponsive|driver_version_mismatch|fabric_failed|fabric_not_started|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|rdma_port_down|rdma_port_no_sm|confidential_not_ready|vgpu_unlicensed|nvlink_down|fabric_degraded|nvlink_bit_errors|rdma_port_slow|persistence_mode_off|rdma_counter_stuck|gpudirect_unavailable"}
+          device:gpunode_finding:held{severity="warning", check!~"gpu_off_bus|gpu_missing|gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_driver_hung|gpu_unresponsive|driver_version_mismatch|gpu_uvm_fatal|fabric_failed|fabric_not_started|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|rdma_port_down|rdma_port_no_sm|gpu_reset_required|confidential_not_ready|vgpu_unlicensed|nvlink_down|fabric_degraded|nvlink_bit_errors|rdma_port_slow|persistence_mode_off|rdma_counter_stuck|gpudirect_unavailable"}
         for: 5m
         labels:
           severity: warning
