@@ -27,7 +27,7 @@ groups:
             Action: {{ $labels.action }}.
             {{- $remedy := print $labels.check " " $labels.action }}
             {{- if eq $remedy "gpu_off_bus power_cycle" }} Drain the node and power it off and on; a warm reboot is often not enough. If the fault returns, check the GPU's power and cooling, and contact the vendor.{{ end }}
-            {{- if eq $remedy "gpu_missing power_cycle" }} Drain the node and power it off and on. If the GPU stays away, reseat a PCIe card, or contact the vendor about an SXM board. If it was removed on purpose, forget it.{{ end }}
+            {{- if eq $remedy "gpu_missing power_cycle" }} Drain the node and power it off and on. If the GPU stays away, reseat a PCIe card, or contact the vendor about an SXM board. If it was removed on purpose, run `gpu_node_exporter forget {{ or $labels.pci_address "ADDRESS" }}`.{{ end }}
             {{- if or $labels.pci_address (eq $labels.check "gpu_unresponsive") }}
             {{- range printf "group by (hpc_job, pod_namespace, pod_name) ({__name__=~'gpunode_gpu_(job|pod)_info', job=%q, instance=%q, pci_address=~%q})" $labels.job $labels.instance (or $labels.pci_address ".+") | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }}
             Held by {{ with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{ .Labels.pod_name }}{{ end }}.
@@ -164,10 +164,10 @@ groups:
             {{ $labels.instance }}: {{ $labels.check }} on {{ or $labels.device "the whole node" }}.
             Action: {{ $labels.action }}.
             {{- $remedy := print $labels.check " " $labels.action }}
-            {{- if eq $remedy "xid reset_gpu" }} Drain the GPU and reset it with `nvidia-smi -r -i {{ or $labels.pci_address "ADDRESS" }}`, or reboot. A reset leaves no trace unless the driver (565 or later) had named a recovery action; otherwise forget the GPU by its address to clear the finding.{{ end }}
+            {{- if eq $remedy "xid reset_gpu" }} Drain the GPU and reset it with `nvidia-smi -r -i {{ or $labels.pci_address "ADDRESS" }}`, or reboot. A reset leaves no trace unless the driver (565 or later) had named a recovery action; otherwise run `gpu_node_exporter clear {{ or $labels.pci_address "ADDRESS" }}` afterwards.{{ end }}
             {{- if eq $remedy "xid reboot_node" }} Drain the node and reboot it. If the fault returns, contact the vendor.{{ end }}
             {{- if eq $remedy "xid contact_vendor" }} Drain the node, run `nvidia-bug-report.sh` and contact the vendor.{{ end }}
-            {{- if eq $remedy "xid investigate" }} Look the Xid up in NVIDIA's catalogue, and contact the vendor if it returns. Forget the GPU by its address to clear the finding.{{ end }}
+            {{- if eq $remedy "xid investigate" }} Look the Xid up in NVIDIA's catalogue, and contact the vendor if it returns. `gpu_node_exporter clear {{ or $labels.pci_address "ADDRESS" }}` ends the finding.{{ end }}
             {{- if eq $remedy "sxid reboot_node" }} Drain the node and reboot it. If the fault returns, contact the vendor.{{ end }}
             {{- if eq $remedy "gpu_recovery_action reset_gpu" }} Drain the GPU and reset it with `nvidia-smi -r -i {{ or $labels.pci_address "ADDRESS" }}`, or reboot.{{ end }}
             {{- if eq $remedy "gpu_recovery_action reboot_node" }} Drain the node and reboot it. If the fault returns, contact the vendor.{{ end }}

@@ -63,7 +63,8 @@ var nodeChecks = []Check{
 		Meaning:  "A GPU that was seen before is no longer on the bus, or there are fewer than `--expect.gpus`.",
 		Confirm:  "`lspci -d 10de:` lists too few. The BMC's event log may say why.",
 		Remedies: []Remedy{{action.PowerCycle, "Drain the node and power it off and on. If the GPU stays away, reseat a PCIe " +
-			"card, or contact the vendor about an SXM board. If it was removed on purpose, forget it."}},
+			"card, or contact the vendor about an SXM board. If it was removed on purpose, run " +
+			"`gpu_node_exporter forget ADDRESS`."}},
 	},
 	{
 		Name: gpuBARUnassigned, Category: Driver, Severity: model.Critical,
@@ -149,12 +150,12 @@ var nodeChecks = []Check{
 		Confirm: "`dmesg | gpu_node_exporter logs -` tells the cause from the Xids that follow it.",
 		Remedies: []Remedy{
 			{action.ResetGPU, "Drain the GPU and reset it with `nvidia-smi -r -i ADDRESS`, or reboot. A reset leaves no " +
-				"trace unless the driver (565 or later) had named a recovery action; otherwise forget the GPU by its address " +
-				"to clear the finding."},
+				"trace unless the driver (565 or later) had named a recovery action; otherwise run " +
+				"`gpu_node_exporter clear ADDRESS` afterwards."},
 			{action.RebootNode, "Drain the node and reboot it. If the fault returns, contact the vendor."},
 			{action.ContactVendor, "Drain the node, run `nvidia-bug-report.sh` and contact the vendor."},
-			{action.Investigate, "Look the Xid up in NVIDIA's catalogue, and contact the vendor if it returns. Forget the GPU by its " +
-				"address to clear the finding."},
+			{action.Investigate, "Look the Xid up in NVIDIA's catalogue, and contact the vendor if it returns. " +
+				"`gpu_node_exporter clear ADDRESS` ends the finding."},
 		},
 	},
 	{

@@ -5,18 +5,12 @@ import (
 	"strings"
 
 	"gpu_node_exporter/internal/model"
-	"gpu_node_exporter/internal/model/kernlog"
 )
 
 // describe adds what people need to know of a finding.
 func (v *view) describe(f model.Finding) model.Finding {
 	f.Part = v.partOf(f)
 	f.Where = v.where(f.Part)
-	for _, entry := range v.activeFaults(kernlog.Xid) {
-		if f.Check == gpuXid && strings.HasPrefix(f.Evidence, entry.Name()) {
-			f.Summary = entry.Summary()
-		}
-	}
 	f.Summary = cmp.Or(f.Summary, summaries[f.Check], strings.ReplaceAll(f.Check, "_", " "))
 	return f
 }

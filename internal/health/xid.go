@@ -28,7 +28,7 @@ func judgeXids(v *view, r *report) {
 		} else {
 			xids = slices.DeleteFunc(xids, func(entry model.LoggedFault) bool { return entry.Active.Action == action.Investigate })
 		}
-		f.Evidence, f.Start = quote(xids[0]), xids[0].Active.At
+		f.Evidence, f.Summary, f.Start = quote(xids[0]), xids[0].Summary(), xids[0].Active.At
 		r.add(f)
 	}
 }

@@ -37,8 +37,8 @@ func (c cluster) podToken(node string) (token string) {
 	return token
 }
 
-func (c cluster) condition(conditionType, field string) string {
-	return c.kubectl("get", "node/sound", fmt.Sprintf(`--output=jsonpath={.status.conditions[?(@.type==%q)].%s}`, conditionType, field))
+func (c cluster) overallCondition(field string) string {
+	return c.kubectl("get", "node/sound", `--output=jsonpath={.status.conditions[?(@.type=="GPUNodeUnhealthy")].`+field+"}")
 }
 
 // awaitConditions takes those of ours that are not False.
@@ -73,7 +73,7 @@ func testConditions(t *testing.T, c cluster) {
 	node.Set("init", simnode.Hang)
 	exporter := start()
 	time.Sleep(3 * time.Second)
-	if exporter.Scrape().Expect(t, harness.Lacks(synced)); c.condition("GPUNodeUnhealthy", "status") != "" {
+	if exporter.Scrape().Expect(t, harness.Lacks(synced)); c.overallCondition("status") != "" {
 		t.Error("a condition was set before the first verdict")
 	}
 	node.Set("init", "")
@@ -95,12 +95,12 @@ func testConditions(t *testing.T, c cluster) {
 	wantText(t, c.kubectl("describe", "node/sound"), "GPUOffBus", "(power_cycle); GPU 3, slot 3, serial 1650000000003", "gpu-node-exporter", "GPU fell off the bus")
 
 	// A restart changes no condition, and repeats no event.
-	since := c.condition("GPUNodeUnhealthy", "lastTransitionTime")
+	since := c.overallCondition("lastTransitionTime")
 	exporter.Stop()
 	time.Sleep(time.Second)
 	exporter = start()
 	exporter.Await(lost, harness.Has(1, synced))
-	if now := c.condition("GPUNodeUnhealthy", "lastTransitionTime"); now != since || c.condition("GPUNodeUnhealthy", "lastHeartbeatTime") == since {
+	if now := c.overallCondition("lastTransitionTime"); now != since || c.overallCondition("lastHeartbeatTime") == since {
 		t.Errorf("the transition of %s is now at %s, or there was no heartbeat", since, now)
 	}
 	if events := c.kubectl("get", "events", "--field-selector=source=gpu-node-exporter", "--output=jsonpath={.items[*].reason}"); events != "GPUOffBus" {
