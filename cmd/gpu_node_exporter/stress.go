@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
@@ -15,6 +14,7 @@ import (
 
 	"gpu_node_exporter/internal/monitor/node"
 	"gpu_node_exporter/internal/sys/text"
+	"gpu_node_exporter/internal/tool/load"
 	"gpu_node_exporter/internal/tool/stress"
 )
 
@@ -27,7 +27,7 @@ type stressFlags struct {
 func stressCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {
 	cmd := app.Command("stress", "Load GPUs' PCIe links with copies, and tell the bandwidth, the latency and any errors.")
 	f := &stressFlags{}
-	cmd.Flag("gpus", "The GPUs to load at once: indexes, UUIDs or PCI addresses between commas, or all.").Default(stress.All).StringsVar(&f.gpus)
+	cmd.Flag("gpus", "The GPUs to load at once: indexes, UUIDs or PCI addresses between commas, or all.").Default(load.All).StringsVar(&f.gpus)
 	cmd.Flag("direction", "h2d (host to device), d2h, or both at once.").Default("both").
 		EnumVar(&f.direction, string(stress.HostToDevice), string(stress.DeviceToHost), "both")
 	cmd.Flag("size", "The size of each copy, up to 1GiB.").Default("64MiB").StringVar(&f.size)
@@ -38,7 +38,7 @@ func stressCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdC
 	cmd.Flag("cuda.library", "The libcuda to load, in place of searching for it.").PlaceHolder("FILE").StringVar(&f.options.Library)
 	format := formatFlag(cmd)
 	return cmd, func() error {
-		options, err := f.parse(common.config.Node.Library)
+		options, err := f.parse()
 		if err != nil {
 			return usageError{err}
 		}
@@ -46,7 +46,7 @@ func stressCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdC
 	}
 }
 
-func (f *stressFlags) parse(nvmlLibrary string) (o stress.Options, err error) {
+func (f *stressFlags) parse() (o stress.Options, err error) {
 	o = f.options
 	o.GPUs, o.Announce = strings.Split(strings.Join(f.gpus, ","), ","), announcePhase
 	if o.Directions = []stress.Direction{stress.Direction(f.direction)}; f.direction == "both" {
@@ -61,20 +61,7 @@ func (f *stressFlags) parse(nvmlLibrary string) (o stress.Options, err error) {
 	if o.Duration < stress.MinDuration || o.Timeout < time.Second {
 		return o, errors.New("--duration and --timeout must be 1s or more")
 	}
-	o.Library, err = cudaLibrary(o.Library, nvmlLibrary)
-	return o, err
-}
-
-// cudaLibrary prefers the one beside the NVML that was named, since both come with the driver.
-func cudaLibrary(named, nvmlLibrary string) (string, error) {
-	const usual = "libcuda.so.1"
-	if named == "" {
-		named = filepath.Join(filepath.Dir(nvmlLibrary), usual)
-		if _, missing := os.Stat(named); nvmlLibrary == "" || missing != nil {
-			return usual, nil //nolint:nilerr // the loader searches for it
-		}
-	}
-	return filepath.Abs(named)
+	return o, nil
 }
 
 func announcePhase(order stress.Order) {
@@ -95,7 +82,7 @@ func runStress(common *commonFlags, options stress.Options, format string) error
 	defer stopWithin(stopTimeout, n.Stop)
 
 	result, err := stress.Run(ctx, n, options)
-	if errors.Is(err, stress.ErrNoSuchGPU) {
+	if errors.Is(err, load.ErrNoSuchGPU) {
 		return usageError{fmt.Errorf("--gpus: %w", err)}
 	} else if err != nil {
 		return err

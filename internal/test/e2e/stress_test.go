@@ -250,6 +250,16 @@ func TestStressExplainsAFailureToStart(t *testing.T) {
 	}
 }
 
+func TestStressFindsCUDABesideAnNVMLThatWasSearchedFor(t *testing.T) {
+	t.Parallel()
+	node := stressNode(t)
+	node.Link("usr/local/nvidia/lib64", "nvidia")
+	stressResult(t, node, "--nvml.library=", "--path.rootfs="+node.Root, "--gpus=0", "--streams=1", "--duration=1s")
+	if node.Copied(node.GPUs[0])[0] == 0 {
+		t.Error("nothing was copied")
+	}
+}
+
 func TestStressNamesAMissingSymbol(t *testing.T) {
 	t.Parallel()
 	node := stressNode(t)

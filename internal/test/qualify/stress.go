@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"path/filepath"
 	"time"
 
 	"gpu_node_exporter/internal/test/qualify/probe"
@@ -43,9 +42,6 @@ func (n *node) runStress(ctx context.Context, direction string, duration time.Du
 	flags := []string{
 		"--format=json", "--force", "--streams=1", "--gpus=" + n.gpu.Address, "--direction=" + direction,
 		fmt.Sprintf("--size=%dMiB", probe.CopyBytes>>20), "--duration=" + duration.String(), "--timeout=20s",
-	}
-	if directory := n.libraryDirectory(); directory != "" {
-		flags = append(flags, "--cuda.library="+filepath.Join(directory, "libcuda.so.1"))
 	}
 	document, err := output(ctx, command(ctx, n.exporter, n.exporterArguments("stress", flags...)...))
 	n.save("stress-"+direction+".json", document)

@@ -31,7 +31,7 @@ func (o *observation) add(s *model.Snapshot, address string, trace model.Trace) 
 	if s.AttachedByC2C(s.PCI.Endpoint(address)) {
 		o.capacity = nil // the copies do not cross PCIe
 	}
-	links := linksTo(s, address)
+	links := s.DataLinks(s.PCI.Endpoint(address))
 	if len(links) == 0 {
 		return
 	}
@@ -44,10 +44,6 @@ func (o *observation) add(s *model.Snapshot, address string, trace model.Trace) 
 			o.bottleneck = &Bottleneck{Address: link.Lower.Address, Capacity: capacity}
 		}
 	}
-}
-
-func linksTo(s *model.Snapshot, address string) []model.PCIeLink {
-	return s.DataLinks(s.PCI.Endpoint(address))
 }
 
 // capacityOf is zero if unknown.

@@ -1,7 +1,6 @@
 package stress
 
 import (
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -38,7 +37,7 @@ const (
 
 // Options says what to load, and how.
 type Options struct {
-	// GPUs holds indexes, UUIDs and PCI addresses, or All.
+	// GPUs holds indexes, UUIDs and PCI addresses, or load.All.
 	GPUs       []string
 	Directions []Direction
 	Size       int64
@@ -48,6 +47,7 @@ type Options struct {
 	// Timeout is how long a library may be silent.
 	Timeout time.Duration
 	Force   bool
+	// Library is libcuda, or empty to search for it.
 	Library string
 	// Announce is told of each phase as it starts.
 	Announce func(Order)
@@ -76,6 +76,3 @@ func ParseStreams(s string) (counts []int, err error) {
 	}
 	return counts, nil
 }
-
-// ErrNoSuchGPU is for a name that the node does not know.
-var ErrNoSuchGPU = errors.New("no such GPU")

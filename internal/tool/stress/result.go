@@ -1,6 +1,6 @@
 package stress
 
-import "gpu_node_exporter/internal/model/kernlog"
+import "gpu_node_exporter/internal/tool/load"
 
 // Result is the JSON of stress. What could not be read is left out.
 type Result struct {
@@ -12,15 +12,12 @@ type Result struct {
 	Errors []string `json:"errors"`
 }
 
-// GPU is one that was loaded. Without NVML only its address is known.
+// GPU is one that was loaded.
 type GPU struct {
-	Index   *int   `json:"gpu,omitempty"`
-	Address string `json:"pci_address"`
-	UUID    string `json:"uuid,omitempty"`
-	Model   string `json:"model,omitempty"`
+	load.GPU
 	// Phases starts with the idle one, which has no streams.
 	Phases []Phase `json:"phases,omitempty"`
-	Trouble
+	load.Trouble
 }
 
 // Phase is the time under one number of streams.
@@ -55,37 +52,4 @@ type Latency struct {
 	Median float64 `json:"median_seconds"`
 	P99    float64 `json:"p99_seconds"`
 	Max    float64 `json:"max_seconds"`
-}
-
-// Trouble is what happened during the run between a GPU and its root port.
-type Trouble struct {
-	Replays *uint64 `json:"replays,omitempty"`
-	// AER has each device whose counters could be read.
-	AER         []AER        `json:"aer,omitempty"`
-	LinkChanges *int         `json:"link_change_count,omitempty"`
-	Changes     []LinkChange `json:"link_changes,omitempty"`
-	// Faults is empty if there were none, and nil if that is not known.
-	Faults []Fault `json:"faults,omitzero"`
-}
-
-// AER counts the errors that one device reported.
-type AER struct {
-	Address     string  `json:"pci_address"`
-	Correctable *uint64 `json:"correctable,omitempty"`
-	NonFatal    *uint64 `json:"nonfatal,omitempty"`
-	Fatal       *uint64 `json:"fatal,omitempty"`
-}
-
-// LinkChange is a new speed or width of the link above a device.
-type LinkChange struct {
-	Address string  `json:"pci_address"`
-	After   float64 `json:"after_seconds"`
-	From    string  `json:"from"`
-	To      string  `json:"to"`
-}
-
-// Fault is one from the kernel log or NVML.
-type Fault struct {
-	kernlog.Key
-	Count uint64 `json:"count"`
 }

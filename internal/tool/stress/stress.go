@@ -15,6 +15,7 @@ import (
 
 	"gpu_node_exporter/internal/monitor/node"
 	"gpu_node_exporter/internal/sys/inflight"
+	"gpu_node_exporter/internal/tool/load"
 )
 
 // Sources are those that Run reads.
@@ -28,13 +29,11 @@ const (
 	readPeriod   = 250 * time.Millisecond
 )
 
-var errInterrupted = errors.New("interrupted")
-
 // target is a chosen GPU during a run.
 type target struct {
 	*GPU
-	child *child
-	watch *pathWatch
+	child *load.Child[Order, Message]
+	watch *load.PathWatch
 }
 
 type run struct {
@@ -52,7 +51,7 @@ type run struct {
 func Run(signalled context.Context, n *node.Node, options Options) (*Result, error) {
 	ctx, fail := context.WithCancelCause(context.WithoutCancel(signalled))
 	defer fail(nil)
-	defer context.AfterFunc(signalled, func() { fail(errInterrupted) })()
+	defer context.AfterFunc(signalled, func() { fail(load.ErrInterrupted) })()
 	r := &run{Options: options, node: n, ctx: ctx, fail: fail, abandon: make(chan struct{})}
 
 	gpus, err := r.chooseTargets()
@@ -75,44 +74,35 @@ func Run(signalled context.Context, n *node.Node, options Options) (*Result, err
 	}
 	r.read()
 	for _, t := range r.targets {
-		t.Trouble = t.watch.trouble()
+		t.Trouble = t.watch.Trouble()
 	}
 	return result, nil
 }
 
 func (r *run) chooseTargets() ([]*GPU, error) {
-	first := r.awaitNode()
+	first := load.AwaitNode(r.ctx, r.node, Sources, r.Timeout)
 	if r.ctx.Err() != nil {
 		return nil, context.Cause(r.ctx)
 	}
-	gpus, err := choose(first, r.GPUs)
+	chosen, err := load.Choose(first, r.GPUs)
 	if err == nil && !r.Force {
-		err = refuseBusy(first.GPU, gpus)
+		err = load.RefuseBusy(first.GPU, chosen)
 	}
-	for _, g := range gpus {
-		r.targets = append(r.targets, &target{GPU: g, watch: newPathWatch(first, g.Address)})
+	gpus := make([]*GPU, len(chosen))
+	for i, g := range chosen {
+		gpus[i] = &GPU{GPU: g}
+		r.targets = append(r.targets, &target{GPU: gpus[i], watch: load.NewPathWatch(first, g.Address)})
 	}
 	return gpus, err
 }
 
-// awaitNode waits for NVML to start, and for the kernel log's past, which must not count as part of the run.
-func (r *run) awaitNode() *model.Snapshot {
-	for end := time.Now().Add(r.Timeout); ; time.Sleep(readPeriod / 5) {
-		s := r.node.Read(context.Background(), Sources)
-		starting := s.GPU.State == model.NVMLStarting || s.GPU.State == model.NVMLAttached && !s.GPU.SilentSince.IsZero() ||
-			s.Events.Replaying()
-		if !starting || time.Now().After(end) || r.ctx.Err() != nil {
-			return s
-		}
-	}
-}
-
 // prepare has every GPU ready before any is loaded.
 func (r *run) prepare() {
+	library := load.CUDALibrary(r.Library, r.node)
 	for _, t := range r.targets {
-		setup := Setup{Library: r.Library, Address: t.Address, Directions: r.Directions, Size: r.Size, MaxStreams: slices.Max(r.Streams)}
+		setup := Setup{Library: library, Address: t.Address, Directions: r.Directions, Size: r.Size, MaxStreams: slices.Max(r.Streams)}
 		var err error
-		if t.child, err = startChild(setup, r.Timeout); err != nil {
+		if t.child, err = load.StartChild(Child, setup, r.Timeout); err != nil {
 			r.fail(err)
 			return
 		}
@@ -121,18 +111,21 @@ func (r *run) prepare() {
 		for _, t := range r.targets {
 			t.child.Stop()
 		}
-		time.AfterFunc(finishTimeout, func() { close(r.abandon) })
+		time.AfterFunc(load.FinishTimeout, func() { close(r.abandon) })
 	})
 	inflight.Map(r.targets, r.await)
 }
 
 // await ends the whole run if one GPU fails, since the others' figures would no longer be under the same load.
 func (r *run) await(t *target) []Copies {
-	copies, err := t.child.await(r.abandon)
-	if err != nil {
-		r.fail(fmt.Errorf("%s: %w", t.name(), err))
+	answer, err := t.child.Await(r.abandon, func(m Message) bool { return m.Done || m.Failure != "" })
+	if answer.Failure != "" {
+		err = errors.New(answer.Failure)
 	}
-	return copies
+	if err != nil {
+		r.fail(fmt.Errorf("%s: %w", t.Name(), err))
+	}
+	return answer.Copies
 }
 
 func (r *run) runPhase(order Order) {
@@ -182,7 +175,7 @@ func (r *run) observe(answered context.Context, start time.Time, duration time.D
 func (r *run) read() *model.Snapshot {
 	s := r.node.Read(context.Background(), Sources)
 	for _, t := range r.targets {
-		t.watch.add(s)
+		t.watch.Add(s)
 	}
 	return s
 }
@@ -192,6 +185,6 @@ func (r *run) stopChildren() error {
 		if t.child == nil {
 			return nil
 		}
-		return t.child.stopAndWait()
+		return t.child.StopAndWait()
 	})...)
 }

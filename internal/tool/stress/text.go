@@ -11,6 +11,7 @@ import (
 	"github.com/alecthomas/units"
 
 	"gpu_node_exporter/internal/sys/text"
+	"gpu_node_exporter/internal/tool/load"
 )
 
 const (
@@ -23,7 +24,7 @@ func (r *Result) WriteText(w io.Writer) error {
 	out := bufio.NewWriter(w)
 	fmt.Fprintf(out, "Copies of %s; rates in GB/s. Latency is that of a copy of %s, in µs.\n", units.Base2Bytes(r.CopyBytes), units.Base2Bytes(r.ProbeBytes))
 	for _, g := range r.GPUs {
-		fmt.Fprintf(out, "\n%s\n", text.Printable(strings.TrimSpace(g.name()+" "+g.Model)))
+		fmt.Fprintf(out, "\n%s\n", text.Printable(strings.TrimSpace(g.Name()+" "+g.Model)))
 		g.writePhases(out)
 		g.writeTrouble(out)
 	}
@@ -98,13 +99,13 @@ func (g *GPU) writeTrouble(out io.Writer) {
 	}
 	list("Replays:", t.Replays != nil, replays)
 	// A quiet bridge says nothing for a GPU whose own counters are missing.
-	gpuWasRead := slices.ContainsFunc(t.AER, func(device AER) bool { return device.Address == g.Address })
-	list("AER errors:", gpuWasRead, t.aerLines())
-	list("Link changes:", t.LinkChanges != nil, t.changeLines())
+	gpuWasRead := slices.ContainsFunc(t.AER, func(device load.AER) bool { return device.Address == g.Address })
+	list("AER errors:", gpuWasRead, aerLines(t))
+	list("Link changes:", t.LinkChanges != nil, changeLines(t))
 	list("Faults:", t.Faults != nil, faults)
 }
 
-func (t *Trouble) aerLines() (lines []string) {
+func aerLines(t *load.Trouble) (lines []string) {
 	for _, device := range t.AER {
 		for i, count := range []*uint64{device.Correctable, device.NonFatal, device.Fatal} {
 			if count != nil && *count > 0 {
@@ -115,7 +116,7 @@ func (t *Trouble) aerLines() (lines []string) {
 	return lines
 }
 
-func (t *Trouble) changeLines() (lines []string) {
+func changeLines(t *load.Trouble) (lines []string) {
 	for _, c := range t.Changes {
 		lines = append(lines, fmt.Sprintf("%s: %s to %s, after %.1f s", c.Address, c.From, c.To, c.After))
 	}

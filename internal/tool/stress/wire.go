@@ -4,17 +4,14 @@ import (
 	"time"
 
 	"gpu_node_exporter/internal/sys/subproc"
+	"gpu_node_exporter/internal/tool/load"
 )
 
-const (
-	// finishTimeout is how long a child has to finish the copies that it has queued.
-	finishTimeout = 3 * time.Second
-	// ProbeBytes is the size of the copy whose latency is measured.
-	ProbeBytes = 4096
-)
+// ProbeBytes is the size of the copy whose latency is measured.
+const ProbeBytes = 4096
 
 // Child is the process that holds libcuda. Each GPU has its own.
-var Child = subproc.Program[Setup, Order, Message]{Command: "cuda-child", Library: "CUDA", StopGrace: finishTimeout + time.Second}
+var Child = subproc.Program[Setup, Order, Message]{Command: "cuda-child", Library: "CUDA", StopGrace: load.StopGrace}
 
 // Setup tells a child what to prepare.
 type Setup struct {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"gpu_node_exporter/internal/model"
-	"gpu_node_exporter/internal/tool/stress/cuda"
+	"gpu_node_exporter/internal/tool/load/cuda"
 )
 
 // CopyBytes is the size of each copy.

@@ -3,20 +3,17 @@ package copier
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"os"
 
 	"gpu_node_exporter/internal/sys/subproc"
+	"gpu_node_exporter/internal/tool/load/cuda"
 	"gpu_node_exporter/internal/tool/stress"
-	"gpu_node_exporter/internal/tool/stress/cuda"
 )
 
 // Main obeys the parent until told to stop, which makes it answer the Order under way early.
 func Main() error {
 	return stress.Child.Serve(func(ctx context.Context, setup stress.Setup, parent *subproc.Parent[stress.Order, stress.Message]) {
 		if err := serve(ctx, setup, parent.Requests, parent.Send); err != nil {
-			parent.Send(stress.Message{Failure: explain(err)})
+			parent.Send(stress.Message{Failure: err.Error()})
 		}
 	})
 }
@@ -46,11 +43,4 @@ func serve(ctx context.Context, setup stress.Setup, orders <-chan stress.Order, 
 			send(stress.Message{Done: true, Copies: copies})
 		}
 	}
-}
-
-func explain(err error) string {
-	if visible, set := os.LookupEnv("CUDA_VISIBLE_DEVICES"); set && errors.Is(err, cuda.ErrHidden) {
-		return fmt.Sprintf("%s; CUDA_VISIBLE_DEVICES is %q", err, visible)
-	}
-	return err.Error()
 }

@@ -3,8 +3,8 @@ package copier
 import (
 	"errors"
 
+	"gpu_node_exporter/internal/tool/load/cuda"
 	"gpu_node_exporter/internal/tool/stress"
-	"gpu_node_exporter/internal/tool/stress/cuda"
 )
 
 const (

@@ -1,4 +1,4 @@
-package stress
+package load
 
 import (
 	"cmp"
@@ -14,8 +14,8 @@ import (
 // maxLinkChanges bounds the list, not the count.
 const maxLinkChanges = 20
 
-// pathWatch follows a GPU and the bridges above it from one reading to the next.
-type pathWatch struct {
+// PathWatch follows a GPU and the bridges above it from one reading to the next.
+type PathWatch struct {
 	address string
 	start   time.Time
 	path    []string
@@ -34,19 +34,21 @@ type pathWatch struct {
 
 type aerRise struct{ correctable, nonFatal, fatal rise }
 
-func newPathWatch(s *model.Snapshot, address string) *pathWatch {
-	w := &pathWatch{address: address, start: s.Time, path: s.PCI.Endpoint(address).Path, links: map[string]string{}, firstEvents: s.Events}
+// NewPathWatch starts from a first reading.
+func NewPathWatch(s *model.Snapshot, address string) *PathWatch {
+	w := &PathWatch{address: address, start: s.Time, path: s.PCI.Endpoint(address).Path, links: map[string]string{}, firstEvents: s.Events}
 	w.aer = make([]aerRise, len(w.path))
-	for _, link := range linksTo(s, address) {
+	for _, link := range s.DataLinks(s.PCI.Endpoint(address)) {
 		if link.Lower != nil {
 			w.lowerEnds = append(w.lowerEnds, link.Lower.Address)
 		}
 	}
-	w.add(s)
+	w.Add(s)
 	return w
 }
 
-func (w *pathWatch) add(s *model.Snapshot) {
+// Add takes in the next reading.
+func (w *PathWatch) Add(s *model.Snapshot) {
 	var replays *uint64
 	if d := s.GPU.Device(w.address); d != nil && d.Values.PCIeReplays != nil {
 		replays = new(uint64(*d.Values.PCIeReplays))
@@ -76,7 +78,7 @@ func describeLink(r *model.PCIReading, address string) string {
 	}
 }
 
-func (w *pathWatch) noteLink(address, now string, at time.Time) {
+func (w *PathWatch) noteLink(address, now string, at time.Time) {
 	before := w.links[address]
 	if now == "" || now == before {
 		return
@@ -89,7 +91,8 @@ func (w *pathWatch) noteLink(address, now string, at time.Time) {
 	}
 }
 
-func (w *pathWatch) trouble() Trouble {
+// Trouble sums up the readings so far.
+func (w *PathWatch) Trouble() Trouble {
 	t := Trouble{Replays: w.replays.total(), Changes: w.changes, Faults: w.faults()}
 	if len(w.links) > 0 {
 		t.LinkChanges = &w.changeCount
@@ -105,7 +108,7 @@ func (w *pathWatch) trouble() Trouble {
 }
 
 // faults is nil if there were none to be seen and the kernel log could not be read.
-func (w *pathWatch) faults() (faults []Fault) {
+func (w *PathWatch) faults() (faults []Fault) {
 	if w.firstEvents.LogFailure == nil && w.lastEvents.LogFailure == nil {
 		faults = []Fault{}
 	}

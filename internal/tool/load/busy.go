@@ -1,75 +1,24 @@
-package stress
+package load
 
 import (
-	"errors"
 	"fmt"
-	"slices"
-	"strconv"
 	"strings"
 
 	"gpu_node_exporter/internal/model"
-
 	"gpu_node_exporter/internal/sys/text"
 )
-
-// All names every GPU.
-const All = "all"
 
 // idleMemory is more than a driver keeps for itself, and less than a job holds.
 const idleMemory = 1 << 30
 
-// candidates are the GPUs that NVML lists and, unless we are kept from some, those that only the bus does.
-func candidates(s *model.Snapshot) (gpus []*GPU) {
-	for _, d := range s.GPU.Devices {
-		gpus = append(gpus, &GPU{Index: new(d.Index), Address: d.Address, UUID: d.UUID, Model: d.Model})
-	}
-	for _, endpoint := range s.PCI.Of(model.KindGPU) {
-		if s.GPU.Device(endpoint.Address) == nil && !s.GPU.Restricted && !s.PCI.Devices[endpoint.Address].PassedThrough() {
-			gpus = append(gpus, &GPU{Address: endpoint.Address})
-		}
-	}
-	return gpus
-}
-
-func choose(s *model.Snapshot, names []string) ([]*GPU, error) {
-	all := candidates(s)
-	if len(all) == 0 {
-		return nil, errors.New("this node has no NVIDIA GPU")
-	}
-	for _, name := range names {
-		if !slices.ContainsFunc(all, func(g *GPU) bool { return g.isNamed(name) }) {
-			known := make([]string, len(all))
-			for i, g := range all {
-				known[i] = g.name()
-			}
-			return nil, fmt.Errorf("%w: %q; there are %s", ErrNoSuchGPU, name, strings.Join(known, ", "))
-		}
-	}
-	return slices.DeleteFunc(all, func(g *GPU) bool { return !slices.ContainsFunc(names, g.isNamed) }), nil
-}
-
-// isNamed also takes an address as nvidia-smi and lspci spell it.
-func (g *GPU) isNamed(name string) bool {
-	name = strings.ToLower(strings.TrimSpace(name))
-	return name == All || g.Index != nil && name == strconv.Itoa(*g.Index) || g.UUID != "" && name == strings.ToLower(g.UUID) ||
-		name == g.Address || name == "0000"+g.Address || "0000:"+name == g.Address
-}
-
-func (g *GPU) name() string {
-	if g.Index == nil {
-		return "GPU " + g.Address
-	}
-	return fmt.Sprintf("GPU %d (%s)", *g.Index, g.Address)
-}
-
-// refuseBusy names every GPU that is in use, or may be.
-func refuseBusy(r *model.GPUReading, gpus []*GPU) error {
+// RefuseBusy names every GPU that is in use, or may be.
+func RefuseBusy(r *model.GPUReading, gpus []GPU) error {
 	var reasons []string
 	for _, g := range gpus {
 		if use := signOfUse(r.Device(g.Address)); use != "" {
-			reasons = append(reasons, fmt.Sprintf("%s is in use: %s", g.name(), use))
+			reasons = append(reasons, fmt.Sprintf("%s is in use: %s", g.Name(), use))
 		} else if doubt := causeForDoubt(r, r.Device(g.Address)); doubt != "" {
-			reasons = append(reasons, fmt.Sprintf("%s may be in use: %s", g.name(), doubt))
+			reasons = append(reasons, fmt.Sprintf("%s may be in use: %s", g.Name(), doubt))
 		}
 	}
 	if len(reasons) == 0 {

@@ -1,0 +1,81 @@
+package load
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"gpu_node_exporter/internal/sys/subproc"
+)
+
+const (
+	// FinishTimeout is how long a child has to finish the work that it has queued.
+	FinishTimeout = 3 * time.Second
+	// StopGrace is how long it has before it is killed.
+	StopGrace = FinishTimeout + time.Second
+	// killTimeout is how long a child that has been killed may take to go.
+	killTimeout = 4 * time.Second
+	// Silence is counted in ticks, of which a process that was paused gets only one.
+	silentTicks = 10
+)
+
+// ErrSilent is for a child that has sent nothing for too long.
+var ErrSilent = errors.New("libcuda has not answered")
+
+// Child is the parent's end of a process that holds libcuda.
+type Child[Order, Message any] struct {
+	*subproc.Process[Order]
+	messages chan Message
+	// silence is how long it may send nothing.
+	silence time.Duration
+}
+
+// StartChild runs a program whose StopGrace is this package's.
+func StartChild[Setup, Order, Message any](program subproc.Program[Setup, Order, Message], setup Setup, silence time.Duration) (*Child[Order, Message], error) {
+	messages := make(chan Message)
+	process, err := program.Start(setup, nil, func(message Message) error {
+		messages <- message
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Child[Order, Message]{Process: process, messages: messages, silence: silence}, nil
+}
+
+// Await waits for a message that isAnswer, or until abandon is closed. With an error, it returns the last message before.
+func (c *Child[Order, Message]) Await(abandon <-chan struct{}, isAnswer func(Message) bool) (last Message, err error) {
+	tick := time.NewTicker(c.silence / silentTicks)
+	defer tick.Stop()
+	for ticks := 0; ticks <= silentTicks; {
+		select {
+		case last = <-c.messages:
+			if isAnswer(last) {
+				return last, nil
+			}
+			ticks = 0
+		case <-tick.C:
+			ticks++
+		case <-c.Exited():
+			return last, c.Err()
+		case <-abandon:
+			return last, errors.New("libcuda did not stop in time")
+		}
+	}
+	return last, fmt.Errorf("%w for %s (--timeout)", ErrSilent, c.silence)
+}
+
+// StopAndWait returns once the process is gone, or has proved that it cannot be ended.
+func (c *Child[Order, Message]) StopAndWait() error {
+	c.Stop()
+	giveUp := time.After(StopGrace + killTimeout)
+	for {
+		select {
+		case <-c.messages:
+		case <-c.Exited():
+			return nil
+		case <-giveUp:
+			return fmt.Errorf("the CUDA process %d is stuck in the driver and cannot be killed", c.PID())
+		}
+	}
+}
