@@ -65,7 +65,7 @@ func readHistory(common *commonFlags, from *snapshotFlag) (*history.Source, erro
 		return nil, err
 	}
 	warn(requestsErr, stateErr)
-	if stored.Version == 0 && stateErr == nil && incidents.LastID == 0 {
+	if stored.Version == 0 && stateErr == nil && incidents.LastID == 0 && len(requests) == 0 {
 		warn(fmt.Errorf("serve has saved nothing in %s yet", dir))
 	}
 	minutes := func(of []model.Incident) map[uint64]model.LastMinute { return loadLastMinutes(dir, of) }

@@ -38,3 +38,14 @@ expect:
 repeats:
   count: 3
   within: 30d
+
+# What diag must measure, besides keeping up with like parts. Take about nine tenths of a sound node's figures.
+diag:
+  minimums:
+    host_copy_gbytes_per_second: 40
+    peer_copy_gbytes_per_second: 300
+    rdma_gbps: 340               # spares the ports whose links are slower than this
+    # memory_bandwidth_gbytes_per_second: 2000
+    # fp32_tflops: 40
+    # tensor_tflops: 500
+    # burn_tflops: 500

@@ -32,6 +32,7 @@ type file struct {
 	Accept  []acceptance `yaml:"accept"`
 	Expect  expect       `yaml:"expect"`
 	Repeats repeats      `yaml:"repeats"`
+	Diag    diag         `yaml:"diag"`
 }
 
 type expect struct {
@@ -124,9 +125,10 @@ func reword(err error) error {
 func (f *file) options() health.Options {
 	e := f.Expect
 	options := health.Options{ExpectGPUs: int(e.GPUs), Policy: health.Policy{
-		Checks:  map[string]model.Severity(f.Checks),
-		Expect:  health.Expectations{DriverVersion: e.DriverVersion, VBIOS: e.VBIOSVersion, NVLinks: int(e.NVLinks), PowerLimitWatts: float64(e.PowerLimitWatts), ECC: e.ECC},
-		Repeats: health.Repeats{Count: int(f.Repeats.Count), Within: time.Duration(f.Repeats.Within)},
+		Checks:       map[string]model.Severity(f.Checks),
+		Expect:       health.Expectations{DriverVersion: e.DriverVersion, VBIOS: e.VBIOSVersion, NVLinks: int(e.NVLinks), PowerLimitWatts: float64(e.PowerLimitWatts), ECC: e.ECC},
+		Repeats:      health.Repeats{Count: int(f.Repeats.Count), Within: time.Duration(f.Repeats.Within)},
+		DiagMinimums: f.Diag.Minimums.byTest(),
 	}}
 	for _, a := range f.Accept {
 		options.Accept = append(options.Accept, health.Acceptance(a))

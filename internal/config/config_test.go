@@ -74,6 +74,8 @@ func TestABadFileNamesItsLineAndTheCause(t *testing.T) {
 		"expect:\n  ecc: maybe":                      "line 2: the str `maybe` is of the wrong type",
 		"expect:\n  rdma:\n    - devices: 'a)|(b'":   "line 3: error parsing regexp",
 		"expect:\n  rdma:\n    - devices: [a]":       "line 3",
+		"diag:\n  minimums: {fp32: 1}":               `line 2: unknown key "fp32"`,
+		"diag:\n  minimums: {fp32_tflops: 1e299}":    `line 2: "1e299" is not a number`,
 		"repeats: {count: 0}":                        "line 1",
 		"repeats:\n  within: 30":                     `line 2: "30" is not a duration`,
 		"checks:\n\txid: ignore":                     "line 2",
@@ -84,6 +86,15 @@ func TestABadFileNamesItsLineAndTheCause(t *testing.T) {
 		if _, err := Parse([]byte(content)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "config.") {
 			t.Errorf("%q: %v", content, err)
 		}
+	}
+}
+
+func TestMinimumsAreInBaseUnits(t *testing.T) {
+	got, err := Parse([]byte(`diag: {minimums: {memory_bandwidth_gbytes_per_second: 1, host_copy_gbytes_per_second: 2, peer_copy_gbytes_per_second: 3,
+  fp32_tflops: 4, tensor_tflops: 5.5, burn_tflops: 6, rdma_gbps: 400}}`))
+	want := map[string]float64{"memory_bandwidth": 1e9, "host_copy": 2e9, "peer_copy": 3e9, "fp32": 4e12, "tensor": 5.5e12, "burn": 6e12, "rdma": 50e9}
+	if err != nil || !reflect.DeepEqual(got.DiagMinimums, want) {
+		t.Errorf("%v, %v", got.DiagMinimums, err)
 	}
 }
 

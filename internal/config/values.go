@@ -58,7 +58,7 @@ type quantity float64
 
 func (q *quantity) UnmarshalYAML(node *yaml.Node) error {
 	value, err := strconv.ParseFloat(node.Value, 64)
-	if err != nil || !(value >= 0) || math.IsInf(value*1e9, 0) {
+	if err != nil || !(value >= 0) || math.IsInf(value*1e12, 0) {
 		return invalid(node, "a number, without a unit, that is not negative")
 	}
 	*q = quantity(value)

@@ -17,7 +17,7 @@ var againstThePart = []string{
 // outlastsReboot are the checks whose finding in a new boot is the old fault still. A reboot wipes any other, so that one has come again.
 var outlastsReboot = []string{
 	gpuMissing, gpuRowRemapFailed, "gpu_memory_failing", "gpu_inforom_corrupt", nvlinkDownCheck, "c2c_link_down", "pcie_link_degraded",
-	rdmaPortDown, "rdma_port_slow", repeatedFault,
+	rdmaPortDown, "rdma_port_slow", repeatedFault, diagFailed,
 }
 
 func (v *view) blamesPart(f model.Finding) bool {
@@ -41,7 +41,7 @@ func (r *recorder) causeOf(effect model.Incident) *model.Incident {
 
 func (r *recorder) explains(cause, effect model.Incident) bool {
 	switch {
-	case cause.Check == repeatedFault || effect.Check == repeatedFault:
+	case FromHistory(cause.Check) || FromHistory(effect.Check):
 		return false
 	case cause.BootID != effect.BootID && !cause.Open():
 		return r.openUntilNow(cause) && slices.Contains(outlastsReboot, effect.Check)
@@ -71,7 +71,7 @@ func (r *recorder) markShared() {
 	for i := range slices.Backward(incidents[:len(incidents)-1]) {
 		other := &incidents[i]
 		switch {
-		case other.BootID != newest.BootID || !near(other.Start, newest.Start) || other.Check == repeatedFault || newest.Check == repeatedFault:
+		case other.BootID != newest.BootID || !near(other.Start, newest.Start) || FromHistory(other.Check) || FromHistory(newest.Check):
 		case other.Device == newest.Device:
 			if previous.ID == 0 && !other.Open() && other.ID != newest.Cause {
 				previous = *other

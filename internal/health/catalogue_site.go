@@ -5,7 +5,10 @@ import (
 	"gpu_node_exporter/internal/model/action"
 )
 
-const repeatedFault = "repeated_fault"
+const (
+	repeatedFault = "repeated_fault"
+	diagFailed    = "diag_failed"
+)
 
 // siteChecks go by the site's configuration and the node's history.
 var siteChecks = []Check{
@@ -19,6 +22,18 @@ var siteChecks = []Check{
 			{action.ContactVendor, "Keep the node drained, and send the vendor the output of `gpu_node_exporter history ADDRESS`. After a " +
 				"repair that keeps the card, run `gpu_node_exporter clear ADDRESS`."},
 			{action.CheckCable, "Swap the cable, then try another switch port. Afterwards run `gpu_node_exporter clear ADDRESS`."},
+		},
+	},
+	{
+		Name: diagFailed, Category: Hardware, Severity: model.Critical, Needs: []Need{History},
+		judge: judgeDiag,
+		Meaning: "The GPU or port has failed a test of [`diag`](diag.md) under load. It holds through reboots until that test passes on it, or " +
+			"the part is cleared or replaced, and follows a card to another slot.",
+		Confirm: "`gpu_node_exporter history ADDRESS`, then `gpu_node_exporter diag --tests=TEST` on the drained node.",
+		Remedies: []Remedy{
+			{action.ContactVendor, "Keep the node drained. For a slow link, reseat the card; for wrong data, send the vendor the output of " +
+				"`gpu_node_exporter history ADDRESS`. After the repair, run `gpu_node_exporter diag` with the test that failed."},
+			{action.CheckCable, "Swap the cable, then try another switch port. Afterwards run `gpu_node_exporter diag --tests=rdma`."},
 		},
 	},
 	{

@@ -68,5 +68,6 @@ var summaries = map[string]string{
 	"iommu_translating":           "IOMMU translates GPU traffic",
 	"ats_disabled":                "NIC does not use ATS",
 	"repeated_fault":              "part keeps failing",
+	"diag_failed":                 "part failed a test under load",
 	"unexpected_setting":          "setting differs from what is expected",
 }

@@ -35,7 +35,7 @@ func inventoryName(t model.Target) string {
 	return name
 }
 
-// carryOutRequests clears incidents, and takes the user's word for a reset that left no trace.
+// carryOutRequests takes in diag's results, clears incidents, and takes the user's word for a reset that left no trace.
 func (l learner) carryOutRequests() {
 	l.memory.History = l.memory.History.After(l.options.Requests)
 	for _, r := range l.options.Requests {

@@ -97,7 +97,7 @@ func (r *recorder) recordLinkLosses(seen map[string]float64) {
 // portWasOut reports whether a finding tells of a port's loss of its link, now or at the reading before.
 func (r *recorder) portWasOut(device string) bool {
 	return slices.ContainsFunc(r.history.Incidents, func(i model.Incident) bool {
-		return i.Device == device && model.OrZero(Lookup(i.Check)).Severity == model.Critical && i.Check != repeatedFault && r.openUntilNow(i)
+		return i.Device == device && model.OrZero(Lookup(i.Check)).Severity == model.Critical && !FromHistory(i.Check) && r.openUntilNow(i)
 	})
 }
 

@@ -19,6 +19,8 @@ type Policy struct {
 	Accept  []Acceptance              `json:"accept,omitempty"`
 	Expect  Expectations              `json:"expect,omitzero"`
 	Repeats Repeats                   `json:"repeats,omitzero"`
+	// DiagMinimums gives by test the least speed that passes, in bytes or operations per second.
+	DiagMinimums map[string]float64 `json:"diag_minimums,omitempty"`
 }
 
 // Acceptance makes advice of a fault that is known and tolerated.

@@ -20,20 +20,12 @@ func judgeRepeats(v *view, r *report) {
 		return
 	}
 	for _, t := range v.offenderCandidates() {
-		f := model.Finding{Device: t.Part.Address, PCIAddress: t.Part.Address}
-		if t.Port != "" {
-			f.Device, f.Severity, f.Action = cmp.Or(strings.Join(t.Part.RDMANames, ""), t.Part.Address)+"/"+t.Port, model.Warning, action.CheckCable
-		}
-		series := v.series(history, t)
-		switch g := v.gpuAt(t.Part.Address); {
-		case len(series) == 0:
-		// The slot has had an offender, and what is in it now has not told its name.
-		case t.Part.UUID == "" && series[0].Part.UUID != "" && g != nil && g.passedThrough():
-		case t.Part.UUID == "" && series[0].Part.UUID != "" && g != nil:
-			r.unknown(f.Device, cmp.Or(v.whySilent(g), model.Unreadable))
-		default:
-			f.Evidence = describeSeries(series)
-			r.add(f)
+		if series := v.series(history, t); len(series) > 0 {
+			f := model.Finding{Evidence: describeSeries(series)}
+			if t.Port != "" {
+				f.Severity, f.Action = model.Warning, action.CheckCable
+			}
+			v.reportPast(r, t, series[0].Part.UUID, f)
 		}
 	}
 }

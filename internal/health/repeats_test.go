@@ -215,7 +215,7 @@ func TestOldIncidentsGo(t *testing.T) {
 
 func TestAHistoryThatCannotBeReadIsUnknown(t *testing.T) {
 	n := healthyNode(bootTime)
-	if result, _ := Evaluate(n.Snapshot, Memory{History: model.History{Failure: unreadable()}}, n.options); describe(result) != "repeated_fault?unreadable" {
+	if result, _ := Evaluate(n.Snapshot, Memory{History: model.History{Failure: unreadable()}}, n.options); describe(result) != "repeated_fault?unreadable, diag_failed?unreadable" {
 		t.Error(describe(result))
 	}
 }

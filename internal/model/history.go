@@ -19,6 +19,9 @@ type History struct {
 	// Totals also count the incidents that are gone, for as long as one of their kind is left.
 	Totals []IncidentTotal `json:"totals,omitempty"`
 	Seen   SeenCounts      `json:"seen,omitzero"`
+	// LastDiag is nil until diag has run. DiagFailures may also be of earlier runs.
+	LastDiag     *DiagRun      `json:"last_diag,omitempty"`
+	DiagFailures []DiagFailure `json:"diag_failures,omitempty"`
 	// Failure is set when the stored history could not be read, so that this is only a part of it.
 	Failure *Problem `json:"failure,omitempty"`
 }
@@ -28,7 +31,7 @@ const maxStoredIncidents = 4096
 
 // Validate holds a history that was read from a file to what one that was recorded guarantees.
 func (h History) Validate() error {
-	if max(len(h.Incidents), len(h.Totals)) > maxStoredIncidents {
+	if max(len(h.Incidents), len(h.Totals), len(h.DiagFailures)) > maxStoredIncidents {
 		return fmt.Errorf("it has more than %d incidents", maxStoredIncidents)
 	}
 	var last uint64

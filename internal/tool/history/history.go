@@ -33,6 +33,9 @@ type Listing struct {
 	Chassis   model.Chassis `json:"chassis,omitzero"`
 	Parts     []model.Part  `json:"parts,omitempty"`
 	Incidents []Incident    `json:"incidents"`
+	// For a device, these two have only its tests.
+	LastDiag     *model.DiagRun      `json:"last_diag,omitempty"`
+	DiagFailures []model.DiagFailure `json:"diag_failures,omitempty"`
 
 	since   time.Time
 	targets []model.Target
@@ -71,6 +74,7 @@ func (s *Source) List(q Query) (*Listing, error) {
 		}
 		l.Incidents = append(l.Incidents, listed)
 	}
+	l.addDiag(s.History)
 	return l, nil
 }
 

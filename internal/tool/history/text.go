@@ -30,6 +30,7 @@ func (l *Listing) WriteText(w io.Writer) error {
 		}
 		l.writeReport(table, t)
 	}
+	l.writeDiag(table)
 	_ = table.Flush() // out remembers any error
 	return out.Flush()
 }

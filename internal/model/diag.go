@@ -1,0 +1,111 @@
+package model
+
+import (
+	"slices"
+	"strings"
+	"time"
+)
+
+// The tests of diag that load the hardware.
+const (
+	TestMemory          = "memory"
+	TestMemoryBandwidth = "memory_bandwidth"
+	TestHostCopy        = "host_copy"
+	TestFP32            = "fp32"
+	TestTensor          = "tensor"
+	TestPeerCopy        = "peer_copy"
+	TestRDMA            = "rdma"
+	TestBurn            = "burn"
+)
+
+// TestStatus is how one test went on one device.
+type TestStatus string
+
+// The statuses.
+const (
+	TestFailed  TestStatus = "fail"
+	TestWarned  TestStatus = "warn"
+	TestSkipped TestStatus = "skip"
+	TestPassed  TestStatus = "pass"
+)
+
+// Rank is lower for a graver status.
+func (s TestStatus) Rank() int {
+	return slices.Index([]TestStatus{TestFailed, TestWarned, TestSkipped, TestPassed}, s)
+}
+
+// DiagTest is the outcome of a check, or of a test under load, on one device.
+type DiagTest struct {
+	Test string `json:"test"`
+	// Level is the lowest that has the test, which is 1 for a check.
+	Level int `json:"level"`
+	// Device is as a finding's.
+	Device string     `json:"device"`
+	Status TestStatus `json:"status"`
+	Reason string     `json:"reason" redact:"text"`
+	Value  *float64   `json:"value,omitempty"`
+	Unit   string     `json:"unit,omitempty"`
+	// Expected is what like parts reached, if Value fell short of that.
+	Expected *float64 `json:"expected,omitempty"`
+	// PCIAddress and UUID say which part was loaded.
+	PCIAddress string `json:"pci_address,omitempty"`
+	UUID       string `json:"uuid,omitempty" redact:"uuid"`
+}
+
+// UnderLoad is false for a check.
+func (t DiagTest) UnderLoad() bool { return t.Level > 1 }
+
+// IsOf reports whether the test loaded a target, or one of its ports.
+func (t DiagTest) IsOf(target Target) bool {
+	return t.UnderLoad() && target.Has(Incident{Device: t.Device, Part: t.part()})
+}
+
+// Repeats reports whether two are the same test of the same part.
+func (t DiagTest) Repeats(other DiagTest) bool {
+	return t.Test == other.Test && t.IsOf(Target{Part: other.part(), Port: PortOf(other.Device)})
+}
+
+func (t DiagTest) part() Part {
+	name, _, _ := strings.Cut(t.Device, "/")
+	return Part{Address: t.PCIAddress, UUID: t.UUID, RDMANames: []string{name}}
+}
+
+// DiagRun is the result of one diag.
+type DiagRun struct {
+	Level  int        `json:"level"`
+	Status Status     `json:"status"`
+	Start  time.Time  `json:"start"`
+	End    time.Time  `json:"end"`
+	BootID string     `json:"boot_id,omitempty" redact:"uuid"`
+	Tests  []DiagTest `json:"tests"`
+}
+
+// DiagFailure is a test under load that has not passed since, on a part that has not been cleared.
+type DiagFailure struct {
+	DiagTest
+	At time.Time `json:"at"`
+}
+
+// maxDiagFailures leaves room for those of the cards that have left the node, and may come back.
+const maxDiagFailures = 512
+
+// afterDiag passes over a run that it has taken in before, since a request may be read again until its file is gone.
+func (h History) afterDiag(run *DiagRun) History {
+	if last := h.LastDiag; last != nil && last.BootID == run.BootID && !run.End.After(last.End) {
+		return h
+	}
+	failures := slices.Clone(h.DiagFailures)
+	for _, t := range run.Tests {
+		if t.Status == TestPassed || t.Status == TestFailed {
+			failures = slices.DeleteFunc(failures, func(f DiagFailure) bool { return t.Repeats(f.DiagTest) })
+		}
+		if t.Status == TestFailed && t.UnderLoad() {
+			failures = append(failures, DiagFailure{t, run.End})
+		}
+	}
+	h.LastDiag, h.DiagFailures = run, append([]DiagFailure(nil), failures[max(0, len(failures)-maxDiagFailures):]...)
+	return h
+}
+
+// PathClassBetween gives the kind of PCIe path between two endpoints.
+func (r *PCIReading) PathClassBetween(a, b Endpoint) PathClass { return r.between(a, &b).Class }

@@ -1,0 +1,44 @@
+package history
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+
+	"gpu_node_exporter/internal/model"
+)
+
+// addDiag leaves out the tests of other parts, and a run from before the time asked for. A failure that holds always shows.
+func (l *Listing) addDiag(h model.History) {
+	unwanted := func(t model.DiagTest) bool { return len(l.targets) > 0 && !slices.ContainsFunc(l.targets, t.IsOf) }
+	l.DiagFailures = slices.DeleteFunc(slices.Clone(h.DiagFailures), func(f model.DiagFailure) bool { return unwanted(f.DiagTest) })
+	if h.LastDiag != nil && !h.LastDiag.End.Before(l.since) {
+		l.LastDiag = new(*h.LastDiag)
+		l.LastDiag.Tests = slices.DeleteFunc(slices.Clone(h.LastDiag.Tests), unwanted)
+	}
+}
+
+func (l *Listing) writeDiag(w io.Writer) {
+	if run := l.LastDiag; run != nil && len(run.Tests) > 0 {
+		counts := map[model.TestStatus]int{}
+		for _, t := range run.Tests {
+			counts[t.Status]++
+		}
+		row(w)
+		row(w, fmt.Sprintf("Last diag: level %d at %s UTC, %s; %d passed, %d failed, %d warned, %d skipped", run.Level, stamp(run.End), run.Status,
+			counts[model.TestPassed], counts[model.TestFailed], counts[model.TestWarned], counts[model.TestSkipped]))
+		for _, t := range run.Tests {
+			if len(l.targets) > 0 || t.Status == model.TestFailed || t.Status == model.TestWarned {
+				row(w, "  "+string(t.Status), t.Test, cmp.Or(t.Device, "node"), t.Reason)
+			}
+		}
+	}
+	if len(l.DiagFailures) > 0 {
+		row(w)
+		row(w, "Failed in diag, and neither passed nor cleared since:")
+	}
+	for _, f := range l.DiagFailures {
+		row(w, "  "+stamp(f.At), f.Test, f.Device, f.Reason)
+	}
+}
