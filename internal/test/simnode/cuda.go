@@ -2,14 +2,19 @@ package simnode
 
 import (
 	"encoding/binary"
+	"fmt"
 	"os"
 )
 
 const cudaFile = "nvidia/libcuda.so.1"
 
-// InstallCUDA puts the stand-in for libcuda beside that for NVML, where stress finds it, and returns its path.
+// InstallCUDA puts the stand-ins for libcuda and cuBLAS beside that for NVML, where stress and diag find them, and returns the path of the first.
 func (n *Node) InstallCUDA() string {
-	n.write(cudaFile, compile("-DCUDA", "control.c", "cuda.c"))
+	n.write(cudaFile, compile("-Wl,-soname,libcuda.so.1", "control.c", "cuda.c", "cuda_memory.c"))
+	n.write("nvidia/libcublas.so.12", compile("-DCUBLAS", "cublas.c"))
+	for numa := range 2 {
+		n.Write(fmt.Sprintf("sys/devices/system/node/node%d/cpulist", numa), "0-1023")
+	}
 	return n.Path(cudaFile)
 }
 
