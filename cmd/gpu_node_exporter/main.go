@@ -5,20 +5,24 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/alecthomas/kingpin/v2"
 	"github.com/prometheus/common/version"
 
+	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/source/gpu"
 	"gpu_node_exporter/internal/source/gpu/nvml"
 	"gpu_node_exporter/internal/sys/text"
+	"gpu_node_exporter/internal/tool/diag"
+	"gpu_node_exporter/internal/tool/diag/worker"
 	"gpu_node_exporter/internal/tool/stress"
 	"gpu_node_exporter/internal/tool/stress/copier"
 )
 
 const program = "gpu_node_exporter"
 
-// The exit codes of every command but check, which has its own.
+// The exit codes of every command but check and diag, which have their own.
 const (
 	exitFailed = 1
 	exitUsage  = 2
@@ -27,7 +31,7 @@ const (
 // command declares its flags on the application, and returns what runs it.
 type command func(*kingpin.Application, *commonFlags) (*kingpin.CmdClause, func() error)
 
-var commands = []command{serveCommand, checkCommand, hookCommand, historyCommand, clearCommand, forgetCommand, snapshotCommand, logsCommand, topoCommand, recordCommand, reportCommand, stressCommand}
+var commands = []command{serveCommand, checkCommand, hookCommand, historyCommand, clearCommand, forgetCommand, snapshotCommand, logsCommand, topoCommand, recordCommand, reportCommand, stressCommand, diagCommand}
 
 // exitCode is an error that needs no message.
 type exitCode int
@@ -43,6 +47,8 @@ func main() {
 		err = nvml.Main()
 	} else if len(os.Args) == 2 && os.Args[1] == stress.Child.Command {
 		err = copier.Main()
+	} else if len(os.Args) == 2 && os.Args[1] == diag.Child.Command {
+		err = worker.Main()
 	} else if len(os.Args) == 4 && os.Args[1] == gpu.KeeperCommand {
 		err = nvml.Keep(os.Args[2], os.Args[3])
 	} else {
@@ -73,7 +79,8 @@ func run(args []string) error {
 	} else {
 		err = runners[chosen]()
 	}
-	if err != nil && (chosen == checkName || chosen == "" && mentionsCheck(args)) && !errors.As(err, new(exitCode)) {
+	givesVerdict := chosen == checkName || chosen == model.Diag || chosen == "" && (mentionsCheck(args) || slices.Contains(args, model.Diag))
+	if err != nil && givesVerdict && !errors.As(err, new(exitCode)) {
 		printError(err)
 		return exitUnknown
 	}

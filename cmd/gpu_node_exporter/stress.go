@@ -33,9 +33,7 @@ func stressCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdC
 	cmd.Flag("size", "The size of each copy, up to 1GiB.").Default("64MiB").StringVar(&f.size)
 	cmd.Flag("streams", "The numbers of streams in each direction to try, one after another.").Default("1,2,4").StringVar(&f.streams)
 	cmd.Flag("duration", "How long to copy with each number of streams.").Default("5s").DurationVar(&f.options.Duration)
-	cmd.Flag("timeout", "Give up when NVML has not started, or libcuda has not answered, for this long.").Default("1m").DurationVar(&f.options.Timeout)
-	cmd.Flag("force", "Also load a GPU that is in use, or may be.").BoolVar(&f.options.Force)
-	cmd.Flag("cuda.library", "The libcuda to load, in place of searching for it.").PlaceHolder("FILE").StringVar(&f.options.Library)
+	addLoadFlags(cmd, &f.options.Timeout, &f.options.Force, &f.options.Library)
 	format := formatFlag(cmd)
 	return cmd, func() error {
 		options, err := f.parse()
@@ -46,9 +44,18 @@ func stressCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdC
 	}
 }
 
+// addLoadFlags declares those that stress and diag share.
+func addLoadFlags(cmd *kingpin.CmdClause, timeout *time.Duration, force *bool, library *string) {
+	cmd.Flag("timeout", "Give up when NVML has not started, or libcuda has not answered, for this long.").Default("1m").DurationVar(timeout)
+	cmd.Flag("force", "Also load a GPU that is in use, or may be.").BoolVar(force)
+	cmd.Flag("cuda.library", "The libcuda to load, in place of searching for it.").PlaceHolder("FILE").StringVar(library)
+}
+
+func splitAtCommas(values []string) []string { return strings.Split(strings.Join(values, ","), ",") }
+
 func (f *stressFlags) parse() (o stress.Options, err error) {
 	o = f.options
-	o.GPUs, o.Announce = strings.Split(strings.Join(f.gpus, ","), ","), announcePhase
+	o.GPUs, o.Announce = splitAtCommas(f.gpus), announcePhase
 	if o.Directions = []stress.Direction{stress.Direction(f.direction)}; f.direction == "both" {
 		o.Directions = []stress.Direction{stress.HostToDevice, stress.DeviceToHost}
 	}

@@ -37,7 +37,10 @@ func OpenBLAS(libraries []string, stream Stream) (*BLAS, error) {
 			startErr = cmp.Or(startErr, fmt.Errorf("%s: %w", library, err))
 			continue
 		}
-		return b, b.check("cublasSetStream", C.cublasSetStream_v2(b.handle, stream.handle))
+		if err := b.check("cublasSetStream", C.cublasSetStream_v2(b.handle, stream.handle)); err != nil {
+			return nil, err
+		}
+		return b, nil
 	}
 	return nil, fmt.Errorf("loading cuBLAS (--cublas.library names the file): %w", cmp.Or(startErr, loadErr))
 }

@@ -53,7 +53,6 @@ enum {
   X(cuEventRecord, (CUevent event, CUstream stream), (event, stream))                                                    \
   X(cuEventSynchronize, (CUevent event), (event))                                                                        \
   X(cuEventElapsedTime, (float *milliseconds, CUevent start, CUevent end), (milliseconds, start, end))                   \
-  X(cuMemsetD32Async, (CUdeviceptr to, unsigned int value, size_t count, CUstream s), (to, value, count, s))             \
   X(cuMemcpyHtoDAsync_v2, (CUdeviceptr to, const void *from, size_t size, CUstream s), (to, from, size, s))              \
   X(cuMemcpyDtoHAsync_v2, (void *to, CUdeviceptr from, size_t size, CUstream s), (to, from, size, s))                    \
   X(cuMemcpyDtoDAsync_v2, (CUdeviceptr to, CUdeviceptr from, size_t size, CUstream s), (to, from, size, s))              \

@@ -36,11 +36,6 @@ func (s Stream) CopyToPeer(target *GPU, to Memory, source *GPU, from Memory) err
 	return check("cuMemcpyPeerAsync", C.cuMemcpyPeerAsync(to.address, target.context, from.address, source.context, C.size_t(min(to.Size, from.Size)), s.handle))
 }
 
-// Clear queues the writing of zeros.
-func (s Stream) Clear(m Memory) error {
-	return check("cuMemsetD32Async", C.cuMemsetD32Async(m.address, 0, C.size_t(m.Size/4), s.handle))
-}
-
 // Wait returns as soon as it can after all that was queued is done, at the cost of a busy core.
 func (s Stream) Wait() error { return check("cuStreamSynchronize", C.cuStreamSynchronize(s.handle)) }
 

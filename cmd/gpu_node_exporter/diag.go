@@ -1,0 +1,168 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/alecthomas/kingpin/v2"
+	"golang.org/x/sys/unix"
+
+	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/monitor"
+	"gpu_node_exporter/internal/monitor/node"
+	"gpu_node_exporter/internal/monitor/state"
+	"gpu_node_exporter/internal/tool/diag"
+	"gpu_node_exporter/internal/tool/diag/perftest"
+	"gpu_node_exporter/internal/tool/load"
+)
+
+type diagFlags struct {
+	diag.Options
+	level, listen             string
+	levelGiven, durationGiven bool
+}
+
+func diagCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {
+	cmd := app.Command(model.Diag, "Test the hardware under load, as after a repair, and exit as check does.")
+	f := &diagFlags{}
+	cmd.Flag("level", "1: the checks alone. 2: also memory, copies, products and RDMA, in 2 minutes. 3: also full power, in 15.").
+		Default("2").IsSetByUser(&f.levelGiven).EnumVar(&f.level, "1", "2", "3")
+	cmd.Flag("tests", "Of the tests under load, run only these, between commas: "+strings.Join(diag.TestNames(diag.MaxLevel), ", ")+".").StringsVar(&f.Tests)
+	cmd.Flag("gpus", "The GPUs to load: indexes, UUIDs or PCI addresses between commas, or all.").Default(load.All).StringsVar(&f.GPUs)
+	cmd.Flag("duration", "How long burn lasts, in place of 13m, or else the one test that --tests names.").IsSetByUser(&f.durationGiven).DurationVar(&f.Duration)
+	addLoadFlags(cmd, &f.Timeout, &f.Force, &f.Library)
+	cmd.Flag("cublas.library", "The cuBLAS to load, in place of searching for it.").PlaceHolder("FILE").StringVar(&f.BLAS)
+	cmd.Flag("perftest", "The ib_write_bw of perftest.").Default(perftest.Name).StringVar(&f.Perftest)
+	cmd.Flag("perftest.gid-index", "The GID that each RoCE port uses, in place of perftest's choice.").PlaceHolder("N").StringVar(&f.GIDIndex)
+	cmd.Flag("peer", "Write from each port to each port of a second node, which runs diag --listen there.").PlaceHolder("HOST:PORT").StringVar(&f.Peer)
+	cmd.Flag("listen", "Test nothing, and serve as the --peer of one other node's diag.").PlaceHolder("[HOST]:PORT").StringVar(&f.listen)
+	format := formatFlag(cmd)
+	return cmd, func() error {
+		if err := f.parse(); err != nil {
+			return usageError{err}
+		}
+		return runDiag(common, f, *format)
+	}
+}
+
+func (f *diagFlags) parse() (err error) {
+	f.Level, _ = strconv.Atoi(f.level)
+	f.GPUs = splitAtCommas(f.GPUs)
+	if f.listen != "" && (f.levelGiven || f.durationGiven || f.Peer != "" || len(f.Tests) > 0) {
+		return errors.New("--listen takes no --level, --tests, --duration or --peer: the other node leads")
+	}
+	if asked := f.Level; len(f.Tests) == 0 {
+		f.Tests = diag.TestNames(asked)
+	} else if f.Tests, f.Level, err = diag.ChooseTests(splitAtCommas(f.Tests)); err != nil {
+		return fmt.Errorf("--tests: %w", err)
+	} else if f.levelGiven && f.Level > asked {
+		return fmt.Errorf("--tests names one of level %d, which --level=%d does not have", f.Level, asked)
+	}
+	for flag, address := range map[string]string{"--peer": f.Peer, "--listen": f.listen} {
+		if _, _, err := net.SplitHostPort(address); address != "" && err != nil {
+			return fmt.Errorf("%s: %w", flag, err)
+		}
+	}
+	switch _, gidErr := strconv.ParseUint(f.GIDIndex, 10, 8); {
+	case f.durationGiven && f.Duration < time.Second || f.Timeout < time.Second:
+		return errors.New("--duration and --timeout must be 1s or more")
+	case f.durationGiven && len(f.Tests) != 1 && f.Level < diag.MaxLevel:
+		return errors.New("--duration is for --level=3, or for one test that --tests names")
+	case f.Peer != "" && !slices.Contains(f.Tests, model.TestRDMA):
+		return errors.New("--peer is for the test rdma, which --level or --tests leaves out")
+	case f.GIDIndex != "" && gidErr != nil:
+		return fmt.Errorf("--perftest.gid-index: %q is not a number from 0 to 255", f.GIDIndex)
+	default:
+		return nil
+	}
+}
+
+func runDiag(common *commonFlags, f *diagFlags, format string) error {
+	dir, dirErr := existingStateDir(common)
+	if dirErr != nil && common.config.StateDir != "" {
+		return dirErr
+	}
+	common.config.StateDir = dir
+	config, err := common.judgingConfig(model.HealthSources, diag.Wants)
+	if err != nil {
+		return err
+	}
+	ctx, stopSignals := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	defer stopSignals()
+	f.Sysfs, f.Progress = config.Node.Sysfs, progressLine()
+	defer f.Progress("")
+
+	result := diag.NewResult(f.Level)
+	if len(f.Tests) > 0 {
+		// This reads the node during the tests. Unlike a one-shot command's, it keeps no check waiting for its lock.
+		logger, _ := common.log.loggers(os.Stderr, "error")
+		n := node.Start(ctx, config.Node, logger, nil)
+		defer stopWithin(stopTimeout, n.Stop)
+		if err := loadNode(ctx, common, f, n, result); errors.Is(err, load.ErrNoSuchGPU) {
+			return usageError{fmt.Errorf("--gpus: %w", err)}
+		} else if err != nil || f.listen != "" {
+			return err
+		}
+	}
+	f.Progress("Checking the node")
+	return evaluateOnce(common, health.DefaultUnresponsiveAfter, func(e *monitor.Evaluation) error {
+		f.Progress("")
+		if result.Conclude(e, dir != ""); dir != "" {
+			result.AddError(keepResult(dir, result.Request()))
+		} else if len(f.Tests) > 0 {
+			warn(fmt.Errorf("the result is not kept: %w", dirErr))
+		}
+		if err := printDocument(format, result); err != nil {
+			return err
+		}
+		return checkExitCodes[result.Status]
+	})
+}
+
+func loadNode(ctx context.Context, common *commonFlags, f *diagFlags, n *node.Node, result *diag.Result) error {
+	f.Progress("Checking the node before the load")
+	first := load.AwaitNode(ctx, n, model.HealthSources, f.Timeout)
+	var before *monitor.Evaluation
+	if err := evaluateOnce(common, health.DefaultUnresponsiveAfter, func(e *monitor.Evaluation) error { before = e; return nil }); err != nil {
+		return err
+	}
+	if f.listen == "" {
+		return diag.RunUnderLoad(ctx, n, first, before, f.Options, result)
+	}
+	f.Progress("")
+	return diag.ServePeer(ctx, n, first, before, f.Options, f.listen, func(address net.Addr) {
+		fmt.Fprintf(os.Stderr, "Listening on %s for the diag --peer of another node\n", address)
+	})
+}
+
+// keepResult also removes the waiting results that had no load, which would pile up where serve never runs.
+func keepResult(dir string, request model.Request) error {
+	waiting, _ := state.ReadRequests(dir)
+	if err := state.WriteRequest(dir, request); err != nil {
+		return fmt.Errorf("the result could not be kept: %w", err)
+	}
+	for name, earlier := range waiting {
+		if earlier.Diag != nil && earlier.Diag.Level == 1 {
+			warn(state.RemoveRequest(dir, name))
+		}
+	}
+	return nil
+}
+
+// progressLine returns what rewrites one line of standard error, if that is a terminal.
+func progressLine() func(string) {
+	if _, err := unix.IoctlGetTermios(int(os.Stderr.Fd()), unix.TCGETS); err != nil {
+		return func(string) {}
+	}
+	return func(line string) { fmt.Fprint(os.Stderr, "\r\x1b[K", line) }
+}

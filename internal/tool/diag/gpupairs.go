@@ -1,0 +1,82 @@
+package diag
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"gpu_node_exporter/internal/model"
+)
+
+func (r *run) gpuPairs(t test) (rows []row) {
+	r.stopGPUs()
+	gpus := r.fitGPUs()
+	if len(gpus) < 2 {
+		return skipAll("it takes two GPUs")
+	}
+	var s session
+	var pairs []pair
+	share, hangs, hangsOf := r.duration(t)/time.Duration(len(gpus)*(len(gpus)-1)), 0, map[*target]int{}
+	// Each GPU meets a new partner in each round, so two hangs tell which is at fault.
+	for distance := 1; distance < len(gpus); distance++ {
+		for i, from := range gpus {
+			to := gpus[(i+distance)%len(gpus)]
+			o := skipped(tooManyHangs)
+			if hangs < maxHangs && max(hangsOf[from], hangsOf[to]) < 2 {
+				o = r.measureGPUPair(t, &s, from, to, share)
+			}
+			if pairs = append(pairs, pair{from.Address, to.Address, o}); o.hung {
+				hangs++
+				hangsOf[from]++
+				hangsOf[to]++
+			}
+		}
+	}
+	s.stop()
+	r.result.AddError(s.stuck)
+	pairs = judgePairs(t, withOutcomes(pairs, r.excuseCommonHang(t, outcomesOf(pairs))))
+	r.result.addPairs(t, pairs)
+	for _, g := range r.gpus {
+		o := blame(pairs, g.Address)
+		if g.unfit != "" {
+			o = skipped(g.unfit)
+		} else if o.hung || hangsOf[g] > 1 {
+			g.unfit = "not loaded after a hang in " + t.name
+		}
+		rows = append(rows, g.row(o))
+	}
+	return rows
+}
+
+func (r *run) measureGPUPair(t test, s *session, from, to *target, duration time.Duration) outcome {
+	o, m := r.ask(s, from, Order{Test: t.name, Peer: to.Address, Duration: duration})
+	if to.inUse {
+		o.doubt = cmp.Or(o.doubt, to.Name()+" may be in use")
+	}
+	o.minimum, o.like = r.before.Options.DiagMinimums[t.name], fmt.Sprint(from.Model, to.Model, m.LinkRank, m.NVLink)
+	a, b := r.first.PCI.Endpoint(from.Address), r.first.PCI.Endpoint(to.Address)
+	if m.NVLink {
+		o.capacity = min(r.nvswitchCapacity(from), r.nvswitchCapacity(to))
+	} else if a.Kind != "" && b.Kind != "" {
+		// Some CPUs pass such copies on far below the links' rate, so those only say which pairs are alike.
+		o.like += fmt.Sprint(r.first.PCI.PathClassBetween(a, b), min(r.pcieCapacity(from.Address), r.pcieCapacity(to.Address)))
+	}
+	return o
+}
+
+// nvswitchCapacity is zero without an NVSwitch, where only some of a GPU's links lead to each peer.
+func (r *run) nvswitchCapacity(g *target) (capacity float64) {
+	if values := model.OrZero(r.first.GPU.Device(g.Address)).Values; values.Fabric != nil {
+		capacity = float64(countUp(values.NVLink)) * model.OrZero(values.NVLink.SlowestSpeed)
+	}
+	return capacity
+}
+
+func countUp(links model.NVLinks) (up int) {
+	for _, link := range links.Links {
+		if link.Up {
+			up++
+		}
+	}
+	return up
+}

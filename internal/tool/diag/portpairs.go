@@ -1,0 +1,190 @@
+package diag
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/tool/diag/perftest"
+	"gpu_node_exporter/internal/tool/load"
+)
+
+var (
+	errNoPort         = errors.New("this node has no active InfiniBand or RoCE port")
+	errPerftestSilent = errors.New("perftest did not end in time (--timeout)")
+)
+
+// rdmaTest writes from this node's ports to each other, or to those of a peer.
+type rdmaTest struct {
+	*run
+	test     test
+	program  *perftest.Program
+	peer     *peerClient
+	seconds  int
+	measured []pair
+	hangs    int
+	// servedBy holds the GPUs whose memory was used, with a port that did so.
+	servedBy map[string]string
+}
+
+func (r *run) portPairs(t test) (rows []row) {
+	r.stopGPUs()
+	program, ports, err := r.openPerftest()
+	x := &rdmaTest{run: r, test: t, program: program, servedBy: map[string]string{}}
+	var remote []port
+	if err == nil && r.Peer != "" {
+		if x.peer, remote, err = dialPeer(r.ctx, r.Peer, r.Timeout); err == nil {
+			defer x.peer.finish()
+		}
+	}
+	if err != nil && r.Peer != "" {
+		r.result.AddError(err) // the user has asked for this very test
+	}
+	if err != nil {
+		return skipAll(err.Error())
+	}
+	if x.peer != nil {
+		x.measureAll(everyPair(ports, remote))
+	} else {
+		x.measureWithin(ports)
+	}
+	pairs, after := judgePairs(t, x.measured), r.readPorts()
+	r.result.addPairs(t, pairs)
+	for _, p := range ports {
+		o := x.blame(pairs, p, ports)
+		if change := p.linkChange(after); change != "" {
+			o = o.with(model.TestFailed, change)
+		}
+		rows = append(rows, r.portRow(p, o))
+	}
+	for _, p := range remote {
+		o := x.blame(pairs, p, remote)
+		if o.status == model.TestFailed { // which would drain the wrong node
+			o.status = model.TestWarned
+		}
+		rows = append(rows, row{device: p.Name, outcome: o})
+	}
+	for _, g := range r.gpus {
+		if name := x.servedBy[g.Address]; name != "" {
+			rows = append(rows, g.row(outcome{status: model.TestPassed, reason: "its memory served " + name}))
+		}
+	}
+	return rows
+}
+
+// blame only warns of a port that reaches none while its like do, since it may be on another network on purpose.
+func (x *rdmaTest) blame(pairs []pair, p port, others []port) outcome {
+	reaches := func(p port) bool {
+		return slices.ContainsFunc(pairs, func(q pair) bool { return q.has(p.Name) && q.from != q.to && q.value > 0 })
+	}
+	o := blame(pairs, p.Name)
+	if !reaches(p) && x.ctx.Err() == nil && x.hangs < maxHangs && slices.ContainsFunc(others, func(q port) bool { return alike(p, q) && reaches(q) }) {
+		o = o.with(model.TestWarned, "it reached no other port, though like ports did")
+	}
+	return o
+}
+
+func alike(a, b port) bool { return a.LinkLayer == b.LinkLayer && a.Model == b.Model }
+
+func everyPair(local, remote []port) (pairs [][2]port) {
+	for _, from := range local {
+		for _, to := range remote {
+			if from.LinkLayer == to.LinkLayer {
+				pairs = append(pairs, [2]port{from, to})
+			}
+		}
+	}
+	return pairs
+}
+
+// measureWithin has each port write to the next like one, which takes far less time than every pair.
+func (x *rdmaTest) measureWithin(ports []port) {
+	var ring [][2]port
+	for i, from := range ports {
+		later := slices.Concat(ports[i+1:], ports[:i+1])
+		ring = append(ring, [2]port{from, later[slices.IndexFunc(later, func(to port) bool { return alike(from, to) })]})
+	}
+	x.measureAll(ring)
+	pairs := judgePairs(x.test, x.measured)
+	has := func(p port, is func(pair) bool) bool {
+		return slices.ContainsFunc(pairs, func(q pair) bool { return q.has(p.Name) && is(q) })
+	}
+	worked := func(q pair) bool { return q.value > 0 }
+	for _, p := range ports {
+		// A slow pair has two ends, and a sound port tells which is at fault.
+		sound := slices.IndexFunc(ports, func(q port) bool { return alike(p, q) && has(q, worked) && !has(q, pair.bad) })
+		if has(p, pair.bad) && sound >= 0 {
+			x.measure(p, ports[sound])
+			x.measure(ports[sound], p)
+		} else if !has(p, worked) { // as where each rail is a network of its own
+			x.measure(p, p)
+		}
+	}
+}
+
+func (x *rdmaTest) measureAll(pairs [][2]port) {
+	x.seconds = min(max(1, int(x.duration(x.test).Seconds())/max(1, len(pairs))), maxPeerSeconds)
+	for _, p := range pairs {
+		x.measure(p[0], p[1])
+	}
+}
+
+func (x *rdmaTest) measure(from, to port) {
+	if slices.ContainsFunc(x.measured, func(p pair) bool { return p.from == from.Name && p.to == to.Name }) {
+		return
+	}
+	inGPU, note := from.end.GPU != "", "host memory"
+	rate, err := x.write(from, to, inGPU)
+	if inGPU && err != nil {
+		inGPU, note = false, "host memory, since GPU memory failed: "+err.Error()
+		rate, err = x.write(from, to, false)
+	} else if inGPU {
+		note, x.servedBy[from.end.GPU] = "GPU memory", from.Name
+	}
+	if from.Name == to.Name {
+		note += ", looped back inside the card"
+	}
+	o := outcome{status: model.TestPassed, reason: note, value: rate, capacity: min(from.Capacity, to.Capacity), doubt: cmp.Or(from.Doubt, to.Doubt)}
+	if from.Model != "" && to.Model != "" {
+		o.like = fmt.Sprint(from.Model, to.Model, o.capacity, inGPU, from.Name == to.Name)
+	}
+	// One minimum must not fail a slower network, such as that for storage.
+	if least := x.before.Options.DiagMinimums[x.test.name]; o.capacity <= 0 || least <= o.capacity {
+		o.minimum = least
+	}
+	if err != nil {
+		o = skipped(err.Error())
+	}
+	x.measured = append(x.measured, pair{from.Name, to.Name, o})
+}
+
+func (x *rdmaTest) write(from, to port, inGPU bool) (rate float64, err error) {
+	if x.ctx.Err() != nil {
+		return 0, load.ErrInterrupted
+	} else if x.hangs >= maxHangs {
+		return 0, errors.New(tooManyHangs)
+	}
+	ctx, cancel := context.WithTimeoutCause(x.ctx, time.Duration(x.seconds)*time.Second+x.Timeout, errPerftestSilent)
+	defer cancel()
+	var receiver perftest.Receiver
+	if x.peer != nil {
+		receiver, err = x.peer.receive(ctx, to, inGPU, x.seconds)
+	} else {
+		receiver, err = x.program.Receive(ctx, to.inMemory(inGPU), netip.AddrFrom4([4]byte{127, 0, 0, 1}), x.seconds)
+	}
+	if err == nil {
+		rate, err = x.program.Send(ctx, from.inMemory(inGPU), receiver, x.seconds)
+		cancel()
+		<-receiver.Ended
+	}
+	if errors.Is(err, errPerftestSilent) {
+		x.hangs++
+		x.result.AddError(errPerftestSilent)
+	}
+	return rate, err
+}

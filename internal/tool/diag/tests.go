@@ -1,0 +1,82 @@
+package diag
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"gpu_node_exporter/internal/model"
+)
+
+// burnDuration and the two minutes of level 2 make fifteen.
+const burnDuration = 13 * time.Minute
+
+// The units of a value.
+const (
+	unitBytes     = "bytes"
+	unitBandwidth = "bytes_per_second"
+	unitFLOPS     = "flops"
+)
+
+// test is one that loads the hardware.
+type test struct {
+	name  string
+	level int
+	unit  string
+	run   func(*run, test) []row
+}
+
+// tests run in this order. The GPUs keep their children until peer_copy.
+var tests = []test{
+	{model.TestMemory, 2, unitBytes, (*run).allGPUsAtOnce},
+	{model.TestMemoryBandwidth, 2, unitBandwidth, (*run).allGPUsAtOnce},
+	{model.TestHostCopy, 2, unitBandwidth, (*run).gpusInTurn},
+	{model.TestFP32, 2, unitFLOPS, (*run).allGPUsAtOnce},
+	{model.TestTensor, 2, unitFLOPS, (*run).allGPUsAtOnce},
+	{model.TestPeerCopy, 2, unitBandwidth, (*run).gpuPairs},
+	{model.TestRDMA, 2, unitBandwidth, (*run).portPairs},
+	{model.TestBurn, 3, unitFLOPS, (*run).allGPUsAtOnce},
+}
+
+// TestNames lists the tests under load up to a level.
+func TestNames(level int) (names []string) {
+	for _, t := range tests {
+		if t.level <= level {
+			names = append(names, t.name)
+		}
+	}
+	return names
+}
+
+// ChooseTests returns the named tests in their order, and the level of the highest.
+func ChooseTests(names []string) (chosen []string, level int, err error) {
+	all := TestNames(MaxLevel)
+	for _, name := range names {
+		if !slices.Contains(all, name) {
+			return nil, 0, fmt.Errorf("%q is not one of %s", name, strings.Join(all, ", "))
+		}
+	}
+	for _, t := range tests {
+		if slices.Contains(names, t.name) {
+			chosen, level = append(chosen, t.name), t.level
+		}
+	}
+	return chosen, level, nil
+}
+
+// format spells a value as the field does: networks go by bits.
+func format(test, unit string, value float64) string {
+	switch {
+	case test == model.TestRDMA:
+		return fmt.Sprintf("%.4g Gb/s", value*8/1e9)
+	case unit == unitBandwidth:
+		return fmt.Sprintf("%.1f GB/s", value/1e9)
+	case unit == unitFLOPS:
+		return fmt.Sprintf("%.1f TFLOPS", value/1e12)
+	default:
+		return fmt.Sprintf("%.4g GiB", value/(1<<30))
+	}
+}
+
+func (t test) format(value float64) string { return format(t.name, t.unit, value) }

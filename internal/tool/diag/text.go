@@ -1,0 +1,104 @@
+package diag
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/sys/text"
+)
+
+const absent = "-"
+
+// WriteText writes the verdict in one line, then the tests, and the matrices of GPUs and of ports.
+func (r *Result) WriteText(w io.Writer) error {
+	out := bufio.NewWriter(w)
+	fmt.Fprintf(out, "%s: %s\n", strings.ToUpper(string(r.Status)), text.Printable(r.gist()))
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "\nSTATUS\tTEST\tDEVICE\tVALUE\tREASON")
+	for _, t := range r.Tests {
+		value := absent
+		if t.Value != nil {
+			value = format(t.Test, t.Unit, *t.Value)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", t.Status, t.Test, text.Printable(r.deviceName(t.Device)), value, text.Printable(cmp.Or(t.Reason, absent)))
+	}
+	_ = table.Flush() // out remembers any error
+	r.writeMatrix(out, model.TestPeerCopy, "GB/s", 1/1e9)
+	r.writeMatrix(out, model.TestRDMA, "Gb/s", 8/1e9)
+	if notes := slices.Concat(r.advice, r.Errors); len(notes) > 0 {
+		fmt.Fprintf(out, "\n%s\n", strings.Join(notes, "\n"))
+	}
+	return out.Flush()
+}
+
+// gist names a test under load before the finding that comes of it.
+func (r *Result) gist() string {
+	gist := fmt.Sprintf("level %d in %s: %d passed, %d failed, %d warned, %d skipped", r.Level, r.End.Sub(r.Start).Round(time.Second),
+		r.count(model.TestPassed), r.count(model.TestFailed), r.count(model.TestWarned), r.count(model.TestSkipped))
+	switch r.Status {
+	case model.StatusOK:
+		return gist
+	case model.StatusUnknown:
+		return text.Shorten(slices.Concat(r.Errors, []string{"a check could not be made"})[0], 80) + "; " + gist
+	default:
+		worst := slices.MinFunc(r.Tests, func(a, b model.DiagTest) int {
+			return cmp.Or(a.Status.Rank()-b.Status.Rank(), min(b.Level, 2)-min(a.Level, 2))
+		})
+		return strings.TrimSpace(worst.Test+" "+worst.Device) + "; " + gist
+	}
+}
+
+func (r *Result) deviceName(device string) string {
+	for _, g := range r.GPUs {
+		if g.Address == device {
+			return g.Name()
+		}
+	}
+	return cmp.Or(device, "node")
+}
+
+var marks = map[model.TestStatus]string{model.TestFailed: "!", model.TestWarned: "?"}
+
+func (r *Result) writeMatrix(out io.Writer, test, unit string, scale float64) {
+	var senders, receivers []string
+	cells := map[[2]string]string{}
+	for _, p := range r.Pairs {
+		if p.Test != test {
+			continue
+		}
+		cell := map[bool]string{true: "skip", false: "fail"}[p.Status == model.TestSkipped]
+		if p.Value != nil {
+			cell = fmt.Sprintf("%.4g", *p.Value*scale)
+		}
+		cells[[2]string{p.From, p.To}] = cell + marks[p.Status]
+		senders, receivers = append(senders, p.From), append(receivers, p.To)
+	}
+	if len(cells) == 0 {
+		return
+	}
+	senders, receivers = slices.Compact(slices.Sorted(slices.Values(senders))), slices.Compact(slices.Sorted(slices.Values(receivers)))
+	label := func(device string) string {
+		name, _, _ := strings.Cut(r.deviceName(device), " (")
+		return text.Printable(name)
+	}
+	fmt.Fprintf(out, "\n%s in %s, from row to column; ! failed, ? warned\n", test, unit)
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	for _, to := range receivers {
+		fmt.Fprint(table, "\t", label(to))
+	}
+	for _, from := range senders {
+		fmt.Fprint(table, "\n", label(from))
+		for _, to := range receivers {
+			fmt.Fprint(table, "\t", cmp.Or(cells[[2]string{from, to}], absent))
+		}
+	}
+	fmt.Fprintln(table)
+	_ = table.Flush() // out remembers any error
+}

@@ -1,0 +1,181 @@
+package diag
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/model/kernlog"
+	"gpu_node_exporter/internal/model/pcie"
+	"gpu_node_exporter/internal/model/xid"
+	"gpu_node_exporter/internal/tool/load"
+)
+
+const (
+	readPeriod = 500 * time.Millisecond
+	// settleTime lets the kernel and NVML tell of a fault from a test's last moment.
+	settleTime = 250 * time.Millisecond
+	// maxReplays in a minute is DCGM's limit for its whole PCIe test.
+	maxReplays = 80
+	// In a slower performance state than this, a GPU lowers its link on purpose.
+	slowestBusyState = 2
+)
+
+var gpuSources = model.Sources{model.SourceGPU, model.SourceHost, model.SourcePCI, model.SourceEvents}
+
+// slowdowns names the reasons that are no part of a GPU's usual work at its power limit.
+var slowdowns = []struct{ reason, name string }{
+	{model.ReasonHardwareThermal, "heat"}, {"sw_thermal", "heat"}, {"thermal", "heat"},
+	{model.ReasonPowerBrake, "the power brake"}, {model.ReasonHardware, "its hardware"},
+}
+
+// watched runs a test, and adds to each GPU's row what the node showed of it meanwhile.
+func (r *run) watched(t test) []row {
+	watches, start := map[string]*gpuWatch{}, time.Now()
+	read := func() {
+		r.Progress(fmt.Sprintf("Test %d of %d: %s, %s", slices.Index(r.Tests, t.name)+1, len(r.Tests), t.name, progressTime(start, r.duration(t))))
+		s := r.node.Read(context.Background(), gpuSources)
+		for _, g := range r.gpus {
+			if watches[g.Address] == nil {
+				watches[g.Address] = &gpuWatch{target: g, path: load.NewPathWatch(s, g.Address), spared: g.unfit != ""}
+			}
+			watches[g.Address].add(s)
+		}
+	}
+	read()
+	done := make(chan []row)
+	go func() { done <- t.run(r, t) }()
+	var rows []row
+	for running := true; running; read() {
+		select {
+		case rows = <-done:
+			running = false
+		case <-time.After(readPeriod):
+		}
+	}
+	time.Sleep(settleTime)
+	read()
+	for i, row := range rows {
+		if w := watches[row.device]; w != nil && !w.spared {
+			rows[i].outcome = w.judge(t, row.outcome, r.ctx.Err() != nil)
+		}
+	}
+	return rows
+}
+
+func progressTime(start time.Time, duration time.Duration) string {
+	if duration == 0 {
+		return time.Since(start).Round(time.Second).String()
+	}
+	return fmt.Sprintf("%s of %s", time.Since(start).Round(time.Second), duration)
+}
+
+// gpuWatch follows one GPU through one test.
+type gpuWatch struct {
+	*target
+	path *load.PathWatch
+	// spared is set if the test did not load it.
+	spared bool
+	// first is the first reading in which it answered.
+	first *model.GPUValues
+
+	minuteStart   time.Time
+	minuteReplays uint64
+	// speed and width are the highest of its own link.
+	speed, width float64
+	slowReadings int
+	peakWatts    float64
+
+	// Each of these is empty until it has happened.
+	replays, linkFell, nvlinksFell, ecc string
+	slowedBy                            []string
+}
+
+func (w *gpuWatch) add(s *model.Snapshot) {
+	w.path.Add(s)
+	replays := model.OrZero(w.path.Trouble().Replays)
+	if burst := replays - w.minuteReplays; burst > maxReplays {
+		w.replays = fmt.Sprintf("%d PCIe replays within a minute", burst)
+	}
+	if s.Time.Sub(w.minuteStart) >= time.Minute {
+		w.minuteStart, w.minuteReplays = s.Time, replays
+	}
+	d := model.OrZero(s.GPU.Device(w.Address))
+	if links := s.DataLinks(s.PCI.Endpoint(w.Address)); len(links) > 0 {
+		w.addLink(links[len(links)-1].Lower, d.Values.PerformanceState)
+	}
+	if d.Status == model.GPUAnswering {
+		w.addValues(&d.Values)
+	}
+}
+
+// addLink counts only a fall, since a link speeds up as work comes. A speed must stay down, as the state is read apart from it.
+func (w *gpuWatch) addLink(link *model.PCIDevice, state *float64) {
+	if link.Speed == nil || link.Width == nil || model.OrZero(state) > slowestBusyState {
+		w.slowReadings = 0
+		return
+	}
+	w.speed, w.width = max(w.speed, *link.Speed), max(w.width, *link.Width)
+	if w.slowReadings++; *link.Speed == w.speed || state == nil {
+		w.slowReadings = 0
+	}
+	if *link.Width < w.width || w.slowReadings > 1 {
+		w.linkFell = fmt.Sprintf("its PCIe link fell from %s to %s", pcie.Describe(&w.speed, &w.width), pcie.Describe(link.Speed, link.Width))
+	}
+}
+
+func (w *gpuWatch) addValues(v *model.GPUValues) {
+	if w.first == nil {
+		w.first = v
+	}
+	w.peakWatts = max(w.peakWatts, model.OrZero(v.PowerWatts))
+	if before, read := w.first.VolatileECC[model.Uncorrected]; read && v.VolatileECC[model.Uncorrected] > before {
+		w.ecc = fmt.Sprintf("uncorrected ECC errors rose by %.0f", v.VolatileECC[model.Uncorrected]-before)
+	}
+	for _, link := range v.NVLink.Links {
+		if !link.Up && slices.ContainsFunc(w.first.NVLink.Links, func(before model.NVLink) bool { return before.Up && before.Number == link.Number }) {
+			w.nvlinksFell = fmt.Sprintf("NVLink %d went down", link.Number)
+		}
+	}
+	for _, s := range slowdowns {
+		before, read := w.first.ThrottledSeconds[s.reason]
+		if (read && v.ThrottledSeconds[s.reason] > before || slices.Contains(v.ThrottledNow, s.reason)) && !slices.Contains(w.slowedBy, s.name) {
+			w.slowedBy = append(w.slowedBy, s.name)
+		}
+	}
+}
+
+func (w *gpuWatch) judge(t test, o outcome, interrupted bool) outcome {
+	trouble := w.path.Trouble()
+	for _, f := range trouble.Faults {
+		// A job can cause an application's Xid, and so can our own stopping of a child.
+		ours := f.Kind == kernlog.Xid && xid.Lookup(f.Code).Class == xid.Application && (w.inUse || interrupted || o.status == model.TestSkipped)
+		if ours || f.Address != w.Address || f.Kind == kernlog.AERCorrectable {
+			o = o.with(model.TestPassed, f.Name()+" on "+f.Address)
+		} else {
+			o = o.with(model.TestFailed, f.Name())
+		}
+	}
+	for _, c := range trouble.Changes {
+		if c.Address != w.Address || c.To == "down" {
+			o = o.with(model.TestFailed, fmt.Sprintf("the link above %s went from %s to %s", c.Address, c.From, c.To))
+		}
+	}
+	for _, fault := range []string{w.ecc, w.replays, w.linkFell, w.nvlinksFell} {
+		if fault != "" {
+			o = o.with(model.TestFailed, fault)
+		}
+	}
+	if o.status == model.TestSkipped {
+		return o
+	}
+	for _, name := range w.slowedBy {
+		o = o.with(model.TestWarned, "slowed down by "+name)
+	}
+	if limit := model.OrZero(w.first).PowerLimitWatts; t.name == model.TestBurn && w.peakWatts > 0 && limit != nil {
+		o = o.with(model.TestPassed, fmt.Sprintf("up to %.0f of %.0f W", w.peakWatts, *limit))
+	}
+	return o
+}
