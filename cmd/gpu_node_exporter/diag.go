@@ -132,6 +132,9 @@ func runDiag(common *commonFlags, f *diagFlags, format string) error {
 func loadNode(ctx context.Context, common *commonFlags, f *diagFlags, n *node.Node, result *diag.Result) error {
 	f.Progress("Checking the node before the load")
 	first := load.AwaitNode(ctx, n, model.HealthSources, f.Timeout)
+	if ctx.Err() != nil {
+		return load.ErrInterrupted
+	}
 	var before *monitor.Evaluation
 	if err := evaluateOnce(common, health.DefaultUnresponsiveAfter, func(e *monitor.Evaluation) error { before = e; return nil }); err != nil {
 		return err

@@ -27,6 +27,7 @@ func TestDiagFindsTheSlowPortsOfANode(t *testing.T) {
 
 	node.SetWriteRate(node.NICs[1], 390)
 	node.SetWriteRate(node.NICs[3], 390)
+	runDiag(t, node, append(flags, "--rdma.device-include=mlx5_3")...).expect(t, 2).says(t, "skip rdma mlx5_3/1: .*reached only itself")
 	node.Write("perftest/no_gpudirect", "")
 	runDiag(t, node, append(flags, fourPorts)...).expect(t, 0).says(t, `pass rdma mlx5_3/1: .*host memory, since GPU memory failed: .*allocate MR\\x1b`)
 }

@@ -190,7 +190,7 @@ func TestDiagNotesWhatTheNodeShowsDuringATest(t *testing.T) {
 	stressAwaitCopies(t, node, gpus[0], 1)
 
 	node.Log(simnode.XidLine(gpus[0].Address, 31, "MMU Fault"))
-	node.Set("1.ecc_volatile.1", "2", "2.replays", "81", "4.nvlink.5", "0", "5.field.270", "3000000000", "6.throttle_bits", "128", "7.replays", "1080")
+	node.Set("1.ecc_volatile.1", "2", "2.replays", "81", "4.field.165.5", "0", "5.field.270", "3000000000", "6.throttle_bits", "128", "7.replays", "1080")
 	node.TrainLink(gpus[3].Address, 5, 8)
 	node.TrainLink(gpus[7].Address, 5, 16)
 	node.Set("cuda.cuMemFree_v2", "")
@@ -293,6 +293,14 @@ func TestADiagFailureHoldsUntilItsTestPasses(t *testing.T) {
 	}
 	harness.Run(t, harness.Flags(node, "clear", state, "GPU", "3")...)
 	runCheck(t, node, state).expect(t, 0)
+}
+
+func TestDiagTestsARepeatOffender(t *testing.T) {
+	t.Parallel()
+	node := stressNode(t)
+	node.Write("config.yml", "repeats: {count: 1}")
+	node.Log(simnode.XidLine(faultyGPU, 94, "Contained: SM"))
+	runDiag(t, node, "--gpus=3", "--tests=memory", "--config.file="+node.Path("config.yml")).expect(t, 2).says(t, "fail repeated_fault "+faultyGPU, "pass memory "+faultyGPU)
 }
 
 func TestDiagLevel1ListsEveryCheckAndLoadsNothing(t *testing.T) {

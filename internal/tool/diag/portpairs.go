@@ -7,12 +7,15 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/tool/diag/perftest"
 	"gpu_node_exporter/internal/tool/load"
 )
+
+const loopedBack = "looped back inside the card"
 
 var (
 	errNoPort         = errors.New("this node has no active InfiniBand or RoCE port")
@@ -86,6 +89,10 @@ func (x *rdmaTest) blame(pairs []pair, p port, others []port) outcome {
 	if !reaches(p) && x.ctx.Err() == nil && x.hangs < maxHangs && slices.ContainsFunc(others, func(q port) bool { return alike(p, q) && reaches(q) }) {
 		o = o.with(model.TestWarned, "it reached no other port, though like ports did")
 	}
+	failedOnWire := func(f model.DiagFailure) bool { return f.Device == p.Name && !strings.Contains(f.Reason, loopedBack) }
+	if !reaches(p) && o.status == model.TestPassed && slices.ContainsFunc(x.before.Health.History.DiagFailures, failedOnWire) {
+		o.status, o.reason = model.TestSkipped, "it has failed with another port, and now reached only itself"
+	}
 	return o
 }
 
@@ -147,7 +154,7 @@ func (x *rdmaTest) measure(from, to port) {
 		note, x.servedBy[from.end.GPU] = "GPU memory", from.Name
 	}
 	if from.Name == to.Name {
-		note += ", looped back inside the card"
+		note += ", " + loopedBack
 	}
 	o := outcome{status: model.TestPassed, reason: note, value: rate, capacity: min(from.Capacity, to.Capacity), doubt: cmp.Or(from.Doubt, to.Doubt)}
 	if from.Model != "" && to.Model != "" {

@@ -57,9 +57,11 @@ func (r *run) watched(t test) []row {
 	}
 	time.Sleep(settleTime)
 	read()
+	// The copies between GPUs share a process, whose end is felt on them all.
+	cutShort := r.ctx.Err() != nil || t.name == model.TestPeerCopy && slices.ContainsFunc(rows, row.bad)
 	for i, row := range rows {
 		if w := watches[row.device]; w != nil && !w.spared {
-			rows[i].outcome = w.judge(t, row.outcome, r.ctx.Err() != nil)
+			rows[i].outcome = w.judge(t, row.outcome, cutShort)
 		}
 	}
 	return rows
@@ -147,12 +149,12 @@ func (w *gpuWatch) addValues(v *model.GPUValues) {
 	}
 }
 
-func (w *gpuWatch) judge(t test, o outcome, interrupted bool) outcome {
+func (w *gpuWatch) judge(t test, o outcome, cutShort bool) outcome {
 	trouble := w.path.Trouble()
 	for _, f := range trouble.Faults {
-		// A job can cause an application's Xid, and so can our own stopping of a child.
-		ours := f.Kind == kernlog.Xid && xid.Lookup(f.Code).Class == xid.Application && (w.inUse || interrupted || o.status == model.TestSkipped)
-		if ours || f.Address != w.Address || f.Kind == kernlog.AERCorrectable {
+		// A job can cause some Xids, and so can the end of a child in mid-work.
+		ofProcess := f.Kind == kernlog.Xid && slices.Contains([]xid.Class{xid.Application, xid.Informational}, xid.Lookup(f.Code).Class)
+		if ofProcess && (w.inUse || cutShort || o.status == model.TestSkipped) || f.Address != w.Address || f.Kind == kernlog.AERCorrectable {
 			o = o.with(model.TestPassed, f.Name()+" on "+f.Address)
 		} else {
 			o = o.with(model.TestFailed, f.Name())
