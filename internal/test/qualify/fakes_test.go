@@ -76,6 +76,12 @@ func (s *scenario) nvidiaSMI() {
 	fmt.Print(strings.NewReplacer(s.SMIEdits...).Replace(printed))
 }
 
+// standInSteps are how many of each workload's steps the stand-ins make in a second of simulated time.
+var standInSteps = map[string]float64{
+	"d2d": 1400e9 / deviceCopyBytes, "h2d": 53.6e9 / probe.CopyBytes, "d2h": 53.6e9 / probe.CopyBytes,
+	"fp32-whole-product": 50e12 / productOperations, "fp16-whole-product": 700e12 / productOperations,
+}
+
 // python answers as workload.py does.
 func (s *scenario) python() {
 	switch s.TorchFault {
@@ -87,7 +93,7 @@ func (s *scenario) python() {
 	}
 	n := must(simnode.Open(s.Root))
 	defer n.Vacate(n.GPUs[0])
-	fmt.Println(`{"version": "fake"}`)
+	fmt.Printf("{\"version\": \"fake\", \"cublas\": %q}\n", n.Path("nvidia/libcublas.so.12"))
 	for requests := bufio.NewScanner(os.Stdin); requests.Scan(); {
 		words := strings.Fields(requests.Text())
 		speed := 100.0
@@ -98,6 +104,8 @@ func (s *scenario) python() {
 			var result stress.Result
 			exitOn(json.Unmarshal(document, &result), exitFailed)
 			speed = s.TorchRatio * *result.GPUs[0].Phases[1].Flows[0].Rate / probe.CopyBytes
+		} else if steps, known := standInSteps[words[1]]; known {
+			speed = s.TorchRatio * steps
 		} else if usage := n.Usage(); usage.Inits > usage.Shutdowns {
 			speed /= 1 + s.Slowdown
 		}

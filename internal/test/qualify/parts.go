@@ -30,6 +30,7 @@ var parts = []part{
 	{"load", "values under a matrix product", "NVIDIA-SMI", 2 * time.Minute, (*node).compareLoaded},
 	{"profiling", "profiling ratios", "NVIDIA-SMI DMON", 90 * time.Second, (*node).compareProfiling},
 	{"stress", "stress", "PYTORCH", 90 * time.Second, (*node).compareStress},
+	{"diag", "diag", "PYTORCH", 2 * time.Minute, (*node).compareDiag},
 	{"overhead", "slowdown of a job", "EXPORTER STOPPED", 270 * time.Second, (*node).measureOverhead},
 }
 

@@ -91,6 +91,14 @@ func TestSoundExporterQualifies(t *testing.T) {
 	}
 }
 
+func TestDiagIsComparedWithPyTorch(t *testing.T) {
+	r := newRig(t)
+	harness.Check(t, shows(r.run(only("diag")...), 0, "11 passed, 0 failed, 0 skipped", "PASS memory ", "PASS tensor rate 700.0 TFLOPS 735.0 TFLOPS", "PASS burn"))
+	r.TorchRatio = 1.2
+	r.node.SetGPU(r.node.GPUs[0], "cuda.stuck_at_1", "2403261", "cuda.cublasCreate_v2", "!1")
+	harness.Check(t, shows(r.run(only("diag")...), 1, "FAIL memory .*wrong data", "FAIL host_copy rate", "FAIL fp32 .*its status is skip"))
+}
+
 // A busy machine makes the stand-in's counters jerk, so these parts may have to be run again.
 func TestTimedPartsPass(t *testing.T) {
 	for name, want := range map[string][]string{

@@ -77,6 +77,11 @@ func judgeCopyRate(direction string, ours, reference float64) row {
 	if ours == 0 {
 		return r.with(skip, "stress gave no rate")
 	}
-	r.ours, r.detail = formatRate(ours), fmt.Sprintf("%+.1f %%", (ours/reference-1)*100)
+	r.ours = formatRate(ours)
+	return compareRate(r, ours, reference)
+}
+
+func compareRate(r row, ours, reference float64) row {
+	r.detail = fmt.Sprintf("%+.1f %%", (ours/reference-1)*100)
 	return r.judged(tolerance{relative: 0.1}.admits(ours, reference, reference), "more than 10 % apart")
 }

@@ -34,11 +34,14 @@ type torch struct {
 	requests io.Writer
 	replies  *json.Decoder
 	version  string
+	// cublas is the file that it has loaded, if any.
+	cublas string
 }
 
 type torchReply struct {
 	Unavailable    string  `json:"unavailable"`
 	Version        string  `json:"version"`
+	CUBLAS         string  `json:"cublas"`
 	StepsPerSecond float64 `json:"steps_per_second"`
 }
 
@@ -66,7 +69,7 @@ func (n *node) withTorch(ctx context.Context, use func(*torch) error) error {
 	if greeting.Unavailable != "" {
 		err = skipError("no PyTorch: " + greeting.Unavailable)
 	} else if err == nil {
-		t.version = greeting.Version
+		t.version, t.cublas = greeting.Version, greeting.CUBLAS
 		err = use(t)
 	}
 	_ = requests.Close() // which ends the script

@@ -31,6 +31,7 @@ if torch.version.cuda is None:
 
 COPY_BYTES = int(sys.argv[1])
 MATRIX_SIZE = 8192
+DEVICE_COPY_BYTES = 512 << 20
 
 
 def launches():
@@ -53,6 +54,19 @@ def product(dtype):
     return lambda: torch.mm(left, right, out=result)
 
 
+def whole_product(dtype):
+    """Multiplies numbers like diag's, since power and so speed depend on the data."""
+    left, right = (torch.randint(-31, 32, (MATRIX_SIZE, MATRIX_SIZE), device="cuda").to(dtype) for _ in range(2))
+    result = torch.empty_like(left)
+    return lambda: torch.mm(left, right.T, out=result)
+
+
+def device_copies():
+    source = torch.randint(256, (DEVICE_COPY_BYTES,), dtype=torch.uint8, device="cuda")
+    target = torch.empty_like(source)
+    return lambda: target.copy_(source)
+
+
 def copies(to_device):
     host = torch.empty(COPY_BYTES, dtype=torch.uint8, pin_memory=True)
     device = torch.empty(COPY_BYTES, dtype=torch.uint8, device="cuda")
@@ -66,6 +80,9 @@ WORKLOADS = {
     "allocations": (allocations, 10),
     "fp16-product": (lambda: product(torch.float16), 10),
     "fp32-product": (lambda: product(torch.float32), 2),
+    "fp16-whole-product": (lambda: whole_product(torch.float16), 10),
+    "fp32-whole-product": (lambda: whole_product(torch.float32), 2),
+    "d2d": (device_copies, 64),
     "h2d": (lambda: copies(True), 16),
     "d2h": (lambda: copies(False), 16),
 }
@@ -87,8 +104,14 @@ def run(name, seconds):
     return count / (time.perf_counter() - start)
 
 
+def loaded_cublas():
+    with open("/proc/self/maps") as maps:
+        return next((line.split(None, 5)[5].strip() for line in maps if "/libcublas.so" in line), "")
+
+
 def main():
-    reply(version="PyTorch %s, CUDA %s, %s" % (torch.__version__, torch.version.cuda, torch.cuda.get_device_name(0)))
+    version = "PyTorch %s, CUDA %s, %s" % (torch.__version__, torch.version.cuda, torch.cuda.get_device_name(0))
+    reply(version=version, cublas=loaded_cublas())
     for line in iter(sys.stdin.readline, ""):
         verb, name, *arguments = line.split()
         run(name, 0)  # the first steps allocate, and load kernels
