@@ -63,6 +63,8 @@ func TestDiagMarksTheSlowPortsOfTwoNodes(t *testing.T) {
 	perftest, othersPerftest := node.InstallPerftest(fabric), other.InstallPerftest(fabric)
 	node.SetWriteRate(node.NICs[1], 200)
 	other.SetWriteRate(other.NICs[2], 100)
+	other.SetWriteRate(other.NICs[3], 0)
+	node.Write("perftest/disturbed", "") // which costs a pair one more try
 	peer := harness.Spawn(t, diagCommand(t, other, "--listen="+address, "--perftest="+othersPerftest, fourPorts))
 	awaitRecordOutput(t, peer.Output, "Listening on "+address)
 	for _, body := range []string{`{"port": "mlx5_0/1 --all", "seconds": 1}`, `{"port": "mlx5_6/1", "seconds": 1}`, `{"port": "mlx5_0/1", "seconds": 0}`, `words`} {
@@ -73,8 +75,9 @@ func TestDiagMarksTheSlowPortsOfTwoNodes(t *testing.T) {
 	}
 
 	outcome := harness.RunCommand(t, diagCommand(t, node, "--tests=peer_copy,rdma", "--gpus=0,1", "--peer="+address, "--perftest="+perftest, fourPorts))
-	stressExpect(t, outcome.Stdout, `^CRITICAL: rdma mlx5_3/1; .* 2 failed, 1 warned`, `\nwarn +rdma +peer:mlx5_4/1 `, `\npass +rdma +mlx5_0/1 +390 Gb/s`,
-		`\n +peer:mlx5_0/1 +peer:mlx5_3/1 +peer:mlx5_4/1 +peer:mlx5_5/1\nmlx5_0/1 +390 +390 +100! +390\nmlx5_3/1 +200! +200! +100! +200!\n`,
+	stressExpect(t, outcome.Stdout, `^CRITICAL: rdma mlx5_3/1; .* 2 failed, 2 warned`, `\nwarn +rdma +peer:mlx5_4/1 `, `\npass +rdma +mlx5_0/1 +390 Gb/s +2 pairs; GPU memory\n`,
+		`\n +peer:mlx5_0/1 +peer:mlx5_3/1 +peer:mlx5_4/1 +peer:mlx5_5/1\nmlx5_0/1 +390 +390 +100! +skip\nmlx5_3/1 +200! +200! +100! +skip\n`,
+		`\n4 pairs skipped, such as mlx5_0/1 to peer:mlx5_5/1: .*Completion with error`,
 		`peer_copy in GB/s.*\n +GPU 0 +GPU 1\nGPU 0 +- +370\nGPU 1 +370 +-\n`)
 	if code := stressEnd(peer); code != 0 || outcome.Code != 2 {
 		t.Errorf("exit %d, and the peer's %d", outcome.Code, code)

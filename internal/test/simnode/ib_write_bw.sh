@@ -2,6 +2,7 @@
 # A stand-in for an ib_write_bw that was built with CUDA. Beside it, it lists its calls in "calls", and heeds these files:
 #   rate.DEVICE     Gb/s, in place of the usual
 #   no_gpudirect    GPU memory cannot be registered
+#   disturbed       the next sender cannot time the CPU's clock
 #   hang            a sender never ends
 here=${0%/*} host='' gpu=''
 echo "$*" >>"$here/calls"
@@ -26,6 +27,10 @@ fi
 read -r other receiver <"$socket"
 : >"$socket"
 [ ! -e "$here/hang" ] || exec sleep 600
+if [ -e "$here/disturbed" ]; then
+	rm "$here/disturbed"
+	printf 'Correlation coefficient r^2: 0.75 < 0.9\n0.000000\n' && exit
+fi
 if [ -n "$gpu" ]; then
 	echo "Picking GPU number 0"
 	[ ! -e "$here/no_gpudirect" ] || { printf "Couldn't allocate MR\033[2J\n" >&2 && exit 1; }

@@ -15,7 +15,10 @@ import (
 	"gpu_node_exporter/internal/tool/load"
 )
 
-const loopedBack = "looped back inside the card"
+const (
+	loopedBack  = "looped back inside the card"
+	maxAttempts = 8
+)
 
 var (
 	errNoPort         = errors.New("this node has no active InfiniBand or RoCE port")
@@ -86,7 +89,7 @@ func (x *rdmaTest) blame(pairs []pair, p port, others []port) outcome {
 		return slices.ContainsFunc(pairs, func(q pair) bool { return q.has(p.Name) && q.from != q.to && q.value > 0 })
 	}
 	o := blame(pairs, p.Name)
-	if !reaches(p) && x.ctx.Err() == nil && x.hangs < maxHangs && slices.ContainsFunc(others, func(q port) bool { return alike(p, q) && reaches(q) }) {
+	if !reaches(p) && x.ctx.Err() == nil && len(x.result.Errors) == 0 && slices.ContainsFunc(others, func(q port) bool { return alike(p, q) && reaches(q) }) {
 		o = o.with(model.TestWarned, "it reached no other port, though like ports did")
 	}
 	failedOnWire := func(f model.DiagFailure) bool { return f.Device == p.Name && !strings.Contains(f.Reason, loopedBack) }
@@ -170,7 +173,17 @@ func (x *rdmaTest) measure(from, to port) {
 	x.measured = append(x.measured, pair{from.Name, to.Name, o})
 }
 
-func (x *rdmaTest) write(from, to port, inGPU bool) (rate float64, err error) {
+func (x *rdmaTest) write(from, to port, inGPU bool) (float64, error) {
+	for range maxAttempts {
+		if rate, err := x.writeOnce(from, to, inGPU); !errors.Is(err, perftest.ErrNoClock) {
+			return rate, err
+		}
+	}
+	x.result.AddError(perftest.ErrNoClock)
+	return 0, perftest.ErrNoClock
+}
+
+func (x *rdmaTest) writeOnce(from, to port, inGPU bool) (rate float64, err error) {
 	if x.ctx.Err() != nil {
 		return 0, load.ErrInterrupted
 	} else if x.hangs >= maxHangs {

@@ -68,14 +68,17 @@ var marks = map[model.TestStatus]string{model.TestFailed: "!", model.TestWarned:
 
 func (r *Result) writeMatrix(out io.Writer, test, unit string, scale float64) {
 	var senders, receivers []string
+	var skips []Pair
 	cells := map[[2]string]string{}
 	for _, p := range r.Pairs {
 		if p.Test != test {
 			continue
 		}
-		cell := map[bool]string{true: "skip", false: "fail"}[p.Status == model.TestSkipped]
+		cell := string(p.Status)
 		if p.Value != nil {
 			cell = fmt.Sprintf("%.4g", *p.Value*scale)
+		} else if p.Status == model.TestSkipped {
+			skips = append(skips, p)
 		}
 		cells[[2]string{p.From, p.To}] = cell + marks[p.Status]
 		senders, receivers = append(senders, p.From), append(receivers, p.To)
@@ -101,4 +104,7 @@ func (r *Result) writeMatrix(out io.Writer, test, unit string, scale float64) {
 	}
 	fmt.Fprintln(table)
 	_ = table.Flush() // out remembers any error
+	if len(skips) > 0 {
+		fmt.Fprintf(out, "%s skipped, such as %s to %s: %s\n", text.Count(len(skips), "pair"), label(skips[0].From), label(skips[0].To), skips[0].Reason)
+	}
 }

@@ -23,6 +23,9 @@ const (
 	maxComplaint = 200
 )
 
+// ErrNoClock is for a run that is worth repeating: perftest times its CPU's clock at the end, and gives up if it is disturbed meanwhile.
+var ErrNoClock = errors.New("perftest could not time the CPU's clock, as happens on a busy machine")
+
 // Program is an ib_write_bw that has been seen to run.
 type Program struct {
 	Path, Sysfs string
@@ -145,6 +148,9 @@ func parseRate(output string) (float64, error) {
 		if gigabits, err := strconv.ParseFloat(strings.TrimSpace(line), 64); err == nil && gigabits > 0 && !math.IsInf(gigabits*1e9, 0) {
 			return gigabits * 1e9 / 8, nil
 		}
+	}
+	if strings.Contains(output, "Correlation coefficient") {
+		return 0, ErrNoClock
 	}
 	return 0, fmt.Errorf("%s gave no bandwidth: %s", Name, complaint(output))
 }
