@@ -147,6 +147,14 @@ func TestDiagFailsExactlyTheFaultyTestAndGPU(t *testing.T) {
 	}
 }
 
+// The usual matrices of the stand-in are too small to be made by repeating their first columns.
+func TestDiagKnowsTheAnswerOfLargerProducts(t *testing.T) {
+	t.Parallel()
+	node := stressNode(t)
+	node.Set("cuda.memory", "20000000")
+	runDiag(t, node, "--gpus=3", "--tests=tensor", "--duration=1s").expect(t, 0).says(t, `pass tensor .*exact products of 512 by 512`)
+}
+
 func TestDiagVerifiesEachKindOfCopy(t *testing.T) {
 	t.Parallel()
 	node := stressNode(t)
