@@ -68,7 +68,8 @@ func TestDiagMarksTheSlowPortsOfTwoNodes(t *testing.T) {
 	peer := harness.Spawn(t, diagCommand(t, other, "--listen="+address, "--perftest="+othersPerftest, fourPorts))
 	awaitRecordOutput(t, peer.Output, "Listening on "+address)
 	for _, body := range []string{`{"port": "mlx5_0/1 --all", "seconds": 1}`, `{"port": "mlx5_6/1", "seconds": 1}`, `{"port": "mlx5_0/1", "seconds": 0}`, `words`} {
-		response := harness.Must(http.Post("http://"+address+"/diag/v1/receive", "application/json", strings.NewReader(body)))(t)
+		response, err := http.Post("http://"+address+"/diag/v1/receive", "application/json", strings.NewReader(body))
+		harness.Check(t, err)
 		if harness.Check(t, response.Body.Close()); response.StatusCode != http.StatusBadRequest || other.Read("perftest/calls") != "--help" {
 			t.Errorf("%s gives %s", body, response.Status)
 		}

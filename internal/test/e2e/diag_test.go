@@ -120,6 +120,30 @@ func TestDiagPassesAHealthyNode(t *testing.T) {
 	stressExpect(t, node.Read("perftest/calls"), `--ib-dev=mlx5_0 .*--use_cuda_bus_id=`+node.GPUs[0].Address+` --bind_source_ip=127.0.0.1\n`)
 }
 
+func TestDiagPassesOtherKindsOfNode(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []string{"gb200", "roce", "rtx3090", "dgx-spark"} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			node := harness.NewNode(t, simnode.Spec{Kind: kind})
+			node.InstallCUDA()
+			for _, g := range node.GPUs {
+				node.Vacate(g)
+			}
+			runDiag(t, node, "--tests=host_copy,peer_copy").expect(t, 0).says(t, "pass host_copy")
+		})
+	}
+}
+
+func TestDiagHeedsASlowLinkThatIsAccepted(t *testing.T) {
+	t.Parallel()
+	node := stressNode(t)
+	node.Set("3.width", "4")
+	node.TrainLink(faultyGPU, 5, 4)
+	node.Write("config.yml", "accept: [{check: pcie_link_degraded, device: GPU 3}]")
+	runDiag(t, node, "--gpus=2,3", "--tests=host_copy", "--config.file="+node.Path("config.yml")).expect(t, 0).says(t, "h2d 13.4")
+}
+
 func TestDiagFailsExactlyTheFaultyTestAndGPU(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ key, value, test, reason string }{

@@ -94,7 +94,7 @@ func (r *run) pcieCapacity(address string) (least float64) {
 	for _, link := range r.first.DataLinks(r.first.PCI.Endpoint(address)) {
 		speed, width := link.Best()
 		if r.toleratesSlowLink(link.Lower) {
-			width = link.Lower.Width
+			speed, width = link.Lower.Speed, link.Lower.Width
 		}
 		if speed == nil || width == nil {
 			return 0
@@ -106,7 +106,7 @@ func (r *run) pcieCapacity(address string) (least float64) {
 	return least
 }
 
-// toleratesSlowLink heeds the site, which may know that a slot is wired narrower than its port says.
+// toleratesSlowLink heeds the site, which may know that a slot is narrower or slower than its port says.
 func (r *run) toleratesSlowLink(lower *model.PCIDevice) bool {
 	const check = "pcie_link_degraded"
 	return r.before.Options.Checks[check] == health.Ignore || slices.ContainsFunc(r.before.Health.Findings, func(f model.Finding) bool {

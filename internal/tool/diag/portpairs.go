@@ -200,7 +200,7 @@ func (x *rdmaTest) writeOnce(from, to port, inGPU bool) (rate float64, err error
 	if err == nil {
 		rate, err = x.program.Send(ctx, from.inMemory(inGPU), receiver, x.seconds)
 		cancel()
-		<-receiver.Ended
+		<-receiver.Ended //nolint:errcheck // Send has told of any error that matters
 	}
 	if errors.Is(err, errPerftestSilent) {
 		x.hangs++

@@ -42,7 +42,7 @@ func (p *Program) run(ctx context.Context, numaNode *int, arguments ...string) (
 	case <-ctx.Done():
 	}
 	select {
-	case <-ended:
+	case <-ended: //nolint:errcheck // the cause is that of ctx
 	case <-time.After(load.StopGrace):
 	}
 	return "", context.Cause(ctx)
