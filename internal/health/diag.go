@@ -15,10 +15,7 @@ import (
 func FromHistory(check string) bool { return check == repeatedFault || check == diagFailed }
 
 func judgeDiag(v *view, r *report) {
-	history := v.memory.History
-	if history.Failure != nil {
-		r.unknown(everyDevice, history.Failure.Reason)
-	}
+	history := v.historyFor(r)
 	if len(history.DiagFailures) == 0 {
 		return
 	}
@@ -31,6 +28,14 @@ func judgeDiag(v *view, r *report) {
 			v.reportPast(r, t, failures[0].UUID, f)
 		}
 	}
+}
+
+// historyFor makes a check unknown if only a part of the history could be read.
+func (v *view) historyFor(r *report) model.History {
+	if failure := v.memory.History.Failure; failure != nil {
+		r.unknown(everyDevice, failure.Reason)
+	}
+	return v.memory.History
 }
 
 // reportPast gives a finding to the target that the history's card with some UUID was taken for.

@@ -12,10 +12,7 @@ import (
 )
 
 func judgeRepeats(v *view, r *report) {
-	history := v.memory.History
-	if history.Failure != nil {
-		r.unknown(everyDevice, history.Failure.Reason)
-	}
+	history := v.historyFor(r)
 	if len(history.Incidents) == 0 {
 		return
 	}
