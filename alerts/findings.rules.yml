@@ -206,6 +206,8 @@ groups:
             {{- if eq $remedy "gpu_process_leftover reboot_node" }} The process has been killed and does not go. If it waits for a file system, bring that server back; otherwise drain the node and reboot.{{ end }}
             {{- if eq $remedy "repeated_fault contact_vendor" }} Keep the node drained, and send the vendor the output of `gpu_node_exporter history {{ or $labels.pci_address "ADDRESS" }}`. After a repair that keeps the card, run `gpu_node_exporter clear {{ or $labels.pci_address "ADDRESS" }}`.{{ end }}
             {{- if eq $remedy "repeated_fault check_cable" }} Swap the cable, then try another switch port. Afterwards run `gpu_node_exporter clear {{ or $labels.pci_address "ADDRESS" }}`.{{ end }}
+            {{- if eq $remedy "diag_failed contact_vendor" }} Keep the node drained. For a slow link, reseat the card; for wrong data, send the vendor the output of `gpu_node_exporter history {{ or $labels.pci_address "ADDRESS" }}`. After the repair, run `gpu_node_exporter diag` with the test that failed.{{ end }}
+            {{- if eq $remedy "diag_failed check_cable" }} Swap the cable, then try another switch port. Afterwards run `gpu_node_exporter diag --tests=rdma`.{{ end }}
             {{- if eq $remedy "unexpected_setting fix_config" }} Set the power limit with `nvidia-smi -pl WATTS -i {{ or $labels.pci_address "ADDRESS" }}`, or ECC with `nvidia-smi -e` and a reset, or correct the configuration.{{ end }}
             {{- if eq $remedy "unexpected_setting fix_driver" }} Install the expected driver and reboot, or correct the configuration.{{ end }}
             {{- if eq $remedy "unexpected_setting update_firmware" }} Install the expected firmware, or correct the configuration.{{ end }}
