@@ -18,8 +18,9 @@ extraArgs: []
 extraEnv: []
 
 port: 10940
-# RDMA counters do not need this: they are read from the host's own /sys.
-hostNetwork: false
+# Without it the pod sees no interface of the node, and so no pause, drop or bit error statistics.
+# With it the port is the node's own, which no NetworkPolicy guards.
+hostNetwork: true
 # Without it the driver hides the processes of other pods, and so their memory and those that are left over.
 hostPID: true
 

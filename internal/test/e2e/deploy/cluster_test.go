@@ -102,7 +102,7 @@ func TestChartInARealControlPlane(t *testing.T) {
 
 	// No label of the GPU Operator's is needed to have a pod, and that of any version takes it away.
 	c.installChart("serviceMonitor.enabled=true,serviceMonitor.endpoint.scheme=https,webConfig.secretName=web,gpuOperator.pauseWithClients=true," +
-		"hostPID=true,hostNetwork=true,extraArgs={--expect.gpus=8},podLabels.team=ml,extraEnv[0].name=A,extraEnv[0].value=b," +
+		"hostPID=false,hostNetwork=false,extraArgs={--expect.gpus=8},podLabels.team=ml,extraEnv[0].name=A,extraEnv[0].value=b," +
 		"config.checks.nvlink_down=critical,affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms[0].matchExpressions[0].key=pool," +
 		"affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms[0].matchExpressions[0].operator=DoesNotExist")
 	wantText(t, c.kubectl("get", "configmap/gpu-node-exporter", "--output=yaml"), "nvlink_down: critical")
