@@ -564,10 +564,10 @@ var nodeChecks = []Check{
 	{
 		Name: "rdma_counter_stuck", Category: Port, Severity: model.Advice, Needs: []Need{RDMA},
 		judge:   judgeStuckCounters,
-		Meaning: "An error counter has reached its maximum and counts no further, so the worst link shows a rate of zero.",
+		Meaning: "A counter of errors, or of waiting to send, has reached its maximum and counts no further, so the worst link shows a rate of zero.",
 		Confirm: "`perfquery -C DEVICE -P PORT`.",
-		Remedies: []Remedy{{action.ClearCounters, "Note the counts and clear them with `perfquery -R`. If they fill again, swap the " +
-			"cable."}},
+		Remedies: []Remedy{{action.ClearCounters, "Note the counts and clear them with `perfquery -R`. If errors fill them again, swap " +
+			"the cable."}},
 	},
 	{
 		Name: "gpudirect_unavailable", Category: Driver, Severity: model.Advice, Needs: []Need{Host},

@@ -66,12 +66,12 @@ func judgeStuckCounters(v *view, r *report) {
 		if p.CountersUnreadable {
 			r.skip(p.known.name())
 		}
-		// Waiting is no error, and traffic is the one thing that may well reach a maximum.
+		// Traffic is the one thing that may well reach a maximum and hide nothing.
 		stuck := slices.DeleteFunc(slices.Clone(p.StuckCounters), func(name string) bool {
-			return name == "port_xmit_wait" || strings.HasSuffix(name, "_data") || strings.HasSuffix(name, "_packets")
+			return strings.HasSuffix(name, "_data") || strings.HasSuffix(name, "_packets")
 		})
 		if len(stuck) > 0 {
-			r.add(portFinding(p.known, "new errors go unseen, because these are at their maximum: "+strings.Join(stuck, ", ")))
+			r.add(portFinding(p.known, "new errors or congestion go unseen, because these are at their maximum: "+strings.Join(stuck, ", ")))
 		}
 	}
 }

@@ -191,7 +191,8 @@ var rdmaScenarios = map[string]scenario{
 	"no subnet manager":      {is("rdma_port_no_sm mlx5_1/1", func(n *node) { n.port(1).State = model.PortInit })},
 	"counters at their maximum": {
 		is("rdma_counter_stuck mlx5_1/1", func(n *node) { n.port(1).StuckCounters = []string{"symbol_error"} }),
-		is("", func(n *node) { n.port(1).StuckCounters = []string{"port_xmit_wait", "port_rcv_data"} }),
+		is("rdma_counter_stuck mlx5_1/1", func(n *node) { n.port(1).StuckCounters = []string{"port_xmit_wait"} }),
+		is("", func(n *node) { n.port(1).StuckCounters = []string{"port_rcv_data"} }),
 	},
 
 	"a NIC's firmware": {is("nic_health n1.0", logs("nic_health", "n1.1", 0)).after(1000 * time.Hour)},

@@ -226,7 +226,7 @@ var Faults = []Fault{
 		n.TrainLink(g.Address, 1, 16)
 	})},
 	{"gpu-on-vfio", "", neverStarted("vfio-pci")},
-	{"port-congested", "", ofPort(func(n *Node, nic NIC) { n.Write(nic.Port()+"/counters/port_xmit_wait", "4294967295") })},
+	{"port-congested", "rdma_counter_stuck", ofPort(func(n *Node, nic NIC) { n.Write(nic.Port()+"/counters/port_xmit_wait", "4294967295") })},
 	{"nic-in-pod", "", ofCard(func(n *Node, nic NIC) {
 		n.Write("sys/module/ib_core/parameters/netns_mode", "N")
 		n.RemoveRDMA(nic)
