@@ -1,6 +1,6 @@
 // Package gen generates the files in dashboards/. The shipped binary holds none of it.
 //
-// Queries use only the exporter's own series, so the dashboards work without the rules.
+// Only the Job dashboard needs the recording rules. The others use them to show more of a node that is away.
 package gen
 
 import (
@@ -24,7 +24,7 @@ type builder = dashboard.DashboardBuilder
 var newBuilder = dashboard.NewDashboardBuilder
 
 var (
-	boards = map[string]func() *builder{"fleet": fleet, "node": node, "pcie": pcie, "fabric": fabric}
+	boards = map[string]func() *builder{"fleet": fleet, "node": node, "pcie": pcie, "fabric": fabric, "job": job}
 	source = common.DataSourceRef{Type: new("prometheus"), Uid: new("${datasource}")}
 )
 
@@ -42,6 +42,13 @@ func Generate() (map[string]string, error) {
 			} else {
 				entry.RowPanel.Id = id
 			}
+		}
+		// The SDK's default hides links and switches in a drop-down menu.
+		for i := range built.Links {
+			built.Links[i].Placement = nil
+		}
+		for i := range built.Annotations.List {
+			built.Annotations.List[i].Placement = nil
 		}
 		var content bytes.Buffer
 		encoder := json.NewEncoder(&content)

@@ -33,11 +33,14 @@ func TestCommittedDashboardsAreCurrent(t *testing.T) {
 }
 
 // selector is a series name with its matchers, if it has any.
-var selector = regexp.MustCompile(`\b(gpunode_\w+|up\b)(\{[^}]*\})?`)
+var selector = regexp.MustCompile(`\b((?:\w+:)?gpunode_[\w:]+|up\b)(\{[^}]*\})?`)
 
 func TestPanelsKeepTheConventions(t *testing.T) {
 	plugins.RegisterDefaultPlugins()
 	reference := string(harness.Must(os.ReadFile("../../docs/metrics.md"))(t))
+	for _, path := range harness.Must(filepath.Glob("../../alerts/*.rules.yml"))(t) {
+		reference += regexp.MustCompile(`record: (\S+)`).ReplaceAllString(string(harness.Must(os.ReadFile(path))(t)), "`$1`")
+	}
 	files := harness.Must(Generate())(t)
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		t.Run(name, func(t *testing.T) {
@@ -54,6 +57,9 @@ func TestPanelsKeepTheConventions(t *testing.T) {
 				}
 			}
 			checkLayout(t, board)
+			if strings.Contains(files[name], "inControlsMenu") {
+				t.Error("a link or switch is hidden in the drop-down menu")
+			}
 		})
 	}
 }
@@ -63,9 +69,14 @@ func checkPanel(t *testing.T, panel *dashboard.Panel, reference string) {
 	if *panel.Title == "" || *panel.Description == "" || *panel.FieldConfig.Defaults.Unit == "" || len(panel.Targets) == 0 {
 		t.Errorf("%q lacks a title, a description, a unit or a query", *panel.Title)
 	}
+	for _, override := range panel.FieldConfig.Overrides {
+		if override.Matcher.Options == nodeColumn.heading && override.Properties[0].Value != "string" {
+			t.Errorf("%q would show the node 0012 as 12", *panel.Title)
+		}
+	}
 	for _, target := range panel.Targets {
 		for _, match := range selector.FindAllStringSubmatch(target.(*prometheus.Dataquery).Expr, -1) {
-			if !strings.HasPrefix(match[2], expand("{NODES")) {
+			if !strings.HasPrefix(match[2], expand("{NODES")) && !strings.HasPrefix(match[2], expand("{WORKLOAD")) {
 				t.Errorf("%q: %s ignores the chosen job and node", *panel.Title, match[0])
 			}
 			family := strings.TrimSuffix(strings.TrimSuffix(match[1], "_bucket"), "_count")

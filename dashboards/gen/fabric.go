@@ -24,6 +24,10 @@ func rdmaTraffic(board *builder) {
 			line(byPort, `rate(gpunode_rdma_port_netdev_transmit_bytes_total{PORTS}[RATE])`)).Span(third))
 }
 
+func retries(ports string) string {
+	return `rate(gpunode_rdma_port_hw_events_total{` + ports + `, counter=~".*(retrans|Retrans|retry|retries|seq_err|timeout_err).*"}[RATE])`
+}
+
 func rdmaErrors(board *builder) {
 	board.WithRow(row("RDMA errors and congestion")).
 		WithPanel(trouble("Link losses", "Times that the link went down.", count, byPort, `increase(gpunode_rdma_port_link_downed_total{PORTS}[RATE])`).Span(third).Decimals(0)).
@@ -31,7 +35,7 @@ func rdmaErrors(board *builder) {
 			`rate(gpunode_rdma_port_symbol_errors_total{PORTS}[RATE])`).Span(third)).
 		WithPanel(trouble("Receive errors", "Packets that came with an error.", perSecond, byPort, `rate(gpunode_rdma_port_receive_errors_total{PORTS}[RATE])`).Span(third)).
 		WithPanel(trouble("Retries", "Timeouts, lost packets and resends, under the driver's names.", perSecond, byPort+" {{counter}}",
-			`rate(gpunode_rdma_port_hw_events_total{PORTS, counter=~".*(retrans|Retrans|retry|retries|seq_err|timeout_err).*"}[RATE])`).Span(quarter)).
+			retries("PORTS")).Span(quarter)).
 		WithPanel(trouble("Waiting to send", "Ticks of waiting for each packet sent. A tick's length depends on the chip.", count, byPort,
 			`rate(gpunode_rdma_port_transmit_wait_ticks_total{PORTS}[RATE]) / (rate(gpunode_rdma_port_transmit_packets_total{PORTS}[RATE]) > 0)`).Span(quarter)).
 		WithPanel(trouble("Congestion notices", "RoCE's marks and notices, under the driver's names.", perSecond, byPort+" {{counter}}",

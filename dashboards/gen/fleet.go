@@ -1,19 +1,28 @@
 package gen
 
 const (
-	exportersDown = `up{NODES} == 0 and on (job, instance) last_over_time(gpunode_build_info{NODES}[1d])`
+	exportersDown = `(up{NODES} == 0 and on (job, instance) last_over_time(gpunode_build_info{NODES}[1d]) or instance:gpunode_exporter_down:held{NODES})`
 	// broken shows an exporter that is down as a finding: an empty table must mean that all is well.
-	broken = `gpunode_finding{NODES, severity!="advice"}
+	broken = `gpunode_finding{NODES, severity!="advice"} or device:gpunode_finding:held{NODES}
 		or label_replace(label_replace(label_replace(` + exportersDown + `,
 		"severity", "critical", "", ""), "check", "exporter_down", "", ""), "action", "Check that the node and its exporter are running.", "", "")`
-	owners = `gpunode_gpu_job_info{NODES} or gpunode_gpu_pod_info{NODES}`
+	// offenders counts incidents by PCI address or port, so those of a card that was replaced stay with its slot.
+	offenders = `sum by (job, instance, device) (gpunode_incidents_total{NODES, check!="repeated_fault"}) > 1`
+	owners    = `gpunode_gpu_job_info{NODES} or gpunode_gpu_pod_info{NODES}`
 )
+
+// inWords adds summary and part to the findings that have them.
+func inWords(findings string) string {
+	const key = "(job, instance, check, device)"
+	return "(" + findings + ") * on " + key + " group_left (summary, part) topk by " + key + ` (1,
+		gpunode_finding_info{NODES} or device:gpunode_finding_info:held{NODES}) or on ` + key + " (" + findings + ")"
+}
 
 // fleet draws only totals and extremes, so its graphs have as many lines for 1,000 nodes as for one.
 func fleet() *builder {
 	return newBoard("Fleet", "What is broken, where, and what to do.").WithVariable(orAll(instances())).Link(siblings()).
 		WithPanel(list("What is broken", "Every critical and warning finding, and each exporter that is down. Click a node to open it.", count,
-			broken, findingColumns...).Span(full).Height(10).SortBy(sortBy(severityColumn, false))).
+			inWords(broken), findingColumns...).Span(full).Height(10).SortBy(sortBy(severityColumn, false))).
 		WithPanel(number("Nodes", "Exporters that answer.", count, `count(gpunode_build_info{NODES})`)).
 		WithPanel(number("GPUs answering", "GPUs that answer through NVML.", count, `sum(gpunode_gpu_up{NODES})`)).
 		WithPanel(alarm("GPUs lost", "GPUs that should answer and do not.", "red", `gpunode_gpu_up{NODES} == 0`)).
@@ -24,6 +33,15 @@ func fleet() *builder {
 			`(`+owners+`) and on (job, instance, pci_address) gpunode_finding{NODES, severity!="advice"}`, ownerColumns...)).
 		WithPanel(trouble("Nodes by finding", "How many nodes have each critical or warning finding.", count, "{{check}}",
 			`count by (check) (group by (check, instance) (gpunode_finding{NODES, severity!="advice"}))`)).
+		WithRow(row("History")).
+		WithPanel(list("Recent incidents", "The 20 newest, through reboots, with faults that healed between two scrapes. A part shows its latest of each check.", timeAgo,
+			`topk(20, 1000 * gpunode_last_incident_start_timestamp_seconds{NODES})`, nodeColumn, partColumn, checkColumn, value("When")).
+			Span(third).Height(10).SortBy(sortBy(value("When"), true))).
+		WithPanel(ranking("Repeat offenders", "The parts with the most incidents. One that is out of service has the finding repeated_fault.", count,
+			`label_replace(`+offenders+` and on (job, instance, device) gpunode_finding{NODES, check="repeated_fault", severity="critical"}, "state", "out of service", "", "")
+			or on (job, instance, device) `+offenders, nodeColumn, partColumn, column{"state", "State"}, value("Incidents"))).
+		WithPanel(ranking("Largest jobs", "By the GPUs that they hold. This needs the recording rules. Click a job to open it.", count,
+			`sum by (workload) (instance_workload:gpunode_gpu_owner:count{NODES})`, workloadColumn, value("GPUs"))).
 		WithRow(row("Load")).
 		WithPanel(graph("Power", "Drawn by all GPUs together.", watts, line("all GPUs", `sum(gpunode_gpu_power_watts{NODES})`)).Span(quarter)).
 		WithPanel(graph("Utilization", "Mean share of the time in which a kernel ran.", ratio,
@@ -42,7 +60,7 @@ func fleet() *builder {
 		WithPanel(list("Versions", "GPUs by model, driver and VBIOS.", count, `count by (model, driver_version, vbios_version) (gpunode_gpu_info{NODES})`,
 			column{"model", "Model"}, column{"driver_version", "Driver"}, column{"vbios_version", "VBIOS"}, value("GPUs")).Span(third)).
 		WithPanel(list("Advice", "Findings that raise no alert, and on how many nodes.", count,
-			`count by (check) (group by (check, instance) (gpunode_finding{NODES, severity="advice"}))`, column{"check", "Check"}, value("Nodes")).Span(third)).
+			`count by (check) (group by (check, instance) (gpunode_finding{NODES, severity="advice"}))`, checkColumn, value("Nodes")).Span(third)).
 		WithPanel(list("Checks that cannot be made", "By node and reason.", count, `count by (instance, reason) (gpunode_check_unknown{NODES})`,
 			nodeColumn, column{"reason", "Reason"}, value("Checks")).Span(third))
 }

@@ -11,7 +11,7 @@ func node() *builder {
 func nodeHealth(board *builder) {
 	board.
 		WithPanel(list("Findings", "What is wrong now, with advice. The runbook has an entry for each check.", count,
-			broken+` or gpunode_finding{NODES, severity="advice"}`, findingColumns...).Span(full).Height(6)).
+			inWords(broken+` or gpunode_finding{NODES, severity="advice"}`), findingColumns...).Span(full).Height(6)).
 		WithPanel(number("GPUs answering", "GPUs that answer through NVML.", count, `sum(gpunode_gpu_up{NODES})`).Span(quarter)).
 		WithPanel(number("GPUs expected", "Those that the node has had, or --expect.gpus.", count, `sum(gpunode_gpus_expected{NODES})`).Span(quarter)).
 		WithPanel(alarm("Collectors failing", "The exporter's log says why.", "orange", `gpunode_scrape_collector_success{NODES} == 0`).Span(quarter)).
@@ -22,7 +22,7 @@ func nodeHealth(board *builder) {
 			`gpunode_gpu_xid_errors_total{NODES} * on (job, instance, xid) group_left (class) topk by (job, instance, xid) (1, gpunode_xid_info{NODES})`,
 			nodeColumn, gpuColumn, column{"xid", "Xid"}, column{"class", "Class"}, value("Count")).Span(third)).
 		WithPanel(list("Checks that cannot be made", "These are neither passed nor failed.", count, `gpunode_check_unknown{NODES}`,
-			nodeColumn, column{"check", "Check"}, column{"reason", "Reason"}).Span(third))
+			nodeColumn, checkColumn, column{"reason", "Reason"}).Span(third))
 }
 
 func nodePower(board *builder) {

@@ -25,6 +25,8 @@ const (
 	binaryBytes    = "bytes"
 	bytesPerSecond = "Bps"
 	timeAgo        = "dateTimeFromNow"
+	dateTime       = "dateTimeAsIso"
+	kilowattHours  = "kwatth"
 	transfers      = "suffix: GT/s"
 )
 
@@ -48,6 +50,7 @@ var expand = strings.NewReplacer(
 	"NODES", `job=~"$job", instance=~"$instance"`,
 	"GPUS", `job=~"$job", instance=~"$instance", pci_address=~"$gpu"`,
 	"PORTS", `job=~"$job", instance=~"$instance", device=~"$device"`,
+	"WORKLOAD", `job=~"$job", workload="$workload"`,
 	"[RATE]", "[$__rate_interval]",
 	"\t", "",
 ).Replace
@@ -103,11 +106,13 @@ func alarm(title, description, colour, series string) *stat.PanelBuilder {
 			Steps([]dashboard.Threshold{{Color: "text"}, {Value: new(1.0), Color: colour}}))
 }
 
-// timeline draws a band for each series, with a word for 0 and another for 1.
-func timeline(title, description, zero, one string, series *prometheus.DataqueryBuilder) *statetimeline.PanelBuilder {
+type state struct{ word, colour string }
+
+// timeline draws a band for each series, with a state for 0 and another for 1.
+func timeline(title, description string, states [2]state, series *prometheus.DataqueryBuilder) *statetimeline.PanelBuilder {
 	words := dashboard.ValueMap{Type: dashboard.MappingTypeValueToText, Options: map[string]dashboard.ValueMappingResult{
-		"0": {Text: &zero, Color: new("green")},
-		"1": {Text: &one, Color: new("blue")},
+		"0": {Text: &states[0].word, Color: &states[0].colour},
+		"1": {Text: &states[1].word, Color: &states[1].colour},
 	}}
 	return describe(statetimeline.NewPanelBuilder(), title, description, count, series).Span(half).Height(8).
 		Mappings([]dashboard.ValueMapping{{ValueMap: &words}})

@@ -15,7 +15,7 @@ func pcie() *builder {
 func pcieSampling(board *builder) {
 	board.
 		WithPanel(timeline("Idle or in use", "A GPU that nothing uses is read once a second, and has no 20 ms samples. That is no fault.",
-			"in use", "idle", line(byAddress, `gpunode_gpu_pcie_idle{GPUS}`))).
+			[2]state{{"in use", "green"}, {"idle", "blue"}}, line(byAddress, `gpunode_gpu_pcie_idle{GPUS}`))).
 		WithPanel(graph("Time observed", "Below 100 % where the driver is too slow for the sampler's budget, or an idle GPU has no byte counters.", ratio,
 			line(byAddress, `min without (direction) (rate(gpunode_gpu_pcie_observed_seconds_total{GPUS}[RATE]))`)).Span(quarter)).
 		WithPanel(graph("Sampler's time in NVML", "Over all of a node's GPUs. --collector.pcie_throughput.budget limits it.", ratio,

@@ -24,8 +24,11 @@ var (
 	gpuColumn      = column{"pci_address", "GPU"}
 	severityColumn = column{"severity", "Severity"}
 	actionColumn   = column{"action", "What to do"}
+	partColumn     = column{"device", "Part"}
+	checkColumn    = column{"check", "Check"}
+	workloadColumn = column{"workload", "Job"}
 	ownerColumns   = []column{nodeColumn, gpuColumn, {"gpu_instance", "MIG instance"}, {"hpc_job", "Job"}, {"pod_namespace", "Namespace"}, {"pod_name", "Pod"}}
-	findingColumns = []column{severityColumn, nodeColumn, {"device", "Part"}, {"check", "What is wrong"}, actionColumn}
+	findingColumns = []column{severityColumn, nodeColumn, partColumn, {"check", "What is wrong"}, {"summary", "In words"}, {"part", "Where"}, actionColumn}
 )
 
 // organize holds the options of Grafana's transformation of that name.
@@ -73,11 +76,20 @@ type dataLink struct {
 
 // decorations gives the unit to the value alone: Grafana would apply it to a label that looks like a number.
 func decorations(c column, unit string) []dashboard.DynamicConfigValue {
+	asText := dashboard.DynamicConfigValue{Id: "unit", Value: "string"}
 	switch c {
 	case value(c.heading):
-		return []dashboard.DynamicConfigValue{{Id: "unit", Value: unit}}
+		return []dashboard.DynamicConfigValue{{Id: "unit", Value: unit}, {Id: "mappings", Value: []dashboard.SpecialValueMap{{
+			Type:    dashboard.MappingTypeSpecialValue,
+			Options: dashboard.DashboardSpecialValueMapOptions{Match: dashboard.SpecialValueMatchNaN, Result: dashboard.ValueMappingResult{Text: new("-")}},
+		}}}}
+	case workloadColumn:
+		return []dashboard.DynamicConfigValue{asText, {Id: "links", Value: []dataLink{{
+			"Open this job",
+			"/d/" + uidPrefix + "job?${datasource:queryparam}&var-workload=${__value.raw:percentencode}&${__url_time_range}",
+		}}}}
 	case nodeColumn:
-		return []dashboard.DynamicConfigValue{{Id: "links", Value: []dataLink{{
+		return []dashboard.DynamicConfigValue{asText, {Id: "links", Value: []dataLink{{
 			"Open this node",
 			"/d/" + uidPrefix + "node?${datasource:queryparam}&var-instance=${__value.raw:percentencode}&${__url_time_range}",
 		}}}}
@@ -90,7 +102,7 @@ func decorations(c column, unit string) []dashboard.DynamicConfigValue {
 	case actionColumn:
 		return []dashboard.DynamicConfigValue{{Id: "custom.minWidth", Value: 450}, mapping(sentences())}
 	}
-	return []dashboard.DynamicConfigValue{{Id: "unit", Value: "string"}}
+	return []dashboard.DynamicConfigValue{asText}
 }
 
 func mapping(values map[string]dashboard.ValueMappingResult) dashboard.DynamicConfigValue {
