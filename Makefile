@@ -60,7 +60,7 @@ test-race: bin/gpu_node_exporter-race
 	go test -race -tags=soak -count=1 -v ./internal/test/e2e/soak -duration=0s -seed=$(SEED) -pause=8s
 
 fleet: build .tools/bin/prometheus
-	go test -tags=fleet -count=1 -v -timeout=0 ./internal/test/e2e/fleet
+	go test -tags=fleet -count=1 -v -timeout=0 ./internal/test/e2e/fleet $(FLAGS)
 
 fuzz:
 	grep -ro '^func Fuzz[A-Za-z]*' --include='*_test.go' internal | while IFS=': ' read -r file _ name; do \

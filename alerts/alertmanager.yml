@@ -1,5 +1,8 @@
 # One fault is one notification, and so is one fault on many nodes.
 # Put your pager and your ticket queue in place of the two webhooks.
+# notifications.tmpl has the words for receivers that take a title and a text.
+templates: [notifications.tmpl]
+
 receivers:
   - name: page
     webhook_configs:
@@ -20,6 +23,11 @@ route:
   routes:
     - matchers: [severity="info"]
       receiver: nobody
+    # One notification for each job. These are tickets until you trust their thresholds: then add receiver: page.
+    - matchers: [alertname=~"GPUNodeJob.+"]
+      group_by: [cluster, job, alertname, workload]
+      group_wait: 30s
+      group_interval: 5m
     - matchers: [severity="critical"]
       receiver: page
       # Long enough to hear from every node that one fault has hit.
@@ -31,6 +39,7 @@ route:
         - matchers: [alertname="GPUNodeGPULost"]
           group_interval: 30s
 
+# A site may give any check any severity. So a rule whose target can be critical takes only a critical source.
 inhibit_rules:
   # A critical fault says all there is to say of its part, and of the node's workloads.
   - source_matchers: [severity="critical", alertname=~"GPUNode.+", device!=""]
@@ -42,17 +51,23 @@ inhibit_rules:
 
   # A GPU that falls off the bus upsets its port and the other GPUs, and the node needs a reboot anyway.
   # make generate writes what follows, from the catalogue of checks.
-  - source_matchers: [check="gpu_off_bus"]
-    target_matchers: [check=~"gpu_missing|gpu_driver_hung|gpu_unresponsive|xid|sxid|gpu_recovery_action|gpu_unavailable|gpu_uvm_fatal|fabric_failed|fabric_not_started|nvlink_down|fabric_degraded|pcie_link_degraded|pcie_errors"]
+  - source_matchers: [check="gpu_off_bus", severity="critical"]
+    target_matchers: [check=~"gpu_missing|gpu_unresponsive|xid|sxid|gpu_recovery_action|gpu_unavailable|fabric_failed|fabric_not_started|nvlink_down|fabric_degraded|pcie_link_degraded|pcie_errors"]
     equal: [cluster, instance]
-  - source_matchers: [check="gpu_missing"]
+  - source_matchers: [check="gpu_off_bus"]
+    target_matchers: [check=~"gpu_missing|gpu_unresponsive|xid|sxid|gpu_recovery_action|gpu_unavailable|fabric_failed|fabric_not_started|nvlink_down|fabric_degraded|pcie_link_degraded|pcie_errors", severity!="critical"]
+    equal: [cluster, instance]
+  - source_matchers: [check="gpu_missing", severity="critical"]
     target_matchers: [check=~"fabric_failed|fabric_not_started|nvlink_down|fabric_degraded"]
     equal: [cluster, instance]
-  - source_matchers: [check="xid"]
-    target_matchers: [check=~"gpu_uvm_fatal"]
+  - source_matchers: [check="gpu_missing"]
+    target_matchers: [check=~"fabric_failed|fabric_not_started|nvlink_down|fabric_degraded", severity!="critical"]
+    equal: [cluster, instance]
+  - source_matchers: [check="sxid", severity="critical"]
+    target_matchers: [check=~"xid|gpu_recovery_action|gpu_unavailable|fabric_failed|fabric_not_started|nvlink_down|fabric_degraded"]
     equal: [cluster, instance]
   - source_matchers: [check="sxid"]
-    target_matchers: [check=~"xid|gpu_recovery_action|gpu_unavailable|fabric_failed|fabric_not_started|nvlink_down|fabric_degraded"]
+    target_matchers: [check=~"xid|gpu_recovery_action|gpu_unavailable|fabric_failed|fabric_not_started|nvlink_down|fabric_degraded", severity!="critical"]
     equal: [cluster, instance]
   # end of generated text
   - source_matchers: [check=~"gpu_off_bus|gpu_missing|sxid"]
@@ -79,6 +94,9 @@ inhibit_rules:
   - source_matchers: [alertname=~"GPUNodeGPULost|GPUNodeDriverFault", severity="critical"]
     target_matchers: [alertname=~"GPUNodeCheckUnknown|GPUNodeCollectorFailing", collector!="owners"]
     equal: [cluster, instance]
+  - source_matchers: [check=~"gpu_(off_bus|missing|unresponsive|driver_missing|driver_hung|init_failed)|driver_version_mismatch"]
+    target_matchers: [alertname=~"GPUNodeCheckUnknown|GPUNodeCollectorFailing", collector!="owners"]
+    equal: [cluster, instance]
   - source_matchers: [check=~"nic_health|rdma_port_down", severity="critical"]
     target_matchers: [alertname="GPUNodeCollectorFailing", collector=~"rdma|topology"]
     equal: [cluster, instance]
@@ -93,9 +111,17 @@ inhibit_rules:
   - source_matchers: [alertname="GPUNodeThermalThrottling"]
     target_matchers: [alertname="GPUNodeHotterThanPeers"]
     equal: [cluster, instance, device]
-  - source_matchers: [action=~"check_cooling|check_power|check_license", severity="warning"]
+  - source_matchers: [action=~"check_cooling|check_power|check_license", severity!="info"]
     target_matchers: [alertname="GPUNodeSlowerThanPeers"]
     equal: [cluster, instance, device]
+  - source_matchers: [alertname="GPUNodeJobStraggler"]
+    target_matchers: [alertname="GPUNodeSlowerThanPeers"]
+    equal: [cluster, instance, device]
+
+  # When one port loses its link, the job's other ports run out of retries.
+  - source_matchers: [alertname="GPUNodeJobInterrupted", cause="link_lost"]
+    target_matchers: [alertname="GPUNodeJobInterrupted", cause="retries_exhausted"]
+    equal: [cluster, job, workload]
 
   # Memory.
   - source_matchers: [check="gpu_row_remap_pending"]

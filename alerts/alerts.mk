@@ -7,8 +7,9 @@ demo: build bin/simnode bin/demo
 bin/demo: FORCE
 	go build -o $@ ./fixtures/demo
 
-test-alerts: build bin/demo bin/simnode $(addprefix .tools/bin/,prometheus promtool promtool2 alertmanager grafana-lists)
+test-alerts: build bin/demo bin/simnode $(addprefix .tools/bin/,prometheus promtool promtool2 vmalert-tool alertmanager grafana-lists)
 	$(GO_TEST) -tags=alerts -parallel=8 ./internal/test/e2e/alerts
 
 generate::
 	$(GO_TEST) ./alerts/gen ./dashboards/gen -update
+	$(GO_TEST) ./alerts -update

@@ -1,43 +1,32 @@
-// Package gen writes the alert rules and inhibitions that follow from the catalogue of checks.
+// Package gen writes the parts of the rule templates and of the inhibitions that follow from the catalogue of checks.
 package gen
 
 import (
-	_ "embed"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-	"text/template"
 
 	"gpu_node_exporter/internal/health"
 )
 
-//go:embed findings.tmpl
-var source string
+var categories = []health.Category{health.GPULost, health.Driver, health.Fabric, health.Port, health.Hardware}
 
-// The braces are left to Prometheus's own templates.
-var templates = template.Must(template.New("").Delims("[[", "]]").Funcs(template.FuncMap{
-	"checksOf": checksOf, "checksOutside": checksOutside, "advice": advice, "inhibitions": inhibitions,
-	"alerts": func() []alert { return alerts }, "category": func(c health.Category) health.Category { return c },
-}).Parse(source))
-
-// Render writes "rules" or "inhibitions".
-func Render(name string) (string, error) {
+// Checks defines each category's selector and advice, for findings.rules.tmpl. Helm cannot read the catalogue.
+func Checks() string {
 	var out strings.Builder
-	err := templates.ExecuteTemplate(&out, name, health.Catalogue)
-	return out.String(), err
-}
-
-// alert is for a category whose findings are normal while a node boots.
-type alert struct {
-	Name, Summary string
-	Category      health.Category
-}
-
-var alerts = []alert{
-	{"GPUNodeDriverFault", "A GPU's or NIC's driver is not working.", health.Driver},
-	{"GPUNodeFabricFault", "A GPU has lost NVLinks or the NVSwitch fabric.", health.Fabric},
-	{"GPUNodePortFault", "An RDMA port is down, unmanaged or slow.", health.Port},
+	out.WriteString("[[/* make generate writes this file from the catalogue of checks. */]]\n")
+	define := func(name, text string) {
+		fmt.Fprintf(&out, "\n[[define %q -]]\n            %s\n[[- end]]\n", name, text)
+	}
+	for _, category := range categories {
+		if category == health.Hardware {
+			define("checks outside hardware", selector(func(c health.Check) bool { return c.Category != category }))
+		} else {
+			define(string(category)+" checks", selector(func(c health.Check) bool { return c.Category == category }))
+		}
+		define(string(category)+" advice", strings.Join(advice(category), "\n            "))
+	}
+	return out.String()
 }
 
 func selector(matches func(health.Check) bool) string {
@@ -50,14 +39,6 @@ func selector(matches func(health.Check) bool) string {
 	return strings.Join(names, "|")
 }
 
-func checksOf(category health.Category) string {
-	return selector(func(c health.Check) bool { return c.Category == category })
-}
-
-func checksOutside(category health.Category) string {
-	return selector(func(c health.Check) bool { return c.Category != category })
-}
-
 // advice gives the lines of a Prometheus template that says what health.Advise does.
 // Prometheus parses it for each alert, so it holds only the category's checks.
 func advice(category health.Category) (lines []string) {
@@ -66,17 +47,16 @@ func advice(category health.Category) (lines []string) {
 			continue
 		}
 		for _, remedy := range check.Remedies {
-			words := strings.ReplaceAll(remedy.Advice, health.AddressPlaceholder, fmt.Sprintf("{{ or $labels.pci_address %s }}", strconv.Quote(health.AddressPlaceholder)))
+			words := strings.ReplaceAll(remedy.Advice, health.AddressPlaceholder, fmt.Sprintf("{{ or $labels.pci_address %q }}", health.AddressPlaceholder))
 			lines = append(lines, fmt.Sprintf(`{{- if eq $remedy "%s %s" }} %s{{ end }}`, check.Name, remedy.Action, words))
 		}
 	}
 	return lines
 }
 
-// inhibition is one of Alertmanager's rules.
-type inhibition struct{ Cause, Effects string }
-
-func inhibitions() (rules []inhibition) {
+// Inhibitions gives Alertmanager two rules for each cause, since a site may make it a warning, which must not inhibit a critical effect.
+func Inhibitions() string {
+	var out strings.Builder
 	for _, cause := range health.Catalogue {
 		effects := selector(func(effect health.Check) bool {
 			return slices.ContainsFunc(effect.HiddenBy, func(c health.Cause) bool {
@@ -84,8 +64,14 @@ func inhibitions() (rules []inhibition) {
 			})
 		})
 		if effects != "" {
-			rules = append(rules, inhibition{cause.Name, effects})
+			fmt.Fprintf(&out, `  - source_matchers: [check=%[1]q, severity="critical"]
+    target_matchers: [check=~%[2]q]
+    equal: [cluster, instance]
+  - source_matchers: [check=%[1]q]
+    target_matchers: [check=~%[2]q, severity!="critical"]
+    equal: [cluster, instance]
+`, cause.Name, effects)
 		}
 	}
-	return rules
+	return out.String()
 }

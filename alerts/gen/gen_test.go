@@ -6,10 +6,10 @@ import (
 	"gpu_node_exporter/internal/test/harness"
 )
 
-func TestTheRulesForFindingsAreCurrent(t *testing.T) {
-	harness.Golden(t, "alerts/findings.rules.yml", harness.Must(Render("rules"))(t))
+func TestTheTemplatesOfChecksAreCurrent(t *testing.T) {
+	harness.Golden(t, "alerts/templates/_checks.tmpl", Checks())
 }
 
 func TestTheInhibitionsAreCurrent(t *testing.T) {
-	harness.GoldenSection(t, "alerts/alertmanager.yml", harness.Must(Render("inhibitions"))(t))
+	harness.GoldenSection(t, "alerts/alertmanager.yml", Inhibitions())
 }

@@ -1,37 +1,6 @@
-rule_files: [../exporter.rules.yml]
+rule_files: [../findings.rules.yml, ../exporter.rules.yml]
 evaluation_interval: 1m
 tests:
-  - name: only our own targets are down, for a day
-    interval: 1m
-    input_series:
-      - series: up{job="gpus", instance="a"}
-        values: 1 1 0x1500
-      - series: gpunode_build_info{job="gpus", instance="a", version="1"}
-        values: 1 stale
-      - series: gpunode_build_info{job="gpus", instance="a", version="2"}
-        values: _ 1 stale
-      - series: up{job="gpus", instance="other"}
-        values: 0x1500
-    alert_rule_test:
-      - {eval_time: 5m, alertname: GPUNodeExporterDown, exp_alerts: []}
-      - eval_time: 8m
-        alertname: GPUNodeExporterDown
-        exp_alerts:
-          - exp_labels: {job: gpus, instance: a, action: investigate, severity: critical}
-            exp_annotations:
-              summary: A GPU node's exporter does not answer.
-              description: "a: the exporter cannot be scraped, so the node is down or unwatched. Action: investigate the node, then the service."
-              runbook_url: docs/alerts.md#gpunodeexporterdown
-      - eval_time: 23h
-        alertname: GPUNodeExporterDown
-        exp_alerts:
-          - exp_labels: {job: gpus, instance: a, action: investigate, severity: critical}
-            exp_annotations:
-              summary: A GPU node's exporter does not answer.
-              description: "a: the exporter cannot be scraped, so the node is down or unwatched. Action: investigate the node, then the service."
-              runbook_url: docs/alerts.md#gpunodeexporterdown
-      - {eval_time: 24h10m, alertname: GPUNodeExporterDown, exp_alerts: []}
-
   - name: a collector must keep failing
     interval: 1m
     input_series:
@@ -60,6 +29,7 @@ tests:
               summary: A collector keeps failing.
               description: "a: the rdma collector fails in most scrapes. Action: investigate the exporter's log."
               runbook_url: docs/alerts.md#gpunodecollectorfailing
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
 
   - name: unknown checks are one alert, and none if that is by choice
     interval: 1m
@@ -84,6 +54,7 @@ tests:
               summary: Some checks cannot be made.
               description: "a: cannot check sxid (unreadable), xid (unreadable). Action: investigate with gpu_node_exporter check."
               runbook_url: docs/alerts.md#gpunodecheckunknown
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
 
   - name: missing device nodes are told of like a missing library
     interval: 1m
@@ -99,6 +70,7 @@ tests:
               summary: Some checks cannot be made.
               description: "a: cannot check nvlink_down (no_device_nodes). Action: investigate with gpu_node_exporter check."
               runbook_url: docs/alerts.md#gpunodecheckunknown
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
 
   - name: a release must last an hour, over both its states and a failed scrape
     interval: 1m
@@ -121,4 +93,74 @@ tests:
               summary: The release file has been left in place, so the GPUs are unwatched.
               description: "a: NVML has been released for over an hour. Action: fix_config by removing the file that --nvml.release-file names."
               runbook_url: docs/alerts.md#gpunodenvmlreleased
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
       - {eval_time: 68m, alertname: GPUNodeNVMLReleased, exp_alerts: []}
+
+  - name: a refused configuration and an unsaved history must last
+    interval: 1m
+    input_series:
+      - {series: 'gpunode_config_last_reload_successful{job="gpus", instance="a"}', values: 0x30}
+      - {series: 'gpunode_config_last_reload_successful{job="gpus", instance="mended"}', values: 1x4 0 0 1x30}
+      - {series: 'gpunode_history_write_successful{job="gpus", instance="a"}', values: 0x30}
+      - {series: 'gpunode_history_write_successful{job="gpus", instance="mended"}', values: 1x4 0x5 1x30}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: GPUNodeConfigNotReloaded, exp_alerts: []}
+      - {eval_time: 14m, alertname: GPUNodeHistoryNotSaved, exp_alerts: []}
+      - eval_time: 12m
+        alertname: GPUNodeConfigNotReloaded
+        exp_alerts:
+          - exp_labels: {job: gpus, instance: a, action: fix_config, severity: warning}
+            exp_annotations:
+              summary: The exporter has refused its new configuration.
+              description: "a: the file of --config.file is bad, so the last good one holds and a restart would fail. Action: fix_config at the line that the exporter's log names, and send SIGHUP."
+              runbook_url: docs/alerts.md#gpunodeconfignotreloaded
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
+      - eval_time: 22m
+        alertname: GPUNodeHistoryNotSaved
+        exp_alerts:
+          - exp_labels: {job: gpus, instance: a, action: investigate, severity: warning}
+            exp_annotations:
+              summary: The exporter cannot save its history of incidents.
+              description: "a: new incidents would be lost in a restart, and a repeat offender missed. Action: investigate the exporter's log, and the state directory's space, permissions and lock."
+              runbook_url: docs/alerts.md#gpunodehistorynotsaved
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
+
+  - name: leaving discovery is a warning with a finding open or while down, and otherwise info
+    interval: 1m
+    input_series:
+      - {series: 'up{job="gpus", instance="broken"}', values: 1x5 stale}
+      - {series: 'gpunode_build_info{job="gpus", instance="broken"}', values: 1x5 stale}
+      - {series: 'gpunode_finding{job="gpus", instance="broken", check="gpu_off_bus", severity="critical", device="0000:18:00.0"}', values: 1x5 stale}
+      - {series: 'up{job="gpus", instance="dead"}', values: 1 1 0x3 stale}
+      - {series: 'gpunode_build_info{job="gpus", instance="dead"}', values: 1 1 stale}
+      - {series: 'up{job="gpus", instance="retired"}', values: 1x5 stale}
+      - {series: 'gpunode_build_info{job="gpus", instance="retired"}', values: 1x5 stale}
+      - {series: 'up{job="gpus", instance="upgraded"}', values: 1x5 stale _ 1x80}
+      - {series: 'gpunode_build_info{job="gpus", instance="upgraded"}', values: 1x5 stale _ 1x80}
+      - {series: 'up{job="gpus", instance="other"}', values: 0x5 stale}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: GPUNodeExporterGone, exp_alerts: []}
+      - eval_time: 14m
+        alertname: GPUNodeExporterGone
+        exp_alerts:
+          - &broken
+            exp_labels: {job: gpus, instance: broken, action: investigate, severity: warning}
+            exp_annotations:
+              summary: A GPU node's exporter has left service discovery.
+              description: "broken: the exporter is no longer a target, so the node is unwatched. Still open: gpu_off_bus on 0000:18:00.0. Its alerts will end, unverified, 72 hours after it left. Action: investigate why its pod or target is gone, or silence the node if it was retired."
+              runbook_url: docs/alerts.md#gpunodeexportergone
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=broken
+          - &dead
+            exp_labels: {job: gpus, instance: dead, action: investigate, severity: warning}
+            exp_annotations:
+              summary: A GPU node's exporter has left service discovery.
+              description: "dead: the exporter is no longer a target, so the node is unwatched. It was down when it left. Action: investigate why its pod or target is gone, or silence the node if it was retired."
+              runbook_url: docs/alerts.md#gpunodeexportergone
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=dead
+          - exp_labels: {job: gpus, instance: retired, action: investigate, severity: info}
+            exp_annotations:
+              summary: A GPU node's exporter has left service discovery.
+              description: "retired: the exporter is no longer a target, so the node is unwatched. Action: investigate why its pod or target is gone, or silence the node if it was retired."
+              runbook_url: docs/alerts.md#gpunodeexportergone
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=retired
+      - {eval_time: 70m, alertname: GPUNodeExporterGone, exp_alerts: [*broken, *dead]}

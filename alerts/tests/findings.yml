@@ -1,4 +1,4 @@
-rule_files: [../findings.rules.yml]
+rule_files: [../findings.rules.yml, ../exporter.rules.yml]
 evaluation_interval: 1m
 tests:
   - name: a lost GPU fires at once in a boot, names its owners, and holds until a scrape disproves it
@@ -18,7 +18,8 @@ tests:
         values: 1 1 0x6 1
     alert_rule_test:
       - {eval_time: 0m, alertname: GPUNodeGPULost, exp_alerts: []}
-      - eval_time: 1m
+      # vmalert is a round later than Prometheus.
+      - eval_time: 2m
         alertname: GPUNodeGPULost
         exp_alerts:
           - exp_labels: {job: gpus, instance: a, check: gpu_off_bus, severity: critical, action: power_cycle, device: "0000:18:00.0", pci_address: "0000:18:00.0", rack: r1}
@@ -26,6 +27,7 @@ tests:
               summary: A GPU is off the bus or missing.
               description: "a: gpu_off_bus on 0000:18:00.0. Action: power_cycle. Drain the node and power it off and on; a warm reboot is often not enough. If the fault returns, check the GPU's power and cooling, and contact the vendor. Held by pod ml/train-0. Held by job 4711."
               runbook_url: docs/runbook.md#gpu_off_bus
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
       - eval_time: 8m
         alertname: GPUNodeGPULost
         exp_alerts:
@@ -34,7 +36,8 @@ tests:
               summary: A GPU is off the bus or missing.
               description: "a: gpu_off_bus on 0000:18:00.0. Action: power_cycle. Drain the node and power it off and on; a warm reboot is often not enough. If the fault returns, check the GPU's power and cooling, and contact the vendor. Held by pod ml/train-0. Held by job 4711."
               runbook_url: docs/runbook.md#gpu_off_bus
-      - {eval_time: 9m, alertname: GPUNodeGPULost, exp_alerts: []}
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
+      - {eval_time: 10m, alertname: GPUNodeGPULost, exp_alerts: []}
 
   - name: DriverFault waits out a boot, even if the exporter goes away
     interval: 1m
@@ -47,7 +50,7 @@ tests:
         values: 0x4 stale
     alert_rule_test:
       - {eval_time: 9m, alertname: GPUNodeDriverFault, exp_alerts: []}
-      - eval_time: 11m
+      - eval_time: 12m
         alertname: GPUNodeDriverFault
         exp_alerts:
           - exp_labels: {job: gpus, instance: a, check: driver_version_mismatch, severity: critical, action: fix_driver}
@@ -55,6 +58,7 @@ tests:
               summary: A GPU's or NIC's driver is not working.
               description: "a: driver_version_mismatch on the whole node. Action: fix_driver. Reboot, or unload and load the NVIDIA modules. If the fault stays, remove the packages of the other version."
               runbook_url: docs/runbook.md#driver_version_mismatch
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
 
   - name: FabricFault waits out a boot, even if the exporter goes away
     interval: 1m
@@ -67,7 +71,7 @@ tests:
         values: 0x4 stale
     alert_rule_test:
       - {eval_time: 9m, alertname: GPUNodeFabricFault, exp_alerts: []}
-      - eval_time: 11m
+      - eval_time: 12m
         alertname: GPUNodeFabricFault
         exp_alerts:
           - exp_labels: {job: gpus, instance: a, check: fabric_not_started, severity: critical, action: check_fabric, device: "0000:18:00.0", pci_address: "0000:18:00.0"}
@@ -75,6 +79,7 @@ tests:
               summary: A GPU has lost NVLinks or the NVSwitch fabric.
               description: "a: fabric_not_started on 0000:18:00.0. Action: check_fabric. Start `nvidia-fabricmanager`. Its version must be the driver's."
               runbook_url: docs/runbook.md#fabric_not_started
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
 
   - name: PortFault waits out a boot, even if the exporter goes away
     interval: 1m
@@ -87,7 +92,7 @@ tests:
         values: 0x4 stale
     alert_rule_test:
       - {eval_time: 9m, alertname: GPUNodePortFault, exp_alerts: []}
-      - eval_time: 11m
+      - eval_time: 12m
         alertname: GPUNodePortFault
         exp_alerts:
           - exp_labels: {job: gpus, instance: a, check: rdma_port_down, severity: critical, action: check_cable, device: mlx5_3/1, pci_address: "0000:18:00.0"}
@@ -95,6 +100,7 @@ tests:
               summary: An RDMA port is down, unmanaged or slow.
               description: "a: rdma_port_down on mlx5_3/1. Action: check_cable. Reseat the cable at both ends, check the switch port, then swap the cable. If it was unplugged on purpose, forget the port."
               runbook_url: docs/runbook.md#rdma_port_down
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
 
   - name: a warning must last, and advice raises nothing
     interval: 1m
@@ -115,6 +121,7 @@ tests:
               summary: A GPU, NIC or PCIe link has a fault.
               description: "a: pcie_link_degraded on 0000:18:00.0. Action: power_cycle. Drain the node and power it off and on. If the fault stays, reseat a PCIe card, its riser and its cables, or contact the vendor about an SXM board or a cloud node."
               runbook_url: docs/runbook.md#pcie_link_degraded
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
 
   - name: a hung driver is one alert for the node, and names the owners of all its GPUs
     interval: 1m
@@ -136,3 +143,30 @@ tests:
               summary: A GPU's or NIC's driver is not working.
               description: "a: gpu_unresponsive on the whole node. Action: reboot_node. Drain the node and reboot it. Do not keep running `nvidia-smi`: each run may hang for good. Held by job 4711. Held by job 4712."
               runbook_url: docs/runbook.md#gpu_unresponsive
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
+
+  - name: a finding's words and owner outlast the job, the exporter and its place in discovery
+    interval: 1m
+    input_series:
+      - {series: 'up{job="gpus", instance="a"}', values: 1x4 0x4 stale _x19 1x5}
+      - {series: 'gpunode_build_info{job="gpus", instance="a"}', values: 1x4 stale _x24 1x5}
+      - series: gpunode_finding{job="gpus", instance="a", check="xid", severity="critical", action="reboot_node", device="0000:5d:00.0", pci_address="0000:5d:00.0"}
+        values: _ 1x3 stale
+      - series: gpunode_finding_info{job="gpus", instance="a", check="xid", device="0000:5d:00.0", summary="Xid 119, GSP timeout", part="GPU 3, slot 4, serial 1654923012345"}
+        values: _ 1x3 stale
+      - series: gpunode_finding_owner_info{job="gpus", instance="a", check="xid", device="0000:5d:00.0", hpc_job="4711"}
+        values: _ 1x3 stale
+      - {series: 'gpunode_gpu_job_info{job="gpus", instance="a", hpc_job="4712", pci_address="0000:5d:00.0"}', values: _ _ 1x2 stale}
+    alert_rule_test:
+      - eval_time: 4m
+        alertname: GPUNodeHardwareFault
+        exp_alerts: &xid
+          - exp_labels: {job: gpus, instance: a, check: xid, severity: critical, action: reboot_node, device: "0000:5d:00.0", pci_address: "0000:5d:00.0"}
+            exp_annotations:
+              summary: A GPU, NIC or PCIe link has a fault.
+              description: "a: Xid 119, GSP timeout. Part: GPU 3, slot 4, serial 1654923012345 (0000:5d:00.0). Action: reboot_node. Drain the node and reboot it. If the fault returns, contact the vendor. Held by job 4711."
+              runbook_url: docs/runbook.md#xid
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
+      - {eval_time: 9m, alertname: GPUNodeHardwareFault, exp_alerts: *xid}
+      - {eval_time: 28m, alertname: GPUNodeHardwareFault, exp_alerts: *xid}
+      - {eval_time: 32m, alertname: GPUNodeHardwareFault, exp_alerts: []}

@@ -48,12 +48,15 @@ tests:
           - exp_labels: {job: gpus, instance: a, model: H100, virtualization: none, rack: r1, action: power_cycle, severity: warning}
             exp_annotations:
               summary: A node has fewer GPUs than like nodes.
-              description: "a: 7 GPUs are on the bus, fewer than on most H100 nodes. Action: power_cycle."
+              description: "a: 7 GPUs are on the bus, fewer than on most H100 nodes. Action: power_cycle. Power the node off and on, then reseat the missing GPU."
               runbook_url: docs/alerts.md#gpunodefewergpus
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
 
   - name: fewer NVLinks, unless MIG took them down
     interval: 1m
     input_series:
+      - series: gpunode_gpus_present{job="gpus", instance="a"}
+        values: 1x70
       - series: gpunode_gpu_info{job="gpus", instance="a", model="H100", virtualization="none", pci_address="0000:18:00.0"}
         values: 1x70
       - series: gpunode_gpu_info{job="gpus", instance="b", model="H100", virtualization="none", pci_address="0000:18:00.0"}
@@ -89,8 +92,9 @@ tests:
           - exp_labels: {job: gpus, instance: a, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: reset_gpu, severity: warning, model: H100, virtualization: none}
             exp_annotations:
               summary: A GPU has fewer NVLinks than like GPUs.
-              description: "a: 0000:18:00.0 has 0 NVLinks up, fewer than most H100 GPUs. Action: reset_gpu."
+              description: "a: 0000:18:00.0 has 0 NVLinks up, fewer than most H100 GPUs. Action: reset_gpu. Drain and reset the GPU, and check the fabric manager or the bridge."
               runbook_url: docs/alerts.md#gpunodefewernvlinks
+              dashboard_url: http://localhost:3000/d/gpunode-fabric?var-instance=a
 
   - name: no RDMA device is fewer ports, but an unreadable one is not
     interval: 1m
@@ -126,8 +130,9 @@ tests:
           - exp_labels: {job: gpus, instance: a, model: H100, virtualization: none, action: check_cable, severity: warning}
             exp_annotations:
               summary: A node has fewer active RDMA ports than like nodes.
-              description: "a: 0 RDMA ports are active, fewer than on most H100 nodes. Action: check_cable."
+              description: "a: 0 RDMA ports are active, fewer than on most H100 nodes. Action: check_cable. Compare `ibstat` with a neighbour's, and check the missing port's cable."
               runbook_url: docs/alerts.md#gpunodefewerports
+              dashboard_url: http://localhost:3000/d/gpunode-fabric?var-instance=a
 
   - name: hot is measured against like load
     interval: 1m
@@ -180,8 +185,9 @@ tests:
           - exp_labels: {job: gpus, instance: a, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: check_cooling, severity: warning, model: H100, virtualization: none}
             exp_annotations:
               summary: A GPU is much hotter than its peers at like power.
-              description: "a: 0000:18:00.0 is 20 °C hotter than most H100 GPUs at like power. Action: check_cooling."
+              description: "a: 0000:18:00.0 is 20 °C hotter than most H100 GPUs at like power. Action: check_cooling. Check the airflow, then the heat sink or cold plate."
               runbook_url: docs/alerts.md#gpunodehotterthanpeers
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
 
   - name: idle GPUs and those under heavy work are not slow
     interval: 1m
@@ -275,6 +281,7 @@ tests:
               summary: A busy GPU is much slower than its busy peers.
               description: "a: 0000:18:00.0 runs at 50% of the clock of most busy H100 GPUs. Action: investigate its clock and power settings."
               runbook_url: docs/alerts.md#gpunodeslowerthanpeers
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
 
   - name: differing versions are one alert for the group
     interval: 1m
@@ -298,8 +305,9 @@ tests:
       - eval_time: 64m
         alertname: GPUNodeVersionsDiffer
         exp_alerts:
-          - exp_labels: {job: gpus, model: H100, virtualization: none, action: update_firmware, severity: info}
+          - exp_labels: {job: gpus, model: H100, virtualization: none, build: 1+0, action: update_firmware, severity: info}
             exp_annotations:
               summary: Like nodes run different driver or firmware versions.
               description: "The H100 nodes of gpus differ. Devices with MT_8 firmware 28.1: 1. Devices with MT_8 firmware 28.2: 1. Devices with driver 570: 1. Devices with driver 580: 2. Action: update_firmware or the driver."
               runbook_url: docs/alerts.md#gpunodeversionsdiffer
+              dashboard_url: http://localhost:3000/d/gpunode-fleet

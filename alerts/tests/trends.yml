@@ -26,6 +26,7 @@ tests:
               summary: A GPU has reported an Xid, and is still in service.
               description: "a: Xid 32 (driver) on 0000:18:00.0. Action, if a job failed or it comes back: restart_app. Held by pod ml/train-0. Held by job 4711."
               runbook_url: docs/alerts.md#gpunodenewxid
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
       - {eval_time: 20m, alertname: GPUNodeNewXid, exp_alerts: []}
       - eval_time: 27m
         alertname: GPUNodeNewXid
@@ -35,6 +36,29 @@ tests:
               summary: A GPU has reported an Xid, and is still in service.
               description: "a: Xid 32 (driver) on 0000:18:00.0. Action, if a job failed or it comes back: restart_app. Held by pod ml/train-0. Held by job 4711."
               runbook_url: docs/alerts.md#gpunodenewxid
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
+
+  - name: an Xid names its GPU and the job that it killed, beside a finding that is only advice
+    interval: 1m
+    input_series:
+      - {series: 'gpunode_gpu_job_info{job="gpus", instance="a", hpc_job="4711", pci_address="0000:18:00.0"}', values: 1x4 stale}
+      - {series: 'gpunode_gpu_job_info{job="gpus", instance="a", hpc_job="4712", pci_address="0000:18:00.0"}', values: _x8 1x9}
+      - {series: 'gpunode_gpu_info{job="gpus", instance="a", gpu="3", pci_address="0000:18:00.0"}', values: 1x20}
+      - {series: 'gpunode_part_info{job="gpus", instance="a", kind="gpu", slot="4", serial="165", pci_address="0000:18:00.0"}', values: 1x20}
+      - {series: 'gpunode_finding{job="gpus", instance="a", check="gpu_off_bus", severity="advice", pci_address="0000:5d:00.0"}', values: 1x20}
+      - {series: 'gpunode_gpu_xid_errors_total{job="gpus", instance="a", xid="32", pci_address="0000:18:00.0"}', values: _x5 1x15}
+      - {series: 'gpunode_gpu_xid_last_timestamp_seconds{job="gpus", instance="a", xid="32", pci_address="0000:18:00.0"}', values: _x5 300x15}
+      - {series: 'gpunode_xid_info{job="gpus", instance="a", xid="32", action="restart_app", class="driver"}', values: 1x20}
+    alert_rule_test:
+      - eval_time: 12m
+        alertname: GPUNodeNewXid
+        exp_alerts:
+          - exp_labels: {job: gpus, instance: a, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: restart_app, severity: warning, xid: "32", class: driver}
+            exp_annotations:
+              summary: A GPU has reported an Xid, and is still in service.
+              description: "a: Xid 32 (driver) on 0000:18:00.0. Action, if a job failed or it comes back: restart_app. Part: GPU 3, slot 4, serial 165. Held by job 4711."
+              runbook_url: docs/alerts.md#gpunodenewxid
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
 
   - name: an application's Xid is info
     interval: 1m
@@ -54,6 +78,7 @@ tests:
               summary: A GPU has reported an Xid, and is still in service.
               description: "a: Xid 13 (application) on 0000:18:00.0. Action, if a job failed or it comes back: restart_app."
               runbook_url: docs/alerts.md#gpunodenewxid
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
 
   - name: an Xid fires on a node whose clock is wrong, but not when it is only replayed
     interval: 1m
@@ -81,6 +106,7 @@ tests:
               summary: A GPU has reported an Xid, and is still in service.
               description: "a: Xid 32 (driver) on 0000:18:00.0. Action, if a job failed or it comes back: restart_app."
               runbook_url: docs/alerts.md#gpunodenewxid
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
       - {eval_time: 27m, alertname: GPUNodeNewXid, exp_alerts: []}
 
   - name: an Xid that a finding told of stays quiet after the repair
@@ -129,8 +155,9 @@ tests:
           - exp_labels: {job: gpus, instance: a, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: contact_vendor, severity: warning, type: corrected}
             exp_annotations:
               summary: A GPU keeps correcting memory errors.
-              description: "a: 0000:18:00.0 corrects 60 ECC errors a minute. Action: contact_vendor."
+              description: "a: 0000:18:00.0 corrects 60 ECC errors a minute. Action: contact_vendor. Reset the GPU between jobs, and contact the vendor if the errors go on."
               runbook_url: docs/alerts.md#gpunodecorrectedeccerrors
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
 
   - name: CorrectedPCIeErrors takes a lasting rate, not a low one or a burst
     interval: 1m
@@ -149,8 +176,9 @@ tests:
           - exp_labels: {job: gpus, instance: a, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: reseat, severity: warning, type: correctable}
             exp_annotations:
               summary: A PCIe device keeps correcting errors.
-              description: "a: 0000:18:00.0 corrects 60 PCIe errors a minute. Action: reseat."
+              description: "a: 0000:18:00.0 corrects 60 PCIe errors a minute. Action: reseat. Drain the node, and reseat the card and its riser."
               runbook_url: docs/alerts.md#gpunodecorrectedpcieerrors
+              dashboard_url: http://localhost:3000/d/gpunode-pcie?var-instance=a
 
   - name: PCIeReplays takes a lasting rate, not a low one or a burst
     interval: 1m
@@ -169,8 +197,9 @@ tests:
           - exp_labels: {job: gpus, instance: a, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: reseat, severity: warning}
             exp_annotations:
               summary: A GPU keeps resending PCIe packets.
-              description: "a: 0000:18:00.0 resends 120 PCIe packets a minute. Action: reseat."
+              description: "a: 0000:18:00.0 resends 120 PCIe packets a minute. Action: reseat. Drain the node, and reseat the card and its riser."
               runbook_url: docs/alerts.md#gpunodepciereplays
+              dashboard_url: http://localhost:3000/d/gpunode-pcie?var-instance=a
 
   - name: NVLinkErrors takes one replay or recovery, but not one of a boot or of a lost peer
     interval: 1m
@@ -197,13 +226,15 @@ tests:
           - exp_labels: {job: gpus, instance: a, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: reset_gpu, severity: warning}
             exp_annotations:
               summary: A GPU's NVLinks have errors.
-              description: "a: the NVLinks of 0000:18:00.0 have had 1 error(s) within 30 minutes. Action: reset_gpu."
+              description: "a: the NVLinks of 0000:18:00.0 have had 1 error(s) within 30 minutes. Action: reset_gpu. Find the link with `nvidia-smi nvlink -e`, then drain and reset the GPU."
               runbook_url: docs/alerts.md#gpunodenvlinkerrors
+              dashboard_url: http://localhost:3000/d/gpunode-fabric?var-instance=a
           - exp_labels: {job: gpus, instance: b, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: reset_gpu, severity: warning}
             exp_annotations:
               summary: A GPU's NVLinks have errors.
-              description: "b: the NVLinks of 0000:18:00.0 have had 1 error(s) within 30 minutes. Action: reset_gpu."
+              description: "b: the NVLinks of 0000:18:00.0 have had 1 error(s) within 30 minutes. Action: reset_gpu. Find the link with `nvidia-smi nvlink -e`, then drain and reset the GPU."
               runbook_url: docs/alerts.md#gpunodenvlinkerrors
+              dashboard_url: http://localhost:3000/d/gpunode-fabric?var-instance=b
       - {eval_time: 63m, alertname: GPUNodeNVLinkErrors, exp_alerts: []}
 
   - name: NVLinkErrors takes a lasting 100 a second of CRC errors and of Blackwell's like them
@@ -233,13 +264,15 @@ tests:
           - exp_labels: {job: gpus, instance: a, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: reset_gpu, severity: warning}
             exp_annotations:
               summary: A GPU's NVLinks have errors.
-              description: "a: the NVLinks of 0000:18:00.0 have had 216000 error(s) within 30 minutes. Action: reset_gpu."
+              description: "a: the NVLinks of 0000:18:00.0 have had 216000 error(s) within 30 minutes. Action: reset_gpu. Find the link with `nvidia-smi nvlink -e`, then drain and reset the GPU."
               runbook_url: docs/alerts.md#gpunodenvlinkerrors
+              dashboard_url: http://localhost:3000/d/gpunode-fabric?var-instance=a
           - exp_labels: {job: gpus, instance: b, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: reset_gpu, severity: warning}
             exp_annotations:
               summary: A GPU's NVLinks have errors.
-              description: "b: the NVLinks of 0000:18:00.0 have had 216000 error(s) within 30 minutes. Action: reset_gpu."
+              description: "b: the NVLinks of 0000:18:00.0 have had 216000 error(s) within 30 minutes. Action: reset_gpu. Find the link with `nvidia-smi nvlink -e`, then drain and reset the GPU."
               runbook_url: docs/alerts.md#gpunodenvlinkerrors
+              dashboard_url: http://localhost:3000/d/gpunode-fabric?var-instance=b
 
   - name: ThermalThrottling takes a lasting rate, not a low one or a burst
     interval: 1m
@@ -258,8 +291,9 @@ tests:
           - exp_labels: {job: gpus, instance: a, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: check_cooling, severity: warning}
             exp_annotations:
               summary: A GPU keeps slowing down for heat.
-              description: "a: 0000:18:00.0 is slowed for heat 50% of the time. Action: check_cooling."
+              description: "a: 0000:18:00.0 is slowed for heat 50% of the time. Action: check_cooling. If all GPUs are hot, check the fans and the inlet; if one is, its heat sink."
               runbook_url: docs/alerts.md#gpunodethermalthrottling
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
 
   - name: PortSymbolErrors takes a lasting rate, not a low one or a burst
     interval: 1m
@@ -278,8 +312,9 @@ tests:
           - exp_labels: {job: gpus, instance: a, device: mlx5_0/1, port: "1", action: check_cable, severity: warning}
             exp_annotations:
               summary: An RDMA port keeps seeing errors on the wire.
-              description: "a: mlx5_0/1 sees 6 symbol errors a minute. Action: check_cable."
+              description: "a: mlx5_0/1 sees 6 symbol errors a minute. Action: check_cable. Clean or replace the cable and its modules."
               runbook_url: docs/alerts.md#gpunodeportsymbolerrors
+              dashboard_url: http://localhost:3000/d/gpunode-fabric?var-instance=a
 
   - name: PortRetries takes a lasting rate, not a low one or a burst
     interval: 1m
@@ -298,8 +333,9 @@ tests:
           - exp_labels: {job: gpus, instance: a, device: mlx5_0/1, port: "1", action: check_fabric, severity: warning}
             exp_annotations:
               summary: An RDMA port keeps resending.
-              description: "a: mlx5_0/1 retries 20 times a second. Action: check_fabric."
+              description: "a: mlx5_0/1 retries 20 times a second. Action: check_fabric. If it is one port, check its cable and switch port; if many, a switch."
               runbook_url: docs/alerts.md#gpunodeportretries
+              dashboard_url: http://localhost:3000/d/gpunode-fabric?var-instance=a
 
   - name: a link is saturated by its share of the observed time
     interval: 1m
@@ -321,6 +357,7 @@ tests:
               summary: A GPU's PCIe link is full most of the time.
               description: "a: the link of 0000:18:00.0 is near its capacity (rx) 80% of the time. Action: investigate what the job copies."
               runbook_url: docs/alerts.md#gpunodepciesaturated
+              dashboard_url: http://localhost:3000/d/gpunode-pcie?var-instance=a
 
   - name: a link that is often idle is not saturated
     interval: 1m
@@ -346,6 +383,7 @@ tests:
               summary: A GPU's PCIe link is full most of the time.
               description: "a: the link of 0000:18:00.0 is near its capacity (rx) 80% of the time. Action: investigate what the job copies."
               runbook_url: docs/alerts.md#gpunodepciesaturated
+              dashboard_url: http://localhost:3000/d/gpunode-pcie?var-instance=a
 
   - name: a power cap counts only under load, which with MIG is that of an instance
     interval: 1m
@@ -373,8 +411,9 @@ tests:
           - exp_labels: {job: gpus, instance: mig, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: check_power, severity: info}
             exp_annotations:
               summary: A GPU's power cap holds its clock far down.
-              description: "mig: the power cap holds 0000:18:00.0 at 50% of its top clock. Action: check_power."
+              description: "mig: the power cap holds 0000:18:00.0 at 50% of its top clock. Action: check_power. Compare its limit with the default in `nvidia-smi -q -d POWER`."
               runbook_url: docs/alerts.md#gpunodepowerthrottling
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=mig
 
   - name: a power cap counts only when it costs much of the clock
     interval: 1m
@@ -402,8 +441,9 @@ tests:
           - exp_labels: {job: gpus, instance: a, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: check_power, severity: info}
             exp_annotations:
               summary: A GPU's power cap holds its clock far down.
-              description: "a: the power cap holds 0000:18:00.0 at 50% of its top clock. Action: check_power."
+              description: "a: the power cap holds 0000:18:00.0 at 50% of its top clock. Action: check_power. Compare its limit with the default in `nvidia-smi -q -d POWER`."
               runbook_url: docs/alerts.md#gpunodepowerthrottling
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
       - {eval_time: 18m, alertname: GPUNodeThermalThrottling, exp_alerts: []}
 
   - name: a licence that is renewed, or already lost, is not expiring
@@ -428,8 +468,9 @@ tests:
           - exp_labels: {job: gpus, instance: a, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: check_license, severity: warning, product: vWS}
             exp_annotations:
               summary: A vGPU licence is about to expire.
-              description: "a: the vWS licence of 0000:18:00.0 expires in 1h 0m 0s. Action: check_license."
+              description: "a: the vWS licence of 0000:18:00.0 expires in 1h 0m 0s. Action: check_license. Read `journalctl -u nvidia-gridd`, and check the token and the licence server."
               runbook_url: docs/alerts.md#gpunodelicenseexpiring
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
 
   - name: three link losses are flapping, but not two, nor those of a boot
     interval: 1m
@@ -450,8 +491,9 @@ tests:
           - exp_labels: {job: gpus, instance: a, device: mlx5_0/1, port: "1", action: check_cable, severity: warning}
             exp_annotations:
               summary: An RDMA port keeps losing its link.
-              description: "a: mlx5_0/1 has lost its link 3 times within 30 minutes. Action: check_cable."
+              description: "a: mlx5_0/1 has lost its link 3 times within 30 minutes. Action: check_cable. Reseat or replace the cable and its modules."
               runbook_url: docs/alerts.md#gpunodeportflapping
+              dashboard_url: http://localhost:3000/d/gpunode-fabric?var-instance=a
 
   - name: congestion shows as waiting, notices or discards, on a port with traffic
     interval: 1m
@@ -483,18 +525,51 @@ tests:
           - exp_labels: {job: gpus, instance: a, device: mlx5_0/1, port: "1", action: check_fabric, severity: warning}
             exp_annotations:
               summary: The fabric keeps holding an RDMA port back.
-              description: "a: mlx5_0/1 waits, is told to slow down, or discards packets. Action: check_fabric."
+              description: "a: mlx5_0/1 waits, is told to slow down, or discards packets. Action: check_fabric. Look for a slow link or receiver on the way."
               runbook_url: docs/alerts.md#gpunodeportcongested
+              dashboard_url: http://localhost:3000/d/gpunode-fabric?var-instance=a
           - exp_labels: {job: gpus, instance: b, device: mlx5_0/1, port: "1", action: check_fabric, severity: warning}
             exp_annotations:
               summary: The fabric keeps holding an RDMA port back.
-              description: "b: mlx5_0/1 waits, is told to slow down, or discards packets. Action: check_fabric."
+              description: "b: mlx5_0/1 waits, is told to slow down, or discards packets. Action: check_fabric. Look for a slow link or receiver on the way."
               runbook_url: docs/alerts.md#gpunodeportcongested
+              dashboard_url: http://localhost:3000/d/gpunode-fabric?var-instance=b
           - exp_labels: {job: gpus, instance: c, device: mlx5_0/1, port: "1", action: check_fabric, severity: warning}
             exp_annotations:
               summary: The fabric keeps holding an RDMA port back.
-              description: "c: mlx5_0/1 waits, is told to slow down, or discards packets. Action: check_fabric."
+              description: "c: mlx5_0/1 waits, is told to slow down, or discards packets. Action: check_fabric. Look for a slow link or receiver on the way."
               runbook_url: docs/alerts.md#gpunodeportcongested
+              dashboard_url: http://localhost:3000/d/gpunode-fabric?var-instance=c
+
+  - name: a full 400 Gb/s port fills its count of waiting in seconds at 15 ticks a packet, and in minutes at a harmless 2
+    interval: 15s
+    input_series:
+      - {series: 'gpunode_scrape_collector_success{job="gpus", instance="a", collector="rdma"}', values: 1x160}
+      - {series: 'gpunode_rdma_port_transmit_packets_total{job="gpus", instance="a", device="mlx5_0", port="1"}', values: 0+18e7x160}
+      - {series: 'gpunode_rdma_port_transmit_wait_ticks_total{job="gpus", instance="a", device="mlx5_0", port="1"}', values: 0x20 27e8 4294967295x138}
+      - {series: 'gpunode_rdma_port_counter_saturated{job="gpus", instance="a", device="mlx5_0", port="1", counter="port_xmit_wait"}', values: _x22 1x138}
+      - {series: 'gpunode_scrape_collector_success{job="gpus", instance="harmless", collector="rdma"}', values: 1x160}
+      - {series: 'gpunode_rdma_port_transmit_packets_total{job="gpus", instance="harmless", device="mlx5_0", port="1"}', values: 0+18e7x160}
+      - {series: 'gpunode_rdma_port_transmit_wait_ticks_total{job="gpus", instance="harmless", device="mlx5_0", port="1"}', values: 0x20 36e7+36e7x10 4294967295x128}
+      - {series: 'gpunode_rdma_port_counter_saturated{job="gpus", instance="harmless", device="mlx5_0", port="1", counter="port_xmit_wait"}', values: _x32 1x128}
+      - {series: 'gpunode_scrape_collector_success{job="gpus", instance="long-full", collector="rdma"}', values: 1x160}
+      - {series: 'gpunode_rdma_port_transmit_packets_total{job="gpus", instance="long-full", device="mlx5_0", port="1"}', values: 0+18e7x160}
+      - {series: 'gpunode_rdma_port_transmit_wait_ticks_total{job="gpus", instance="long-full", device="mlx5_0", port="1"}', values: 4294967295x160}
+      - {series: 'gpunode_rdma_port_counter_saturated{job="gpus", instance="long-full", device="mlx5_0", port="1", counter="port_xmit_wait"}', values: 1x160}
+      - {series: 'gpunode_rdma_device_info{job="gpus", instance="a", device="mlx5_0", pci_address="0000:19:00.0"}', values: 1x160}
+      - {series: 'gpunode_part_info{job="gpus", instance="a", kind="nic", slot="7", serial="MT23", pci_address="0000:19:00.0"}', values: 1x160}
+      - {series: 'gpunode_gpu_nic_path_info{job="gpus", instance="a", device="mlx5_0", pci_address="0000:18:00.0"}', values: 1x160}
+      - {series: 'gpunode_gpu_job_info{job="gpus", instance="a", hpc_job="4711", pci_address="0000:18:00.0"}', values: 1x160}
+    alert_rule_test:
+      - eval_time: 28m
+        alertname: GPUNodePortCongested
+        exp_alerts:
+          - exp_labels: {job: gpus, instance: a, device: mlx5_0/1, port: "1", action: check_fabric, severity: warning}
+            exp_annotations:
+              summary: The fabric keeps holding an RDMA port back.
+              description: "a: mlx5_0/1 waits, is told to slow down, or discards packets. Action: check_fabric. Look for a slow link or receiver on the way. Part: NIC 0000:19:00.0, slot 7, serial MT23. Held by job 4711. Its count of waiting is full, so clear it with `perfquery -R` to see whether that goes on."
+              runbook_url: docs/alerts.md#gpunodeportcongested
+              dashboard_url: http://localhost:3000/d/gpunode-fabric?var-instance=a
 
   - name: TCP in place of RDMA, on RoCE and as IP over InfiniBand
     interval: 1m
@@ -548,11 +623,13 @@ tests:
               summary: A job seems to use TCP where it could use RDMA.
               description: "a: GPUs are busy and the RDMA NICs send 1GB/s of TCP, with RDMA idle. Action: fix_config of the job."
               runbook_url: docs/alerts.md#gpunodetcpfallback
+              dashboard_url: http://localhost:3000/d/gpunode-fabric?var-instance=a
           - exp_labels: {job: gpus, instance: b, action: fix_config, severity: info}
             exp_annotations:
               summary: A job seems to use TCP where it could use RDMA.
               description: "b: GPUs are busy and the RDMA NICs send 1GB/s of TCP, with RDMA idle. Action: fix_config of the job."
               runbook_url: docs/alerts.md#gpunodetcpfallback
+              dashboard_url: http://localhost:3000/d/gpunode-fabric?var-instance=b
 
   - name: only a GPU that is both owned and idle
     interval: 1m
@@ -579,5 +656,6 @@ tests:
           - exp_labels: {job: gpus, instance: a, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: investigate, severity: info}
             exp_annotations:
               summary: A GPU is held and does nothing.
-              description: "a: 0000:18:00.0 has been idle for 30 minutes. Action: investigate. Held by pod ml/train-0. Held by job 4711."
+              description: "a: 0000:18:00.0 has been idle for 30 minutes. Action: investigate. Ask the owner whether it hangs or can give the GPU back. Held by pod ml/train-0. Held by job 4711."
               runbook_url: docs/alerts.md#gpunodeownedgpuidle
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a

@@ -31,7 +31,7 @@ const (
 // command declares its flags on the application, and returns what runs it.
 type command func(*kingpin.Application, *commonFlags) (*kingpin.CmdClause, func() error)
 
-var commands = []command{serveCommand, checkCommand, hookCommand, historyCommand, clearCommand, forgetCommand, snapshotCommand, logsCommand, topoCommand, recordCommand, reportCommand, stressCommand, diagCommand}
+var commands = []command{serveCommand, checkCommand, hookCommand, historyCommand, clearCommand, forgetCommand, snapshotCommand, logsCommand, topoCommand, recordCommand, reportCommand, stressCommand, rulesCommand, diagCommand}
 
 // exitCode is an error that needs no message.
 type exitCode int

@@ -40,7 +40,7 @@ put_located deploy/systemd/gpu_node_exporter.service $unit
 put 644 $share deploy/systemd/gpu_node_exporter.env deploy/prometheus.yml deploy/hook.sh
 put 644 $share/kubernetes deploy/kubernetes/*.yaml
 put 644 $share/config deploy/config/*.yml
-put 644 $share/alerts alerts/*.rules.yml alerts/alertmanager.yml
+put 644 $share/alerts alerts/*.rules.yml alerts/alertmanager.yml alerts/notifications.tmpl alerts/settings.yml
 put 644 $share/dashboards dashboards/*.json
 put 755 $share/slurm deploy/slurm/*
 put 755 $share/node-problem-detector deploy/node-problem-detector/plugin

@@ -3,7 +3,6 @@ package alerts
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -19,9 +18,6 @@ import (
 	"gpu_node_exporter/internal/test/harness"
 	"gpu_node_exporter/internal/test/simnode"
 )
-
-// promtools gains Prometheus 2's under the build tag.
-var promtools = []string{"promtool"}
 
 type rule struct {
 	Alert, Expr         string
@@ -71,57 +67,45 @@ func shippedAlerts(t *testing.T) []rule {
 	return slices.DeleteFunc(shippedRules(t), func(r rule) bool { return r.Alert == "" })
 }
 
-func runPromtools(t *testing.T, arguments ...string) {
-	t.Helper()
-	for _, tool := range promtools {
-		if outcome := harness.RunCommand(t, exec.Command(harness.Tool(t, tool), arguments...)); outcome.Code != 0 {
-			t.Errorf("%s:\n%s%s", tool, outcome.Stdout, outcome.Stderr)
-		}
-	}
-}
-
-// expectAlerts feeds all the rules series that never change, and wants each query of ALERTS to be empty at its time.
-func expectAlerts(t *testing.T, samples model.Vector, emptyAt map[string]time.Duration) {
-	t.Helper()
-	var file strings.Builder
-	fmt.Fprintf(&file, "rule_files: [%q]\ntests:\n- interval: 2m\n  input_series:\n", inRepository("alerts/*.rules.yml"))
-	for _, sample := range samples {
-		fmt.Fprintf(&file, "  - {series: %q, values: '%s+0x40'}\n", sample.Metric, sample.Value)
-	}
-	file.WriteString("  promql_expr_test:\n")
-	for query, at := range emptyAt {
-		fmt.Fprintf(&file, "  - {expr: %q, eval_time: %s}\n", query, model.Duration(at))
-	}
-	path := filepath.Join(t.TempDir(), "test.yml")
-	harness.Check(t, os.WriteFile(path, []byte(file.String()), 0o644))
-	runPromtools(t, "test", "rules", path)
-}
-
 func TestRulesLoadAndPassTheirTests(t *testing.T) {
 	t.Parallel()
 	runPromtools(t, append([]string{"check", "rules", "--lint-fatal"}, glob(t, "alerts/*.rules.yml")...)...)
-	runPromtools(t, append([]string{"test", "rules"}, glob(t, "alerts/tests/*.yml")...)...)
+	for _, path := range glob(t, "alerts/tests/*.yml") {
+		runEveryEngine(t, path)
+	}
 }
 
-func TestEachCheckRaisesOneAlertOfItsSeverity(t *testing.T) {
+func TestEachCheckRaisesOneAlertOfTheSeverityThatItIsGiven(t *testing.T) {
 	t.Parallel()
-	const waitsOutBoot = `gpu_(bar_unassigned|firmware_missing|init_failed|driver_missing|unresponsive)|driver_.+|confidential_.+|vgpu_.+|fabric_.+|nvlink_.+|rdma_.+`
-	samples := model.Vector{{Metric: model.Metric{"__name__": "gpunode_boot_timestamp_seconds", "job": "j", "instance": "a"}}}
-	for _, d := range append([]health.Check{
-		{Name: "rdma_port_down", Severity: "warning"}, {Name: "gpu_recovery_action", Severity: "warning"},
-		{Name: "from_a_newer_exporter", Severity: "critical"},
-	}, health.Catalogue...) {
-		samples = append(samples, &model.Sample{Value: 1, Metric: model.Metric{
-			"__name__": "gpunode_finding", "job": "j", "instance": "a", "check": model.LabelValue(d.Name), "severity": model.LabelValue(d.Severity),
-		}})
+	var test ruleTest
+	var early, all []string
+	for _, severity := range []string{"critical", "warning", "advice"} {
+		test.add(fmt.Sprintf(`gpunode_boot_timestamp_seconds{job="j", instance=%q}`, severity), "0x20")
+		for _, check := range append([]health.Check{{Name: "from_a_newer_exporter", Category: health.Hardware}}, health.Catalogue...) {
+			labels := fmt.Sprintf(`instance=%q, severity=%[1]q, check=%q`, severity, check.Name)
+			test.add(`gpunode_finding{job="j", `+labels+"}", "1x20")
+			if severity == "advice" {
+				continue
+			}
+			if all = append(all, "{"+labels+"}"); check.Category == health.GPULost || check.Category == health.Hardware {
+				early = append(early, "{"+labels+"}")
+			}
+		}
 	}
-	const firing = `count by (check, severity) (ALERTS{alertstate="firing"}) == 1`
-	expectAlerts(t, samples, map[string]time.Duration{
-		`gpunode_finding{severity!="advice"} unless on (check, severity) ` + firing:                                16 * time.Minute,
-		`gpunode_finding{severity!="advice", check!~"` + waitsOutBoot + `"} unless on (check, severity) ` + firing: 9 * time.Minute,
-		`ALERTS{check=~"` + waitsOutBoot + `"}`:                                                                    9 * time.Minute,
-		`ALERTS and on (check) gpunode_finding{severity="advice"}`:                                                 16 * time.Minute,
-	})
+	test.expect(9*time.Minute, `count by (instance, severity, check) (ALERTS)`, early...)
+	test.expect(18*time.Minute, `count by (instance, severity, check) (ALERTS{alertstate="firing"})`, all...)
+	runEveryEngine(t, test.write(t))
+}
+
+func TestAFindingOfATargetThatIsGoneEndsWhenTheSettingsSay(t *testing.T) {
+	t.Parallel()
+	test := ruleTest{rules: renderRules(t, "thresholds: {gone_exporter_hours: 0.5}")}
+	for _, series := range []string{"up{", "gpunode_build_info{", `gpunode_finding{check="gpu_off_bus", severity="critical", `} {
+		test.add(series+`job="j", instance="a"}`, "1x5 stale")
+	}
+	test.expect(33*time.Minute, "group by (alertname) (ALERTS)", `{alertname="GPUNodeGPULost"}`, `{alertname="GPUNodeExporterGone"}`)
+	test.expect(40*time.Minute, "ALERTS")
+	runEveryEngine(t, test.write(t))
 }
 
 func TestHealthyNodesOfAllKindsInOneJobRaiseNothing(t *testing.T) {
@@ -133,12 +117,13 @@ func TestHealthyNodesOfAllKindsInOneJobRaiseNothing(t *testing.T) {
 			samples = append(samples, sample)
 		}
 	}
-	expectAlerts(t, samples, map[string]time.Duration{
-		"last_over_time(ALERTS[10m])":                         10 * time.Minute,
-		"absent(instance:gpunode_rdma_port_active:sum)":       10 * time.Minute,
-		"absent(gpu:gpunode_gpu_nvlink_up:sum)":               10 * time.Minute,
-		"absent(gpu_load:gpunode_gpu_clock_hertz:busy_avg5m)": 10 * time.Minute,
-	})
+	test := ruleTest{step: 2 * time.Minute}
+	test.addSteady(samples)
+	test.expect(10*time.Minute, "last_over_time(ALERTS[10m])")
+	for _, compared := range []string{"instance_build:gpunode_rdma_port_active:sum", "gpu_build:gpunode_gpu_nvlink_up:sum", "gpu_build:gpunode_gpu_clock_hertz:busy_avg5m"} {
+		test.expect(10*time.Minute, "absent("+compared+")")
+	}
+	runPromtools(t, "test", "rules", test.write(t))
 }
 
 func TestRulesReadOnlyWhatTheExporterHas(t *testing.T) {
@@ -165,11 +150,18 @@ func TestEachAlertHasItsWordsARunbookEntryAndATest(t *testing.T) {
 		if !slices.Contains([]string{"critical", "warning", "info"}, r.Labels["severity"]) {
 			t.Errorf("%s has the severity %q", r.Alert, r.Labels["severity"])
 		}
-		if token, fixed := r.Labels["action"]; fixed && action.Action(token).Sentence() == "" {
+		if token, fixed := r.Labels["action"]; fixed && !strings.Contains(token, "{{") && action.Action(token).Sentence() == "" {
 			t.Errorf("%s has the unknown action %q", r.Alert, token)
 		}
 		if !strings.Contains(tests, "alertname: "+r.Alert+"\n") {
 			t.Errorf("no test in alerts/tests has %s firing", r.Alert)
+		}
+		uid, variables, _ := strings.Cut(strings.TrimPrefix(r.Annotations["dashboard_url"], "http://localhost:3000/d/gpunode-"), "?")
+		dashboard := read(t, inRepository("dashboards/"+uid+".json"))
+		for _, variable := range regexp.MustCompile(`var-(\w+)=`).FindAllStringSubmatch(variables, -1) {
+			if !strings.Contains(dashboard, fmt.Sprintf(`"name": %q`, variable[1])) {
+				t.Errorf("%s links to the dashboard %s, which has no %s", r.Alert, uid, variable[1])
+			}
 		}
 		page, anchor, _ := strings.Cut(r.Annotations["runbook_url"], "#")
 		headings := strings.ToLower(read(t, inRepository(page)))

@@ -40,7 +40,7 @@ var planted = map[int]struct{ fault, alert string }{
 }
 
 func TestExactlyThePlantedFaultsAlert(t *testing.T) {
-	healthy, sick := newOriginal(t, func(*simnode.Node) {}), map[int]*original{}
+	healthy, sick := newOriginal(t, runJob), map[int]*original{}
 	for number, p := range planted {
 		sick[number] = newOriginal(t, func(n *simnode.Node) {
 			if p.fault == "gpu-unplugged" {
@@ -54,8 +54,8 @@ func TestExactlyThePlantedFaultsAlert(t *testing.T) {
 		}
 		return healthy
 	})
-	configuration := fmt.Sprintf("rule_files: [%q]\nscrape_configs:\n- job_name: gpu\n  scrape_interval: %s\n  scrape_timeout: %[2]s\n  static_configs:\n",
-		simnode.Repository()+"/alerts/*.rules.yml", interval)
+	configuration := fmt.Sprintf("rule_files: [%q, %q]\nscrape_configs:\n- job_name: gpu\n  scrape_interval: %s\n  scrape_timeout: %[3]s\n  static_configs:\n",
+		simnode.Repository()+"/alerts/*.rules.yml", baselineRules(t)+"/*.rules.yml", interval)
 	for number := range *nodes {
 		configuration += fmt.Sprintf("  - {targets: [%q], labels: {instance: node%d, __metrics_path__: /%[2]d}}\n", address, number)
 	}
@@ -72,9 +72,9 @@ func TestExactlyThePlantedFaultsAlert(t *testing.T) {
 		}
 	}
 	// An alert that is only pending counts too: some wait for an hour, and none may be on its way.
-	time.Sleep(*watchFor)
+	times := watchRules(t, prometheus, *watchFor)
 	got := map[string]bool{}
-	for _, alert := range prometheus.Query("max_over_time(ALERTS[1d])") {
+	for _, alert := range prometheus.Query(`max_over_time(ALERTS{alertname=~"GPUNode.+"}[1d])`) {
 		fmt.Println(alert.Metric["instance"], alert.Metric["alertname"], alert.Metric["alertstate"], alert.Metric["check"])
 		got[fmt.Sprint(alert.Metric["instance"], " ", alert.Metric["alertname"])] = true
 	}
@@ -84,22 +84,12 @@ func TestExactlyThePlantedFaultsAlert(t *testing.T) {
 	if up := len(prometheus.Query("min_over_time(up[1d]) == 1")); up != *nodes-1 {
 		t.Errorf("only %d nodes were always up", up)
 	}
-	reportRules(t, prometheus)
+	if jobs := len(prometheus.Query("workload:gpunode_gpus_judged:count")); jobs != (*nodes+nodesPerJob-1)/nodesPerJob {
+		t.Errorf("the rules judge %d jobs", jobs)
+	}
+	reportRules(times)
 	reportDashboard(t, prometheus, start)
 	reportCost(t, prometheus, healthy, start)
-}
-
-func reportRules(t *testing.T, prometheus *harness.Prometheus) {
-	own := harness.Must(harness.TryScrape("http://" + prometheus.Address + "/metrics"))(t)
-	var share float64
-	for _, group := range own.Select("prometheus_rule_group_last_duration_seconds") {
-		name := string(group.Metric["rule_group"])
-		every := own.Value("prometheus_rule_group_interval_seconds", "rule_group", name)
-		fmt.Printf("rules %s: %.3f s every %g s\n", name[strings.LastIndex(name, ";")+1:], float64(group.Value), every)
-		share += float64(group.Value) / every
-		own.Expect(t, harness.Has(0, "prometheus_rule_evaluation_failures_total", "rule_group", name))
-	}
-	fmt.Printf("rules in all: %.1f %% of a core\n", 100*share)
 }
 
 func reportDashboard(t *testing.T, prometheus *harness.Prometheus, since time.Time) {
