@@ -3,6 +3,7 @@ global:
   scrape_interval: 15s
   evaluation_interval: 15s
 
+# To tune them: gpu_node_exporter rules --settings=FILE --output-dir=DIR
 rule_files:
   - alerts/*.rules.yml
 

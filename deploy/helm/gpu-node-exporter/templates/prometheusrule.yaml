@@ -20,6 +20,9 @@
 {{- range $path, $_ := .Files.Glob "files/alerts/templates/_*.tmpl" }}
 {{- $shared = print $shared ($.Files.Get $path) }}
 {{- end }}
+{{- range regexFindAll `~ *"([^"\\]|\\.)*"` $s.selector -1 }}
+{{- $_ := mustRegexMatch (printf "[%s]" (trimPrefix "~" .) | fromJsonArray | first) "" }}
+{{- end }}
 {{- $selector := replace "$" "$$" $s.selector }}
 {{- $groups := list }}
 {{- $alerts := list }}

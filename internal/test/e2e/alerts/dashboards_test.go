@@ -7,7 +7,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/url"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,8 +26,8 @@ import (
 
 // board is as much of a committed dashboard as the tests need.
 type board struct {
-	Title  string
-	Panels []struct {
+	Title, UID string
+	Panels     []struct {
 		Type, Title     string
 		Targets         []target
 		Transformations []struct{ ID string }
@@ -85,8 +88,7 @@ func TestGrafanaKnowsEachUnitPanelAndTransformation(t *testing.T) {
 func troubledNode(t *testing.T) (e *harness.Exporter, stir func()) {
 	t.Helper()
 	node := harness.NewHGX(t)
-	node.Write("jobs/0", "4711")
-	e = harness.Serve(t, node, "--collector.owners.job-map-dir="+node.Path("jobs"))
+	e = harness.Serve(t, node, runJob(node, "4711"))
 	for index, fault := range []string{"gpu-off-bus", "pcie-narrow", "pcie-slow-uplink", "persistence-off", "gpu-hot", "port-down"} {
 		node.Break(fault, index)
 	}
@@ -104,6 +106,16 @@ func troubledNode(t *testing.T) (e *harness.Exporter, stir func()) {
 	}
 }
 
+// hurriedRules are the shipped ones, evaluated every few seconds.
+func hurriedRules(t *testing.T) (pattern string) {
+	dir := t.TempDir()
+	for _, path := range glob(t, "alerts/*.rules.yml") {
+		rules := regexp.MustCompile(`interval: \w+`).ReplaceAllString(read(t, path), "interval: 4s")
+		harness.Check(t, os.WriteFile(filepath.Join(dir, filepath.Base(path)), []byte(rules), 0o644))
+	}
+	return dir + "/*.rules.yml"
+}
+
 func TestEachQueryAndVariableReturnsData(t *testing.T) {
 	t.Parallel()
 	troubled, stir := troubledNode(t)
@@ -114,19 +126,20 @@ func TestEachQueryAndVariableReturnsData(t *testing.T) {
 		"mig":      harness.Serve(t, harness.NewNode(t, simnode.Spec{Kind: "a100-mig"})),
 		"down":     harness.Serve(t, harness.NewNode(t, simnode.Spec{Kind: "empty"})),
 	}
-	p := harness.StartPrometheus(t, "prometheus", scraping(exporters))
+	p := harness.StartPrometheus(t, "prometheus", scraping(exporters)+fmt.Sprintf("rule_files: [%q]\n", hurriedRules(t)))
 	awaitSeries(t, p, "up == 1", len(exporters))
 	exporters["down"].Stop()
 
 	for _, b := range shippedBoards(t) {
-		harness.Eventually(t, func() error {
+		afterTheWaits(t, func() error {
 			stir()
 			return b.run(t, p)
 		})
 		if strings.HasSuffix(b.Title, "Fleet") {
-			first := harness.Must(b.variables(p))(t).Replace(b.Panels[0].Targets[0].Expr)
+			first := harness.Must(b.variables(p, nil))(t).Replace(b.Panels[0].Targets[0].Expr)
 			awaitSeries(t, p, first+` and on (instance) up{instance="down"}`, 1)
 			awaitSeries(t, p, first+` and on (instance, check, action) gpunode_finding{check="gpu_off_bus", action="power_cycle"}`, 1)
+			awaitSeries(t, p, first+` and on (instance, check, summary, part) gpunode_finding_info{check="gpu_off_bus"}`, 1)
 			awaitSeries(t, p, first+` and on (instance) up{instance="mig"}`, 0)
 		}
 	}
@@ -134,9 +147,9 @@ func TestEachQueryAndVariableReturnsData(t *testing.T) {
 
 var labelValues = regexp.MustCompile(`^label_values\((.+), (\w+)\)$`)
 
-// variables fills in each variable as Grafana does when all its values are chosen.
-func (b board) variables(p *harness.Prometheus) (*strings.Replacer, error) {
-	pairs := []string{"$__rate_interval", "1m"}
+// variables fills in each variable as Grafana does when all its values are chosen, or the one that a link gives.
+func (b board) variables(p *harness.Prometheus, link url.Values) (*strings.Replacer, error) {
+	pairs := []string{"$__rate_interval", "1m", "$__range", "1h", "$__interval_ms", "2000"}
 	for _, v := range b.Templating.List {
 		if v.Type != "query" {
 			continue
@@ -152,13 +165,17 @@ func (b board) variables(p *harness.Prometheus) (*strings.Replacer, error) {
 		if len(values) == 0 || slices.Contains(values, "") {
 			return nil, fmt.Errorf("%s: the variable %s has the values %q", b.Title, v.Name, values)
 		}
-		pairs = append(pairs, "$"+v.Name, cmp.Or(v.AllValue, strings.Join(values, "|")))
+		chosen := link.Get("var-" + v.Name)
+		if chosen != "" && !slices.Contains(values, chosen) {
+			return nil, fmt.Errorf("%s: the variable %s lacks %q", b.Title, v.Name, chosen)
+		}
+		pairs = append(pairs, "$"+v.Name, cmp.Or(chosen, v.AllValue, strings.Join(values, "|")))
 	}
 	return strings.NewReplacer(pairs...), nil
 }
 
 func (b board) run(t *testing.T, p *harness.Prometheus) error {
-	variables, err := b.variables(p)
+	variables, err := b.variables(p, nil)
 	if err != nil {
 		return err
 	}

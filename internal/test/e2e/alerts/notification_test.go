@@ -28,8 +28,7 @@ func TestAGPUOffTheBusPagesOnceAndItsRepairResolvesThat(t *testing.T) {
 		"healthy": harness.Serve(t, harness.NewNode(t, simnode.Spec{Kind: simnode.HGX, Serial: 1})),
 	}
 	a := startAlertmanager(t)
-	p := harness.StartPrometheus(t, "prometheus", scraping(exporters)+fmt.Sprintf(
-		"rule_files: [%q]\nalerting: {alertmanagers: [{static_configs: [{targets: [%q]}]}]}\n", inRepository("alerts/*.rules.yml"), a.address))
+	p := harness.StartPrometheus(t, "prometheus", scraping(exporters)+alerting(inRepository("alerts"), a))
 	awaitSeries(t, p, "gpunode_gpu_up == 1", 16)
 
 	address := node.Break("gpu-off-bus", 3)
@@ -41,7 +40,12 @@ func TestAGPUOffTheBusPagesOnceAndItsRepairResolvesThat(t *testing.T) {
 	if page.Receiver != "page" || page.Status != "firing" || len(page.Alerts) != 1 || !page.Alerts[0].Labels.Equal(want) {
 		t.Fatalf("want a page for %v, got %+v", want, page)
 	}
-	if got := string(page.Alerts[0].Annotations["description"]); got != "broken: gpu_off_bus on "+address+". Action: power_cycle. "+health.Lookup("gpu_off_bus").Remedies[0].Advice+" Held by job 4711." {
+	words := message{
+		"CRITICAL, broken: A GPU is off the bus or missing.",
+		"broken: GPU fell off the bus. Part: GPU 3, slot 3, serial 1650000000003 (" + address + "). Action: power_cycle. " + health.Lookup("gpu_off_bus").Remedies[0].Advice +
+			" Held by job 4711.\nRunbook: docs/runbook.md#gpu_off_bus\nDashboard: http://localhost:3000/d/gpunode-node?var-instance=broken\n\n",
+	}
+	if got := a.awaitMessage(t); got != words {
 		t.Errorf("the page says %q", got)
 	}
 
@@ -92,6 +96,20 @@ func TestOneFaultOnManyNodesIsOneNotification(t *testing.T) {
 	if all := a.await(t, 1); len(all) != 1 || all[0].Receiver != "page" || len(all[0].Alerts) != nodes {
 		t.Errorf("want one page for %d nodes, got %+v", nodes, all)
 	}
+	if got := a.awaitMessage(t); got.Title != "CRITICAL: GPUNodePortFault (32 alerts)" || !strings.Contains(got.Text, "These are 10 of 32.") {
+		t.Errorf("the page says %q", got)
+	}
+}
+
+func TestAJobsNameStaysText(t *testing.T) {
+	t.Parallel()
+	a := startAlertmanager(t)
+	hung := alert("node", "JobHung warning workload=<!channel>")
+	hung.Annotations = model.LabelSet{"summary": "Hung.", "description": "Job <!channel> {{ .Status }}"}
+	a.post(t, []model.Alert{hung})
+	if got, want := a.awaitMessage(t), (message{"WARNING, job ‹!channel›, node: Hung.", "Job ‹!channel› {{ .Status }}\n\n"}); got != want {
+		t.Errorf("the ticket says %q", got)
+	}
 }
 
 // faults are the alerts that are heard, and those that they inhibit on the same node.
@@ -120,6 +138,48 @@ var faults = []struct{ heard, inhibited []string }{
 	{[]string{"HardwareFault critical check=nic_health device=N"}, []string{"PortRetries warning device=P", "CollectorFailing warning collector=rdma"}},
 	{[]string{"PortFault warning check=rdma_port_slow device=P", "PortCongested warning device=Q"}, []string{"PortCongested warning device=P", "PortRetries warning device=Q"}},
 	{[]string{"PortFlapping warning device=P", "PortSymbolErrors warning device=Q"}, []string{"PortSymbolErrors warning device=P", "PortRetries warning device=Q"}},
+	{[]string{"GPULost warning check=gpu_off_bus device=A action=power_cycle", "HardwareFault critical check=xid device=B", "ExporterDown critical"}, []string{
+		"FabricFault warning check=nvlink_down device=B", "CheckUnknown warning",
+	}},
+	{[]string{"GPULost critical check=gpu_off_bus device=A"}, []string{"FabricFault critical check=nvlink_down device=B"}},
+	{[]string{"JobStraggler warning device=A workload=1"}, []string{"SlowerThanPeers warning device=A"}},
+	{[]string{"JobInterrupted warning cause=link_lost device=P workload=1", "JobInterrupted warning cause=retries_exhausted device=R workload=2"}, []string{
+		"JobInterrupted warning cause=retries_exhausted device=Q workload=1",
+	}},
+}
+
+func TestNoWarningInhibitsACritical(t *testing.T) {
+	t.Parallel()
+	a := startAlertmanager(t)
+	names := map[health.Category]string{health.GPULost: "GPULost", health.Driver: "DriverFault", health.Fabric: "FabricFault", health.Port: "PortFault", health.Hardware: "HardwareFault"}
+	finding := func(check health.Check, severity string) string {
+		return fmt.Sprint(names[check.Category], " ", severity, " device=A check=", check.Name, " action=", check.Remedies[0].Action)
+	}
+	criticals, warnings := []string{"ExporterDown critical"}, []string{"DriverFault warning check=gpu_unresponsive action=reboot_node"}
+	for _, check := range health.Catalogue {
+		criticals, warnings = append(criticals, finding(check, "critical")), append(warnings, finding(check, "warning"))
+	}
+	for _, r := range shippedAlerts(t) {
+		warnings = append(warnings, strings.TrimPrefix(r.Alert, "GPUNode")+" warning device=A")
+	}
+	for i, critical := range criticals {
+		node := fmt.Sprint("node", i)
+		alerts := []model.Alert{alert(node, critical)}
+		for _, words := range warnings {
+			alerts = append(alerts, alert(node, words))
+		}
+		// This pair shows when Alertmanager has taken them all in.
+		a.post(t, append(alerts, alert(node+"-last", "FewerGPUs warning"), alert(node+"-last", "FewerNVLinks warning")))
+		harness.Eventually(t, func() error {
+			if got := a.uninhibited(t, node+"-last"); len(got) != 1 {
+				return fmt.Errorf("still %v", got)
+			}
+			return nil
+		})
+		if !slices.Contains(a.uninhibited(t, node), alerts[0].Labels.String()) {
+			t.Errorf("a warning inhibits %s", critical)
+		}
+	}
 }
 
 func TestACauseInhibitsItsSymptomsAndNothingElse(t *testing.T) {

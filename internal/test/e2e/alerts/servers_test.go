@@ -4,6 +4,7 @@ package alerts
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -28,25 +29,35 @@ type notification struct {
 	Alerts           []model.Alert
 }
 
-// alertmanager is a real one with the shipped configuration, whose webhooks are the test's.
+// message is what notifications.tmpl makes of one.
+type message struct{ Title, Text string }
+
+// alertmanager is a real one with the shipped configuration, whose webhooks are the test's. Each receiver also has a Slack of the test's.
 type alertmanager struct {
 	address string
 
 	mu       sync.Mutex
 	received []notification
+	messages []message
 }
 
 func startAlertmanager(t *testing.T) *alertmanager {
 	t.Helper()
 	a := &alertmanager{address: harness.FreeAddress(t)}
-	webhook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		var n notification
+	webhook := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var n struct {
+			notification
+			Attachments []message
+		}
 		if err := json.NewDecoder(r.Body).Decode(&n); err != nil {
 			t.Error(err)
 		}
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		a.received = append(a.received, n)
+		if a.messages = append(a.messages, n.Attachments...); n.Attachments == nil {
+			a.received = append(a.received, n.notification)
+		}
+		fmt.Fprint(w, "ok")
 	}))
 	t.Cleanup(webhook.Close)
 
@@ -57,7 +68,9 @@ func startAlertmanager(t *testing.T) *alertmanager {
 	}
 	dir := t.TempDir()
 	file := filepath.Join(dir, "alertmanager.yml")
-	harness.Check(t, os.WriteFile(file, []byte(strings.ReplaceAll(shipped, placeholder, "url: "+webhook.URL)), 0o644))
+	slack := `slack_configs: [{api_url: "` + webhook.URL + `", send_resolved: true, title: '{{ template "gpunode.title" . }}', text: '{{ template "gpunode.text" . }}'}]`
+	ours := strings.NewReplacer(placeholder, "url: "+webhook.URL, "webhook_configs:", slack+"\n    webhook_configs:", "[notifications.tmpl]", "["+inRepository("alerts/notifications.tmpl")+"]")
+	harness.Check(t, os.WriteFile(file, []byte(ours.Replace(shipped)), 0o644))
 	harness.Spawn(t, exec.Command(harness.Tool(t, "alertmanager"),
 		"--config.file="+file, "--storage.path="+dir, "--web.listen-address="+a.address, "--cluster.listen-address="))
 	harness.Eventually(t, func() error { return answers(a.address, "/-/ready") })
@@ -86,6 +99,21 @@ func (a *alertmanager) await(t *testing.T, count int) (received []notification) 
 	return received
 }
 
+// awaitMessage returns the first.
+func (a *alertmanager) awaitMessage(t *testing.T) (first message) {
+	t.Helper()
+	afterTheWaits(t, func() error {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		if len(a.messages) == 0 {
+			return errors.New("no message has come")
+		}
+		first = a.messages[0]
+		return nil
+	})
+	return first
+}
+
 // afterTheWaits is harness.Eventually with time added for the shipped rules and routes, which wait on purpose.
 func afterTheWaits(t *testing.T, check func() error) {
 	t.Helper()
@@ -102,6 +130,10 @@ func scraping(exporters map[string]*harness.Exporter) string {
 		configuration += fmt.Sprintf("  - {targets: [%q], labels: {instance: %s, rack: r1}}\n", e.Address, name)
 	}
 	return configuration
+}
+
+func alerting(rules string, a *alertmanager) string {
+	return fmt.Sprintf("rule_files: [%q]\nalerting: {alertmanagers: [{static_configs: [{targets: [%q]}]}]}\n", rules+"/*.rules.yml", a.address)
 }
 
 func awaitSeries(t *testing.T, p *harness.Prometheus, query string, count int) {

@@ -99,7 +99,7 @@ func wantHealthyCheck(t *testing.T, node *simnode.Node, command ...string) {
 // wantRulesAndDashboards wants the repository's own files under a prefix.
 func wantRulesAndDashboards(t *testing.T, prefix string) {
 	t.Helper()
-	for _, pattern := range []string{"alerts/*.rules.yml", "alerts/alertmanager.yml", "dashboards/*.json"} {
+	for _, pattern := range []string{"alerts/*.rules.yml", "alerts/alertmanager.yml", "alerts/notifications.tmpl", "alerts/settings.yml", "dashboards/*.json"} {
 		for _, source := range matching(t, inRepository(pattern)) {
 			installed := filepath.Join(prefix, "share/gpu_node_exporter", filepath.Dir(pattern), filepath.Base(source))
 			if read(t, installed) != read(t, source) {

@@ -58,7 +58,9 @@ func watchRules(t *testing.T, prometheus *harness.Prometheus, duration time.Dura
 			if last.Value > 0 {
 				groups[name].evaluations[own.Value("prometheus_rule_group_last_evaluation_timestamp_seconds", "rule_group", path)] = float64(last.Value)
 			}
-			own.Expect(t, harness.Has(0, "prometheus_rule_evaluation_failures_total", "rule_group", path))
+			if own.Value("prometheus_rule_evaluation_failures_total", "rule_group", path) > 0 {
+				t.Fatalf("a rule of %s failed", name)
+			}
 		}
 	}
 	return groups
