@@ -377,21 +377,20 @@ groups:
         }}{{ end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodeportretries
       summary: An RDMA port keeps resending.
-  - record: port:gpunode_rdma_port_transmit_wait_ticks:filled5m
-    expr: |
-      (rate(gpunode_rdma_port_transmit_wait_ticks_total[5m]) > 1e9 / 300 and ignoring (counter) gpunode_rdma_port_counter_saturated{counter="port_xmit_wait"} == 1)
-      > 10 * rate(gpunode_rdma_port_transmit_packets_total[5m]) * (changes(gpunode_rdma_port_transmit_wait_ticks_total[5m]) - 1)
-      / on (job, instance) group_left () max by (job, instance) (count_over_time(gpunode_scrape_collector_success{collector="rdma"}[5m]))
   - alert: GPUNodePortCongested
     expr: |
-      label_join(rate(gpunode_rdma_port_transmit_packets_total[5m]) > 1000 and (
-        rate(gpunode_rdma_port_transmit_wait_ticks_total[5m]) > 10 * rate(gpunode_rdma_port_transmit_packets_total[5m])
-        or last_over_time(port:gpunode_rdma_port_transmit_wait_ticks:filled5m[1h])
-          and ignoring (counter) gpunode_rdma_port_counter_saturated{counter="port_xmit_wait"} == 1
-        or sum without (counter) (rate(gpunode_rdma_port_hw_events_total{counter="rp_cnp_handled"}[5m]))
-          > 0.01 * rate(gpunode_rdma_port_transmit_packets_total[5m])
-        or rate(gpunode_rdma_port_transmit_discards_total[5m]) > 1
-      ), "device", "/", "device", "port")
+      label_join(
+        (rate(gpunode_rdma_port_transmit_packets_total[5m]) > 1000) < max without (counter) (
+          (rate(gpunode_rdma_port_transmit_wait_ticks_total[5m]) > 0) / 10
+          or (rate(gpunode_rdma_port_hw_events_total{counter="rp_cnp_handled"}[5m]) > 0) / 0.01
+          or label_replace(Inf + (
+            rate(gpunode_rdma_port_transmit_discards_total[5m]) > 1
+            or last_over_time(port:gpunode_rdma_port_transmit_wait_ticks:filled5m[1h])
+              and ignoring (counter) gpunode_rdma_port_counter_saturated{counter="port_xmit_wait"} == 1
+          ), "counter", "enough", "", "")
+        ),
+        "device", "/", "device", "port"
+      )
     for: 15m
     labels:
       action: check_fabric
@@ -417,6 +416,14 @@ groups:
         }}'
       runbook_url: docs/alerts.md#gpunodeportcongested
       summary: The fabric keeps holding an RDMA port back.
+- name: gpunode-rdma-counters
+  interval: 2m
+  rules:
+  - record: port:gpunode_rdma_port_transmit_wait_ticks:filled5m
+    expr: |
+      (rate(gpunode_rdma_port_transmit_wait_ticks_total[5m]) > 1e9 / 300 and ignoring (counter) gpunode_rdma_port_counter_saturated{counter="port_xmit_wait"} == 1)
+      > 10 * rate(gpunode_rdma_port_transmit_packets_total[5m]) * (changes(gpunode_rdma_port_transmit_wait_ticks_total[5m]) - 1)
+      / on (job, instance) group_left () max by (job, instance) (count_over_time(gpunode_scrape_collector_success{collector="rdma"}[5m]))
 - name: gpunode-workloads
   interval: 1m
   rules:
@@ -425,12 +432,12 @@ groups:
   - alert: GPUNodeTCPFallback
     expr: |
       instance:gpunode_rdma_port_netdev_transmit_bytes:rate5m > 100 * 1e6
-      and sum without (device, port) (
-        rate(gpunode_rdma_port_transmit_bytes_total[5m]) - (
+      and sum without (device, port) (rate(gpunode_rdma_port_transmit_bytes_total[5m])) - (
+        sum without (device, port) (
           rate(gpunode_rdma_port_netdev_transmit_bytes_total[5m])
           and on (job, instance, device, port) gpunode_rdma_port_info{link_layer="InfiniBand"}
         )
-        or rate(gpunode_rdma_port_transmit_bytes_total[5m])
+        or 0 * instance:gpunode_rdma_port_netdev_transmit_bytes:rate5m
       ) < 0.1 * instance:gpunode_rdma_port_netdev_transmit_bytes:rate5m
       and on (job, instance) avg_over_time(gpunode_gpu_utilization_ratio[5m]) > 0.5
     for: 15m
