@@ -431,11 +431,23 @@ groups:
         the cards of one model to one firmware version.{{ end }} {{- if eq $remedy
         "iommu_translating fix_config" }} Boot with `iommu=pt`, or on Arm with `iommu.passthrough=1`.{{
         end }} {{- if eq $remedy "ats_disabled fix_config" }} Enable ATS on the NIC,
-        and direct translation on the host''s switch ports.{{ end }} {{- $owners :=
-        printf "device_owner:gpunode_finding_owner_info:held{%s}" $finding }} {{-
-        if and (not $words) (or $labels.pci_address (eq $labels.check "gpu_unresponsive"))
-        }} {{- $owners = printf "{__name__=~''gpunode_gpu_(job|pod)_info'', job=%q,
-        instance=%q, pci_address=~%q}" $labels.job $labels.instance (or $labels.pci_address
+        and direct translation on the host''s switch ports.{{ end }} {{- if eq $remedy
+        "repeated_fault contact_vendor" }} Keep the node drained, and send the vendor
+        the output of `gpu_node_exporter history {{ or $labels.pci_address "ADDRESS"
+        }}`. After a repair that keeps the card, run `gpu_node_exporter clear {{ or
+        $labels.pci_address "ADDRESS" }}`.{{ end }} {{- if eq $remedy "repeated_fault
+        check_cable" }} Swap the cable, then try another switch port. Afterwards run
+        `gpu_node_exporter clear {{ or $labels.pci_address "ADDRESS" }}`.{{ end }}
+        {{- if eq $remedy "unexpected_setting fix_config" }} Set the power limit with
+        `nvidia-smi -pl WATTS -i {{ or $labels.pci_address "ADDRESS" }}`, or ECC with
+        `nvidia-smi -e` and a reset, or correct the configuration.{{ end }} {{- if
+        eq $remedy "unexpected_setting fix_driver" }} Install the expected driver
+        and reboot, or correct the configuration.{{ end }} {{- if eq $remedy "unexpected_setting
+        update_firmware" }} Install the expected firmware, or correct the configuration.{{
+        end }} {{- $owners := printf "device_owner:gpunode_finding_owner_info:held{%s}"
+        $finding }} {{- if and (not $words) (or $labels.pci_address (eq $labels.check
+        "gpu_unresponsive")) }} {{- $owners = printf "{__name__=~''gpunode_gpu_(job|pod)_info'',
+        job=%q, instance=%q, pci_address=~%q}" $labels.job $labels.instance (or $labels.pci_address
         ".+") }} {{- end }} {{- range printf "group by (hpc_job, pod_namespace, pod_name)
         (%s)" $owners | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }}
         Held by {{ with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace
@@ -519,11 +531,23 @@ groups:
         the cards of one model to one firmware version.{{ end }} {{- if eq $remedy
         "iommu_translating fix_config" }} Boot with `iommu=pt`, or on Arm with `iommu.passthrough=1`.{{
         end }} {{- if eq $remedy "ats_disabled fix_config" }} Enable ATS on the NIC,
-        and direct translation on the host''s switch ports.{{ end }} {{- $owners :=
-        printf "device_owner:gpunode_finding_owner_info:held{%s}" $finding }} {{-
-        if and (not $words) (or $labels.pci_address (eq $labels.check "gpu_unresponsive"))
-        }} {{- $owners = printf "{__name__=~''gpunode_gpu_(job|pod)_info'', job=%q,
-        instance=%q, pci_address=~%q}" $labels.job $labels.instance (or $labels.pci_address
+        and direct translation on the host''s switch ports.{{ end }} {{- if eq $remedy
+        "repeated_fault contact_vendor" }} Keep the node drained, and send the vendor
+        the output of `gpu_node_exporter history {{ or $labels.pci_address "ADDRESS"
+        }}`. After a repair that keeps the card, run `gpu_node_exporter clear {{ or
+        $labels.pci_address "ADDRESS" }}`.{{ end }} {{- if eq $remedy "repeated_fault
+        check_cable" }} Swap the cable, then try another switch port. Afterwards run
+        `gpu_node_exporter clear {{ or $labels.pci_address "ADDRESS" }}`.{{ end }}
+        {{- if eq $remedy "unexpected_setting fix_config" }} Set the power limit with
+        `nvidia-smi -pl WATTS -i {{ or $labels.pci_address "ADDRESS" }}`, or ECC with
+        `nvidia-smi -e` and a reset, or correct the configuration.{{ end }} {{- if
+        eq $remedy "unexpected_setting fix_driver" }} Install the expected driver
+        and reboot, or correct the configuration.{{ end }} {{- if eq $remedy "unexpected_setting
+        update_firmware" }} Install the expected firmware, or correct the configuration.{{
+        end }} {{- $owners := printf "device_owner:gpunode_finding_owner_info:held{%s}"
+        $finding }} {{- if and (not $words) (or $labels.pci_address (eq $labels.check
+        "gpu_unresponsive")) }} {{- $owners = printf "{__name__=~''gpunode_gpu_(job|pod)_info'',
+        job=%q, instance=%q, pci_address=~%q}" $labels.job $labels.instance (or $labels.pci_address
         ".+") }} {{- end }} {{- range printf "group by (hpc_job, pod_namespace, pod_name)
         (%s)" $owners | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }}
         Held by {{ with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace

@@ -71,7 +71,10 @@ func TestRulesLoadAndPassTheirTests(t *testing.T) {
 	t.Parallel()
 	runPromtools(t, append([]string{"check", "rules", "--lint-fatal"}, glob(t, "alerts/*.rules.yml")...)...)
 	for _, path := range glob(t, "alerts/tests/*.yml") {
-		runEveryEngine(t, path)
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			t.Parallel()
+			runEveryEngine(t, path)
+		})
 	}
 }
 
