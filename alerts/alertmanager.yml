@@ -16,7 +16,7 @@ route:
   receiver: ticket
   # Not by instance: a dead switch is one notification that lists its nodes.
   group_by: [cluster, alertname, check, severity]
-  # Longer than the slowest rule group's interval, so that a cause is there in time to inhibit its symptoms.
+  # Longer than the interval of any cause's rule group, so that the cause is there in time to inhibit its symptoms.
   group_wait: 3m
   group_interval: 15m
   repeat_interval: 24h

@@ -217,6 +217,9 @@ groups:
         stacks, as with `py-spy dump`. {{- end }}'
       runbook_url: docs/alerts.md#gpunodejobhung
       summary: A job's GPUs look busy, but do no work and move no data.
+- name: gpunode-job-stragglers
+  interval: 4m
+  rules:
   - record: gpu_workload:gpunode_gpu_clock_hertz:busy_avg5m
     expr: |
       max without (clock, virtualization) (gpu_load:gpunode_gpu_clock_hertz:busy_avg5m)
@@ -239,7 +242,7 @@ groups:
         )
       )
       and on (job, cluster, workload) workload:gpunode_started:info
-    for: 10m
+    for: 12m
     labels:
       action: investigate
       device: '{{ $labels.pci_address }}'
@@ -282,7 +285,7 @@ groups:
         and port_workload:gpunode_rdma_port_transmit_bytes:rate5m / on (job, cluster, workload, device) group_left ()
         quantile by (job, cluster, workload, device) (0.5, port_workload:gpunode_rdma_port_transmit_bytes:rate5m) < 0.5
       ) and on (job, cluster, workload) workload:gpunode_started:info, "device", "/", "device", "port")
-    for: 10m
+    for: 12m
     labels:
       action: check_cable
       severity: warning

@@ -65,7 +65,7 @@ func decode(content []byte) ([]byte, error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(content))
 	decoder.SetStrict(true)
 	if err := decoder.Decode(new(Settings)); err != nil && !errors.Is(err, io.EOF) {
-		return nil, errors.New(strings.NewReplacer("yaml: unmarshal errors:\n  ", "", "\n  ", "; ", " not found in type alerts.Settings", " is unknown").Replace(err.Error()))
+		return nil, errors.New(inPlainWords(err))
 	}
 	var document yaml.MapSlice
 	if decoder.Decode(&document) == nil && len(document) > 0 {
@@ -75,6 +75,11 @@ func decode(content []byte) ([]byte, error) {
 		return nil, err
 	}
 	return yaml.Marshal(withoutNulls(document))
+}
+
+func inPlainWords(yamlError error) string {
+	return strings.NewReplacer("yaml: unmarshal errors:\n  ", "", "\n  ", "; ", " not found in type alerts.Settings", " is unknown",
+		"cannot start any token", "YAML does not allow there, such as a tab or a backquote").Replace(yamlError.Error())
 }
 
 func withoutNulls(document yaml.MapSlice) (kept yaml.MapSlice) {

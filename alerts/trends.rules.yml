@@ -182,9 +182,7 @@ groups:
           increase(gpunode_gpu_nvlink_errors_total{type=~"replay|recovery|recovery_failed|link_integrity"}[30m]) > 0
           unless on (job, instance) abs(time() - gpunode_boot_timestamp_seconds) < 40 * 60
           unless on (job, instance) last_over_time(gpunode_finding{check=~"gpu_off_bus|gpu_missing|sxid|nvlink_down", severity!="advice"}[30m])
-        ) or (
-          increase(gpunode_gpu_nvlink_errors_total[30m]) and rate(gpunode_gpu_nvlink_errors_total[5m]) >= 100
-        )
+        ) or increase(gpunode_gpu_nvlink_errors_total[5m]) >= 300 * 100
       )
     for: 15m
     labels:
@@ -195,10 +193,10 @@ groups:
       dashboard_url: http://localhost:3000/d/gpunode-fabric?var-instance={{ urlquery
         $labels.instance }}
       description: '{{ $labels.instance }}: the NVLinks of {{ $labels.pci_address
-        }} have had {{ printf "%.0f" $value }} error(s) within 30 minutes. Action:
-        reset_gpu. Find the link with `nvidia-smi nvlink -e`, then drain and reset
-        the GPU. {{- $gpu := printf "job=%q, instance=%q, pci_address=%q" $labels.job
-        $labels.instance $labels.pci_address }} {{- range printf "topk(1, last_over_time(gpunode_part_info{%s}[20m]))"
+        }} have had {{ printf "%.0f" $value }} recent error(s). Action: reset_gpu.
+        Find the link with `nvidia-smi nvlink -e`, then drain and reset the GPU. {{-
+        $gpu := printf "job=%q, instance=%q, pci_address=%q" $labels.job $labels.instance
+        $labels.pci_address }} {{- range printf "topk(1, last_over_time(gpunode_part_info{%s}[20m]))"
         $gpu | query }} Part: {{ toUpper .Labels.kind }} {{- range printf "topk(1,
         last_over_time(gpunode_gpu_info{%s}[20m]))" $gpu | query }} {{ .Labels.gpu
         }}{{ end }} {{- with .Labels.slot }}, slot {{ . }}{{ end }}{{ with .Labels.serial
@@ -417,7 +415,7 @@ groups:
       runbook_url: docs/alerts.md#gpunodeportcongested
       summary: The fabric keeps holding an RDMA port back.
 - name: gpunode-rdma-counters
-  interval: 2m
+  interval: 4m
   rules:
   - record: port:gpunode_rdma_port_transmit_wait_ticks:filled5m
     expr: |

@@ -226,13 +226,13 @@ tests:
           - exp_labels: {job: gpus, instance: a, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: reset_gpu, severity: warning}
             exp_annotations:
               summary: A GPU's NVLinks have errors.
-              description: "a: the NVLinks of 0000:18:00.0 have had 1 error(s) within 30 minutes. Action: reset_gpu. Find the link with `nvidia-smi nvlink -e`, then drain and reset the GPU."
+              description: "a: the NVLinks of 0000:18:00.0 have had 1 recent error(s). Action: reset_gpu. Find the link with `nvidia-smi nvlink -e`, then drain and reset the GPU."
               runbook_url: docs/alerts.md#gpunodenvlinkerrors
               dashboard_url: http://localhost:3000/d/gpunode-fabric?var-instance=a
           - exp_labels: {job: gpus, instance: b, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: reset_gpu, severity: warning}
             exp_annotations:
               summary: A GPU's NVLinks have errors.
-              description: "b: the NVLinks of 0000:18:00.0 have had 1 error(s) within 30 minutes. Action: reset_gpu. Find the link with `nvidia-smi nvlink -e`, then drain and reset the GPU."
+              description: "b: the NVLinks of 0000:18:00.0 have had 1 recent error(s). Action: reset_gpu. Find the link with `nvidia-smi nvlink -e`, then drain and reset the GPU."
               runbook_url: docs/alerts.md#gpunodenvlinkerrors
               dashboard_url: http://localhost:3000/d/gpunode-fabric?var-instance=b
       - {eval_time: 63m, alertname: GPUNodeNVLinkErrors, exp_alerts: []}
@@ -264,13 +264,13 @@ tests:
           - exp_labels: {job: gpus, instance: a, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: reset_gpu, severity: warning}
             exp_annotations:
               summary: A GPU's NVLinks have errors.
-              description: "a: the NVLinks of 0000:18:00.0 have had 216000 error(s) within 30 minutes. Action: reset_gpu. Find the link with `nvidia-smi nvlink -e`, then drain and reset the GPU."
+              description: "a: the NVLinks of 0000:18:00.0 have had 36000 recent error(s). Action: reset_gpu. Find the link with `nvidia-smi nvlink -e`, then drain and reset the GPU."
               runbook_url: docs/alerts.md#gpunodenvlinkerrors
               dashboard_url: http://localhost:3000/d/gpunode-fabric?var-instance=a
           - exp_labels: {job: gpus, instance: b, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: reset_gpu, severity: warning}
             exp_annotations:
               summary: A GPU's NVLinks have errors.
-              description: "b: the NVLinks of 0000:18:00.0 have had 216000 error(s) within 30 minutes. Action: reset_gpu. Find the link with `nvidia-smi nvlink -e`, then drain and reset the GPU."
+              description: "b: the NVLinks of 0000:18:00.0 have had 36000 recent error(s). Action: reset_gpu. Find the link with `nvidia-smi nvlink -e`, then drain and reset the GPU."
               runbook_url: docs/alerts.md#gpunodenvlinkerrors
               dashboard_url: http://localhost:3000/d/gpunode-fabric?var-instance=b
 
