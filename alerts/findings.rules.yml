@@ -432,19 +432,26 @@ groups:
         "iommu_translating fix_config" }} Boot with `iommu=pt`, or on Arm with `iommu.passthrough=1`.{{
         end }} {{- if eq $remedy "ats_disabled fix_config" }} Enable ATS on the NIC,
         and direct translation on the host''s switch ports.{{ end }} {{- if eq $remedy
-        "repeated_fault contact_vendor" }} Keep the node drained, and send the vendor
-        the output of `gpu_node_exporter history {{ or $labels.pci_address "ADDRESS"
-        }}`. After a repair that keeps the card, run `gpu_node_exporter clear {{ or
-        $labels.pci_address "ADDRESS" }}`.{{ end }} {{- if eq $remedy "repeated_fault
-        check_cable" }} Swap the cable, then try another switch port. Afterwards run
+        "gpu_process_stuck reboot_node" }} If its stack is in a file system, bring
+        that server back. Otherwise drain the node, run `nvidia-bug-report.sh` and
+        reboot.{{ end }} {{- if eq $remedy "gpu_process_leftover restart_app" }} Kill
+        the process that the evidence names. Under Slurm, `ProctrackType=proctrack/cgroup`
+        keeps processes from escaping.{{ end }} {{- if eq $remedy "gpu_process_leftover
+        reboot_node" }} The process has been killed and does not go. If it waits for
+        a file system, bring that server back; otherwise drain the node and reboot.{{
+        end }} {{- if eq $remedy "repeated_fault contact_vendor" }} Keep the node
+        drained, and send the vendor the output of `gpu_node_exporter history {{ or
+        $labels.pci_address "ADDRESS" }}`. After a repair that keeps the card, run
         `gpu_node_exporter clear {{ or $labels.pci_address "ADDRESS" }}`.{{ end }}
-        {{- if eq $remedy "unexpected_setting fix_config" }} Set the power limit with
-        `nvidia-smi -pl WATTS -i {{ or $labels.pci_address "ADDRESS" }}`, or ECC with
-        `nvidia-smi -e` and a reset, or correct the configuration.{{ end }} {{- if
-        eq $remedy "unexpected_setting fix_driver" }} Install the expected driver
-        and reboot, or correct the configuration.{{ end }} {{- if eq $remedy "unexpected_setting
-        update_firmware" }} Install the expected firmware, or correct the configuration.{{
-        end }} {{- $owners := printf "device_owner:gpunode_finding_owner_info:held{%s}"
+        {{- if eq $remedy "repeated_fault check_cable" }} Swap the cable, then try
+        another switch port. Afterwards run `gpu_node_exporter clear {{ or $labels.pci_address
+        "ADDRESS" }}`.{{ end }} {{- if eq $remedy "unexpected_setting fix_config"
+        }} Set the power limit with `nvidia-smi -pl WATTS -i {{ or $labels.pci_address
+        "ADDRESS" }}`, or ECC with `nvidia-smi -e` and a reset, or correct the configuration.{{
+        end }} {{- if eq $remedy "unexpected_setting fix_driver" }} Install the expected
+        driver and reboot, or correct the configuration.{{ end }} {{- if eq $remedy
+        "unexpected_setting update_firmware" }} Install the expected firmware, or
+        correct the configuration.{{ end }} {{- $owners := printf "device_owner:gpunode_finding_owner_info:held{%s}"
         $finding }} {{- if and (not $words) (or $labels.pci_address (eq $labels.check
         "gpu_unresponsive")) }} {{- $owners = printf "{__name__=~''gpunode_gpu_(job|pod)_info'',
         job=%q, instance=%q, pci_address=~%q}" $labels.job $labels.instance (or $labels.pci_address
@@ -532,19 +539,26 @@ groups:
         "iommu_translating fix_config" }} Boot with `iommu=pt`, or on Arm with `iommu.passthrough=1`.{{
         end }} {{- if eq $remedy "ats_disabled fix_config" }} Enable ATS on the NIC,
         and direct translation on the host''s switch ports.{{ end }} {{- if eq $remedy
-        "repeated_fault contact_vendor" }} Keep the node drained, and send the vendor
-        the output of `gpu_node_exporter history {{ or $labels.pci_address "ADDRESS"
-        }}`. After a repair that keeps the card, run `gpu_node_exporter clear {{ or
-        $labels.pci_address "ADDRESS" }}`.{{ end }} {{- if eq $remedy "repeated_fault
-        check_cable" }} Swap the cable, then try another switch port. Afterwards run
+        "gpu_process_stuck reboot_node" }} If its stack is in a file system, bring
+        that server back. Otherwise drain the node, run `nvidia-bug-report.sh` and
+        reboot.{{ end }} {{- if eq $remedy "gpu_process_leftover restart_app" }} Kill
+        the process that the evidence names. Under Slurm, `ProctrackType=proctrack/cgroup`
+        keeps processes from escaping.{{ end }} {{- if eq $remedy "gpu_process_leftover
+        reboot_node" }} The process has been killed and does not go. If it waits for
+        a file system, bring that server back; otherwise drain the node and reboot.{{
+        end }} {{- if eq $remedy "repeated_fault contact_vendor" }} Keep the node
+        drained, and send the vendor the output of `gpu_node_exporter history {{ or
+        $labels.pci_address "ADDRESS" }}`. After a repair that keeps the card, run
         `gpu_node_exporter clear {{ or $labels.pci_address "ADDRESS" }}`.{{ end }}
-        {{- if eq $remedy "unexpected_setting fix_config" }} Set the power limit with
-        `nvidia-smi -pl WATTS -i {{ or $labels.pci_address "ADDRESS" }}`, or ECC with
-        `nvidia-smi -e` and a reset, or correct the configuration.{{ end }} {{- if
-        eq $remedy "unexpected_setting fix_driver" }} Install the expected driver
-        and reboot, or correct the configuration.{{ end }} {{- if eq $remedy "unexpected_setting
-        update_firmware" }} Install the expected firmware, or correct the configuration.{{
-        end }} {{- $owners := printf "device_owner:gpunode_finding_owner_info:held{%s}"
+        {{- if eq $remedy "repeated_fault check_cable" }} Swap the cable, then try
+        another switch port. Afterwards run `gpu_node_exporter clear {{ or $labels.pci_address
+        "ADDRESS" }}`.{{ end }} {{- if eq $remedy "unexpected_setting fix_config"
+        }} Set the power limit with `nvidia-smi -pl WATTS -i {{ or $labels.pci_address
+        "ADDRESS" }}`, or ECC with `nvidia-smi -e` and a reset, or correct the configuration.{{
+        end }} {{- if eq $remedy "unexpected_setting fix_driver" }} Install the expected
+        driver and reboot, or correct the configuration.{{ end }} {{- if eq $remedy
+        "unexpected_setting update_firmware" }} Install the expected firmware, or
+        correct the configuration.{{ end }} {{- $owners := printf "device_owner:gpunode_finding_owner_info:held{%s}"
         $finding }} {{- if and (not $words) (or $labels.pci_address (eq $labels.check
         "gpu_unresponsive")) }} {{- $owners = printf "{__name__=~''gpunode_gpu_(job|pod)_info'',
         job=%q, instance=%q, pci_address=~%q}" $labels.job $labels.instance (or $labels.pci_address

@@ -26,7 +26,7 @@ func TestTheCommittedRulesAreTheDefaults(t *testing.T) {
 }
 
 func TestTheChartsValuesAreTheDefaults(t *testing.T) {
-	settings := DefaultSettings[strings.Index(DefaultSettings, "version:"):]
+	settings := regexp.MustCompile(`(?ms)^version:.*`).FindString(DefaultSettings)
 	harness.GoldenSection(t, "deploy/helm/gpu-node-exporter/values.yaml", regexp.MustCompile(`(?m)^.`).ReplaceAllString(settings, "  $0"))
 }
 

@@ -27,7 +27,7 @@ const repository = "../../"
 
 // Users have written scripts, queries and routes against every line of this file. Add to it at a release; never remove.
 func TestEveryReleasedNameRemains(t *testing.T) {
-	current := slices.Concat(commandLine(), metrics(), checks(), documents(), alerts(t), dashboards(t))
+	current := slices.Concat(commandLine(), metrics(), checks(), documents(), rules(t), dashboards(t))
 	for name := range strings.Lines(read(t, repository+"fixtures/released.txt")) {
 		if name = strings.TrimSpace(name); !slices.Contains(current, name) {
 			t.Errorf("gone or changed: %s", name)
@@ -106,7 +106,7 @@ func jsonFields(path string, t reflect.Type, entered ...reflect.Type) (names []s
 
 var ruleName = regexp.MustCompile(`(?m)^ *- (alert|record): (\S+)$`)
 
-func alerts(t *testing.T) (names []string) {
+func rules(t *testing.T) (names []string) {
 	for _, path := range harness.Must(filepath.Glob(repository + "alerts/*.rules.yml"))(t) {
 		for _, match := range ruleName.FindAllStringSubmatch(read(t, path), -1) {
 			names = append(names, match[1]+" "+match[2])

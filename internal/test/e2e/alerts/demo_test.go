@@ -48,7 +48,7 @@ func TestDemoPrintsThePageAndStopsEverything(t *testing.T) {
 		t.Fatal("the demo does not say how to break the node")
 	}
 	address := strings.Fields(harness.RunCommand(t, exec.Command(inRepository(advised[0]), advised[1:]...)).Stdout)[1]
-	d.awaitOutput(t, "page FIRING GPUNodeGPULost: "+d.exporter+": gpu_off_bus on "+address)
+	d.awaitOutput(t, "page FIRING GPUNodeGPULost: "+d.exporter+": GPU fell off the bus. Part: GPU 3, slot 3, serial 1650000000003 ("+address+")")
 
 	if code := d.Stop(); code != 0 {
 		t.Errorf("exit code %d", code)
