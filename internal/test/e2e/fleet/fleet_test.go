@@ -21,10 +21,7 @@ import (
 	"gpu_node_exporter/internal/test/simnode"
 )
 
-var (
-	nodes    = flag.Int("nodes", 1000, "the size of the fleet, 20 or more")
-	watchFor = flag.Duration("watch", 7*time.Minute, "how long to watch once the faults are planted")
-)
+var nodes = flag.Int("nodes", 1000, "the size of the fleet, 20 or more")
 
 const interval = 30 * time.Second
 
@@ -54,14 +51,21 @@ func TestExactlyThePlantedFaultsAlert(t *testing.T) {
 		}
 		return healthy
 	})
-	configuration := fmt.Sprintf("rule_files: [%q, %q]\nscrape_configs:\n- job_name: gpu\n  scrape_interval: %s\n  scrape_timeout: %[3]s\n  static_configs:\n",
-		simnode.Repository()+"/alerts/*.rules.yml", baselineRules(t)+"/*.rules.yml", interval)
+	rules := t.TempDir() + "/rules"
+	configuration := fmt.Sprintf("rule_files: [%q]\nscrape_configs:\n- job_name: gpu\n  scrape_interval: %s\n  scrape_timeout: %[2]s\n  static_configs:\n",
+		rules+"/*.rules.yml", interval)
 	for number := range *nodes {
 		configuration += fmt.Sprintf("  - {targets: [%q], labels: {instance: node%d, __metrics_path__: /%[2]d}}\n", address, number)
 	}
 	start := time.Now()
-	prometheus := harness.StartPrometheus(t, "prometheus", configuration)
-	time.Sleep(3 * interval)
+	prometheus := harness.StartPrometheus(t, "prometheus", configuration, "--web.enable-lifecycle")
+	var before float64
+	if *baseline != "" {
+		time.Sleep(2 * interval)
+		before = profileBaseline(t, prometheus, rules)
+	}
+	loadRules(t, prometheus, rules, "")
+	time.Sleep(2 * interval)
 
 	var want []string
 	for number, p := range planted {
@@ -72,9 +76,10 @@ func TestExactlyThePlantedFaultsAlert(t *testing.T) {
 		}
 	}
 	// An alert that is only pending counts too: some wait for an hour, and none may be on its way.
-	times := watchRules(t, prometheus, *watchFor)
+	time.Sleep(round - 2*interval)
+	share := profileRules(t, prometheus)
 	got := map[string]bool{}
-	for _, alert := range prometheus.Query(`max_over_time(ALERTS{alertname=~"GPUNode.+"}[1d])`) {
+	for _, alert := range prometheus.Query("max_over_time(ALERTS[1d])") {
 		fmt.Println(alert.Metric["instance"], alert.Metric["alertname"], alert.Metric["alertstate"], alert.Metric["check"])
 		got[fmt.Sprint(alert.Metric["instance"], " ", alert.Metric["alertname"])] = true
 	}
@@ -87,9 +92,13 @@ func TestExactlyThePlantedFaultsAlert(t *testing.T) {
 	if jobs := len(prometheus.Query("workload:gpunode_gpus_judged:count")); jobs != (*nodes+nodesPerJob-1)/nodesPerJob {
 		t.Errorf("the rules judge %d jobs", jobs)
 	}
-	reportRules(times)
+	reportRules(t, prometheus, "shipped", share)
 	reportDashboard(t, prometheus, start)
 	reportCost(t, prometheus, healthy, start)
+	// Queries get dearer as the series grow, so the baseline is the mean of both sides.
+	if *baseline != "" {
+		fmt.Printf("rules, shipped to %s: %.2f\n", *baseline, 2*share/(before+profileBaseline(t, prometheus, rules)))
+	}
 }
 
 func reportDashboard(t *testing.T, prometheus *harness.Prometheus, since time.Time) {

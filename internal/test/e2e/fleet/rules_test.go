@@ -5,11 +5,12 @@ package fleet
 import (
 	"flag"
 	"fmt"
-	"maps"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
+	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -18,74 +19,66 @@ import (
 	"gpu_node_exporter/internal/test/simnode"
 )
 
-var baseline = flag.String("baseline", "", "a commit whose rules run beside the shipped ones, to compare their times")
+var baseline = flag.String("baseline", "", "a commit whose rules run before and after the shipped ones, to compare their cost")
 
-// baselineRules returns a directory with the baseline's rules, renamed so that they share no series with the shipped ones.
-func baselineRules(t *testing.T) (dir string) {
-	dir = t.TempDir()
-	if *baseline == "" {
-		return dir
+// round is a multiple of every rule group's interval.
+const round = 4 * time.Minute
+
+// loadRules puts a commit's rules in the directory that Prometheus reads, or with no commit those of the working tree.
+func loadRules(t *testing.T, prometheus *harness.Prometheus, dir, commit string) {
+	git := func(arguments ...string) []byte {
+		return harness.Must(exec.Command("git", append([]string{"-C", simnode.Repository()}, arguments...)...).Output())(t)
 	}
-	git := func(arguments ...string) string {
-		return string(harness.Must(exec.Command("git", append([]string{"-C", simnode.Repository()}, arguments...)...).Output())(t))
-	}
-	rename := strings.NewReplacer(":gpunode_", ":baseline_", "alert: GPUNode", "alert: Baseline")
-	for path := range strings.FieldsSeq(git("ls-tree", "--name-only", *baseline, "alerts/")) {
-		if strings.HasSuffix(path, ".rules.yml") {
-			harness.Check(t, os.WriteFile(filepath.Join(dir, "baseline-"+filepath.Base(path)), []byte(rename.Replace(git("show", *baseline+":"+path))), 0o644))
+	harness.Check(t, os.RemoveAll(dir))
+	if commit == "" {
+		harness.Check(t, os.CopyFS(dir, os.DirFS(simnode.Repository()+"/alerts")))
+	} else {
+		harness.Check(t, os.Mkdir(dir, 0o755))
+		for path := range strings.FieldsSeq(string(git("ls-tree", "--name-only", commit, "alerts/"))) {
+			harness.Check(t, os.WriteFile(filepath.Join(dir, filepath.Base(path)), git("show", commit+":"+path), 0o644))
 		}
 	}
-	return dir
+	response := harness.Must(http.Post("http://"+prometheus.Address+"/-/reload", "", nil))(t)
+	harness.Check(t, response.Body.Close())
+	if response.StatusCode != http.StatusOK {
+		t.Fatal("reloading the rules: ", response.Status)
+	}
 }
 
-// groupTimes holds the seconds of each of a rule group's evaluations, by when it was.
-type groupTimes struct {
-	interval    float64
-	evaluations map[float64]float64
+// profileRules returns the share of a core that evaluating the rules takes, over one round.
+// It asks Prometheus's profiler, since the rules' wall times mostly tell what else the machine is doing.
+func profileRules(t *testing.T, prometheus *harness.Prometheus) float64 {
+	command := exec.Command("go", "tool", "pprof", "-top", "-unit=ms", "-nodefraction=0", `-focus=rules\.\(\*Group\)\.Eval`,
+		fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%.0f", prometheus.Address, round.Seconds()))
+	command.Env = append(os.Environ(), "PPROF_TMPDIR="+t.TempDir())
+	outcome := harness.RunCommand(t, command)
+	match := regexp.MustCompile(`accounting for ([\d.]+)ms`).FindStringSubmatch(outcome.Stdout)
+	if match == nil {
+		t.Fatalf("pprof gave %+v", outcome)
+	}
+	return harness.Must(strconv.ParseFloat(match[1], 64))(t) / float64(round.Milliseconds())
 }
 
-// watchRules returns the times of each group, by its file and name.
-func watchRules(t *testing.T, prometheus *harness.Prometheus, duration time.Duration) map[string]groupTimes {
-	groups := map[string]groupTimes{}
-	for end := time.Now().Add(duration); time.Now().Before(end); time.Sleep(5 * time.Second) {
-		own := harness.Must(harness.TryScrape("http://" + prometheus.Address + "/metrics"))(t)
-		for _, last := range own.Select("prometheus_rule_group_last_duration_seconds") {
-			path := string(last.Metric["rule_group"])
-			name := filepath.Base(path)
-			if _, ok := groups[name]; !ok {
-				groups[name] = groupTimes{own.Value("prometheus_rule_group_interval_seconds", "rule_group", path), map[float64]float64{}}
-			}
-			if last.Value > 0 {
-				groups[name].evaluations[own.Value("prometheus_rule_group_last_evaluation_timestamp_seconds", "rule_group", path)] = float64(last.Value)
-			}
-			if own.Value("prometheus_rule_evaluation_failures_total", "rule_group", path) > 0 {
-				t.Fatalf("a rule of %s failed", name)
-			}
-		}
-	}
-	return groups
+// profileBaseline leaves out the first evaluations, which create the recorded series.
+func profileBaseline(t *testing.T, prometheus *harness.Prometheus, dir string) float64 {
+	loadRules(t, prometheus, dir, *baseline)
+	time.Sleep(round / 2)
+	share := profileRules(t, prometheus)
+	reportRules(t, prometheus, *baseline, share)
+	return share
 }
 
-// reportRules gives the least time too, since other work on the machine only ever adds to one.
-func reportRules(groups map[string]groupTimes) {
-	type share struct{ median, least float64 }
-	var shipped, before share
-	for _, name := range slices.Sorted(maps.Keys(groups)) {
-		group, sum := groups[name], &shipped
-		seconds := slices.Sorted(maps.Values(group.evaluations))
-		if len(seconds) == 0 {
-			continue
+func reportRules(t *testing.T, prometheus *harness.Prometheus, name string, share float64) {
+	own := harness.Must(harness.TryScrape("http://" + prometheus.Address + "/metrics"))(t)
+	var slowest, missed float64
+	for _, group := range own.Select("prometheus_rule_group_last_duration_seconds") {
+		path := string(group.Metric["rule_group"])
+		slowest = max(slowest, float64(group.Value))
+		if skipped := own.Value("prometheus_rule_group_iterations_missed_total", "rule_group", path); skipped > 0 {
+			missed += skipped
+			fmt.Printf("%s has missed %g evaluations\n", filepath.Base(path), skipped)
 		}
-		median := seconds[len(seconds)/2]
-		fmt.Printf("%s: median %.3f s, least %.3f s of %d, every %g s\n", name, median, seconds[0], len(seconds), group.interval)
-		if strings.HasPrefix(name, "baseline-") {
-			sum = &before
-		}
-		sum.median += median / group.interval
-		sum.least += seconds[0] / group.interval
+		own.Expect(t, harness.Has(0, "prometheus_rule_evaluation_failures_total", "rule_group", path))
 	}
-	fmt.Printf("rules in all: %.1f %% of a core by the medians, %.1f %% by the least\n", 100*shipped.median, 100*shipped.least)
-	if *baseline != "" {
-		fmt.Printf("to those of %s: %.2f by the medians, %.2f by the least\n", *baseline, shipped.median/before.median, shipped.least/before.least)
-	}
+	fmt.Printf("rules, %s: %.1f %% of a core; the slowest group last took %.1f s; %g evaluations missed\n", name, 100*share, slowest, missed)
 }
