@@ -52,16 +52,22 @@ inhibit_rules:
   # A GPU that falls off the bus upsets its port and the other GPUs, and the node needs a reboot anyway.
   # make generate writes what follows, from the catalogue of checks.
   - source_matchers: [check="gpu_off_bus", severity="critical"]
-    target_matchers: [check=~"gpu_missing|gpu_unresponsive|xid|sxid|gpu_recovery_action|gpu_unavailable|fabric_failed|fabric_not_started|nvlink_down|fabric_degraded|pcie_link_degraded|pcie_errors"]
+    target_matchers: [check=~"gpu_missing|gpu_driver_hung|gpu_unresponsive|xid|sxid|gpu_recovery_action|gpu_unavailable|gpu_uvm_fatal|fabric_failed|fabric_not_started|nvlink_down|fabric_degraded|pcie_link_degraded|pcie_errors"]
     equal: [cluster, instance]
   - source_matchers: [check="gpu_off_bus"]
-    target_matchers: [check=~"gpu_missing|gpu_unresponsive|xid|sxid|gpu_recovery_action|gpu_unavailable|fabric_failed|fabric_not_started|nvlink_down|fabric_degraded|pcie_link_degraded|pcie_errors", severity!="critical"]
+    target_matchers: [check=~"gpu_missing|gpu_driver_hung|gpu_unresponsive|xid|sxid|gpu_recovery_action|gpu_unavailable|gpu_uvm_fatal|fabric_failed|fabric_not_started|nvlink_down|fabric_degraded|pcie_link_degraded|pcie_errors", severity!="critical"]
     equal: [cluster, instance]
   - source_matchers: [check="gpu_missing", severity="critical"]
     target_matchers: [check=~"fabric_failed|fabric_not_started|nvlink_down|fabric_degraded"]
     equal: [cluster, instance]
   - source_matchers: [check="gpu_missing"]
     target_matchers: [check=~"fabric_failed|fabric_not_started|nvlink_down|fabric_degraded", severity!="critical"]
+    equal: [cluster, instance]
+  - source_matchers: [check="xid", severity="critical"]
+    target_matchers: [check=~"gpu_uvm_fatal"]
+    equal: [cluster, instance]
+  - source_matchers: [check="xid"]
+    target_matchers: [check=~"gpu_uvm_fatal", severity!="critical"]
     equal: [cluster, instance]
   - source_matchers: [check="sxid", severity="critical"]
     target_matchers: [check=~"xid|gpu_recovery_action|gpu_unavailable|fabric_failed|fabric_not_started|nvlink_down|fabric_degraded"]
@@ -81,7 +87,7 @@ inhibit_rules:
     equal: [cluster, instance]
 
   # A hung driver is one finding that names no device, and speaks for every GPU.
-  - source_matchers: [check="gpu_unresponsive", device=""]
+  - source_matchers: [check=~"gpu_unresponsive|gpu_driver_hung", device=""]
     target_matchers: [alertname=~"GPUNode(NewXid|CorrectedECCErrors|PCIeReplays|PCIeSaturated|NVLinkErrors|ThermalThrottling|HotterThanPeers|SlowerThanPeers)"]
     equal: [cluster, instance]
 

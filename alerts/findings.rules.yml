@@ -41,7 +41,8 @@ groups:
         the GPU''s power and cooling, and contact the vendor.{{ end }} {{- if eq $remedy
         "gpu_missing power_cycle" }} Drain the node and power it off and on. If the
         GPU stays away, reseat a PCIe card, or contact the vendor about an SXM board.
-        If it was removed on purpose, forget it.{{ end }} {{- $owners := printf "device_owner:gpunode_finding_owner_info:held{%s}"
+        If it was removed on purpose, run `gpu_node_exporter forget {{ or $labels.pci_address
+        "ADDRESS" }}`.{{ end }} {{- $owners := printf "device_owner:gpunode_finding_owner_info:held{%s}"
         $finding }} {{- if and (not $words) (or $labels.pci_address (eq $labels.check
         "gpu_unresponsive")) }} {{- $owners = printf "{__name__=~''gpunode_gpu_(job|pod)_info'',
         job=%q, instance=%q, pci_address=~%q}" $labels.job $labels.instance (or $labels.pci_address
@@ -72,7 +73,8 @@ groups:
         the GPU''s power and cooling, and contact the vendor.{{ end }} {{- if eq $remedy
         "gpu_missing power_cycle" }} Drain the node and power it off and on. If the
         GPU stays away, reseat a PCIe card, or contact the vendor about an SXM board.
-        If it was removed on purpose, forget it.{{ end }} {{- $owners := printf "device_owner:gpunode_finding_owner_info:held{%s}"
+        If it was removed on purpose, run `gpu_node_exporter forget {{ or $labels.pci_address
+        "ADDRESS" }}`.{{ end }} {{- $owners := printf "device_owner:gpunode_finding_owner_info:held{%s}"
         $finding }} {{- if and (not $words) (or $labels.pci_address (eq $labels.check
         "gpu_unresponsive")) }} {{- $owners = printf "{__name__=~''gpunode_gpu_(job|pod)_info'',
         job=%q, instance=%q, pci_address=~%q}" $labels.job $labels.instance (or $labels.pci_address
@@ -83,7 +85,7 @@ groups:
       runbook_url: docs/runbook.md#{{ $labels.check }}
       summary: A GPU is off the bus or missing.
   - alert: GPUNodeDriverFault
-    expr: device:gpunode_finding:held{severity="critical", check=~"gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_unresponsive|driver_version_mismatch|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|confidential_not_ready|vgpu_unlicensed|persistence_mode_off|gpudirect_unavailable"}
+    expr: device:gpunode_finding:held{severity="critical", check=~"gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_driver_hung|gpu_unresponsive|driver_version_mismatch|gpu_uvm_fatal|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|gpu_reset_required|confidential_not_ready|vgpu_unlicensed|persistence_mode_off|gpudirect_unavailable"}
       unless on (job, instance) instance:gpunode_uptime_seconds:booting
     for: 1m
     labels:
@@ -106,29 +108,40 @@ groups:
         rebuild the initramfs and reboot.{{ end }} {{- if eq $remedy "gpu_init_failed
         power_cycle" }} Power the node off and on; a warm reboot is often not enough.
         If the fault returns, give the vendor the numbers in the kernel''s line.{{
-        end }} {{- if eq $remedy "gpu_driver_missing fix_driver" }} Run `modprobe
-        nvidia` and read its error; after a kernel update the module is often not
-        built or not signed. Blacklist nouveau.{{ end }} {{- if eq $remedy "gpu_unresponsive
-        reboot_node" }} Drain the node and reboot it. Do not keep running `nvidia-smi`:
-        each run may hang for good.{{ end }} {{- if eq $remedy "gpu_unresponsive reset_gpu"
+        end }} {{- if eq $remedy "gpu_init_failed fix_driver" }} The driver does not
+        suit this GPU. `dmesg | gpu_node_exporter logs -` says whether it needs the
+        open kernel modules, the proprietary ones, another release or its firmware.{{
+        end }} {{- if eq $remedy "gpu_init_failed fix_config" }} If the IOMMU refused
+        the GPU''s accesses, boot with `iommu=pt` or turn ACS off. If it has no address
+        range, turn on Above 4G Decoding.{{ end }} {{- if eq $remedy "gpu_driver_missing
+        fix_driver" }} Run `modprobe nvidia` and read its error; after a kernel update
+        the module is often not built or not signed. Blacklist nouveau.{{ end }} {{-
+        if eq $remedy "gpu_driver_hung reboot_node" }} Drain the node and reboot it:
+        a task that hangs there cannot be killed. If the fault returns, change the
+        driver''s version.{{ end }} {{- if eq $remedy "gpu_unresponsive reboot_node"
+        }} Drain the node and reboot it. Do not keep running `nvidia-smi`: each run
+        may hang for good.{{ end }} {{- if eq $remedy "gpu_unresponsive reset_gpu"
         }} Drain the GPU and reset it with `nvidia-smi -r -i {{ or $labels.pci_address
         "ADDRESS" }}`, or reboot.{{ end }} {{- if eq $remedy "driver_version_mismatch
         fix_driver" }} Reboot, or unload and load the NVIDIA modules. If the fault
         stays, remove the packages of the other version.{{ end }} {{- if eq $remedy
-        "confidential_no_persistence fix_config" }} Start `nvidia-persistenced --uvm-persistence-mode`
-        before anything else uses the GPUs.{{ end }} {{- if eq $remedy "rdma_driver_missing
-        fix_driver" }} Run `modprobe mlx5_ib`, or `modprobe efa` on AWS, and read
-        its error. After a kernel update, rebuild OFED or install the kernel''s extra
-        modules.{{ end }} {{- if eq $remedy "rdma_verbs_missing fix_driver" }} Run
-        `modprobe ib_uverbs`, and have it load at boot.{{ end }} {{- if eq $remedy
-        "confidential_not_ready fix_config" }} Attest the GPUs, or run `nvidia-smi
-        conf-compute -srs 1`.{{ end }} {{- if eq $remedy "vgpu_unlicensed check_license"
-        }} Check the client token, the clock and the route to the license server,
-        then restart `nvidia-gridd`.{{ end }} {{- if eq $remedy "persistence_mode_off
-        fix_config" }} Enable and start `nvidia-persistenced`.{{ end }} {{- if eq
-        $remedy "gpudirect_unavailable fix_driver" }} Run `modprobe nvidia_peermem`,
-        or `modprobe efa_nv_peermem` on AWS, or move to NVIDIA''s open kernel module.{{
-        end }} {{- $owners := printf "device_owner:gpunode_finding_owner_info:held{%s}"
+        "gpu_uvm_fatal reboot_node" }} Drain the node and reboot it. If the fault
+        returns, contact the vendor.{{ end }} {{- if eq $remedy "confidential_no_persistence
+        fix_config" }} Start `nvidia-persistenced --uvm-persistence-mode` before anything
+        else uses the GPUs.{{ end }} {{- if eq $remedy "rdma_driver_missing fix_driver"
+        }} Run `modprobe mlx5_ib`, or `modprobe efa` on AWS, and read its error. After
+        a kernel update, rebuild OFED or install the kernel''s extra modules.{{ end
+        }} {{- if eq $remedy "rdma_verbs_missing fix_driver" }} Run `modprobe ib_uverbs`,
+        and have it load at boot.{{ end }} {{- if eq $remedy "gpu_reset_required reset_gpu"
+        }} Drain the GPU that needs it and reset it with `nvidia-smi -r`, or reboot.{{
+        end }} {{- if eq $remedy "confidential_not_ready fix_config" }} Attest the
+        GPUs, or run `nvidia-smi conf-compute -srs 1`.{{ end }} {{- if eq $remedy
+        "vgpu_unlicensed check_license" }} Check the client token, the clock and the
+        route to the license server, then restart `nvidia-gridd`.{{ end }} {{- if
+        eq $remedy "persistence_mode_off fix_config" }} Enable and start `nvidia-persistenced`.{{
+        end }} {{- if eq $remedy "gpudirect_unavailable fix_driver" }} Run `modprobe
+        nvidia_peermem`, or `modprobe efa_nv_peermem` on AWS, or move to NVIDIA''s
+        open kernel module.{{ end }} {{- $owners := printf "device_owner:gpunode_finding_owner_info:held{%s}"
         $finding }} {{- if and (not $words) (or $labels.pci_address (eq $labels.check
         "gpu_unresponsive")) }} {{- $owners = printf "{__name__=~''gpunode_gpu_(job|pod)_info'',
         job=%q, instance=%q, pci_address=~%q}" $labels.job $labels.instance (or $labels.pci_address
@@ -139,7 +152,7 @@ groups:
       runbook_url: docs/runbook.md#{{ $labels.check }}
       summary: A GPU's or NIC's driver is not working.
   - alert: GPUNodeDriverFault
-    expr: device:gpunode_finding:held{severity="warning", check=~"gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_unresponsive|driver_version_mismatch|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|confidential_not_ready|vgpu_unlicensed|persistence_mode_off|gpudirect_unavailable"}
+    expr: device:gpunode_finding:held{severity="warning", check=~"gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_driver_hung|gpu_unresponsive|driver_version_mismatch|gpu_uvm_fatal|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|gpu_reset_required|confidential_not_ready|vgpu_unlicensed|persistence_mode_off|gpudirect_unavailable"}
       unless on (job, instance) instance:gpunode_uptime_seconds:booting
     for: 5m
     labels:
@@ -162,29 +175,40 @@ groups:
         rebuild the initramfs and reboot.{{ end }} {{- if eq $remedy "gpu_init_failed
         power_cycle" }} Power the node off and on; a warm reboot is often not enough.
         If the fault returns, give the vendor the numbers in the kernel''s line.{{
-        end }} {{- if eq $remedy "gpu_driver_missing fix_driver" }} Run `modprobe
-        nvidia` and read its error; after a kernel update the module is often not
-        built or not signed. Blacklist nouveau.{{ end }} {{- if eq $remedy "gpu_unresponsive
-        reboot_node" }} Drain the node and reboot it. Do not keep running `nvidia-smi`:
-        each run may hang for good.{{ end }} {{- if eq $remedy "gpu_unresponsive reset_gpu"
+        end }} {{- if eq $remedy "gpu_init_failed fix_driver" }} The driver does not
+        suit this GPU. `dmesg | gpu_node_exporter logs -` says whether it needs the
+        open kernel modules, the proprietary ones, another release or its firmware.{{
+        end }} {{- if eq $remedy "gpu_init_failed fix_config" }} If the IOMMU refused
+        the GPU''s accesses, boot with `iommu=pt` or turn ACS off. If it has no address
+        range, turn on Above 4G Decoding.{{ end }} {{- if eq $remedy "gpu_driver_missing
+        fix_driver" }} Run `modprobe nvidia` and read its error; after a kernel update
+        the module is often not built or not signed. Blacklist nouveau.{{ end }} {{-
+        if eq $remedy "gpu_driver_hung reboot_node" }} Drain the node and reboot it:
+        a task that hangs there cannot be killed. If the fault returns, change the
+        driver''s version.{{ end }} {{- if eq $remedy "gpu_unresponsive reboot_node"
+        }} Drain the node and reboot it. Do not keep running `nvidia-smi`: each run
+        may hang for good.{{ end }} {{- if eq $remedy "gpu_unresponsive reset_gpu"
         }} Drain the GPU and reset it with `nvidia-smi -r -i {{ or $labels.pci_address
         "ADDRESS" }}`, or reboot.{{ end }} {{- if eq $remedy "driver_version_mismatch
         fix_driver" }} Reboot, or unload and load the NVIDIA modules. If the fault
         stays, remove the packages of the other version.{{ end }} {{- if eq $remedy
-        "confidential_no_persistence fix_config" }} Start `nvidia-persistenced --uvm-persistence-mode`
-        before anything else uses the GPUs.{{ end }} {{- if eq $remedy "rdma_driver_missing
-        fix_driver" }} Run `modprobe mlx5_ib`, or `modprobe efa` on AWS, and read
-        its error. After a kernel update, rebuild OFED or install the kernel''s extra
-        modules.{{ end }} {{- if eq $remedy "rdma_verbs_missing fix_driver" }} Run
-        `modprobe ib_uverbs`, and have it load at boot.{{ end }} {{- if eq $remedy
-        "confidential_not_ready fix_config" }} Attest the GPUs, or run `nvidia-smi
-        conf-compute -srs 1`.{{ end }} {{- if eq $remedy "vgpu_unlicensed check_license"
-        }} Check the client token, the clock and the route to the license server,
-        then restart `nvidia-gridd`.{{ end }} {{- if eq $remedy "persistence_mode_off
-        fix_config" }} Enable and start `nvidia-persistenced`.{{ end }} {{- if eq
-        $remedy "gpudirect_unavailable fix_driver" }} Run `modprobe nvidia_peermem`,
-        or `modprobe efa_nv_peermem` on AWS, or move to NVIDIA''s open kernel module.{{
-        end }} {{- $owners := printf "device_owner:gpunode_finding_owner_info:held{%s}"
+        "gpu_uvm_fatal reboot_node" }} Drain the node and reboot it. If the fault
+        returns, contact the vendor.{{ end }} {{- if eq $remedy "confidential_no_persistence
+        fix_config" }} Start `nvidia-persistenced --uvm-persistence-mode` before anything
+        else uses the GPUs.{{ end }} {{- if eq $remedy "rdma_driver_missing fix_driver"
+        }} Run `modprobe mlx5_ib`, or `modprobe efa` on AWS, and read its error. After
+        a kernel update, rebuild OFED or install the kernel''s extra modules.{{ end
+        }} {{- if eq $remedy "rdma_verbs_missing fix_driver" }} Run `modprobe ib_uverbs`,
+        and have it load at boot.{{ end }} {{- if eq $remedy "gpu_reset_required reset_gpu"
+        }} Drain the GPU that needs it and reset it with `nvidia-smi -r`, or reboot.{{
+        end }} {{- if eq $remedy "confidential_not_ready fix_config" }} Attest the
+        GPUs, or run `nvidia-smi conf-compute -srs 1`.{{ end }} {{- if eq $remedy
+        "vgpu_unlicensed check_license" }} Check the client token, the clock and the
+        route to the license server, then restart `nvidia-gridd`.{{ end }} {{- if
+        eq $remedy "persistence_mode_off fix_config" }} Enable and start `nvidia-persistenced`.{{
+        end }} {{- if eq $remedy "gpudirect_unavailable fix_driver" }} Run `modprobe
+        nvidia_peermem`, or `modprobe efa_nv_peermem` on AWS, or move to NVIDIA''s
+        open kernel module.{{ end }} {{- $owners := printf "device_owner:gpunode_finding_owner_info:held{%s}"
         $finding }} {{- if and (not $words) (or $labels.pci_address (eq $labels.check
         "gpu_unresponsive")) }} {{- $owners = printf "{__name__=~''gpunode_gpu_(job|pod)_info'',
         job=%q, instance=%q, pci_address=~%q}" $labels.job $labels.instance (or $labels.pci_address
@@ -355,7 +379,7 @@ groups:
       runbook_url: docs/runbook.md#{{ $labels.check }}
       summary: An RDMA port is down, unmanaged or slow.
   - alert: GPUNodeHardwareFault
-    expr: device:gpunode_finding:held{severity="critical", check!~"gpu_off_bus|gpu_missing|gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_unresponsive|driver_version_mismatch|fabric_failed|fabric_not_started|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|rdma_port_down|rdma_port_no_sm|confidential_not_ready|vgpu_unlicensed|nvlink_down|fabric_degraded|nvlink_bit_errors|rdma_port_slow|persistence_mode_off|rdma_counter_stuck|gpudirect_unavailable"}
+    expr: device:gpunode_finding:held{severity="critical", check!~"gpu_off_bus|gpu_missing|gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_driver_hung|gpu_unresponsive|driver_version_mismatch|gpu_uvm_fatal|fabric_failed|fabric_not_started|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|rdma_port_down|rdma_port_no_sm|gpu_reset_required|confidential_not_ready|vgpu_unlicensed|nvlink_down|fabric_degraded|nvlink_bit_errors|rdma_port_slow|persistence_mode_off|rdma_counter_stuck|gpudirect_unavailable"}
     for: 30s
     labels:
       severity: critical
@@ -373,14 +397,15 @@ groups:
         }}. {{- if eq $remedy "xid reset_gpu" }} Drain the GPU and reset it with `nvidia-smi
         -r -i {{ or $labels.pci_address "ADDRESS" }}`, or reboot. A reset leaves no
         trace unless the driver (565 or later) had named a recovery action; otherwise
-        forget the GPU by its address to clear the finding.{{ end }} {{- if eq $remedy
-        "xid reboot_node" }} Drain the node and reboot it. If the fault returns, contact
-        the vendor.{{ end }} {{- if eq $remedy "xid contact_vendor" }} Drain the node,
-        run `nvidia-bug-report.sh` and contact the vendor.{{ end }} {{- if eq $remedy
-        "xid investigate" }} Look the Xid up in NVIDIA''s catalogue, and contact the
-        vendor if it returns. Forget the GPU by its address to clear the finding.{{
-        end }} {{- if eq $remedy "sxid reboot_node" }} Drain the node and reboot it.
-        If the fault returns, contact the vendor.{{ end }} {{- if eq $remedy "gpu_recovery_action
+        run `gpu_node_exporter clear {{ or $labels.pci_address "ADDRESS" }}` afterwards.{{
+        end }} {{- if eq $remedy "xid reboot_node" }} Drain the node and reboot it.
+        If the fault returns, contact the vendor.{{ end }} {{- if eq $remedy "xid
+        contact_vendor" }} Drain the node, run `nvidia-bug-report.sh` and contact
+        the vendor.{{ end }} {{- if eq $remedy "xid investigate" }} Look the Xid up
+        in NVIDIA''s catalogue, and contact the vendor if it returns. `gpu_node_exporter
+        clear {{ or $labels.pci_address "ADDRESS" }}` ends the finding.{{ end }} {{-
+        if eq $remedy "sxid reboot_node" }} Drain the node and reboot it. If the fault
+        returns, contact the vendor.{{ end }} {{- if eq $remedy "gpu_recovery_action
         reset_gpu" }} Drain the GPU and reset it with `nvidia-smi -r -i {{ or $labels.pci_address
         "ADDRESS" }}`, or reboot.{{ end }} {{- if eq $remedy "gpu_recovery_action
         reboot_node" }} Drain the node and reboot it. If the fault returns, contact
@@ -391,15 +416,18 @@ groups:
         }} {{- if eq $remedy "gpu_recovery_action investigate" }} Look the action''s
         number up in NVIDIA''s documentation of NVML.{{ end }} {{- if eq $remedy "gpu_unavailable
         reboot_node" }} Drain the node and reboot it. If the fault returns, contact
-        the vendor.{{ end }} {{- if eq $remedy "gpu_row_remap_failed contact_vendor"
-        }} Have the vendor replace the GPU.{{ end }} {{- if eq $remedy "gpu_memory_failing
-        contact_vendor" }} Drain the node, run `nvidia-bug-report.sh` and have the
-        vendor replace the GPU.{{ end }} {{- if eq $remedy "gpu_ecc_uncorrectable
+        the vendor.{{ end }} {{- if eq $remedy "host_memory_uncorrected contact_vendor"
+        }} Drain the node and have the DIMM replaced.{{ end }} {{- if eq $remedy "gpu_row_remap_failed
+        contact_vendor" }} Have the vendor replace the GPU.{{ end }} {{- if eq $remedy
+        "gpu_memory_failing contact_vendor" }} Drain the node, run `nvidia-bug-report.sh`
+        and have the vendor replace the GPU.{{ end }} {{- if eq $remedy "gpu_ecc_uncorrectable
         reset_gpu" }} Drain the GPU and reset it with `nvidia-smi -r -i {{ or $labels.pci_address
         "ADDRESS" }}`, which maps the bad memory out. Restart the job from a checkpoint
         made before the error.{{ end }} {{- if eq $remedy "nic_health reboot_node"
         }} Drain the node and reboot it. If the fault returns, check the NIC''s cooling
-        and update its firmware.{{ end }} {{- if eq $remedy "gpu_row_remap_pending
+        and update its firmware.{{ end }} {{- if eq $remedy "nic_command_timeout reboot_node"
+        }} Drain the node and reboot it. If the fault returns, update the NIC''s firmware,
+        or on AWS replace the instance.{{ end }} {{- if eq $remedy "gpu_row_remap_pending
         reset_gpu" }} Reset the GPU with `nvidia-smi -r -i {{ or $labels.pci_address
         "ADDRESS" }}` once its job has ended.{{ end }} {{- if eq $remedy "gpu_thermal_slowdown
         check_cooling" }} Check the fans or coolant, the airflow and the inlet. One
@@ -417,16 +445,22 @@ groups:
         its riser and its cables, or contact the vendor about an SXM board or a cloud
         node.{{ end }} {{- if eq $remedy "pcie_errors reseat" }} Drain the node, power
         it off, and reseat the card and its riser. If the errors follow the card to
-        another slot, replace it.{{ end }} {{- if eq $remedy "acs_redirect fix_config"
-        }} Turn ACS off in the firmware, or boot with `pci=disable_acs_redir={{ or
-        $labels.pci_address "ADDRESS" }}`. `setpci -s {{ or $labels.pci_address "ADDRESS"
-        }} ECAP_ACS+6.w=0` lasts until a reboot.{{ end }} {{- if eq $remedy "nic_module_error
-        check_cable" }} Reseat the cable''s module, then swap it.{{ end }} {{- if
-        eq $remedy "nic_temperature check_cooling" }} Check the airflow over the card.{{
-        end }} {{- if eq $remedy "power_limit_lowered fix_config" }} Unless the limit
-        is meant, raise it with `nvidia-smi -pl WATTS -i {{ or $labels.pci_address
-        "ADDRESS" }}` or in the BMC.{{ end }} {{- if eq $remedy "ecc_disabled fix_config"
-        }} Run `nvidia-smi -e 1 -i {{ or $labels.pci_address "ADDRESS" }}`, and reset
+        another slot, replace it.{{ end }} {{- if eq $remedy "device_inaccessible
+        power_cycle" }} Drain the node and power it off and on. If the fault returns,
+        reseat the card.{{ end }} {{- if eq $remedy "iommu_fault fix_config" }} Boot
+        with `iommu=pt`, or turn ACS off. A reboot alone does not cure it.{{ end }}
+        {{- if eq $remedy "acs_redirect fix_config" }} Turn ACS off in the firmware,
+        or boot with `pci=disable_acs_redir={{ or $labels.pci_address "ADDRESS" }}`.
+        `setpci -s {{ or $labels.pci_address "ADDRESS" }} ECAP_ACS+6.w=0` lasts until
+        a reboot.{{ end }} {{- if eq $remedy "nic_module_error check_cable" }} Reseat
+        the cable''s module, then swap it.{{ end }} {{- if eq $remedy "nic_temperature
+        check_cooling" }} Check the airflow over the card.{{ end }} {{- if eq $remedy
+        "nic_queue_errors investigate" }} Look for a PCIe fault before it. If it repeats,
+        drain the node and update the NIC''s driver and firmware.{{ end }} {{- if
+        eq $remedy "power_limit_lowered fix_config" }} Unless the limit is meant,
+        raise it with `nvidia-smi -pl WATTS -i {{ or $labels.pci_address "ADDRESS"
+        }}` or in the BMC.{{ end }} {{- if eq $remedy "ecc_disabled fix_config" }}
+        Run `nvidia-smi -e 1 -i {{ or $labels.pci_address "ADDRESS" }}`, and reset
         the GPU.{{ end }} {{- if eq $remedy "firmware_mixed update_firmware" }} Bring
         the cards of one model to one firmware version.{{ end }} {{- if eq $remedy
         "iommu_translating fix_config" }} Boot with `iommu=pt`, or on Arm with `iommu.passthrough=1`.{{
@@ -462,7 +496,7 @@ groups:
       runbook_url: docs/runbook.md#{{ $labels.check }}
       summary: A GPU, NIC or PCIe link has a fault.
   - alert: GPUNodeHardwareFault
-    expr: device:gpunode_finding:held{severity="warning", check!~"gpu_off_bus|gpu_missing|gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_unresponsive|driver_version_mismatch|fabric_failed|fabric_not_started|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|rdma_port_down|rdma_port_no_sm|confidential_not_ready|vgpu_unlicensed|nvlink_down|fabric_degraded|nvlink_bit_errors|rdma_port_slow|persistence_mode_off|rdma_counter_stuck|gpudirect_unavailable"}
+    expr: device:gpunode_finding:held{severity="warning", check!~"gpu_off_bus|gpu_missing|gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_driver_hung|gpu_unresponsive|driver_version_mismatch|gpu_uvm_fatal|fabric_failed|fabric_not_started|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|rdma_port_down|rdma_port_no_sm|gpu_reset_required|confidential_not_ready|vgpu_unlicensed|nvlink_down|fabric_degraded|nvlink_bit_errors|rdma_port_slow|persistence_mode_off|rdma_counter_stuck|gpudirect_unavailable"}
     for: 5m
     labels:
       severity: warning
@@ -480,14 +514,15 @@ groups:
         }}. {{- if eq $remedy "xid reset_gpu" }} Drain the GPU and reset it with `nvidia-smi
         -r -i {{ or $labels.pci_address "ADDRESS" }}`, or reboot. A reset leaves no
         trace unless the driver (565 or later) had named a recovery action; otherwise
-        forget the GPU by its address to clear the finding.{{ end }} {{- if eq $remedy
-        "xid reboot_node" }} Drain the node and reboot it. If the fault returns, contact
-        the vendor.{{ end }} {{- if eq $remedy "xid contact_vendor" }} Drain the node,
-        run `nvidia-bug-report.sh` and contact the vendor.{{ end }} {{- if eq $remedy
-        "xid investigate" }} Look the Xid up in NVIDIA''s catalogue, and contact the
-        vendor if it returns. Forget the GPU by its address to clear the finding.{{
-        end }} {{- if eq $remedy "sxid reboot_node" }} Drain the node and reboot it.
-        If the fault returns, contact the vendor.{{ end }} {{- if eq $remedy "gpu_recovery_action
+        run `gpu_node_exporter clear {{ or $labels.pci_address "ADDRESS" }}` afterwards.{{
+        end }} {{- if eq $remedy "xid reboot_node" }} Drain the node and reboot it.
+        If the fault returns, contact the vendor.{{ end }} {{- if eq $remedy "xid
+        contact_vendor" }} Drain the node, run `nvidia-bug-report.sh` and contact
+        the vendor.{{ end }} {{- if eq $remedy "xid investigate" }} Look the Xid up
+        in NVIDIA''s catalogue, and contact the vendor if it returns. `gpu_node_exporter
+        clear {{ or $labels.pci_address "ADDRESS" }}` ends the finding.{{ end }} {{-
+        if eq $remedy "sxid reboot_node" }} Drain the node and reboot it. If the fault
+        returns, contact the vendor.{{ end }} {{- if eq $remedy "gpu_recovery_action
         reset_gpu" }} Drain the GPU and reset it with `nvidia-smi -r -i {{ or $labels.pci_address
         "ADDRESS" }}`, or reboot.{{ end }} {{- if eq $remedy "gpu_recovery_action
         reboot_node" }} Drain the node and reboot it. If the fault returns, contact
@@ -498,15 +533,18 @@ groups:
         }} {{- if eq $remedy "gpu_recovery_action investigate" }} Look the action''s
         number up in NVIDIA''s documentation of NVML.{{ end }} {{- if eq $remedy "gpu_unavailable
         reboot_node" }} Drain the node and reboot it. If the fault returns, contact
-        the vendor.{{ end }} {{- if eq $remedy "gpu_row_remap_failed contact_vendor"
-        }} Have the vendor replace the GPU.{{ end }} {{- if eq $remedy "gpu_memory_failing
-        contact_vendor" }} Drain the node, run `nvidia-bug-report.sh` and have the
-        vendor replace the GPU.{{ end }} {{- if eq $remedy "gpu_ecc_uncorrectable
+        the vendor.{{ end }} {{- if eq $remedy "host_memory_uncorrected contact_vendor"
+        }} Drain the node and have the DIMM replaced.{{ end }} {{- if eq $remedy "gpu_row_remap_failed
+        contact_vendor" }} Have the vendor replace the GPU.{{ end }} {{- if eq $remedy
+        "gpu_memory_failing contact_vendor" }} Drain the node, run `nvidia-bug-report.sh`
+        and have the vendor replace the GPU.{{ end }} {{- if eq $remedy "gpu_ecc_uncorrectable
         reset_gpu" }} Drain the GPU and reset it with `nvidia-smi -r -i {{ or $labels.pci_address
         "ADDRESS" }}`, which maps the bad memory out. Restart the job from a checkpoint
         made before the error.{{ end }} {{- if eq $remedy "nic_health reboot_node"
         }} Drain the node and reboot it. If the fault returns, check the NIC''s cooling
-        and update its firmware.{{ end }} {{- if eq $remedy "gpu_row_remap_pending
+        and update its firmware.{{ end }} {{- if eq $remedy "nic_command_timeout reboot_node"
+        }} Drain the node and reboot it. If the fault returns, update the NIC''s firmware,
+        or on AWS replace the instance.{{ end }} {{- if eq $remedy "gpu_row_remap_pending
         reset_gpu" }} Reset the GPU with `nvidia-smi -r -i {{ or $labels.pci_address
         "ADDRESS" }}` once its job has ended.{{ end }} {{- if eq $remedy "gpu_thermal_slowdown
         check_cooling" }} Check the fans or coolant, the airflow and the inlet. One
@@ -524,16 +562,22 @@ groups:
         its riser and its cables, or contact the vendor about an SXM board or a cloud
         node.{{ end }} {{- if eq $remedy "pcie_errors reseat" }} Drain the node, power
         it off, and reseat the card and its riser. If the errors follow the card to
-        another slot, replace it.{{ end }} {{- if eq $remedy "acs_redirect fix_config"
-        }} Turn ACS off in the firmware, or boot with `pci=disable_acs_redir={{ or
-        $labels.pci_address "ADDRESS" }}`. `setpci -s {{ or $labels.pci_address "ADDRESS"
-        }} ECAP_ACS+6.w=0` lasts until a reboot.{{ end }} {{- if eq $remedy "nic_module_error
-        check_cable" }} Reseat the cable''s module, then swap it.{{ end }} {{- if
-        eq $remedy "nic_temperature check_cooling" }} Check the airflow over the card.{{
-        end }} {{- if eq $remedy "power_limit_lowered fix_config" }} Unless the limit
-        is meant, raise it with `nvidia-smi -pl WATTS -i {{ or $labels.pci_address
-        "ADDRESS" }}` or in the BMC.{{ end }} {{- if eq $remedy "ecc_disabled fix_config"
-        }} Run `nvidia-smi -e 1 -i {{ or $labels.pci_address "ADDRESS" }}`, and reset
+        another slot, replace it.{{ end }} {{- if eq $remedy "device_inaccessible
+        power_cycle" }} Drain the node and power it off and on. If the fault returns,
+        reseat the card.{{ end }} {{- if eq $remedy "iommu_fault fix_config" }} Boot
+        with `iommu=pt`, or turn ACS off. A reboot alone does not cure it.{{ end }}
+        {{- if eq $remedy "acs_redirect fix_config" }} Turn ACS off in the firmware,
+        or boot with `pci=disable_acs_redir={{ or $labels.pci_address "ADDRESS" }}`.
+        `setpci -s {{ or $labels.pci_address "ADDRESS" }} ECAP_ACS+6.w=0` lasts until
+        a reboot.{{ end }} {{- if eq $remedy "nic_module_error check_cable" }} Reseat
+        the cable''s module, then swap it.{{ end }} {{- if eq $remedy "nic_temperature
+        check_cooling" }} Check the airflow over the card.{{ end }} {{- if eq $remedy
+        "nic_queue_errors investigate" }} Look for a PCIe fault before it. If it repeats,
+        drain the node and update the NIC''s driver and firmware.{{ end }} {{- if
+        eq $remedy "power_limit_lowered fix_config" }} Unless the limit is meant,
+        raise it with `nvidia-smi -pl WATTS -i {{ or $labels.pci_address "ADDRESS"
+        }}` or in the BMC.{{ end }} {{- if eq $remedy "ecc_disabled fix_config" }}
+        Run `nvidia-smi -e 1 -i {{ or $labels.pci_address "ADDRESS" }}`, and reset
         the GPU.{{ end }} {{- if eq $remedy "firmware_mixed update_firmware" }} Bring
         the cards of one model to one firmware version.{{ end }} {{- if eq $remedy
         "iommu_translating fix_config" }} Boot with `iommu=pt`, or on Arm with `iommu.passthrough=1`.{{

@@ -16,7 +16,7 @@ groups:
       unless on (job, instance, pci_address) last_over_time(gpunode_finding{severity="critical"}[15m])
       unless on (job, instance, pci_address) last_over_time(gpunode_finding{check=~"xid|gpu_(off_bus|missing|unresponsive)"}[15m])
       unless on (job, instance) last_over_time(gpunode_finding{check=~"gpu_off_bus|sxid", severity!="advice"}[15m])
-      unless on (job, instance) last_over_time(gpunode_finding{check="gpu_unresponsive", pci_address="", severity!="advice"}[15m])
+      unless on (job, instance) last_over_time(gpunode_finding{check=~"gpu_unresponsive|gpu_driver_hung", pci_address="", severity!="advice"}[15m])
   - alert: GPUNodeNewXid
     expr: xid:gpunode_gpu_xid_errors:new10m{class!~"application|informational", action!="ignore"}
     for: 30s

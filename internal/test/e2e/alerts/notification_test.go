@@ -142,6 +142,7 @@ var faults = []struct{ heard, inhibited []string }{
 		"FabricFault warning check=nvlink_down device=B", "CheckUnknown warning",
 	}},
 	{[]string{"GPULost critical check=gpu_off_bus device=A"}, []string{"FabricFault critical check=nvlink_down device=B"}},
+	{[]string{"DriverFault critical check=gpu_driver_hung action=reboot_node"}, []string{"NewXid warning device=A", "CheckUnknown warning"}},
 	{[]string{"JobStraggler warning device=A workload=1"}, []string{"SlowerThanPeers warning device=A"}},
 	{[]string{"JobInterrupted warning cause=link_lost device=P workload=1", "JobInterrupted warning cause=retries_exhausted device=R workload=2"}, []string{
 		"JobInterrupted warning cause=retries_exhausted device=Q workload=1",
