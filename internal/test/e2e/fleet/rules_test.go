@@ -38,7 +38,8 @@ func loadRules(t *testing.T, prometheus *harness.Prometheus, dir, commit string)
 			harness.Check(t, os.WriteFile(filepath.Join(dir, filepath.Base(path)), git("show", commit+":"+path), 0o644))
 		}
 	}
-	response := harness.Must(http.Post("http://"+prometheus.Address+"/-/reload", "", nil))(t)
+	response, err := http.Post("http://"+prometheus.Address+"/-/reload", "", nil)
+	harness.Check(t, err)
 	harness.Check(t, response.Body.Close())
 	if response.StatusCode != http.StatusOK {
 		t.Fatal("reloading the rules: ", response.Status)
