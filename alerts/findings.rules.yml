@@ -479,7 +479,13 @@ groups:
         `gpu_node_exporter clear {{ or $labels.pci_address "ADDRESS" }}`.{{ end }}
         {{- if eq $remedy "repeated_fault check_cable" }} Swap the cable, then try
         another switch port. Afterwards run `gpu_node_exporter clear {{ or $labels.pci_address
-        "ADDRESS" }}`.{{ end }} {{- if eq $remedy "unexpected_setting fix_config"
+        "ADDRESS" }}`.{{ end }} {{- if eq $remedy "diag_failed contact_vendor" }}
+        Keep the node drained. For a slow link, reseat the card; for wrong data, send
+        the vendor the output of `gpu_node_exporter history {{ or $labels.pci_address
+        "ADDRESS" }}`. After the repair, run `gpu_node_exporter diag` with the test
+        that failed.{{ end }} {{- if eq $remedy "diag_failed check_cable" }} Swap
+        the cable, then try another switch port. Afterwards run `gpu_node_exporter
+        diag --tests=rdma`.{{ end }} {{- if eq $remedy "unexpected_setting fix_config"
         }} Set the power limit with `nvidia-smi -pl WATTS -i {{ or $labels.pci_address
         "ADDRESS" }}`, or ECC with `nvidia-smi -e` and a reset, or correct the configuration.{{
         end }} {{- if eq $remedy "unexpected_setting fix_driver" }} Install the expected
@@ -596,7 +602,13 @@ groups:
         `gpu_node_exporter clear {{ or $labels.pci_address "ADDRESS" }}`.{{ end }}
         {{- if eq $remedy "repeated_fault check_cable" }} Swap the cable, then try
         another switch port. Afterwards run `gpu_node_exporter clear {{ or $labels.pci_address
-        "ADDRESS" }}`.{{ end }} {{- if eq $remedy "unexpected_setting fix_config"
+        "ADDRESS" }}`.{{ end }} {{- if eq $remedy "diag_failed contact_vendor" }}
+        Keep the node drained. For a slow link, reseat the card; for wrong data, send
+        the vendor the output of `gpu_node_exporter history {{ or $labels.pci_address
+        "ADDRESS" }}`. After the repair, run `gpu_node_exporter diag` with the test
+        that failed.{{ end }} {{- if eq $remedy "diag_failed check_cable" }} Swap
+        the cable, then try another switch port. Afterwards run `gpu_node_exporter
+        diag --tests=rdma`.{{ end }} {{- if eq $remedy "unexpected_setting fix_config"
         }} Set the power limit with `nvidia-smi -pl WATTS -i {{ or $labels.pci_address
         "ADDRESS" }}`, or ECC with `nvidia-smi -e` and a reset, or correct the configuration.{{
         end }} {{- if eq $remedy "unexpected_setting fix_driver" }} Install the expected
