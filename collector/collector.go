@@ -26,7 +26,7 @@ type Collector struct {
 // All lists every collector.
 var All = []*Collector{
 	healthCollector, gpuCollector, throughputCollector, profilingCollector, nvlinkCollector, migCollector, vgpuCollector,
-	kernlogCollector, rdmaCollector, pcieCollector, topologyCollector, ownersCollector,
+	kernlogCollector, rdmaCollector, netdevCollector, pcieCollector, topologyCollector, ownersCollector,
 }
 
 // Needs is what must be read for the collectors.

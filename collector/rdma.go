@@ -2,6 +2,7 @@ package collector
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"gpu_node_exporter/internal/model"
@@ -57,6 +58,15 @@ func portCounterRows() (rows []row[port]) {
 	return rows
 }
 
+func hasGID(scope model.GIDScope) func(port) *bool {
+	return func(p port) *bool {
+		if p.GID == nil {
+			return nil
+		}
+		return new(*p.GID >= scope)
+	}
+}
+
 var rdmaCollector = &Collector{
 	Name: "rdma", Help: "InfiniBand, RoCE and EFA devices and ports.", Needs: model.Sources{model.SourceRDMA},
 	failed: func(r *model.Evaluation) bool { return r.RDMA.Failure != nil },
@@ -85,6 +95,17 @@ var rdmaCollector = &Collector{
 			gauge("rdma_port_subnet_manager_lid", "The subnet manager's. It may outlast the manager.", func(p port) *uint64 { return p.SubnetManagerLID }),
 			counter("rdma_port_netdev_transmit_bytes_total", "Bytes sent through the port's network interface, as TCP's are.", func(p port) *uint64 { return p.NetdevTransmitted }),
 			counter("rdma_port_netdev_receive_bytes_total", "Bytes received through it.", func(p port) *uint64 { return p.NetdevReceived }),
+			gauge("rdma_port_netdev_mtu_bytes", "Its MTU.", func(p port) *uint64 { return p.MTU }),
+			custom(typeCounter, "rdma_port_carrier_losses_total", "Times that it, or each member of a bond, lost its carrier. Ethernet only.", []string{"netdev"},
+				func(p port, s series) {
+					for _, i := range p.Interfaces {
+						if i.CarrierLosses != nil {
+							s.add(float64(*i.CarrierLosses), i.Name)
+						}
+					}
+				}),
+			flag("rdma_port_roce_v2_gid_present", "1 if an active Ethernet port has a RoCE v2 GID.", hasGID(model.LinkLocalGID)),
+			flag("rdma_port_roce_v2_gid_routable", "1 if it has one that is not link-local, which takes an IP address.", hasGID(model.RoutableGID)),
 			labeled(typeCounter, "counter", "rdma_port_hw_events_total", "The counts in hw_counters/, under the driver's own names.", func(p port) map[string]float64 { return p.Hardware.Events }),
 			labeled(typeGauge, "counter", "rdma_port_hw_level", "Those of them that go up and down.", func(p port) map[string]float64 { return p.Hardware.Levels }),
 			custom(typeGauge, "rdma_port_counter_saturated", "1 for each file of counters/ that is stuck at its maximum, and so shows no rate.", []string{"counter"},
@@ -94,5 +115,11 @@ var rdmaCollector = &Collector{
 					}
 				}),
 		}, portCounterRows())...),
+		newTable([]string{"device", "port"}, func(r *model.Evaluation) []model.CabledPort { return r.Health.Cables }, func(p model.CabledPort) []string { return []string{p.Device, p.Port} },
+			info("rdma_port_far_end_info", "Where an InfiniBand port's cable ends, or ended before its link was lost. Needs --rdma.far-end.",
+				[]string{"switch", "switch_guid", "switch_port"}, func(p model.CabledPort) []string {
+					return []string{p.FarEnd.Name, p.FarEnd.GUID, strconv.Itoa(p.FarEnd.Port)}
+				}),
+		),
 	},
 }

@@ -21,6 +21,7 @@ import (
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/monitor"
 	"gpu_node_exporter/internal/source/gpu"
+	"gpu_node_exporter/internal/source/netdev"
 	"gpu_node_exporter/internal/sys/logqueue"
 	"gpu_node_exporter/internal/web"
 )
@@ -52,6 +53,10 @@ func serveCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdCl
 	cmd.Flag("collector.pcie_throughput.budget", "The share of the time that the PCIe sampler may spend inside NVML, over all GPUs together.").
 		Default(fmt.Sprint(model.DefaultSamplerBudget)).Float64Var(&f.samplerBudget)
 	cmd.Flag("collector.pcie_throughput.sample-idle", "Sample even a GPU that nothing uses every 20 ms, not once a second.").BoolVar(&f.sampleIdle)
+	cmd.Flag("collector.netdev.interval", "The least time between two readings of an interface's statistics, which hold the kernel's network lock.").
+		Default(netdev.DefaultInterval.String()).DurationVar(&common.config.Node.NetdevInterval)
+	cmd.Flag("rdma.far-end", "Ask which switch port each InfiniBand cable ends at. Sends two management packets each time that a link comes up.").
+		BoolVar(&common.config.Node.AskFarEnds)
 	addOwnersFlags(cmd, common)
 	f.kubernetes = addKubernetesFlags(cmd)
 	return cmd, func() error { return serve(common, f) }
@@ -97,6 +102,9 @@ func serve(common *commonFlags, f *serveFlags) error {
 	wants.SamplerBudget, wants.SampleIdleGPUs = f.samplerBudget, f.sampleIdle
 	if !(f.samplerBudget > 0 && f.samplerBudget <= 1) {
 		return usageError{errors.New("--collector.pcie_throughput.budget takes a number above 0 and up to 1")}
+	}
+	if common.config.Node.NetdevInterval < 0 {
+		return usageError{errors.New("--collector.netdev.interval takes a duration that is not negative")}
 	}
 	config, err := common.judgingConfig(sources, wants)
 	if err != nil {

@@ -58,7 +58,7 @@ func Evaluate(s *model.Snapshot, before Memory, options Options) (*model.Result,
 	memory := v.memory
 	result := &model.Result{
 		Unknown: v.unknown(gaps, outcomes), Up: v.up(outcomes), ExpectedGPUs: v.expectedGPUs, PresentGPUs: v.presentGPUs,
-		Parts: memory.Inventory.Parts, History: memory.History, Settling: settling,
+		Parts: memory.Inventory.Parts, Cables: v.cabledPorts(), History: memory.History, Settling: settling,
 	}
 	memory.Boot.Held = nil
 	for _, o := range outcomes {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"gpu_node_exporter/internal/model"
@@ -75,16 +76,11 @@ func isHardwareXid(entry model.LoggedFault) bool {
 // recordLinkLosses takes no count for a rise at first sight: a link comes and goes as its node boots.
 func (r *recorder) recordLinkLosses(seen map[string]float64) {
 	for _, p := range r.ports {
-		count, counted := p.Counters[linkDowned]
-		if !counted {
+		losses := newLinkLosses(p, seen)
+		if losses == 0 {
 			continue
 		}
-		key := cmp.Or(p.known.Address, p.known.Device) + "/" + p.Number
-		before, known := seen[key]
-		if seen[key] = count; !known || count <= before {
-			continue
-		}
-		f := portFinding(p.known, "it lost its link "+text.Count(count-before, "time")+" between two readings")
+		f := r.withFarEnd(portFinding(p.known, "it lost its link "+text.Count(losses, "time")+" between two readings"), p.known)
 		f.Check, f.Severity, f.Action, f.Summary, f.Start = model.LinkLost, model.Warning, action.CheckCable, "RDMA port lost its link", r.Time
 		f.Part = r.partOf(f)
 		f.Owners = r.holders(f.Part, f.Start)
@@ -92,6 +88,31 @@ func (r *recorder) recordLinkLosses(seen map[string]float64) {
 			r.add(f, new(r.Time))
 		}
 	}
+}
+
+// newLinkLosses brings seen up to date. An Ethernet port's two counts may show one loss at different readings, so only one is believed at a time.
+func newLinkLosses(p portView, seen map[string]float64) (losses float64) {
+	rise := func(key string, count float64) float64 {
+		before, known := seen[key]
+		if seen[key] = count; !known {
+			return 0
+		}
+		return max(count-before, 0)
+	}
+	port := cmp.Or(p.known.Address, p.known.Device) + "/" + p.Number
+	carrier, hasCarrier := port+" carrier ", false
+	for _, i := range p.Interfaces {
+		if i.CarrierLosses != nil {
+			losses, hasCarrier = max(losses, rise(carrier+i.Function, float64(*i.CarrierLosses))), true
+		}
+	}
+	if hasCarrier {
+		delete(seen, port)
+	} else if count, counted := p.Counters[linkDowned]; counted {
+		maps.DeleteFunc(seen, func(key string, _ float64) bool { return strings.HasPrefix(key, carrier) })
+		losses = rise(port, count)
+	}
+	return losses
 }
 
 // portWasOut reports whether a finding tells of a port's loss of its link, now or at the reading before.

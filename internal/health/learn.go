@@ -21,6 +21,7 @@ func learn(s *model.Snapshot, before Memory, options Options) *view {
 	l.learnGPUs()
 	l.learnNVLinks()
 	l.learnPorts()
+	l.learnCables()
 	l.learnParts()
 	l.learnHolders()
 	l.learnAnswers()

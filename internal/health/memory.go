@@ -31,6 +31,8 @@ type Inventory struct {
 	// UnusedPorts were forgotten while down, and have not been active since.
 	UnusedPorts []KnownPort `json:"unused_ports,omitempty"`
 	NICGUIDs    []string    `json:"nic_guids,omitempty" redact:"guid"`
+	// Cables holds the far ends of the InfiniBand ports.
+	Cables []Cable `json:"cables,omitempty"`
 	// Parts describes the GPUs and NICs for people. It is replaced, never changed.
 	Parts   []model.Part  `json:"parts,omitempty"`
 	Chassis model.Chassis `json:"chassis,omitzero"`
@@ -161,6 +163,7 @@ func (m Memory) clone() Memory {
 
 func (i Inventory) clone() Inventory {
 	i.GPUs, i.Ports, i.UnusedPorts = slices.Clone(i.GPUs), slices.Clone(i.Ports), slices.Clone(i.UnusedPorts)
+	i.Cables = slices.Clone(i.Cables)
 	return i
 }
 

@@ -41,7 +41,7 @@ func judgeDownPorts(v *view, r *report) {
 			continue
 		}
 		expected.named++
-		r.add(v.withLoggedCause(v.gonePort(k, expected)))
+		r.add(v.withLoggedCause(v.withFarEnd(v.gonePort(k, expected), k)))
 	}
 	for _, p := range v.ports {
 		if _, counted := p.Counters[linkDowned]; p.State == model.PortDown && (anyUnread || !counted && p.CountersUnreadable) {
@@ -53,7 +53,7 @@ func judgeDownPorts(v *view, r *report) {
 		}
 		if f := v.downPort(p, expected); f != nil {
 			expected.named++
-			r.add(v.withLoggedCause(*f))
+			r.add(v.withLoggedCause(v.withFarEnd(*f, p.known)))
 		}
 	}
 	expectations.reportShortfall(r)

@@ -24,9 +24,8 @@ func (v *view) positionOf(p portView) position {
 	return position{v.modelOf(p), strings.TrimPrefix(p.known.Address, model.PCISlot(p.known.Address)), p.Number}
 }
 
-// rails returns the ports that carry the GPUs' traffic, in groups of one position.
-// Each is on a GPU's nearest NIC, and most of its group are up.
-func (v *view) rails() (groups [][]portView) {
+// nearestNICs returns by address each NIC that is nearest to some GPU, and how near.
+func (v *view) nearestNICs() map[string]model.PathClass {
 	nearest := map[string]model.PathClass{}
 	for _, gpu := range v.PCI.Of(model.KindGPU) {
 		for _, path := range v.PCI.Nearest(gpu) {
@@ -35,6 +34,13 @@ func (v *view) rails() (groups [][]portView) {
 			}
 		}
 	}
+	return nearest
+}
+
+// rails returns the ports that carry the GPUs' traffic, in groups of one position.
+// Each is on a GPU's nearest NIC, and most of its group are up.
+func (v *view) rails() (groups [][]portView) {
+	nearest := v.nearestNICs()
 	type place struct {
 		position
 		class model.PathClass

@@ -147,7 +147,7 @@ func evaluateStrictly(t *testing.T, n *node, before Memory) (*model.Result, Memo
 
 func TestScenarios(t *testing.T) {
 	found := map[string]bool{}
-	for _, family := range []map[string]scenario{presenceScenarios, gpuScenarios, pcieScenarios, rdmaScenarios, hidingScenarios, repeatScenarios, policyScenarios, processScenarios, loggedScenarios, diagScenarios} {
+	for _, family := range []map[string]scenario{presenceScenarios, gpuScenarios, pcieScenarios, rdmaScenarios, fabricScenarios, hidingScenarios, repeatScenarios, policyScenarios, processScenarios, loggedScenarios, diagScenarios} {
 		for name, s := range family {
 			t.Run(name, func(t *testing.T) { s.run(t) })
 			for _, step := range s {

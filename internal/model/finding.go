@@ -105,6 +105,8 @@ type Result struct {
 	ExpectedGPUs, PresentGPUs int
 	// Parts holds the GPUs and NICs, lost ones too.
 	Parts []Part
+	// Cables holds the far ends that are known, those of dead ports too.
+	Cables []CabledPort
 	// History includes what this evaluation found.
 	History History
 	// Settling is set while a check waits some seconds to tell a fault from what passes.

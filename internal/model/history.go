@@ -106,7 +106,7 @@ type IncidentTotal struct {
 // SeenCounts are the counters whose rises the history has taken in, so that a restart neither repeats nor loses one.
 type SeenCounts struct {
 	BootID string `json:"boot_id,omitempty" redact:"uuid"`
-	// Xids is by "ADDRESS CODE", and LinkLosses by "ADDRESS/PORT".
+	// Xids is by "ADDRESS CODE", and LinkLosses by "ADDRESS/PORT" or "ADDRESS/PORT carrier FUNCTION".
 	Xids       map[string]uint64  `json:"xids,omitempty"`
 	LinkLosses map[string]float64 `json:"link_losses,omitempty"`
 }

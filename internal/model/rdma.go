@@ -9,6 +9,8 @@ type RDMAReading struct {
 	Filter NameFilter `json:"filter,omitzero"`
 	// ExclusiveNamespaces is set when a device that moves to another network namespace leaves this one.
 	ExclusiveNamespaces bool `json:"exclusive_namespaces,omitempty"`
+	// FarEnds is nil for a command that only runs once: it would ask again each time.
+	FarEnds *FarEndReading `json:"far_ends,omitempty"`
 	Failures
 }
 
@@ -80,6 +82,12 @@ type Port struct {
 	// NetdevReceived and NetdevTransmitted are the bytes that went through the kernel's own stack, as TCP does.
 	NetdevReceived    *uint64 `json:"netdev_received,omitempty"`
 	NetdevTransmitted *uint64 `json:"netdev_transmitted,omitempty"`
+	// MTU is that of the netdev. Interfaces are those that have a cable: the netdev, or a bond's members.
+	// They and GID are unknown if the netdev is in another network namespace.
+	MTU        *uint64     `json:"mtu,omitempty"`
+	Interfaces []Interface `json:"interfaces,omitempty"`
+	// GID is the best RoCE v2 GID of an active Ethernet port.
+	GID *GIDScope `json:"gid_scope,omitempty"`
 	// Rate is in bytes per second. A port that is down shows one too.
 	Rate *float64 `json:"rate,omitempty"`
 	// LID and SubnetManagerLID exist on InfiniBand only.
@@ -92,6 +100,25 @@ type Port struct {
 	StuckCounters []string         `json:"stuck_counters,omitempty"`
 	Hardware      HardwareCounters `json:"hardware"`
 }
+
+// Interface is a network interface of a port.
+type Interface struct {
+	Name string `json:"name" redact:"netdev"`
+	// Function is the name of its device on the bus, and empty for a virtual interface.
+	Function string `json:"function,omitempty"`
+	// CarrierLosses is read on Ethernet only.
+	CarrierLosses *uint64 `json:"carrier_losses,omitempty"`
+}
+
+// GIDScope says how far a GID reaches. More is better.
+type GIDScope int
+
+// The scopes. Every interface gives its port a link-local GID, and each IP address a routable one.
+const (
+	NoGID GIDScope = iota
+	LinkLocalGID
+	RoutableGID
+)
 
 // Active reports whether the port carries data. One in active_defer does, while its link recovers from an error.
 func (p *Port) Active() bool { return p.State == PortActive || p.State == PortActiveDefer }

@@ -18,6 +18,7 @@ const (
 	SourcePCI    Source = "pci"
 	SourceGPU    Source = "gpu"
 	SourceRDMA   Source = "rdma"
+	SourceNetdev Source = "netdev"
 	SourceEvents Source = "events"
 	SourceOwners Source = "owners"
 )
@@ -49,6 +50,8 @@ type Snapshot struct {
 	PCI  *PCIReading  `json:"pci,omitempty"`
 	GPU  *GPUReading  `json:"gpu,omitempty"`
 	RDMA *RDMAReading `json:"rdma,omitempty"`
+	// Netdev is of the ports in RDMA. No check reads it.
+	Netdev *NetdevReading `json:"netdev,omitempty"`
 	// Events is read before GPU, so a GPU that answers has answered since all of them.
 	Events *EventsReading `json:"events,omitempty"`
 	Owners *OwnersReading `json:"owners,omitempty"`
@@ -67,6 +70,8 @@ func (s *Snapshot) CopySource(source Source, from *Snapshot) {
 		s.GPU = from.GPU
 	case SourceRDMA:
 		s.RDMA = from.RDMA
+	case SourceNetdev:
+		s.Netdev = from.Netdev
 	case SourceEvents:
 		s.Events = from.Events
 	case SourceOwners:

@@ -32,6 +32,10 @@ type Config struct {
 	KubeletSocket, JobMapDir     string
 	AdminPods                    *regexp.Regexp
 	RDMA                         rdma.Filter
+	// NetdevInterval is the least time between two readings of an interface's statistics.
+	NetdevInterval time.Duration
+	// AskFarEnds allows packets to the switches.
+	AskFarEnds bool
 
 	// Sources are those that Read may be asked for.
 	Sources model.Sources

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/source/farend"
+	"gpu_node_exporter/internal/source/netdev"
 	"gpu_node_exporter/internal/source/owners"
 	"gpu_node_exporter/internal/source/rdma"
 )
@@ -28,6 +30,7 @@ type source struct {
 func (n *Node) newSources() []source {
 	c := n.config
 	ports := rdma.New(rdma.Options{Sysfs: c.Sysfs, Procfs: c.Procfs, Devfs: c.Devfs, Filter: c.RDMA})
+	farEnds, interfaces := farend.New(c.Sysfs, c.Devfs), netdev.New(c.Sysfs, c.NetdevInterval)
 	jobs := owners.New(owners.Options{Procfs: c.Procfs, KubeletSocket: c.KubeletSocket, AdminPods: c.AdminPods, JobMapDir: c.JobMapDir, PodLogsDir: filepath.Join(c.Rootfs, "var/log/pods")})
 	return []source{{
 		id:   model.SourceHost,
@@ -40,9 +43,23 @@ func (n *Node) newSources() []source {
 		read:     func(ctx context.Context, r *reading) { r.PCI = n.pci.Read(ctx) },
 		problems: func(s *model.Snapshot) (map[string]*model.Problem, bool) { return s.PCI.Problems, true },
 	}, {
-		id:       model.SourceRDMA,
-		read:     func(ctx context.Context, r *reading) { r.RDMA = ports.Read(ctx) },
+		id: model.SourceRDMA,
+		read: func(ctx context.Context, r *reading) {
+			r.RDMA = ports.Read(ctx)
+			if c.AskFarEnds {
+				farEnds.Update(r.RDMA, r.Time)
+			} else if !c.OneShot {
+				r.RDMA.FarEnds = &model.FarEndReading{Off: true}
+			}
+		},
 		problems: func(s *model.Snapshot) (map[string]*model.Problem, bool) { return s.RDMA.Problems, true },
+	}, {
+		id: model.SourceNetdev,
+		read: func(ctx context.Context, r *reading) {
+			r.await(model.SourceRDMA)
+			r.Netdev = interfaces.Read(ctx, r.RDMA)
+		},
+		problems: func(s *model.Snapshot) (map[string]*model.Problem, bool) { return s.Netdev.Problems, true },
 	}, {
 		id: model.SourceEvents,
 		read: func(ctx context.Context, r *reading) {

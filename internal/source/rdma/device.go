@@ -31,6 +31,7 @@ type card struct {
 	switchdev      bool
 	driver         model.RDMADriver
 	listings       map[string]*sysfs.Listing
+	gids           map[string]*gidSearch
 	// verbsName is like "uverbs3".
 	verbsName string
 }
@@ -43,7 +44,7 @@ func (s *Source) card(name string, dir sysfs.Dir) *card {
 	if c != nil && c.inode == inode {
 		return c
 	}
-	c = &card{inode: inode, pciAddress: pciAddress(dir.Path), listings: map[string]*sysfs.Listing{}}
+	c = &card{inode: inode, pciAddress: pciAddress(dir.Path), listings: map[string]*sysfs.Listing{}, gids: map[string]*gidSearch{}}
 	function := filepath.Join(s.dir, name, "device")
 	if sysfs.LinkName(filepath.Join(function, "driver")) == "mlx5_core" || strings.HasPrefix(name, "mlx5") {
 		var err error
@@ -84,9 +85,7 @@ func (s *Source) readDevice(name string, problems sysfs.Problems) *model.RDMADev
 	}
 	s.describe(d, c, dir)
 	for _, number := range c.ports {
-		port := c.readPort(dir, number)
-		s.readNetdev(c, dir, &port)
-		d.Ports = append(d.Ports, port)
+		d.Ports = append(d.Ports, s.readPort(c, dir, number))
 	}
 	return d
 }

@@ -14,24 +14,53 @@ import (
 	"gpu_node_exporter/internal/sys/text"
 )
 
-func (s *Source) readNetdev(c *card, device sysfs.Dir, p *model.Port) {
-	if p.Netdev == "" || strings.Contains(p.Netdev, "/") {
-		return
+// openNetdev gives false, and nothing to close, if this network namespace lacks a port's netdev.
+func (s *Source) openNetdev(c *card, name string, problems sysfs.Problems) (sysfs.Dir, bool) {
+	if name == "" || strings.Contains(name, "/") {
+		return sysfs.Dir{}, false
 	}
-	dir := sysfs.Open(filepath.Join(s.options.Sysfs, "class/net", p.Netdev), device.Problems)
-	defer dir.Close()
+	dir := sysfs.Open(filepath.Join(s.options.Sysfs, "class/net", name), problems)
+	// One that a pod has taken keeps its GIDs, under a name that another card's may have here.
+	function := dir.LinkName("device")
+	if dir.Absent() || c.pciAddress != "" && sysfs.IsPCIAddress(function) && model.PCISlot(function) != model.PCISlot(c.pciAddress) {
+		dir.Close()
+		return sysfs.Dir{}, false
+	}
+	return dir, true
+}
+
+func (c *card) readNetdev(dir sysfs.Dir, p *model.Port) {
 	if !c.switchdev { // where the uplink counts all that is on the wire, RDMA too
 		p.NetdevReceived = sysfs.Optional(dir, "statistics/rx_bytes", sysfs.Decimal)
 		p.NetdevTransmitted = sysfs.Optional(dir, "statistics/tx_bytes", sysfs.Decimal)
 	}
+	p.MTU = sysfs.Optional(dir, "mtu", sysfs.Decimal)
 	if p.LinkLayer != model.LinkLayerEthernet {
+		p.Interfaces = []model.Interface{{Name: p.Netdev}}
 		return
 	}
-	p.Bonded = strings.Contains(filepath.Base(device.Path), "_bond_") || sysfs.Exists(filepath.Join(dir.Path, "bonding"))
-	if p.State == model.PortDown {
-		flags := sysfs.Optional(dir, "flags", sysfs.Hex)
-		p.SetDown = flags != nil && *flags&unix.IFF_UP == 0
+	if p.Bonded = sysfs.Exists(filepath.Join(dir.Path, "bonding")); !p.Bonded {
+		p.Interfaces = []model.Interface{readInterface(dir, ".", p.Netdev)}
+		return
 	}
+	// The file bonding/slaves would take the kernel's network lock.
+	names, _ := dir.Names(".")
+	for _, link := range names {
+		if member, isMember := strings.CutPrefix(link, "lower_"); isMember {
+			p.Interfaces = append(p.Interfaces, readInterface(dir, link, text.Printable(member)))
+		}
+	}
+}
+
+func readInterface(dir sysfs.Dir, path, name string) model.Interface {
+	return model.Interface{
+		Name: name, Function: text.Printable(dir.LinkName(path + "/device")), CarrierLosses: sysfs.Optional(dir, path+"/carrier_down_count", sysfs.Decimal),
+	}
+}
+
+func isSetDown(netdev sysfs.Dir) bool {
+	flags := sysfs.Optional(netdev, "flags", sysfs.Hex)
+	return flags != nil && *flags&unix.IFF_UP == 0
 }
 
 // cardNetdev finds a port's netdev under its PCI function. A partition's

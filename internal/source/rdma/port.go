@@ -1,6 +1,7 @@
 package rdma
 
 import (
+	"path/filepath"
 	"strings"
 
 	"gpu_node_exporter/internal/model"
@@ -10,16 +11,13 @@ import (
 
 var parseState, parsePhysicalState = enumParser(model.PortStates), enumParser(model.PhysicalStates)
 
-func (c *card) readPort(device sysfs.Dir, number string) model.Port {
+func (s *Source) readPort(c *card, device sysfs.Dir, number string) model.Port {
 	dir := device.Open("ports/" + number)
 	defer dir.Close()
 	p := model.Port{
-		Number:        number,
-		State:         model.OrZero(sysfs.Required(dir, "state", parseState)),
-		PhysicalState: model.OrZero(sysfs.Optional(dir, "phys_state", parsePhysicalState)),
-		LinkLayer:     dir.Label("link_layer"),
-		Rate:          sysfs.Optional(dir, "rate", parseRate),
-		Hardware:      c.readHardwareCounters(dir),
+		Number:    number,
+		LinkLayer: dir.Label("link_layer"),
+		Hardware:  c.readHardwareCounters(dir),
 	}
 	if p.LinkLayer != model.LinkLayerEthernet && p.LinkLayer != "Unknown" {
 		p.LID, p.SubnetManagerLID = sysfs.Optional(dir, "lid", sysfs.Hex), sysfs.Optional(dir, "sm_lid", sysfs.Hex)
@@ -31,6 +29,29 @@ func (c *card) readPort(device sysfs.Dir, number string) model.Port {
 		p.Netdev = cardNetdev(device, number)
 	}
 	c.readCounters(dir, &p)
+	netdev, visible := s.openNetdev(c, p.Netdev, device.Problems)
+	if visible {
+		defer netdev.Close()
+		c.readNetdev(netdev, &p)
+	}
+	// The state comes after the counts of losses. A loss that they show is then either over or seen here, and is never told twice.
+	p.State = model.OrZero(sysfs.Required(dir, "state", parseState))
+	p.PhysicalState = model.OrZero(sysfs.Optional(dir, "phys_state", parsePhysicalState))
+	p.Rate = sysfs.Optional(dir, "rate", parseRate)
+	if p.LinkLayer != model.LinkLayerEthernet {
+		return p
+	}
+	p.Bonded = p.Bonded || p.Netdev != "" && strings.Contains(filepath.Base(device.Path), "_bond_")
+	switch {
+	case !visible:
+	case p.State == model.PortDown:
+		p.SetDown = isSetDown(netdev)
+	case p.Active():
+		if c.gids[number] == nil {
+			c.gids[number] = &gidSearch{}
+		}
+		p.GID = s.readGID(dir, c.gids[number])
+	}
 	return p
 }
 

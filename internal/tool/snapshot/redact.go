@@ -16,6 +16,8 @@ var (
 	uuidOrGUID = regexp.MustCompile(`(?i)` + uuidShape + `|0x[0-9a-f]+|` + guidShape)
 	// processName is how an Xid names its process, which is often named after its job.
 	processName = regexp.MustCompile(`\bname=[^,]*`)
+	// switchName is how evidence names a switch, whose name may hold any character and be in no field any more.
+	switchName = regexp.MustCompile(`cabled to (.*?) port \d+ \(GUID `)
 	// macName is an interface that is named after its MAC address.
 	macName = regexp.MustCompile(`^enx[0-9a-f]{12}`)
 	word    = regexp.MustCompile(`[\w.-]*\w`)
@@ -103,6 +105,10 @@ func (r *redactor) redactText(kind, value string) string {
 	if kind != "text" {
 		return value
 	}
+	value = switchName.ReplaceAllStringFunc(value, func(phrase string) string {
+		name := switchName.FindStringSubmatch(phrase)[1]
+		return strings.Replace(phrase, "to "+name, "to "+r.redactField("switch", name), 1)
+	})
 	return word.ReplaceAllStringFunc(processName.ReplaceAllString(value, "name=process"), func(w string) string {
 		if alias, found := r.names[w]; found {
 			return alias
