@@ -14,7 +14,7 @@ import (
 
 var (
 	// moving are the series whose values depend on when they are read.
-	moving = regexp.MustCompile(`(?m)^(gpunode_(?:gpu_(?:energy_|nvlink_bytes_|pcie_(?:observed|peak|near|throughput|sampler)_|pcie_idle)|scrape_collector_duration_|nvml_rare_values_age_|finding_start_)\S+) \S+$`)
+	moving = regexp.MustCompile(`(?m)^(gpunode_(?:gpu_(?:energy_|nvlink_bytes_|pcie_(?:observed|peak|near|throughput|sampler)_|pcie_idle)|scrape_collector_duration_|nvml_rare_values_age_|netdev_values_age_|finding_start_)\S+) \S+$`)
 	// ofThisMachine are those that depend on what runs the test.
 	ofThisMachine = regexp.MustCompile(`(?m)^(# \w+ )?(process_|gpunode_build_info).*\n`)
 )

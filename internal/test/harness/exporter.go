@@ -41,7 +41,7 @@ func StartWith(t testing.TB, environment []string, node *simnode.Node, flags ...
 	own := []string{"--web.listen-address=" + e.Address, "--collector.owners.kubelet-socket=" + node.Path("kubelet.sock")}
 	command := exec.Command(Binary(t), append(Flags(node, flags...), own...)...)
 	command.Env = append(os.Environ(), environment...)
-	e.Process = Spawn(t, command)
+	e.Process = spawn(t, command, node.Start)
 	Eventually(t, func() error {
 		_, _, err := Get(e.URL("/-/healthy"), nil)
 		return err

@@ -24,9 +24,14 @@ type Process struct {
 // Spawn starts a server, and shows what it printed if the test fails.
 func Spawn(t testing.TB, command *exec.Cmd) *Process {
 	t.Helper()
+	return spawn(t, command, (*exec.Cmd).Start)
+}
+
+func spawn(t testing.TB, command *exec.Cmd, start func(*exec.Cmd) error) *Process {
+	t.Helper()
 	p := &Process{Cmd: command, exited: make(chan struct{})}
 	command.Stdout, command.Stderr = &p.output, &p.output
-	Check(t, command.Start())
+	Check(t, start(command))
 	go func() {
 		_ = command.Wait()
 		close(p.exited)

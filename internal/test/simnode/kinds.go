@@ -14,6 +14,7 @@ var Kinds = map[string]func(*Node){
 	"a100-mig":   (*Node).buildA100,
 	"rtx3090":    (*Node).buildWorkstation,
 	"roce":       (*Node).buildRoCE,
+	RoCERails:    (*Node).buildRoCERails,
 	"vgpu-host":  (*Node).buildVGPUHost,
 	"vgpu-guest": (*Node).buildVGPUGuest,
 	"b200":       (*Node).buildB200,
@@ -100,7 +101,7 @@ func (n *Node) buildRoCE() {
 		n.addGPU(ports[1], l40s, address(0, bus+4, 0), numa)
 		for function := range 2 {
 			index := 2*numa + function
-			n.addNIC(ports[2], connectX6, NIC{fmt.Sprint("mlx5_", index), fmt.Sprintf("0000:%02x:00.%d", bus+5, function), fmt.Sprint("eth", index)}, numa)
+			n.addNIC(ports[2], connectX6, NIC{fmt.Sprint("mlx5_", index), fmt.Sprintf("0000:%02x:00.%d", bus+5, function), fmt.Sprint("roce", index)}, numa)
 		}
 		n.setUncabled(n.NICs[2*numa+1])
 	}

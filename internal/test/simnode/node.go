@@ -39,6 +39,8 @@ type Node struct {
 	// GPUs and NICs are in the order of their indexes.
 	GPUs []GPU
 	NICs []NIC
+	// Fabric answers the packets that a device writes to its umad file, in place of the simulated switches. Set it before Start.
+	Fabric func(device string, umad *os.File)
 
 	nvml settings
 	// keepCounters is set while repairing, so that traffic does not go back.

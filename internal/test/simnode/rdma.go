@@ -70,8 +70,10 @@ func (n *Node) addNIC(parent string, c card, nic NIC, numa int) {
 	}
 	if c.infiniBand {
 		n.writeAll(dir+"/ports/1", map[string]string{"link_layer": "InfiniBand", "lid": fmt.Sprintf("%#x", 0x31+index), "sm_lid": "0x1"})
+		n.addUmad(nic, index)
 	} else {
-		n.writeAll(dir+"/ports/1", map[string]string{"link_layer": "Ethernet", "lid": "0x0", "sm_lid": "0x0", "gid_attrs/ndevs/0": nic.Netdev})
+		n.writeAll(dir+"/ports/1", map[string]string{"link_layer": "Ethernet", "lid": "0x0", "sm_lid": "0x0"})
+		n.addGIDs(dir+"/ports/1", nic, index)
 	}
 	for _, name := range c.counters {
 		n.startCounter(dir + "/ports/1/counters/" + name)
@@ -81,10 +83,7 @@ func (n *Node) addNIC(parent string, c card, nic NIC, numa int) {
 		n.Write(dir+"/ports/1/hw_counters/lifespan", "10")
 	}
 	if nic.Netdev != "" {
-		n.Write(function+"/net/"+nic.Netdev+"/dev_port", "0")
-		n.startCounter(function + "/net/" + nic.Netdev + "/statistics/rx_bytes")
-		n.startCounter(function + "/net/" + nic.Netdev + "/statistics/tx_bytes")
-		n.Link("sys/class/net/"+nic.Netdev, function+"/net/"+nic.Netdev)
+		n.addNetdev(function, c, nic)
 	}
 	verbs := fmt.Sprint("uverbs", index)
 	n.Write(function+"/infiniband_verbs/"+verbs+"/ibdev", nic.Name)
@@ -145,6 +144,7 @@ func (n *Node) MoveTraffic(seconds float64) {
 		}
 		n.Add("sys/class/net/"+nic.Netdev+"/statistics/tx_bytes", bytes/1e6)
 		n.Add("sys/class/net/"+nic.Netdev+"/statistics/rx_bytes", bytes/1e6)
+		n.AddStatistics(nic.Netdev, map[string]uint64{"rx_bytes_phy": bytes, "tx_bytes_phy": bytes})
 	}
 }
 
