@@ -45,7 +45,7 @@ test: export PROMTOOL = $(abspath $(call usable,promtool))
 test: test-unit build $(call usable,prometheus) $(call usable,promtool)
 	$(GO_TEST) -p=1 ./internal/test/...
 
-test-kernel: build .tools/bin/guest-kernel
+test-kernel: build .tools/bin/guest-kernel .tools/bin/opensm
 	$(GO_TEST) -tags=kernel ./internal/test/e2e/kernel
 
 bench: build .tools/bin/node_exporter

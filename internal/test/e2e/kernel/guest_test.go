@@ -33,7 +33,8 @@ const machine = `-machine q35 -accel tcg -m 512 -nodefaults -display none -no-re
 	-device xio3130-downstream,id=dn1,bus=up,chassis=3,addr=0 -device xio3130-downstream,id=dn2,bus=up,chassis=4,addr=1
 	-blockdev null-co,node-name=n1 -device virtio-blk-pci,id=gpu1,bus=dn1,drive=n1,class=0x0302,aer=on
 	-blockdev null-co,node-name=n2 -device virtio-blk-pci,id=hca0,bus=dn2,drive=n2,class=0x0207,aer=on
-	-device e1000,netdev=net,romfile=,addr=5`
+	-device e1000,netdev=net,romfile=,addr=5
+	-netdev user,id=roce,restrict=on,net=10.0.3.0/24,ipv6=off -device e1000,netdev=roce,romfile=,addr=6`
 
 // No emulated device takes a vendor id, so the GPUs get theirs from a bind mount.
 const initScript = `#!/bin/busybox sh

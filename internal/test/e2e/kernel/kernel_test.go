@@ -13,13 +13,14 @@ import (
 // The steps share one boot, which is what takes the time.
 func TestOnARealKernel(t *testing.T) {
 	g := boot(t)
-	g.run("gpu_node_exporter --path.state=/tmp/state --kernlog.include-userspace >/dev/console 2>&1 &")
+	g.run("gpu_node_exporter --path.state=/tmp/state --kernlog.include-userspace --collector.netdev.interval=1s >/dev/console 2>&1 &")
 	for _, step := range []struct {
 		name string
 		run  func(*guest)
 	}{
 		{"cards without drivers", withoutDrivers}, {"topology", topology}, {"without root", withoutRoot}, {"Soft-RoCE", softRoCE},
 		{"kernel log", kernelLog}, {"AER", aer}, {"GPUs that go", gpusThatGo},
+		{"statistics", statistics},
 	} {
 		if !t.Run(step.name, func(t *testing.T) { g.t = t; step.run(g) }) {
 			return
