@@ -72,14 +72,16 @@ func (n *Node) RemoveAddress(nic NIC) {
 // RoCERails is the kind of node that has enough like RoCE ports for one to be the odd one.
 const RoCERails = "roce-rails"
 
-// buildRoCERails has four GPUs, each with a RoCE card on its switch.
+// buildRoCERails has two GPUs, each with two RoCE cards on its switch.
 func (n *Node) buildRoCERails() {
 	n.addChipset()
 	n.loadDriver("580.82.07", 13000)
 	n.mkdir("sys/module/nvidia_peermem")
-	for i, bus := range []int{0x10, 0x30, 0x90, 0xb0} {
-		ports := n.addSwitch(0, bus, link{4, 16}, i/2, bus+3, bus+4)
-		n.addGPU(ports[0], l40s, address(0, bus+3, 0), i/2)
-		n.addNIC(ports[1], connectX6, NIC{fmt.Sprint("mlx5_", i), address(0, bus+4, 0), fmt.Sprint("rail", i)}, i/2)
+	for numa, bus := range []int{0x30, 0xb0} {
+		ports := n.addSwitch(0, bus, link{4, 16}, numa, bus+3, bus+4, bus+5)
+		n.addGPU(ports[0], l40s, address(0, bus+3, 0), numa)
+		for i, port := range ports[1:] {
+			n.addNIC(port, connectX6, NIC{fmt.Sprint("mlx5_", 2*numa+i), address(0, bus+4+i, 0), fmt.Sprint("rail", 2*numa+i)}, numa)
+		}
 	}
 }
