@@ -129,3 +129,20 @@ tests:
               runbook_url: docs/alerts.md#gpunodejobinterrupted
               dashboard_url: http://localhost:3000/d/gpunode-job?var-job=gpus&var-workload=ml%2Fllama
       - {eval_time: 27m, alertname: GPUNodeJobInterrupted, exp_alerts: []}
+
+  - name: a loss of carrier interrupts a job, unless a bond outlasts it
+    interval: 1m
+    input_series:
+      - {series: 'gpunode_gpu_job_info{job="gpus", instance="plain", pci_address="0000:18:00.0", hpc_job="4711"}', values: 1x20}
+      - {series: 'gpunode_gpu_nic_path_info{job="gpus", instance="plain", pci_address="0000:18:00.0", device="mlx5_0"}', values: 1x20}
+      - {series: 'gpunode_rdma_port_transmit_bytes_total{job="gpus", instance="plain", device="mlx5_0", port="1"}', values: 0+6e11x20}
+      - {series: 'gpunode_rdma_port_carrier_losses_total{job="gpus", instance="plain", device="mlx5_0", port="1", netdev="rail0"}', values: 1x9 2x10}
+      - {series: 'gpunode_gpu_job_info{job="gpus", instance="bond", pci_address="0000:18:00.0", hpc_job="4711"}', values: 1x20}
+      - {series: 'gpunode_gpu_nic_path_info{job="gpus", instance="bond", pci_address="0000:18:00.0", device="mlx5_0"}', values: 1x20}
+      - {series: 'gpunode_rdma_port_transmit_bytes_total{job="gpus", instance="bond", device="mlx5_0", port="1"}', values: 0+6e11x20}
+      - {series: 'gpunode_rdma_port_carrier_losses_total{job="gpus", instance="bond", device="mlx5_0", port="1", netdev="rail0"}', values: 1x9 2x10}
+      - {series: 'gpunode_rdma_port_carrier_losses_total{job="gpus", instance="bond", device="mlx5_0", port="1", netdev="rail1"}', values: 1x20}
+    promql_expr_test:
+      - expr: group by (instance, cause) (ALERTS{alertname="GPUNodeJobInterrupted"})
+        eval_time: 15m
+        exp_samples: [{labels: '{instance="plain", cause="link_lost"}', value: 1}]

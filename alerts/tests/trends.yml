@@ -495,6 +495,19 @@ tests:
               runbook_url: docs/alerts.md#gpunodeportflapping
               dashboard_url: http://localhost:3000/d/gpunode-fabric?var-instance=a
 
+  - name: an Ethernet port flaps by its carrier, and a loss that two counters show is one
+    interval: 1m
+    input_series:
+      - {series: 'gpunode_rdma_port_carrier_losses_total{job="gpus", instance="ethernet", device="mlx5_0", port="1", netdev="rail0"}', values: 1x20 2x4 3x4 4x30}
+      - {series: 'gpunode_rdma_port_link_downed_total{job="gpus", instance="ethernet", device="mlx5_0", port="1"}', values: 0x60}
+      - {series: 'gpunode_rdma_port_carrier_losses_total{job="gpus", instance="both", device="mlx5_0", port="1", netdev="rail0"}', values: 1x20 2x4 3x30}
+      - {series: 'gpunode_rdma_port_link_downed_total{job="gpus", instance="both", device="mlx5_0", port="1"}', values: 0x20 1x4 2x30}
+      - {series: 'gpunode_rdma_port_carrier_losses_total{job="gpus", instance="new", device="mlx5_0", port="1", netdev="rail0"}', values: _x25 4x30}
+    promql_expr_test:
+      - expr: group by (instance) (ALERTS{alertname="GPUNodePortFlapping", alertstate="firing"})
+        eval_time: 36m
+        exp_samples: [{labels: '{instance="ethernet"}', value: 1}]
+
   - name: congestion shows as waiting, notices or discards, on a port with traffic
     interval: 1m
     input_series:

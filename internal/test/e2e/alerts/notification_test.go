@@ -138,6 +138,12 @@ var faults = []struct{ heard, inhibited []string }{
 	{[]string{"HardwareFault critical check=nic_health device=N"}, []string{"PortRetries warning device=P", "CollectorFailing warning collector=rdma"}},
 	{[]string{"PortFault warning check=rdma_port_slow device=P", "PortCongested warning device=Q"}, []string{"PortCongested warning device=P", "PortRetries warning device=Q"}},
 	{[]string{"PortFlapping warning device=P", "PortSymbolErrors warning device=Q"}, []string{"PortSymbolErrors warning device=P", "PortRetries warning device=Q"}},
+	{[]string{"PortFlapping warning device=P", "PortBitErrors warning device=Q", "PortSymbolErrors warning device=R"}, []string{
+		"PortBitErrors warning device=P", "PortReceiveErrors warning device=Q", "PortSymbolErrors warning device=Q", "PortRetries warning device=Q", "PortReceiveErrors warning device=R",
+	}},
+	{[]string{"PortPauseStorm warning device=P", "PortPaused warning device=Q", "PortLosslessDrops warning device=R"}, []string{
+		"PortPaused warning device=P", "PortLosslessDrops warning device=P", "PortCongested warning device=Q", "PortRetries warning device=R",
+	}},
 	{[]string{"GPULost warning check=gpu_off_bus device=A action=power_cycle", "HardwareFault critical check=xid device=B", "ExporterDown critical"}, []string{
 		"FabricFault warning check=nvlink_down device=B", "CheckUnknown warning",
 	}},
