@@ -5,6 +5,8 @@ func fabric() *builder {
 		WithVariable(orAll(variable("device", "RDMA device", expand(`label_values(gpunode_rdma_device_up{NODES}, device)`))))
 	rdmaTraffic(board)
 	rdmaErrors(board)
+	flowControl(board)
+	cables(board)
 	nvlink(board)
 	return board
 }
@@ -30,7 +32,7 @@ func retries(ports string) string {
 
 func rdmaErrors(board *builder) {
 	board.WithRow(row("RDMA errors and congestion")).
-		WithPanel(trouble("Link losses", "Times that the link went down.", count, byPort, `increase(gpunode_rdma_port_link_downed_total{PORTS}[RATE])`).Span(third).Decimals(0)).
+		WithPanel(trouble("Link losses", "Times that the link went down.", count, byPort, linkLosses("PORTS")).Span(third).Decimals(0)).
 		WithPanel(trouble("Symbol errors", "A steady rate points at the cable or a module.", perSecond, byPort,
 			`rate(gpunode_rdma_port_symbol_errors_total{PORTS}[RATE])`).Span(third)).
 		WithPanel(trouble("Receive errors", "Packets that came with an error.", perSecond, byPort, `rate(gpunode_rdma_port_receive_errors_total{PORTS}[RATE])`).Span(third)).

@@ -90,6 +90,6 @@ func jobPorts(board *builder) {
 		WithPanel(againstMedian("Sent", "Data sent by each port.", bytesPerSecond, byPort, sent)).
 		WithPanel(againstMedian("Link rate", "A port that is down shows a made-up rate.", bytesPerSecond, byPort, `gpunode_rdma_port_rate_bytes_per_second{NODES}`+onJobPorts)).
 		WithPanel(trouble("Link losses", "Times that the link went down.", count, byPort,
-			`(increase(gpunode_rdma_port_link_downed_total{NODES}[RATE])`+onJobPorts+`)`).Decimals(0)).
+			`(`+linkLosses("NODES")+onJobPorts+`)`).Decimals(0)).
 		WithPanel(trouble("Retries", "Timeouts, lost packets and resends, under the driver's names.", perSecond, byPort+" {{counter}}", `(`+retries("NODES")+onJobPorts+`)`))
 }

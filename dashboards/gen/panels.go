@@ -19,6 +19,7 @@ const (
 	count          = "none"
 	perSecond      = "cps"
 	ratio          = "percentunit"
+	scientific     = "sci"
 	watts          = "watt"
 	celsius        = "celsius"
 	hertz          = "hertz"

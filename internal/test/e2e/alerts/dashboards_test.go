@@ -88,7 +88,8 @@ func TestGrafanaKnowsEachUnitPanelAndTransformation(t *testing.T) {
 func troubledNode(t *testing.T) (e *harness.Exporter, stir func()) {
 	t.Helper()
 	node := harness.NewHGX(t)
-	e = harness.Serve(t, node, runJob(node, "4711"))
+	e = harness.Serve(t, node, runJob(node, "4711"), "--rdma.far-end", "--collector.netdev.interval=1s")
+	node.Remove(simnode.Ethtool(node.NICs[6].Netdev))
 	for index, fault := range []string{"gpu-off-bus", "pcie-narrow", "pcie-slow-uplink", "persistence-off", "gpu-hot", "port-down"} {
 		node.Break(fault, index)
 	}
@@ -100,9 +101,13 @@ func troubledNode(t *testing.T) (e *harness.Exporter, stir func()) {
 		rounds++
 		node.MoveTraffic(1)
 		node.SetAER(node.GPUs[7].Address, "cor", rounds)
-		for _, name := range []string{"link_downed", "symbol_error", "port_rcv_errors", "port_xmit_wait", "port_xmit_discards", "../hw_counters/packet_seq_err", "../hw_counters/np_cnp_sent"} {
+		for _, name := range []string{"link_downed", "link_error_recovery", "symbol_error", "port_rcv_errors", "port_xmit_wait", "port_xmit_discards", "../hw_counters/packet_seq_err", "../hw_counters/np_cnp_sent"} {
 			node.Add(node.NICs[7].Port()+"/counters/"+name, 1)
 		}
+		node.AddStatistics("ens7f0np0", map[string]uint64{
+			"rx_prio3_pause_duration": 1000, "rx_prio3_pause": 1, "tx_pause_storm_error_events": 1, "rx_prio3_discards": 1, "rx_discards_phy": 1,
+			"outbound_pci_stalled_wr_events": 1, "rx_corrected_bits_phy": 1, "rx_crc_errors_phy": 1,
+		})
 	}
 }
 
