@@ -291,8 +291,9 @@ groups:
       runbook_url: docs/runbook.md#{{ $labels.check }}
       summary: A GPU has lost NVLinks or the NVSwitch fabric.
   - alert: GPUNodePortFault
-    expr: device:gpunode_finding:held{severity="critical", check=~"rdma_port_down|rdma_port_no_sm|rdma_port_slow|rdma_counter_stuck"}
-      unless on (job, instance) instance:gpunode_uptime_seconds:booting
+    expr: device:gpunode_finding:held{severity="critical", check=~"rdma_port_down|rdma_port_no_sm|rdma_port_slow|rdma_counter_stuck|rdma_mtu_mismatch|rdma_gid_missing|rdma_port_moved"}
+      unless on (job, instance) instance:gpunode_uptime_seconds:booting unless on
+      (job, instance, check, device) device_switch:gpunode_finding:down_together
     for: 1m
     labels:
       severity: critical
@@ -324,7 +325,18 @@ groups:
         check_cable" }} Reseat or swap the cable, and check the speed that the switch
         port allows.{{ end }} {{- if eq $remedy "rdma_counter_stuck clear_counters"
         }} Note the counts and clear them with `perfquery -R`. If errors fill them
-        again, swap the cable.{{ end }} {{- $owners := printf "device_owner:gpunode_finding_owner_info:held{%s}"
+        again, swap the cable.{{ end }} {{- if eq $remedy "rdma_mtu_mismatch fix_config"
+        }} Set the MTU with `ip link set INTERFACE mtu BYTES`, and in the network''s
+        configuration.{{ end }} {{- if eq $remedy "rdma_gid_missing fix_config" }}
+        Give the port''s interface its IP address. If it has one, set the interface
+        down and up.{{ end }} {{- if eq $remedy "rdma_port_moved check_cable" }} Move
+        the cable back: on the wrong switch, a rail''s traffic takes a detour. If
+        it was moved on purpose, or the switch was replaced, forget the port.{{ end
+        }} {{- $port := printf "job=%q, instance=%q, device=%q, port=%q" $labels.job
+        $labels.instance (reReplaceAll "/[0-9]+$" "" $labels.device) (reReplaceAll
+        ".*/" "" $labels.device) }} {{- range printf "gpunode_rdma_port_far_end_info{%s}"
+        $port | query }} Cabled to {{ or .Labels.switch .Labels.switch_guid }} port
+        {{ .Labels.switch_port }}. {{- end }} {{- $owners := printf "device_owner:gpunode_finding_owner_info:held{%s}"
         $finding }} {{- if and (not $words) (or $labels.pci_address (eq $labels.check
         "gpu_unresponsive")) }} {{- $owners = printf "{__name__=~''gpunode_gpu_(job|pod)_info'',
         job=%q, instance=%q, pci_address=~%q}" $labels.job $labels.instance (or $labels.pci_address
@@ -335,8 +347,9 @@ groups:
       runbook_url: docs/runbook.md#{{ $labels.check }}
       summary: An RDMA port is down, unmanaged or slow.
   - alert: GPUNodePortFault
-    expr: device:gpunode_finding:held{severity="warning", check=~"rdma_port_down|rdma_port_no_sm|rdma_port_slow|rdma_counter_stuck"}
-      unless on (job, instance) instance:gpunode_uptime_seconds:booting
+    expr: device:gpunode_finding:held{severity="warning", check=~"rdma_port_down|rdma_port_no_sm|rdma_port_slow|rdma_counter_stuck|rdma_mtu_mismatch|rdma_gid_missing|rdma_port_moved"}
+      unless on (job, instance) instance:gpunode_uptime_seconds:booting unless on
+      (job, instance, check, device) device_switch:gpunode_finding:down_together
     for: 5m
     labels:
       severity: warning
@@ -368,7 +381,18 @@ groups:
         check_cable" }} Reseat or swap the cable, and check the speed that the switch
         port allows.{{ end }} {{- if eq $remedy "rdma_counter_stuck clear_counters"
         }} Note the counts and clear them with `perfquery -R`. If errors fill them
-        again, swap the cable.{{ end }} {{- $owners := printf "device_owner:gpunode_finding_owner_info:held{%s}"
+        again, swap the cable.{{ end }} {{- if eq $remedy "rdma_mtu_mismatch fix_config"
+        }} Set the MTU with `ip link set INTERFACE mtu BYTES`, and in the network''s
+        configuration.{{ end }} {{- if eq $remedy "rdma_gid_missing fix_config" }}
+        Give the port''s interface its IP address. If it has one, set the interface
+        down and up.{{ end }} {{- if eq $remedy "rdma_port_moved check_cable" }} Move
+        the cable back: on the wrong switch, a rail''s traffic takes a detour. If
+        it was moved on purpose, or the switch was replaced, forget the port.{{ end
+        }} {{- $port := printf "job=%q, instance=%q, device=%q, port=%q" $labels.job
+        $labels.instance (reReplaceAll "/[0-9]+$" "" $labels.device) (reReplaceAll
+        ".*/" "" $labels.device) }} {{- range printf "gpunode_rdma_port_far_end_info{%s}"
+        $port | query }} Cabled to {{ or .Labels.switch .Labels.switch_guid }} port
+        {{ .Labels.switch_port }}. {{- end }} {{- $owners := printf "device_owner:gpunode_finding_owner_info:held{%s}"
         $finding }} {{- if and (not $words) (or $labels.pci_address (eq $labels.check
         "gpu_unresponsive")) }} {{- $owners = printf "{__name__=~''gpunode_gpu_(job|pod)_info'',
         job=%q, instance=%q, pci_address=~%q}" $labels.job $labels.instance (or $labels.pci_address
@@ -379,7 +403,7 @@ groups:
       runbook_url: docs/runbook.md#{{ $labels.check }}
       summary: An RDMA port is down, unmanaged or slow.
   - alert: GPUNodeHardwareFault
-    expr: device:gpunode_finding:held{severity="critical", check!~"gpu_off_bus|gpu_missing|gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_driver_hung|gpu_unresponsive|driver_version_mismatch|gpu_uvm_fatal|fabric_failed|fabric_not_started|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|rdma_port_down|rdma_port_no_sm|gpu_reset_required|confidential_not_ready|vgpu_unlicensed|nvlink_down|fabric_degraded|nvlink_bit_errors|rdma_port_slow|persistence_mode_off|rdma_counter_stuck|gpudirect_unavailable"}
+    expr: device:gpunode_finding:held{severity="critical", check!~"gpu_off_bus|gpu_missing|gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_driver_hung|gpu_unresponsive|driver_version_mismatch|gpu_uvm_fatal|fabric_failed|fabric_not_started|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|rdma_port_down|rdma_port_no_sm|gpu_reset_required|confidential_not_ready|vgpu_unlicensed|nvlink_down|fabric_degraded|nvlink_bit_errors|rdma_port_slow|persistence_mode_off|rdma_counter_stuck|gpudirect_unavailable|rdma_mtu_mismatch|rdma_gid_missing|rdma_port_moved"}
     for: 30s
     labels:
       severity: critical
@@ -502,7 +526,7 @@ groups:
       runbook_url: docs/runbook.md#{{ $labels.check }}
       summary: A GPU, NIC or PCIe link has a fault.
   - alert: GPUNodeHardwareFault
-    expr: device:gpunode_finding:held{severity="warning", check!~"gpu_off_bus|gpu_missing|gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_driver_hung|gpu_unresponsive|driver_version_mismatch|gpu_uvm_fatal|fabric_failed|fabric_not_started|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|rdma_port_down|rdma_port_no_sm|gpu_reset_required|confidential_not_ready|vgpu_unlicensed|nvlink_down|fabric_degraded|nvlink_bit_errors|rdma_port_slow|persistence_mode_off|rdma_counter_stuck|gpudirect_unavailable"}
+    expr: device:gpunode_finding:held{severity="warning", check!~"gpu_off_bus|gpu_missing|gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_driver_hung|gpu_unresponsive|driver_version_mismatch|gpu_uvm_fatal|fabric_failed|fabric_not_started|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|rdma_port_down|rdma_port_no_sm|gpu_reset_required|confidential_not_ready|vgpu_unlicensed|nvlink_down|fabric_degraded|nvlink_bit_errors|rdma_port_slow|persistence_mode_off|rdma_counter_stuck|gpudirect_unavailable|rdma_mtu_mismatch|rdma_gid_missing|rdma_port_moved"}
     for: 5m
     labels:
       severity: warning

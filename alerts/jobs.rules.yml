@@ -39,6 +39,7 @@ groups:
     expr: |
       label_replace(
         delta(gpunode_rdma_port_link_downed_total[3m]) > 0
+        or min without (netdev) ((increase(gpunode_rdma_port_carrier_losses_total[3m]) and max_over_time(gpunode_rdma_port_carrier_losses_total[3m]) > min_over_time(gpunode_rdma_port_carrier_losses_total[3m])) or 0 * gpunode_rdma_port_carrier_losses_total) > 0
         or label_replace(label_replace(
           group without (severity, action, pci_address) (last_over_time(gpunode_finding{check="rdma_port_down"}[3m])),
           "port", "$1", "device", ".+/(.+)"), "device", "$1", "device", "(.+)/.+"
@@ -59,6 +60,7 @@ groups:
         * on (job, instance, device) group_left (port, cause) topk by (job, instance, device) (1,
           (label_replace(
         delta(gpunode_rdma_port_link_downed_total[3m]) > 0
+        or min without (netdev) ((increase(gpunode_rdma_port_carrier_losses_total[3m]) and max_over_time(gpunode_rdma_port_carrier_losses_total[3m]) > min_over_time(gpunode_rdma_port_carrier_losses_total[3m])) or 0 * gpunode_rdma_port_carrier_losses_total) > 0
         or label_replace(label_replace(
           group without (severity, action, pci_address) (last_over_time(gpunode_finding{check="rdma_port_down"}[3m])),
           "port", "$1", "device", ".+/(.+)"), "device", "$1", "device", "(.+)/.+"
@@ -97,7 +99,11 @@ groups:
         (pci_address) last_over_time(gpunode_rdma_device_info{%s}[20m]))" $node $card
         | query }} Part: NIC {{ .Labels.pci_address }} {{- with .Labels.slot }}, slot
         {{ . }}{{ end }}{{ with .Labels.serial }}, serial {{ . }}{{ end }}. {{- end
-        }}'
+        }} {{- $port := printf "job=%q, instance=%q, device=%q, port=%q" $labels.job
+        $labels.instance (reReplaceAll "/[0-9]+$" "" $labels.device) (reReplaceAll
+        ".*/" "" $labels.device) }} {{- range printf "gpunode_rdma_port_far_end_info{%s}"
+        $port | query }} Cabled to {{ or .Labels.switch .Labels.switch_guid }} port
+        {{ .Labels.switch_port }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodejobinterrupted
       summary: A port that a job uses has lost its link or its connections.
 - name: gpunode-jobs
@@ -300,7 +306,11 @@ groups:
         on (pci_address) last_over_time(gpunode_rdma_device_info{%s}[20m]))" $node
         $card | query }} Part: NIC {{ .Labels.pci_address }} {{- with .Labels.slot
         }}, slot {{ . }}{{ end }}{{ with .Labels.serial }}, serial {{ . }}{{ end }}.
-        {{- end }} {{- $rate := "port_workload:gpunode_rdma_port_rate_bytes_per_second:used"
+        {{- end }} {{- $port := printf "job=%q, instance=%q, device=%q, port=%q" $labels.job
+        $labels.instance (reReplaceAll "/[0-9]+$" "" $labels.device) (reReplaceAll
+        ".*/" "" $labels.device) }} {{- range printf "gpunode_rdma_port_far_end_info{%s}"
+        $port | query }} Cabled to {{ or .Labels.switch .Labels.switch_guid }} port
+        {{ .Labels.switch_port }}. {{- end }} {{- $rate := "port_workload:gpunode_rdma_port_rate_bytes_per_second:used"
         }} {{- with printf "8e-9 * (%[1]s{%[2]s} < on (device) group_left () max by
         (device) (%[1]s{job=%[3]q, workload=%[4]q}))" $rate $card $labels.job $labels.workload
         | query }} Cause: its link runs at only {{ first . | value | printf "%.0f"

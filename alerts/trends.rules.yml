@@ -295,10 +295,12 @@ groups:
   - alert: GPUNodePortFlapping
     expr: |
       label_join((
-        increase(gpunode_rdma_port_link_downed_total[30m]) > 3 - 0.5
+        max without (netdev) (increase(gpunode_rdma_port_link_downed_total[30m]) or (increase(gpunode_rdma_port_carrier_losses_total[30m]) and max_over_time(gpunode_rdma_port_carrier_losses_total[30m]) > min_over_time(gpunode_rdma_port_carrier_losses_total[30m])))
+        > 3 - 0.5
         unless on (job, instance) abs(time() - gpunode_boot_timestamp_seconds) < 40 * 60
       ) or (
-        increase(gpunode_rdma_port_link_downed_total[5m]) > 3 - 0.5
+        max without (netdev) (increase(gpunode_rdma_port_link_downed_total[5m]) or (increase(gpunode_rdma_port_carrier_losses_total[5m]) and max_over_time(gpunode_rdma_port_carrier_losses_total[5m]) > min_over_time(gpunode_rdma_port_carrier_losses_total[5m])))
+        > 3 - 0.5
         unless on (job, instance) abs(time() - gpunode_boot_timestamp_seconds) < 15 * 60
       ), "device", "/", "device", "port")
     for: 1m
@@ -316,11 +318,16 @@ groups:
         and on (pci_address) last_over_time(gpunode_rdma_device_info{%s}[20m]))" $node
         $card | query }} Part: NIC {{ .Labels.pci_address }} {{- with .Labels.slot
         }}, slot {{ . }}{{ end }}{{ with .Labels.serial }}, serial {{ . }}{{ end }}.
-        {{- end }} {{- range printf "group by (hpc_job, pod_namespace, pod_name) ({__name__=~''gpunode_gpu_(job|pod)_info'',
-        %s} and on (pci_address) gpunode_gpu_nic_path_info{%s})" $node $card | query
-        | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Held by {{ with .Labels.hpc_job
-        }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{ .Labels.pod_name
-        }}{{ end }}. {{- end }}'
+        {{- end }} {{- $port := printf "job=%q, instance=%q, device=%q, port=%q" $labels.job
+        $labels.instance (reReplaceAll "/[0-9]+$" "" $labels.device) (reReplaceAll
+        ".*/" "" $labels.device) }} {{- range printf "gpunode_rdma_port_far_end_info{%s}"
+        $port | query }} Cabled to {{ or .Labels.switch .Labels.switch_guid }} port
+        {{ .Labels.switch_port }}. {{- end }} {{- range printf "group by (hpc_job,
+        pod_namespace, pod_name) ({__name__=~''gpunode_gpu_(job|pod)_info'', %s} and
+        on (pci_address) gpunode_gpu_nic_path_info{%s})" $node $card | query | sortByLabel
+        "pod_name" | sortByLabel "hpc_job" }} Held by {{ with .Labels.hpc_job }}job
+        {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{ .Labels.pod_name }}{{
+        end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodeportflapping
       summary: An RDMA port keeps losing its link.
   - alert: GPUNodePortSymbolErrors
@@ -341,11 +348,16 @@ groups:
         and on (pci_address) last_over_time(gpunode_rdma_device_info{%s}[20m]))" $node
         $card | query }} Part: NIC {{ .Labels.pci_address }} {{- with .Labels.slot
         }}, slot {{ . }}{{ end }}{{ with .Labels.serial }}, serial {{ . }}{{ end }}.
-        {{- end }} {{- range printf "group by (hpc_job, pod_namespace, pod_name) ({__name__=~''gpunode_gpu_(job|pod)_info'',
-        %s} and on (pci_address) gpunode_gpu_nic_path_info{%s})" $node $card | query
-        | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Held by {{ with .Labels.hpc_job
-        }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{ .Labels.pod_name
-        }}{{ end }}. {{- end }}'
+        {{- end }} {{- $port := printf "job=%q, instance=%q, device=%q, port=%q" $labels.job
+        $labels.instance (reReplaceAll "/[0-9]+$" "" $labels.device) (reReplaceAll
+        ".*/" "" $labels.device) }} {{- range printf "gpunode_rdma_port_far_end_info{%s}"
+        $port | query }} Cabled to {{ or .Labels.switch .Labels.switch_guid }} port
+        {{ .Labels.switch_port }}. {{- end }} {{- range printf "group by (hpc_job,
+        pod_namespace, pod_name) ({__name__=~''gpunode_gpu_(job|pod)_info'', %s} and
+        on (pci_address) gpunode_gpu_nic_path_info{%s})" $node $card | query | sortByLabel
+        "pod_name" | sortByLabel "hpc_job" }} Held by {{ with .Labels.hpc_job }}job
+        {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{ .Labels.pod_name }}{{
+        end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodeportsymbolerrors
       summary: An RDMA port keeps seeing errors on the wire.
   - alert: GPUNodePortRetries
@@ -368,11 +380,16 @@ groups:
         last_over_time(gpunode_part_info{%s}[20m]) and on (pci_address) last_over_time(gpunode_rdma_device_info{%s}[20m]))"
         $node $card | query }} Part: NIC {{ .Labels.pci_address }} {{- with .Labels.slot
         }}, slot {{ . }}{{ end }}{{ with .Labels.serial }}, serial {{ . }}{{ end }}.
-        {{- end }} {{- range printf "group by (hpc_job, pod_namespace, pod_name) ({__name__=~''gpunode_gpu_(job|pod)_info'',
-        %s} and on (pci_address) gpunode_gpu_nic_path_info{%s})" $node $card | query
-        | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Held by {{ with .Labels.hpc_job
-        }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{ .Labels.pod_name
-        }}{{ end }}. {{- end }}'
+        {{- end }} {{- $port := printf "job=%q, instance=%q, device=%q, port=%q" $labels.job
+        $labels.instance (reReplaceAll "/[0-9]+$" "" $labels.device) (reReplaceAll
+        ".*/" "" $labels.device) }} {{- range printf "gpunode_rdma_port_far_end_info{%s}"
+        $port | query }} Cabled to {{ or .Labels.switch .Labels.switch_guid }} port
+        {{ .Labels.switch_port }}. {{- end }} {{- range printf "group by (hpc_job,
+        pod_namespace, pod_name) ({__name__=~''gpunode_gpu_(job|pod)_info'', %s} and
+        on (pci_address) gpunode_gpu_nic_path_info{%s})" $node $card | query | sortByLabel
+        "pod_name" | sortByLabel "hpc_job" }} Held by {{ with .Labels.hpc_job }}job
+        {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{ .Labels.pod_name }}{{
+        end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodeportretries
       summary: An RDMA port keeps resending.
   - alert: GPUNodePortCongested
@@ -404,11 +421,16 @@ groups:
         and on (pci_address) last_over_time(gpunode_rdma_device_info{%s}[20m]))" $node
         $card | query }} Part: NIC {{ .Labels.pci_address }} {{- with .Labels.slot
         }}, slot {{ . }}{{ end }}{{ with .Labels.serial }}, serial {{ . }}{{ end }}.
-        {{- end }} {{- range printf "group by (hpc_job, pod_namespace, pod_name) ({__name__=~''gpunode_gpu_(job|pod)_info'',
-        %s} and on (pci_address) gpunode_gpu_nic_path_info{%s})" $node $card | query
-        | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Held by {{ with .Labels.hpc_job
-        }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{ .Labels.pod_name
-        }}{{ end }}. {{- end }} {{- if printf "gpunode_rdma_port_counter_saturated{%s,
+        {{- end }} {{- $port := printf "job=%q, instance=%q, device=%q, port=%q" $labels.job
+        $labels.instance (reReplaceAll "/[0-9]+$" "" $labels.device) (reReplaceAll
+        ".*/" "" $labels.device) }} {{- range printf "gpunode_rdma_port_far_end_info{%s}"
+        $port | query }} Cabled to {{ or .Labels.switch .Labels.switch_guid }} port
+        {{ .Labels.switch_port }}. {{- end }} {{- range printf "group by (hpc_job,
+        pod_namespace, pod_name) ({__name__=~''gpunode_gpu_(job|pod)_info'', %s} and
+        on (pci_address) gpunode_gpu_nic_path_info{%s})" $node $card | query | sortByLabel
+        "pod_name" | sortByLabel "hpc_job" }} Held by {{ with .Labels.hpc_job }}job
+        {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{ .Labels.pod_name }}{{
+        end }}. {{- end }} {{- if printf "gpunode_rdma_port_counter_saturated{%s,
         counter=''port_xmit_wait''} == 1" $card | query }} Its count of waiting is
         full, so clear it with `perfquery -R` to see whether that goes on. {{- end
         }}'

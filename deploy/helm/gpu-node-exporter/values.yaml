@@ -152,6 +152,15 @@ rules:
     port_wait_ticks_per_packet: 10
     port_congestion_notices_per_packet: 0.01
     port_discards_per_second: 1
+    port_pause_storms: 1
+    port_paused_time_ratio: 0.1
+    port_lossless_discards_per_minute: 1
+    port_uncorrected_bit_error_ratio: 1.0e-12
+    port_corrected_bit_error_ratio: 1.0e-5
+    port_bit_error_growth_factor: 10
+    port_receive_errors_per_minute: 2
+    port_link_recoveries: 2
+    switch_failed_ports: 4
     tcp_fallback_megabytes_per_second: 100
     idle_utilization_ratio: 0.05
     hotter_than_peers_celsius: 15
