@@ -49,7 +49,8 @@ var Catalogue = slices.Concat(nodeChecks, fabricChecks, jobChecks, siteChecks)
 var nodeChecks = []Check{
 	{
 		Name: gpuOffBus, Category: GPULost, Severity: model.Critical, Needs: []Need{PCIBus}, Forgettable: true,
-		judge: judgeOffBus,
+		Summary: "GPU fell off the bus",
+		judge:   judgeOffBus,
 		Meaning: "The GPU's PCI registers read as all ones, or the kernel said that it fell off the bus and it has not " +
 			"answered since.",
 		Confirm: "`lspci -s ADDRESS` shows `rev ff` or nothing. `dmesg | gpu_node_exporter logs -` shows what came first.",
@@ -58,6 +59,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: gpuMissing, Category: GPULost, Severity: model.Critical, Needs: []Need{PCIBus}, Forgettable: true,
+		Summary:  "GPU missing from the bus",
 		judge:    judgeMissing,
 		HiddenBy: []Cause{sameDevice.by(gpuOffBus), explainsCount.by(gpuOffBus), InAlerts.by(gpuOffBus)},
 		Meaning:  "A GPU that was seen before is no longer on the bus, or there are fewer than `--expect.gpus`.",
@@ -68,6 +70,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: gpuBARUnassigned, Category: Driver, Severity: model.Critical,
+		Summary:  "GPU has no address range",
 		judge:    failedStart(kernlog.BARUnassigned),
 		HiddenBy: []Cause{outOfReachBefore(gpuBARUnassigned)},
 		Meaning:  "The firmware gave the GPU no address range, so the driver refused it.",
@@ -77,6 +80,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: gpuFirmwareMissing, Category: Driver, Severity: model.Critical,
+		Summary:  "GPU firmware missing",
 		judge:    failedStart(kernlog.FirmwareLoadFailed),
 		HiddenBy: []Cause{outOfReachBefore(gpuFirmwareMissing)},
 		Meaning:  "The driver could not load its GSP firmware, and the GPU does not work.",
@@ -86,6 +90,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: gpuInitFailed, Category: Driver, Severity: model.Critical,
+		Summary:  "GPU failed to start",
 		judge:    failedStart(kernlog.InitFailed, kernlog.ProbeFailed),
 		HiddenBy: []Cause{outOfReachBefore(gpuInitFailed)},
 		Meaning:  "The driver failed to probe or start the GPU, and it has not answered since.",
@@ -101,6 +106,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: gpuDriverMissing, Category: Driver, Severity: model.Critical, Needs: []Need{PCIBus},
+		Summary:  "GPU has no NVIDIA driver",
 		judge:    judgeGPUDriver,
 		HiddenBy: []Cause{outOfReachBefore(gpuDriverMissing)},
 		Meaning:  "The GPU has no driver, or one such as nouveau. A GPU on vfio-pci is fine.",
@@ -110,6 +116,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: gpuDriverHung, Category: Driver, Severity: model.Critical, Needs: []Need{KernelLog},
+		Summary:  "NVIDIA driver hung or crashed in the kernel",
 		judge:    loggedByNode(kernlog.DriverOops, kernlog.DriverHang),
 		HiddenBy: []Cause{InAlerts.by(gpuOffBus)},
 		Meaning: "The kernel reported a hung task or a lockup whose stack leads into NVIDIA's driver, or an oops inside it. " +
@@ -120,6 +127,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: gpuUnresponsive, Category: Driver, Severity: model.Critical, Needs: []Need{NVML},
+		Summary:  "GPU or its driver does not answer",
 		judge:    judgeUnresponsive,
 		HiddenBy: []Cause{outOfReachBefore(gpuUnresponsive), wholeDriver.by(gpuDriverHung), InAlerts.by(gpuOffBus)},
 		Meaning: "The GPU is on the bus, but NVML has lost it, does not list it, or has not answered for 20 s. A late " +
@@ -133,6 +141,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "driver_version_mismatch", Category: Driver, Severity: model.Critical, Needs: []Need{NVML},
+		Summary: "NVIDIA library and kernel module differ in version",
 		judge:   judgeDriverVersion,
 		Meaning: "NVML's library and the loaded kernel module differ in version, as after an upgrade without a reboot.",
 		Confirm: "`nvidia-smi` says so. Compare `/sys/module/nvidia/version` with the version in `libnvidia-ml.so`'s file " +
@@ -142,6 +151,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: gpuXid, Category: Hardware, Severity: model.Critical, Needs: []Need{KernelLog}, Forgettable: true,
+		Summary:  "GPU reported an Xid",
 		judge:    judgeXids,
 		HiddenBy: []Cause{sameDevice.by(outOfReach...), InAlerts.by(gpuOffBus, sxid)},
 		Meaning: "An Xid calls for a reset, a reboot or the vendor. It holds until a reboot, a driver reload, or the " +
@@ -160,6 +170,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: sxid, Category: Hardware, Severity: model.Critical, Needs: []Need{KernelLog},
+		Summary:  "NVSwitch reported a fatal error",
 		judge:    judgeSXids,
 		HiddenBy: []Cause{InAlerts.by(gpuOffBus)},
 		Meaning:  "An NVSwitch reported a fatal error. It holds until a reboot or a driver reload.",
@@ -168,6 +179,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: gpuRecoveryAction, Category: Hardware, Severity: model.Critical, Needs: []Need{NVML},
+		Summary:  "driver asks for recovery of the GPU",
 		judge:    eachGPU(recoveryAction, model.TopicRecovery),
 		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid), InAlerts.by(gpuOffBus, sxid)},
 		Meaning: "The driver says that the GPU needs a reset, a reboot or the like. It is a warning for `drain_p2p` and " +
@@ -183,6 +195,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: gpuUnavailable, Category: Hardware, Severity: model.Critical, Needs: []Need{NVML},
+		Summary:  "driver gave the GPU up",
 		judge:    judgeUnavailable,
 		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid, gpuRecoveryAction), InAlerts.by(gpuOffBus, sxid)},
 		Meaning: "NVML sent the event with which the driver gives a GPU up, as after a fatal timeout. It needs no kernel log, " +
@@ -192,6 +205,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "gpu_uvm_fatal", Category: Driver, Severity: model.Critical, Needs: []Need{KernelLog},
+		Summary:  "unified memory had a fatal error",
 		judge:    loggedByNode(kernlog.UVMFatal),
 		HiddenBy: []Cause{InAlerts.by(gpuOffBus, gpuXid)},
 		Meaning: "The driver's unified memory module has had a fatal error. CUDA starts on no GPU of the node, though " +
@@ -201,6 +215,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "host_memory_uncorrected", Category: Hardware, Severity: model.Critical, Needs: []Need{KernelLog},
+		Summary:  "uncorrected error in host memory",
 		judge:    loggedByNode(kernlog.HostMemoryUncorrected),
 		Meaning:  "The host's own memory has had an error that ECC could not correct. It holds until a reboot.",
 		Confirm:  "`grep . /sys/devices/system/edac/mc/mc*/ue_count`, and the BMC's event log, which names the DIMM.",
@@ -208,6 +223,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: gpuRowRemapFailed, Category: Hardware, Severity: model.Critical, Needs: []Need{NVML},
+		Summary:  "bad GPU memory could not be remapped",
 		judge:    eachGPU(rowRemapFailed, model.TopicRemapping),
 		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid, gpuRecoveryAction)},
 		Meaning:  "A bad memory row could not be replaced. The flag never clears.",
@@ -216,6 +232,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "gpu_memory_failing", Category: Hardware, Severity: model.Critical, Needs: []Need{NVML},
+		Summary:  "GPU memory is worn out",
 		judge:    eachGPU(memoryFailing, model.TopicWear, model.TopicRemapping),
 		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuRowRemapFailed)},
 		Meaning: "The GPU is past its SRAM error threshold, has memory that cannot be repaired, or has 512 rows remapped for " +
@@ -225,6 +242,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: gpuECCUncorrectable, Category: Hardware, Severity: model.Critical, Needs: []Need{NVML},
+		Summary:  "uncorrectable GPU memory error",
 		judge:    eachGPU(eccUncorrectable, model.TopicECC),
 		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid, gpuRecoveryAction, gpuRowRemapFailed)},
 		Meaning:  "The GPU has had an uncorrectable memory error since its last reset.",
@@ -234,6 +252,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: gpuFabricFailed, Category: Fabric, Severity: model.Critical, Needs: []Need{NVML},
+		Summary:  "GPU could not join the NVLink fabric",
 		judge:    eachGPU(fabricFailed, model.TopicFabric),
 		HiddenBy: []Cause{sameDevice.by(outOfReach...), InAlerts.by(gpuOffBus, gpuMissing, sxid)},
 		Meaning: "The GPU could not join the NVSwitch fabric, or the driver rates its fabric unhealthy. CUDA will not start " +
@@ -243,6 +262,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: gpuFabricNotStarted, Category: Fabric, Severity: model.Critical, Needs: []Need{NVML},
+		Summary:  "NVLink fabric has not started",
 		judge:    judgeRegistration,
 		HiddenBy: []Cause{sameDevice.by(outOfReach...), InAlerts.by(gpuOffBus, gpuMissing, sxid)},
 		Meaning: "The GPU's registration with the fabric has not started, or has been in progress for 30 s. That is normal for a few " +
@@ -252,6 +272,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: confidentialUnheldCheck, Category: Driver, Severity: model.Critical, Needs: []Need{NVML},
+		Summary:  "confidential GPU lacks persistence mode",
 		judge:    eachGPU(confidentialUnheld, model.TopicModes),
 		HiddenBy: []Cause{sameDevice.by(outOfReach...)},
 		Meaning: "Confidential computing is on and persistence mode is off. Such a GPU starts once for each reset, so it is " +
@@ -261,7 +282,8 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: rdmaDriverMissing, Category: Driver, Severity: model.Critical, Needs: []Need{PCIBus},
-		judge: judgeRDMADriver,
+		Summary: "NIC has no RDMA driver",
+		judge:   judgeRDMADriver,
 		Meaning: "A card that is there for RDMA has no RDMA device, because its driver is not loaded. Jobs fall back to TCP with " +
 			"no error. That means an InfiniBand or EFA card, or a ConnectX Ethernet card that shares a PCIe switch with a " +
 			"GPU. It is a warning for ConnectX Ethernet cards elsewhere if there are several, with a function for each GPU.",
@@ -271,7 +293,8 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "rdma_verbs_missing", Category: Driver, Severity: model.Critical, Needs: []Need{RDMA},
-		judge: judgeVerbs,
+		Summary: "programs cannot open the RDMA device",
+		judge:   judgeVerbs,
 		Meaning: "A port is active, but programs cannot open it: `ib_uverbs` is not loaded, or the device's node is gone. A " +
 			"container's own `/dev` is not judged.",
 		Confirm:  "`ls /sys/class/infiniband_verbs /dev/infiniband`.",
@@ -279,6 +302,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: rdmaPortDown, Category: Port, Severity: model.Critical, Needs: []Need{RDMA}, Forgettable: true,
+		Summary:  "RDMA port down",
 		judge:    judgeDownPorts,
 		HiddenBy: []Cause{sameCard.by(rdmaDriverMissing)},
 		Meaning: "A port that was seen active, or is expected, is down or its card is gone. A port that is down at first sight is " +
@@ -301,6 +325,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "rdma_port_no_sm", Category: Port, Severity: model.Critical, Needs: []Need{RDMA},
+		Summary: "InfiniBand port has no subnet manager",
 		judge:   judgeSubnetManager,
 		Meaning: "An InfiniBand port has a link, but no subnet manager has activated it.",
 		Confirm: "`ibstat` shows Initializing or Armed, and `sminfo` fails.",
@@ -309,6 +334,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: nicHealth, Category: Hardware, Severity: model.Critical, Needs: []Need{KernelLog},
+		Summary:  "NIC firmware failed",
 		judge:    loggedByNIC(kernlog.NICHealth),
 		HiddenBy: []Cause{portThatLogged(kernlog.NICHealth).by(rdmaPortDown)},
 		Meaning: "The NIC's firmware stopped or reported a fatal error. It holds until the log says that the NIC recovered " +
@@ -319,6 +345,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: nicCommandTimeout, Category: Hardware, Severity: model.Critical, Needs: []Need{KernelLog},
+		Summary:  "NIC firmware did not answer a command",
 		judge:    loggedByFunction(kernlog.NICCommandTimeout),
 		HiddenBy: []Cause{sameSlot.by(nicHealth, rdmaPortDown)},
 		Meaning: "The NIC's firmware did not answer a command of its driver. It holds until a reboot, or until the log says " +
@@ -329,6 +356,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "gpu_reset_required", Category: Driver, Severity: model.Warning, Needs: []Need{KernelLog},
+		Summary:  "a GPU needs a reset",
 		judge:    judgeResetRequired,
 		HiddenBy: []Cause{anyGPU.by(outOfReach...), anyGPU.by(gpuXid, gpuRecoveryAction, gpuUnavailable)},
 		Meaning: "Within the last ten minutes the driver has refused a call because a GPU needs a reset. The line does not " +
@@ -338,6 +366,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "gpu_row_remap_pending", Category: Hardware, Severity: model.Warning, Needs: []Need{NVML},
+		Summary:  "GPU repair waits for a reset",
 		judge:    eachGPU(repairPending, model.TopicRemapping, model.TopicWear),
 		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid, gpuRecoveryAction, gpuRowRemapFailed, gpuECCUncorrectable)},
 		Meaning:  "A bad memory row, page, bank or channel, or a bad TPC, stays in use until the next reset.",
@@ -346,6 +375,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "gpu_thermal_slowdown", Category: Hardware, Severity: model.Warning, Needs: []Need{NVML},
+		Summary:  "GPU slowed down by heat",
 		judge:    eachGPU(throttled(model.ReasonHardwareThermal, "for heat"), model.TopicThrottling),
 		HiddenBy: []Cause{sameDevice.by(outOfReach...)},
 		Meaning: "The hardware is cutting the clocks for heat, or its time of doing so was seen to grow within the last " +
@@ -356,6 +386,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "gpu_power_brake", Category: Hardware, Severity: model.Warning, Needs: []Need{NVML},
+		Summary:  "GPU slowed down by the power supply",
 		judge:    eachGPU(throttled(model.ReasonPowerBrake, "at the power supply's demand"), model.TopicThrottling),
 		HiddenBy: []Cause{sameDevice.by(outOfReach...)},
 		Meaning:  "The power supply is making the GPU slow down, or that time was seen to grow within the last minute.",
@@ -364,6 +395,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "gpu_hardware_slowdown", Category: Hardware, Severity: model.Warning, Needs: []Need{NVML},
+		Summary:  "GPU slowed down by its hardware",
 		judge:    judgeSlowdown,
 		HiddenBy: []Cause{sameDevice.by(outOfReach...)},
 		Meaning: "The hardware has been cutting the clocks at each reading for 10 s, and blames neither heat nor the power " +
@@ -373,6 +405,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "gpu_inforom_corrupt", Category: Hardware, Severity: model.Warning, Needs: []Need{NVML},
+		Summary:  "GPU InfoROM corrupt",
 		judge:    eachGPU(infoROMCorrupt, model.TopicInfoROM),
 		HiddenBy: []Cause{sameDevice.by(outOfReach...)},
 		Meaning:  "The InfoROM, which keeps the GPU's repairs and error counts, fails its checksum. It is checked hourly.",
@@ -381,6 +414,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "gpu_mode_pending", Category: Hardware, Severity: model.Warning, Needs: []Need{NVML},
+		Summary:  "GPU mode change waits for a reset",
 		judge:    eachGPU(modePending, model.TopicModes, model.TopicMIG),
 		HiddenBy: []Cause{sameDevice.by(outOfReach...)},
 		Meaning:  "A change of MIG or ECC mode waits for a reset.",
@@ -389,6 +423,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "confidential_not_ready", Category: Driver, Severity: model.Warning, Needs: []Need{NVML},
+		Summary:  "confidential GPU not set ready",
 		judge:    eachGPU(confidentialNotReady, model.TopicConfidential),
 		HiddenBy: []Cause{sameDevice.by(outOfReach...)},
 		Meaning: "Confidential computing is on and the GPUs have not been set ready, so CUDA fails. That is normal until " +
@@ -398,6 +433,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "vgpu_unlicensed", Category: Driver, Severity: model.Warning, Needs: []Need{NVML},
+		Summary:  "vGPU has no license",
 		judge:    eachGPU(unlicensed, model.TopicLicense),
 		HiddenBy: []Cause{sameDevice.by(outOfReach...)},
 		Meaning:  "This vGPU guest holds no license, so the driver will slow it down.",
@@ -407,6 +443,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: nvlinkDownCheck, Category: Fabric, Severity: model.Warning, Needs: []Need{NVML}, Forgettable: true,
+		Summary:  "NVLink down",
 		judge:    eachGPU(nvlinkDown, model.TopicNVLink, model.TopicMIG),
 		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid, gpuFabricFailed, gpuFabricNotStarted), linkedGPU.by(outOfReach...), InAlerts.by(gpuOffBus, gpuMissing, sxid)},
 		Meaning: "A link that was up is down, or the GPU has fewer up than most of its model on the node. MIG, which takes " +
@@ -417,6 +454,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "fabric_degraded", Category: Fabric, Severity: model.Warning, Needs: []Need{NVML},
+		Summary:  "NVLink fabric degraded",
 		judge:    judgeFabricHealth,
 		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuFabricFailed, gpuFabricNotStarted, nvlinkDownCheck), InAlerts.by(gpuOffBus, gpuMissing, sxid)},
 		Meaning: "The GPU is on the fabric, but the driver reports less bandwidth, routes that are failing or a wrong set-up. " +
@@ -427,6 +465,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "nvlink_bit_errors", Category: Fabric, Severity: model.Warning, Needs: []Need{NVML},
+		Summary:  "NVLink has bit errors",
 		judge:    eachGPU(nvlinkBitErrors, model.TopicBitErrors),
 		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid, nvlinkDownCheck)},
 		Meaning:  "An NVLink lets more than one bit in 10¹² through wrong, after correction. NVLink 5 and later report this.",
@@ -435,6 +474,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "c2c_link_down", Category: Hardware, Severity: model.Warning, Needs: []Need{NVML},
+		Summary:  "link from GPU to CPU down",
 		judge:    judgeC2C,
 		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid)},
 		Meaning:  "On Grace, the GPU has fewer links to its CPU up than most GPUs like it on the node.",
@@ -443,6 +483,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "pcie_link_degraded", Category: Hardware, Severity: model.Warning, Needs: []Need{PCIBus},
+		Summary:  "PCIe link narrow or slow",
 		judge:    judgeLinks,
 		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid), InAlerts.by(gpuOffBus)},
 		Meaning: "A link on the way from a GPU or NIC to its root port is narrower or slower than both its ends support. It is " +
@@ -456,6 +497,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "pcie_errors", Category: Hardware, Severity: model.Warning, Needs: []Need{PCIBus},
+		Summary:  "uncorrectable PCIe errors",
 		judge:    judgePCIeErrors,
 		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid), belowSameRootPort.by(outOfReach...), InAlerts.by(gpuOffBus)},
 		Meaning: "A device on such a path had uncorrectable errors, or a port on it cut its link to contain one (DPC). That and " +
@@ -468,6 +510,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "device_inaccessible", Category: Hardware, Severity: model.Warning, Needs: []Need{KernelLog},
+		Summary:  "kernel cannot reach the device",
 		judge:    judgeInaccessible,
 		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameSlot.by(nicHealth, rdmaPortDown)},
 		Meaning: "Within the last hour the kernel could not reach a GPU or NIC to change its power state, and the GPU has not " +
@@ -477,6 +520,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "iommu_fault", Category: Hardware, Severity: model.Warning, Needs: []Need{KernelLog},
+		Summary:  "IOMMU refused an access",
 		judge:    judgeIOMMUFaults,
 		HiddenBy: []Cause{sameDevice.by(outOfReach...)},
 		Meaning: "Within the last hour the IOMMU refused an access of a GPU or NIC, which makes peer-to-peer copies hang or " +
@@ -486,7 +530,8 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "acs_redirect", Category: Hardware, Severity: model.Warning, Needs: []Need{Host, PCIBus, ConfigSpace},
-		judge: judgeACS,
+		Summary: "ACS sends GPU traffic through the CPU",
+		judge:   judgeACS,
 		Meaning: "On bare metal, a switch port sends traffic between a GPU and a NIC up to the CPU, which slows or breaks " +
 			"GPUDirect RDMA. VMs and their hosts need ACS, and get no finding.",
 		Confirm: "`sudo lspci -vvs ADDRESS | grep ACSCtl` shows `ReqRedir+` or `CmpltRedir+`.",
@@ -495,7 +540,8 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "rdma_port_slow", Category: Port, Severity: model.Warning, Needs: []Need{RDMA},
-		judge: judgePortRates,
+		Summary: "RDMA port runs below its rate",
+		judge:   judgePortRates,
 		Meaning: "An active port is slower than more than half of those with its board id and link layer, or than " +
 			"`--expect.rdma-rate`.",
 		Confirm:  "`ibstatus`, and `mlxlink -d DEVICE`.",
@@ -503,6 +549,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "nic_module_error", Category: Hardware, Severity: model.Warning, Needs: []Need{KernelLog},
+		Summary:  "NIC cable or module error",
 		judge:    loggedByNIC(kernlog.NICModuleError),
 		HiddenBy: []Cause{portThatLogged(kernlog.NICModuleError).by(rdmaPortDown)},
 		Meaning: "The NIC reported a fault of a cable or module. It holds for an hour, or until the cable is plugged or " +
@@ -512,6 +559,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "nic_temperature", Category: Hardware, Severity: model.Warning, Needs: []Need{KernelLog},
+		Summary:  "NIC too hot",
 		judge:    loggedByNIC(kernlog.NICTemperature),
 		HiddenBy: []Cause{portThatLogged(kernlog.NICTemperature).by(rdmaPortDown)},
 		Meaning: "The NIC reported a high temperature within the last hour, and has not been started anew since. It shuts " +
@@ -521,6 +569,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "nic_queue_errors", Category: Hardware, Severity: model.Warning, Needs: []Need{KernelLog},
+		Summary:  "NIC queue stalled or failed",
 		judge:    loggedByFunction(kernlog.NICTxTimeout, kernlog.NICCQEError),
 		HiddenBy: []Cause{sameSlot.by(nicHealth, nicCommandTimeout, rdmaPortDown)},
 		Meaning: "Within the last hour a queue of the NIC's network interface stalled or completed with an error. The driver " +
@@ -531,6 +580,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "persistence_mode_off", Category: Driver, Severity: model.Advice, Needs: []Need{NVML},
+		Summary:  "persistence mode off",
 		judge:    eachGPU(persistenceOff, model.TopicModes),
 		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(confidentialUnheldCheck)},
 		Meaning:  "The GPU starts afresh whenever nothing holds it, which delays jobs and clears its volatile counts.",
@@ -539,6 +589,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "power_limit_lowered", Category: Hardware, Severity: model.Advice, Needs: []Need{NVML},
+		Summary:  "GPU power limit lowered",
 		judge:    eachGPU(powerLimitLowered, model.TopicPower),
 		HiddenBy: []Cause{sameDevice.by(outOfReach...)},
 		Meaning:  "The GPU's power limit is below its default, so under load it holds a job back.",
@@ -547,6 +598,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "ecc_disabled", Category: Hardware, Severity: model.Advice, Needs: []Need{NVML},
+		Summary:  "ECC off",
 		judge:    eachGPU(eccOff, model.TopicModes),
 		HiddenBy: []Cause{sameDevice.by(outOfReach...)},
 		Meaning:  "The GPU has ECC and it is off, so memory errors corrupt results unseen.",
@@ -555,6 +607,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "firmware_mixed", Category: Hardware, Severity: model.Advice,
+		Summary:  "firmware differs from that of like cards",
 		judge:    judgeFirmware,
 		HiddenBy: []Cause{sameDevice.by(outOfReach...)},
 		Meaning:  "A GPU or NIC has other firmware than most of its model on the node.",
@@ -563,6 +616,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "rdma_counter_stuck", Category: Port, Severity: model.Advice, Needs: []Need{RDMA},
+		Summary: "port error counter at its maximum",
 		judge:   judgeStuckCounters,
 		Meaning: "A counter of errors, or of waiting to send, has reached its maximum and counts no further, so the worst link shows a rate of zero.",
 		Confirm: "`perfquery -C DEVICE -P PORT`.",
@@ -571,7 +625,8 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "gpudirect_unavailable", Category: Driver, Severity: model.Advice, Needs: []Need{Host},
-		judge: judgeGPUDirect,
+		Summary: "GPUDirect RDMA unavailable",
+		judge:   judgeGPUDirect,
 		Meaning: "The node has GPUs and InfiniBand, or a RoCE NIC beside a GPU, but neither `nvidia_peermem` nor DMA-BUF, so " +
 			"RDMA goes through host memory.",
 		Confirm: "`lsmod | grep peermem`. DMA-BUF needs NVIDIA's open kernel module and Linux 5.12.",
@@ -580,6 +635,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "iommu_translating", Category: Hardware, Severity: model.Advice, Needs: []Need{Host},
+		Summary:  "IOMMU translates GPU traffic",
 		judge:    judgeIOMMU,
 		Meaning:  "On bare metal, the IOMMU translates addresses for a GPU that shares a switch with a NIC.",
 		Confirm:  "`cat /sys/bus/pci/devices/ADDRESS/iommu_group/type` for a GPU.",
@@ -587,6 +643,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "ats_disabled", Category: Hardware, Severity: model.Advice, Needs: []Need{Host, ConfigSpace},
+		Summary:  "NIC does not use ATS",
 		judge:    judgeATS,
 		Meaning:  "In a VM, a NIC that has ATS does not use it, so its traffic to GPUs goes through the CPU.",
 		Confirm:  "`sudo lspci -vvs ADDRESS | grep ATSCtl`.",

@@ -11,6 +11,7 @@ const gpuProcessStuck = "gpu_process_stuck"
 var jobChecks = []Check{
 	{
 		Name: gpuProcessStuck, Category: Hardware, Severity: model.Warning, Needs: []Need{NVML},
+		Summary:  "process stuck in the kernel",
 		judge:    eachProcess(processStuck),
 		HiddenBy: []Cause{sameDevice.by(outOfReach...)},
 		Meaning: "For two minutes, a process on the GPU has been killed or exiting and has not gone, or has slept in the " +
@@ -22,6 +23,7 @@ var jobChecks = []Check{
 	},
 	{
 		Name: "gpu_process_leftover", Category: Hardware, Severity: model.Warning, Needs: []Need{NVML},
+		Summary:  "process left on the GPU",
 		judge:    eachProcess(processLeftover),
 		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuProcessStuck)},
 		Meaning: "A process holds the GPU though its Slurm job has no `slurmstepd` left on the node, or the kubelet has not " +

@@ -14,7 +14,8 @@ const (
 var siteChecks = []Check{
 	{
 		Name: repeatedFault, Category: Hardware, Severity: model.Critical, Needs: []Need{History},
-		judge: judgeRepeats,
+		Summary: "part keeps failing",
+		judge:   judgeRepeats,
 		Meaning: "The same GPU has had three incidents of hardware within 30 days (`repeats` in the configuration). For a port it is a " +
 			"warning. It holds until the part is cleared or replaced, and follows a card to another slot.",
 		Confirm: "`gpu_node_exporter history ADDRESS`.",
@@ -26,7 +27,8 @@ var siteChecks = []Check{
 	},
 	{
 		Name: diagFailed, Category: Hardware, Severity: model.Critical, Needs: []Need{History},
-		judge: judgeDiag,
+		Summary: "part failed a test under load",
+		judge:   judgeDiag,
 		Meaning: "The GPU or port has failed a test of [`diag`](diag.md) under load. It holds through reboots until that test passes on it, or " +
 			"the part is cleared or replaced, and follows a card to another slot.",
 		Confirm: "`gpu_node_exporter history ADDRESS`, then `gpu_node_exporter diag --tests=TEST` on the drained node.",
@@ -38,6 +40,7 @@ var siteChecks = []Check{
 	},
 	{
 		Name: "unexpected_setting", Category: Hardware, Severity: model.Warning,
+		Summary:  "setting differs from what is expected",
 		judge:    judgeSettings,
 		HiddenBy: []Cause{sameDevice.by(outOfReach...)},
 		Meaning:  "The driver's version, a GPU's VBIOS, power limit or ECC mode, or a NIC's firmware differs from `expect` in the configuration.",

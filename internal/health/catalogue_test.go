@@ -10,7 +10,7 @@ import (
 
 func TestEachEntryIsWhole(t *testing.T) {
 	for i, check := range Catalogue {
-		if rank(check.Name) != i || check.Category == "" || check.Severity.Rank() < 0 || check.Meaning == "" || check.Confirm == "" || len(check.Remedies) == 0 {
+		if rank(check.Name) != i || check.Category == "" || check.Severity.Rank() < 0 || check.Summary == "" || check.Meaning == "" || check.Confirm == "" || len(check.Remedies) == 0 {
 			t.Errorf("%s is listed twice, or lacks a part", check.Name)
 		}
 		for _, remedy := range check.Remedies {

@@ -21,6 +21,8 @@ type Check struct {
 	// Forgettable is set if a finding ends when its part is forgotten.
 	Forgettable bool
 
+	// Summary says in a few plain words what happened, for a finding that has no better ones.
+	Summary string
 	// Meaning and Confirm are Markdown for the runbook.
 	Meaning, Confirm string
 	// Remedies has one for each action that a finding may have. The first is the usual one.

@@ -161,6 +161,13 @@ func (v *view) nicParts() (parts []model.Part) {
 	return parts
 }
 
+// describe adds what people need to know of a finding.
+func (v *view) describe(f model.Finding) model.Finding {
+	f.Part = v.partOf(f)
+	f.Where, f.Summary = v.where(f.Part), cmp.Or(f.Summary, Lookup(f.Check).Summary)
+	return f
+}
+
 // partOf returns the part that a finding is about, which is zero for the whole node.
 func (v *view) partOf(f model.Finding) model.Part {
 	if name, _, _ := strings.Cut(f.Device, "/"); f.PCIAddress == "" && name != "" {

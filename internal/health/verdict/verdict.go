@@ -65,7 +65,7 @@ func Of(r *model.Evaluation) Verdict {
 			Category: categoryOf(f.Check), Summary: f.Summary, Part: f.Where, Serial: f.Part.Serial, Slot: f.Part.Slot, Jobs: f.Jobs(),
 		})
 	}
-	v.Summary, v.BootTime, v.Settling = headline(v.Status, v.gist(r)), r.Host.BootTime.UTC(), r.Health.Settling
+	v.Summary, v.BootTime, v.Settling = headline(v.Status, v.gist(r)), model.OrZero(r.Host).BootTime.UTC(), r.Health.Settling
 	for _, incident := range r.Health.History.Incidents {
 		if !incident.Open() && incident.End.After(v.QuietSince) {
 			v.QuietSince = incident.End.UTC()

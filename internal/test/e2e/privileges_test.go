@@ -57,7 +57,7 @@ func TestPrivilegesTableIsTrue(t *testing.T) {
 			}
 		},
 		"`CAP_DAC_READ_SEARCH`": func(t *testing.T, node *simnode.Node) {
-			harness.Check(t, os.WriteFile(node.Path(simnode.Device(node.NICs[0].Address)+"/vpd"), nil, 0))
+			harness.Check(t, os.Chmod(node.Path(simnode.Device(node.NICs[0].Address)+"/vpd"), 0))
 			harness.Check(t, os.WriteFile(node.Path("sys/class/dmi/id/product_uuid"), nil, 0))
 		},
 		"Opening `/dev/nvidia*`": func(_ *testing.T, node *simnode.Node) { node.Set("init", "!4") },

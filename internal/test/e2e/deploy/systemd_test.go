@@ -96,6 +96,7 @@ func TestUnitUnderRealSystemd(t *testing.T) {
 	node.Remove(config)
 	harness.Check(t, os.Symlink("/sys/bus/pci/devices/0000:00:01.0/config", node.Path(config)))
 	management := node.NICs[7]
+	node.Remove(simnode.Device(management.Address) + "/vpd")
 	write(t, node.Path(simnode.Device(management.Address)+"/vpd"), "SMDL=SW_MNG", 0o600)
 
 	observed := bootGuest(t, buildGuest(t, node))
@@ -117,6 +118,7 @@ func TestUnitUnderRealSystemd(t *testing.T) {
 		"started":   {harness.Healthy, allGPUs, harness.Lacks("gpunode_rdma_port_info", "device", management.Name)},
 		"released":  {harness.Lacks("gpunode_gpu_temperature_celsius"), harness.Finds()},
 		"xid":       {harness.Finds("xid " + node.GPUs[2].Address)},
+		"reloaded":  {harness.Has(1, "gpunode_finding", "check", "xid", "severity", "warning")},
 		"restarted": xidOnce,
 		"killed":    xidOnce,
 

@@ -31,10 +31,13 @@ observe() {
 
 	cat /xid >/dev/kmsg
 	observe xid 'check="xid",device'
+	echo 'checks: {xid: warning}' >>/etc/gpu_node_exporter/config.yml
+	systemctl reload $unit
+	observe reloaded 'severity="warning"'
 	systemctl stop $unit
 	echo "== stopped"
 	systemctl show -p Result -p ExecMainStatus $unit
-	grep -c "GPU-" /var/lib/gpu_node_exporter/state.json
+	grep "GPU-" /var/lib/gpu_node_exporter/state.json | sort -u | wc -l
 
 	systemctl start $unit
 	observe restarted
