@@ -84,7 +84,9 @@ func scrapeUntil(ctx context.Context, t *testing.T, url string, guilty *guilt, c
 
 func TestSoak(t *testing.T) {
 	node := harness.NewHGX(t)
-	s := &stage{t: t, node: node, exporter: harness.Serve(t, node, "--path.state="+t.TempDir()), random: rand.New(rand.NewPCG(*seed, 0))}
+	node.Write("config.yml", "checks: {repeated_fault: ignore}") // the same parts break again and again
+	exporter := harness.Serve(t, node, "--path.state="+t.TempDir(), "--config.file="+node.Path("config.yml"))
+	s := &stage{t: t, node: node, exporter: exporter, random: rand.New(rand.NewPCG(*seed, 0))}
 	s.guilty.set()
 	ctx, stop := context.WithCancel(t.Context())
 	var running sync.WaitGroup
