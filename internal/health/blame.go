@@ -104,8 +104,7 @@ func alike(a, b model.Incident) bool {
 // countLike counts the parts, or the ports in use, that are like an incident's.
 func (v *view) countLike(incident model.Incident) (count int) {
 	for _, t := range v.memory.Inventory.Targets() {
-		unused := slices.ContainsFunc(v.memory.Inventory.UnusedPorts, KnownPort{Address: t.Part.Address, Number: t.Port}.same)
-		if t.Part.Kind == incident.Part.Kind && t.Part.Model == incident.Part.Model && (t.Port == "") == (model.PortOf(incident.Device) == "") && !unused {
+		if t.Part.Kind == incident.Part.Kind && t.Part.Model == incident.Part.Model && (t.Port == "") == (model.PortOf(incident.Device) == "") && !v.unusedPort(t) {
 			count++
 		}
 	}

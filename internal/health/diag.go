@@ -12,7 +12,9 @@ import (
 )
 
 // FromHistory reports whether a check tells of a part's past, and not of what the node shows now.
-func FromHistory(check string) bool { return check == repeatedFault || check == diagFailed }
+func FromHistory(check string) bool {
+	return slices.Contains(model.OrZero(Lookup(check)).Needs, History)
+}
 
 func judgeDiag(v *view, r *report) {
 	history := v.historyFor(r)

@@ -43,9 +43,7 @@ func (r *recorder) record(outcomes []outcome, gaps []gap, needsHistory bool) mod
 	if r.Host.Failure != nil { // without the boot's id, every incident would seem to be of another
 		return r.history
 	}
-	judged := func(check string) bool {
-		return slices.Contains(model.OrZero(Lookup(check)).Needs, History) == needsHistory
-	}
+	judged := func(check string) bool { return FromHistory(check) == needsHistory }
 	outcomes = slices.DeleteFunc(slices.Clone(outcomes), func(o outcome) bool { return !judged(o.Check) })
 	for i := range r.history.Incidents {
 		if incident := &r.history.Incidents[i]; incident.Open() && judged(incident.Check) {

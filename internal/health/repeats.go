@@ -33,8 +33,12 @@ func (v *view) offenderCandidates() []model.Target {
 		if t.Part.Kind == model.KindGPU {
 			return v.partOf(model.Finding{PCIAddress: t.Part.Address}).UUID != t.Part.UUID
 		}
-		return t.Port == "" || slices.ContainsFunc(v.memory.Inventory.UnusedPorts, KnownPort{Address: t.Part.Address, Number: t.Port}.same)
+		return t.Port == "" || v.unusedPort(t)
 	})
+}
+
+func (v *view) unusedPort(t model.Target) bool {
+	return slices.ContainsFunc(v.memory.Inventory.UnusedPorts, KnownPort{Address: t.Part.Address, Number: t.Port}.same)
 }
 
 // series returns the first incidents that made a part a repeat offender, or none.
