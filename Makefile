@@ -14,7 +14,7 @@ ALL_TAGS = $(SUITES) bench soak fleet
 # The end-to-end tests mostly wait, so more of them run at once than there are cores.
 GO_TEST = go test -count=1 -parallel=4 -timeout=30m
 
-BENCH    ?= Scrape|Growth|Calls|Logs
+BENCH    ?= Cost|Lock
 DURATION ?= 30m
 SEED     ?= 1
 FUZZTIME ?= 30s
@@ -49,7 +49,6 @@ test-kernel: build .tools/bin/guest-kernel .tools/bin/opensm
 	$(GO_TEST) -tags=kernel ./internal/test/e2e/kernel
 
 bench: build .tools/bin/node_exporter
-	go build -ldflags='$(LDFLAGS)' -o bin/bareloop ./fixtures/bareloop
 	go test -tags=bench -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=30m ./internal/test/e2e/bench
 
 soak: build

@@ -49,7 +49,8 @@ type account struct {
 
 // outcome is what came of one sample.
 type outcome struct {
-	spent time.Duration
+	// spent is the cost of the sample proper, or zero if none was taken. besides is all else since the last outcome.
+	spent, besides time.Duration
 	// pause is the least time from the start of this sample to that of the next.
 	pause time.Duration
 	// unsupported is set if no sample will ever succeed.
@@ -114,12 +115,27 @@ func (b *budget) charge(a *account, start time.Time, o outcome) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	a.calling, a.dueAt = false, start.Add(o.pause)
-	a.debt = min(a.debt+o.spent, b.accountSize()+maxDebt)
+	a.debt = min(a.debt+o.spent+o.besides, b.accountSize()+maxDebt)
 	// A short wait behind a scrape's calls does not make the driver slow.
 	queued := o.spent > a.usualCost && o.spent < busyRound && b.scraping(start)
-	if !queued {
+	if !queued && o.spent > 0 {
 		a.usualCost, a.lastCost = min(o.spent, a.lastCost), o.spent
 	}
+}
+
+// steadyCost is what a call may take in every round: no account runs dry by it, and no scrape or other GPU is held up.
+func (b *budget) steadyCost() time.Duration {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	round := min(time.Duration(b.share*(1-savedPart)*float64(model.SampleInterval)), stuckAfter/2)
+	return min(round/time.Duration(len(b.accounts)), quickSample)
+}
+
+// outlook returns a copy of the account.
+func (b *budget) outlook(a *account) account {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return *a
 }
 
 func (b *budget) accountSize() time.Duration {

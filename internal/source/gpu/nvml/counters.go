@@ -7,22 +7,14 @@ import (
 	"gpu_node_exporter/internal/model"
 
 	"gpu_node_exporter/internal/source/gpu"
+	"gpu_node_exporter/internal/source/gpu/nvml/poller"
 )
-
-// counterReading is both byte counters, read at some moment between before and after.
-type counterReading struct {
-	before, after time.Time
-	bytes         [2]uint64
-}
-
-func (r counterReading) took() time.Duration { return r.after.Sub(r.before) }
-func (r counterReading) moment() time.Time   { return r.before.Add(r.took() / 2) }
 
 // counterDiffer turns readings of wrapping counters into windows.
 type counterDiffer struct {
 	// ceiling is the most the link can carry, in bytes per second.
 	ceiling float64
-	last    counterReading
+	last    poller.Reading
 	// fastest is the shortest call yet. Time beyond it was spent waiting, on one side of the reading or the other.
 	fastest time.Duration
 	// wide is set once a counter has shown more than 32 bits. The field's type does not tell.
@@ -33,28 +25,28 @@ type counterDiffer struct {
 }
 
 // restart begins a stretch, and leaves the time before it unobserved.
-func (c *counterDiffer) restart(now counterReading) {
-	if c.last.after.IsZero() || now.took() < c.fastest {
-		c.fastest = now.took()
+func (c *counterDiffer) restart(now poller.Reading) {
+	if c.last.After.IsZero() || now.Took() < c.fastest {
+		c.fastest = now.Took()
 	}
-	c.wide = c.wide || max(now.bytes[0], now.bytes[1]) > math.MaxUint32
+	c.wide = c.wide || max(now.Bytes[0], now.Bytes[1]) > math.MaxUint32
 	c.last = now
 }
 
 // next leaves out a window in which a counter may have wrapped unseen, or was reset.
 // A wrap takes 68 ms at Gen5 x16, and 35 ms at Gen6 x16. The result is valid until the next call.
-func (c *counterDiffer) next(now counterReading) []gpu.Window {
+func (c *counterDiffer) next(now poller.Reading) []gpu.Window {
 	last := c.last
 	c.restart(now)
-	longest := now.after.Sub(last.before).Seconds()
-	if last.after.IsZero() || !c.wide && longest*c.ceiling > math.MaxUint32 {
+	longest := now.After.Sub(last.Before).Seconds()
+	if last.After.IsZero() || !c.wide && longest*c.ceiling > math.MaxUint32 {
 		return nil
 	}
 	windows := c.windows[:0]
-	for direction := range now.bytes {
+	for direction := range now.Bytes {
 		w := c.between(last, now, model.Direction(direction))
 		rate := float64(w.Bytes) / longest
-		if plausible(rate, c.ceiling) && !c.looksReset(w, now.bytes[direction]) {
+		if plausible(rate, c.ceiling) && !c.looksReset(w, now.Bytes[direction]) {
 			c.rates[direction] = rate
 			windows = append(windows, w)
 		}
@@ -63,19 +55,19 @@ func (c *counterDiffer) next(now counterReading) []gpu.Window {
 }
 
 // nextIdle takes it that no counter has wrapped unseen, which is for the idleDetector to confirm.
-func (c *counterDiffer) nextIdle(now counterReading) []gpu.Window {
+func (c *counterDiffer) nextIdle(now poller.Reading) []gpu.Window {
 	last := c.last
 	c.restart(now)
 	c.windows = [2]gpu.Window{c.between(last, now, model.Receive), c.between(last, now, model.Transmit)}
 	return c.windows[:]
 }
 
-func (c *counterDiffer) between(last, now counterReading, direction model.Direction) gpu.Window {
+func (c *counterDiffer) between(last, now poller.Reading, direction model.Direction) gpu.Window {
 	w := gpu.Window{
 		Direction: direction,
-		Length:    now.moment().Sub(last.moment()),
-		Slack:     (now.took()+last.took())/2 - c.fastest,
-		Bytes:     now.bytes[direction] - last.bytes[direction],
+		Length:    now.Moment().Sub(last.Moment()),
+		Slack:     (now.Took()+last.Took())/2 - c.fastest,
+		Bytes:     now.Bytes[direction] - last.Bytes[direction],
 	}
 	if !c.wide {
 		w.Bytes &= math.MaxUint32

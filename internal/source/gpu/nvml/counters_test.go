@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/source/gpu/nvml/poller"
 	"gpu_node_exporter/internal/model/pcie"
 )
 
@@ -23,7 +24,7 @@ func TestWrappingCountersNeverGiveAWrongRate(t *testing.T) {
 			}
 			elapsed += gap
 			count := (offset + uint64(rate*elapsed.Seconds())) & math.MaxUint32
-			windows := differ.next(counterReading{start.Add(elapsed), start.Add(elapsed), [2]uint64{count, 0}})
+			windows := differ.next(poller.Reading{Before: start.Add(elapsed), After: start.Add(elapsed), Bytes: [2]uint64{count, 0}})
 			if (len(windows) == 0) != (stalled || i == 0) {
 				t.Fatalf("%d windows after %s", len(windows), gap)
 			}
@@ -61,7 +62,7 @@ func TestWhichStepsOfACounterAreObserved(t *testing.T) {
 			var bytes uint64
 			for _, count := range c.counts {
 				now, bytes = now.Add(c.gap), 0
-				for _, w := range differ.next(counterReading{now, now, [2]uint64{model.Receive: count}}) {
+				for _, w := range differ.next(poller.Reading{Before: now, After: now, Bytes: [2]uint64{model.Receive: count}}) {
 					bytes += w.Bytes
 					if rate := float64(w.Bytes) / (w.Length + w.Slack).Seconds(); rate > differ.ceiling {
 						t.Errorf("%g B/s is more than the link carries", rate)

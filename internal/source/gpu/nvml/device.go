@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"sync/atomic"
 
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/sys/inflight"
@@ -14,7 +15,7 @@ import (
 	"gpu_node_exporter/internal/source/gpu"
 )
 
-// device is one GPU. The parent has one read outstanding at most, so only samples needs a lock.
+// device is one GPU. The parent has one read outstanding at most, so only what the sampler shares needs a lock.
 type device struct {
 	*server
 	index int
@@ -46,6 +47,8 @@ type device struct {
 	samplerTries int
 	samples      sampleBuffer
 	usage        usage
+	// counterSampler is nil for a GPU without byte counters.
+	counterSampler atomic.Pointer[counterSampler]
 }
 
 func (d *device) read(ctx context.Context) *gpu.Response {

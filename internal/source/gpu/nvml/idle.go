@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	// idleInterval leaves room for a tick and a first window within a second of a GPU being used.
-	idleInterval = 950 * time.Millisecond
+	// idleInterval is a whole number of rounds, and leaves room for a first window within a second of a GPU being used.
+	idleInterval = 960 * time.Millisecond
 	// idleAfter is how long a GPU must have been unused.
 	idleAfter = 3 * time.Second
 	// longestIdleWindow is too short for a job to come and go, and leave no trace in the counters.
@@ -40,10 +40,7 @@ func (d *idleDetector) observe(now time.Time, windows []gpu.Window) []gpu.Window
 	if d.checkedAt.IsZero() {
 		d.checkedAt, d.usedAt = now, now
 	}
-	for _, w := range windows {
-		d.bytes[w.Direction] += float64(w.Bytes)
-		d.observed[w.Direction] += w.Length.Seconds()
-	}
+	d.count(windows)
 	wasIdle := d.idle
 	if wasIdle || now.Sub(d.checkedAt) >= idleInterval {
 		d.check(now)
@@ -58,6 +55,14 @@ func (d *idleDetector) observe(now time.Time, windows []gpu.Window) []gpu.Window
 		windows[i].Idle = true
 	}
 	return windows
+}
+
+// count is observe for a GPU in use, without the check.
+func (d *idleDetector) count(windows []gpu.Window) {
+	for _, w := range windows {
+		d.bytes[w.Direction] += float64(w.Bytes)
+		d.observed[w.Direction] += w.Length.Seconds()
+	}
 }
 
 func (d *idleDetector) check(now time.Time) {

@@ -1,6 +1,7 @@
 package nvml
 
 import (
+	"math"
 	"time"
 
 	"gpu_node_exporter/internal/model"
@@ -48,10 +49,24 @@ func (l *linkMeter) refresh() {
 // capacityDuring asks NVML only when the answer could matter, so an idle GPU costs no call.
 func (l *linkMeter) capacityDuring(w gpu.Window) uint64 {
 	rate := float64(w.Bytes) / w.Length.Seconds()
-	couldBeFull := rate >= model.NearCapacity*pcie.Capacity(1, 1)
-	spedUp := l.capacity > 0 && l.capacity < l.ceiling && rate > l.capacity
-	if spedUp || couldBeFull && time.Since(l.readAt) > linkMaxAge {
+	if rate > l.rateWithoutAsking() {
 		l.refresh()
 	}
 	return uint64(l.capacity)
+}
+
+// rateWithoutAsking is the highest rate for which the capacity as last seen will do.
+func (l *linkMeter) rateWithoutAsking() float64 {
+	switch {
+	case time.Since(l.readAt) > linkMaxAge:
+		return model.NearCapacity * pcie.Capacity(1, 1) // which fills no link
+	case l.capacity > 0 && l.capacity < l.ceiling: // more means that it has sped up
+		return l.capacity
+	default:
+		return math.MaxInt64
+	}
+}
+
+func (l *linkMeter) bytesWithoutAsking() uint64 {
+	return uint64(l.rateWithoutAsking() * model.SampleInterval.Seconds())
 }

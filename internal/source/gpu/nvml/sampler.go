@@ -2,6 +2,7 @@ package nvml
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"gpu_node_exporter/internal/model"
@@ -9,6 +10,7 @@ import (
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
 	"gpu_node_exporter/internal/source/gpu"
+	"gpu_node_exporter/internal/source/gpu/nvml/poller"
 )
 
 // failurePause spares a GPU that does not answer from 50 calls a second.
@@ -26,12 +28,26 @@ func (d *device) startSampler(ctx context.Context) bool {
 	}
 	idle := idleDetector{disabled: d.config.SampleIdleGPUs, inUse: func() bool { return d.usage.inUse(d.lib, d.handle) }}
 	if len(f) == 2 {
+		counters, ok := poller.Open(d.index)
+		if !ok {
+			return false
+		}
+		sampler := &counterSampler{device: d, counters: counters, link: link, idle: idle, differ: counterDiffer{ceiling: link.ceiling}}
 		d.samples.open(d.identity.Address, model.ByteCounters)
-		d.scheduler.join(ctx, &counterSampler{device: d, link: link, idle: idle, differ: counterDiffer{ceiling: link.ceiling}})
+		d.counterSampler.Store(sampler)
+		d.scheduler.join(ctx, sampler)
 	} else if d.lib.has("nvmlDeviceGetPcieThroughput") {
 		d.scheduler.runAlone(ctx, &throughputSampler{device: d, link: link, idle: idle})
 	}
 	return true
+}
+
+// flushSamples queues all that the sampler has seen so far.
+func (d *device) flushSamples() {
+	if c := d.counterSampler.Load(); c != nil {
+		c.catchUp()
+	}
+	d.samples.flush(d.out)
 }
 
 // maxSamplerTries keeps one passing error from choosing the poorer source for good.
@@ -40,25 +56,45 @@ const maxSamplerTries = 3
 // counterSampler follows one GPU's byte counters.
 type counterSampler struct {
 	*device
+	counters poller.GPU
+
+	// mu is held across calls, so a scrape only tries it.
+	mu       sync.Mutex
 	link     *linkMeter
 	differ   counterDiffer
 	idle     idleDetector
-	values   [2]nvml.FieldValue
 	failures int
+	// lane is nil unless the poller has the GPU, or readings of it.
+	lane *poller.Lane
+	// uncharged is the time inside NVML since the last outcome.
+	uncharged time.Duration
 }
 
-func (c *counterSampler) sample(now time.Time, afterBreak bool) outcome {
-	pause := c.follow(now, afterBreak)
-	spent := time.Since(now)
+func (c *counterSampler) sample(now time.Time, afterBreak bool) (result outcome) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	returned := c.closeLane()
+	if age := now.Sub(c.differ.last.Before); !returned {
+		result.pause = min(age/4, failurePause)
+	} else if age >= minSpacing {
+		reading := c.counters.Read()
+		result.spent, result.pause = reading.Took(), c.follow(reading, afterBreak)
+	}
+	result.besides, c.uncharged = c.uncharged-result.spent, 0
+	return result
+}
+
+func (c *counterSampler) spend(spent time.Duration) {
+	c.uncharged += spent
 	c.samples.account(spent, c.idle.idle)
-	return outcome{spent: spent, pause: pause}
 }
 
-// follow returns the least time until the next reading.
-func (c *counterSampler) follow(now time.Time, afterBreak bool) time.Duration {
-	reading, ok := c.readCounters(now)
-	if !ok {
-		c.idle.wake(now)
+// follow takes a reading that has just been made, and returns the least time until the next.
+func (c *counterSampler) follow(reading poller.Reading, afterBreak bool) time.Duration {
+	start := time.Now()
+	defer func() { c.spend(reading.Took() + time.Since(start)) }()
+	if !reading.OK {
+		c.idle.wake(reading.Before)
 		// One failure costs nothing: the next reading covers the gap, if it is short enough.
 		if c.failures++; c.failures > 2 {
 			return failurePause
@@ -76,31 +112,66 @@ func (c *counterSampler) follow(now time.Time, afterBreak bool) time.Duration {
 	default:
 		windows = c.differ.next(reading)
 	}
-	windows = c.idle.observe(now, windows)
+	windows = c.idle.observe(reading.Before, windows)
 	for i := range windows {
 		windows[i].Capacity = c.link.capacityDuring(windows[i])
 	}
-	c.samples.add(reading.after, windows...)
+	c.samples.add(reading.After, windows...)
 	if c.idle.idle {
-		return idleInterval
+		return untilMultiple(reading.Before, idleInterval) // so that the process wakes once for all idle GPUs
 	}
-	// A short window, after a late one, would overstate the 20 ms peak.
-	return model.SampleInterval * 3 / 4
+	return minSpacing
 }
 
-// readCounters is a call of its own because a batch is as slow as its slowest field.
-func (c *counterSampler) readCounters(now time.Time) (counterReading, bool) {
-	c.values = [2]nvml.FieldValue{
-		model.Receive:  {FieldId: nvml.FI_DEV_PCIE_COUNT_RX_BYTES},
-		model.Transmit: {FieldId: nvml.FI_DEV_PCIE_COUNT_TX_BYTES},
+func (c *counterSampler) order() (poller.Order, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	steady := c.lane == nil && c.failures == 0 && !c.idle.idle && c.differ.last.OK
+	return poller.Order{GPU: c.counters, Last: c.differ.last, MaxBytes: c.link.bytesWithoutAsking()}, steady
+}
+
+func (c *counterSampler) openLane(lane *poller.Lane) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.lane = lane
+}
+
+// closeLane takes what is left in a recalled lane. It gives false while a call there has not returned.
+func (c *counterSampler) closeLane() bool {
+	if c.lane == nil {
+		return true
 	}
-	reading := counterReading{before: now}
-	ok := c.handle.GetFieldValues(c.values[:]) == nvml.SUCCESS
-	reading.after = time.Now()
-	for direction, value := range c.values {
-		count, valid := decodeUnsigned(nvml.ValueType(value.ValueType), value.Value)
-		reading.bytes[direction] = count
-		ok = ok && valid && nvml.Return(value.NvmlReturn) == nvml.SUCCESS
+	calling := c.lane.Calling()
+	if c.drainLane(); calling {
+		return false
 	}
-	return reading, ok
+	if reading, ok := c.lane.Unusual(); ok {
+		c.follow(reading, false)
+	}
+	c.lane = nil
+	return true
+}
+
+// drainLane makes no call: what NVML says now would not hold for these readings, which are up to a second old.
+func (c *counterSampler) drainLane() {
+	for reading, ok := c.lane.Next(); ok; reading, ok = c.lane.Next() {
+		windows := c.differ.next(reading)
+		c.idle.count(windows)
+		for i := range windows {
+			windows[i].Capacity = uint64(c.link.capacity)
+		}
+		c.samples.add(reading.After, windows...)
+		c.spend(reading.Took())
+	}
+}
+
+// catchUp puts the poller's readings so far into the sample buffer, unless a sample under way is doing so.
+func (c *counterSampler) catchUp() {
+	if !c.mu.TryLock() {
+		return
+	}
+	defer c.mu.Unlock()
+	if c.lane != nil {
+		c.drainLane()
+	}
 }

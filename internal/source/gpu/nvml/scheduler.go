@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/source/gpu/nvml/poller"
 )
 
 const (
@@ -15,17 +16,36 @@ const (
 	stuckAfter = 10 * time.Millisecond
 	// A sample that usually costs more than slowSample is taken beside the round.
 	slowSample = 5 * time.Millisecond
+	// minSpacing keeps a short window, after a late one, from overstating the 20 ms peak.
+	minSpacing = model.SampleInterval * 3 / 4
 )
+
+// untilMultiple is the time until the wall clock next shows a multiple of the interval.
+func untilMultiple(now time.Time, interval time.Duration) time.Duration {
+	return interval - now.Sub(now.Truncate(interval))
+}
 
 type sampler interface {
 	sample(now time.Time, afterBreak bool) outcome
 }
 
+// pollable is a sampler whose readings the poller can make.
+type pollable interface {
+	// order gives false unless the next reading is a matter of routine.
+	order() (poller.Order, bool)
+	// openLane hands over where the readings will be. The lane is recalled before the next sample.
+	openLane(*poller.Lane)
+}
+
 // scheduler samples all GPUs in turn from one goroutine, since each thread that wakes costs more than
 // the calls do. A GPU that is slow or stuck gets a goroutine to itself, and so costs only its own samples.
+// While every GPU that is due is quick, it leaves the rounds to the poller, a second at a time.
 type scheduler struct {
 	calls  *sync.WaitGroup
 	budget *budget
+	// poller may be nil.
+	poller *poller.Poller
+	joined chan struct{}
 
 	mu sync.Mutex
 	// members is only ever appended to.
@@ -37,8 +57,8 @@ type member struct {
 	account *account
 }
 
-func newScheduler(calls *sync.WaitGroup, share float64) *scheduler {
-	return &scheduler{calls: calls, budget: newBudget(cmp.Or(share, model.DefaultSamplerBudget))}
+func newScheduler(calls *sync.WaitGroup, share float64, p *poller.Poller) *scheduler {
+	return &scheduler{calls: calls, budget: newBudget(cmp.Or(share, model.DefaultSamplerBudget)), poller: p, joined: make(chan struct{}, 1)}
 }
 
 // join adds a GPU to the rounds.
@@ -47,21 +67,26 @@ func (s *scheduler) join(ctx context.Context, gpu sampler) {
 	defer s.mu.Unlock()
 	s.members = append(s.members, member{gpu, s.budget.open()})
 	if len(s.members) == 1 {
-		s.calls.Go(func() { s.run(ctx, time.NewTicker(model.SampleInterval)) })
+		s.calls.Go(func() { s.run(ctx) })
+	}
+	select {
+	case s.joined <- struct{}{}:
+	default:
 	}
 }
 
-// run takes rounds until a sample gets stuck. Another goroutine then carries on with the ticker.
-func (s *scheduler) run(ctx context.Context, ticker *time.Ticker) {
+// run takes rounds until a sample gets stuck. Another goroutine then carries on.
+func (s *scheduler) run(ctx context.Context) {
 	// sampling is cleared by the sample's end or by the watchdog, whichever comes first.
 	var sampling atomic.Bool
 	watchdog := time.AfterFunc(stuckAfter, func() {
 		if sampling.Swap(false) {
-			s.calls.Go(func() { s.run(ctx, ticker) })
+			s.calls.Go(func() { s.run(ctx) })
 		}
 	})
 	defer watchdog.Stop()
-	for ; ctx.Err() == nil; <-ticker.C {
+	for ctx.Err() == nil {
+		start := time.Now()
 		for _, m := range s.currentMembers() {
 			now := time.Now()
 			p, admitted := s.budget.admit(m.account, now)
@@ -80,8 +105,62 @@ func (s *scheduler) run(ctx context.Context, ticker *time.Ticker) {
 			}
 		}
 		watchdog.Stop()
+		s.awaitRound(ctx, start.Add(untilMultiple(start, model.SampleInterval)))
 	}
-	ticker.Stop()
+}
+
+// awaitRound returns when a round is due, from next on, that the poller cannot take.
+func (s *scheduler) awaitRound(ctx context.Context, next time.Time) {
+	steady, orders, rounds := s.plan(next)
+	var due <-chan time.Time
+	var ended, stuck <-chan struct{}
+	if len(steady) == 0 || rounds == 0 {
+		due = time.After(time.Until(next) + time.Duration(rounds)*model.SampleInterval)
+	} else {
+		lanes, run := s.poller.Prepare(next, rounds, orders)
+		defer s.poller.Disarm()
+		for i, lane := range lanes {
+			steady[i].openLane(lane)
+			defer lane.Recall()
+		}
+		done := make(chan struct{})
+		ended, stuck = done, s.poller.Stuck
+		s.calls.Go(func() {
+			defer close(done)
+			run()
+		})
+	}
+	select {
+	case <-ctx.Done():
+	case <-s.joined:
+	case <-due:
+	case <-ended:
+	case <-stuck:
+	}
+}
+
+// plan returns the GPUs that the poller can read, and how many rounds from next on need no other GPU.
+func (s *scheduler) plan(next time.Time) (steady []pollable, orders []poller.Order, rounds int) {
+	rounds = poller.MaxRounds
+	maxCost := s.budget.steadyCost()
+	for _, m := range s.currentMembers() {
+		a := s.budget.outlook(m.account)
+		if a.calling {
+			if next.Sub(a.dueAt) < failurePause { // after that it is stuck, and can wait for a round
+				rounds = 0
+			}
+			continue
+		}
+		if gpu, ok := m.sampler.(pollable); ok && s.poller != nil && !a.interrupted && a.usualCost <= maxCost {
+			if order, ok := gpu.order(); ok {
+				order.MaxCost = maxCost
+				steady, orders = append(steady, gpu), append(orders, order)
+				continue
+			}
+		}
+		rounds = min(rounds, max(0, int((a.dueAt.Sub(next)+model.SampleInterval-1)/model.SampleInterval)))
+	}
+	return steady, orders, rounds
 }
 
 func (s *scheduler) currentMembers() []member {

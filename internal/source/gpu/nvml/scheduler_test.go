@@ -37,7 +37,7 @@ func TestOneGPUNeverLetsAnothersCounterWrapAtGen6(t *testing.T) {
 				var calls sync.WaitGroup
 				var gpus [8]sleepingSampler
 				ctx, stop := context.WithCancel(t.Context())
-				s := newScheduler(&calls, 0)
+				s := newScheduler(&calls, 0, nil)
 				for i := range gpus {
 					gpus[i].cost.Store(int64(ms / 5))
 					s.join(ctx, &gpus[i])

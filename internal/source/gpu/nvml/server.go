@@ -8,7 +8,9 @@ import (
 	"sync"
 	"time"
 
+	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/source/gpu"
+	"gpu_node_exporter/internal/source/gpu/nvml/poller"
 	"gpu_node_exporter/internal/sys/subproc"
 )
 
@@ -28,7 +30,9 @@ func Main() error {
 	debug.SetGCPercent(70)
 	return gpu.Child.Serve(func(ctx context.Context, config gpu.Config, out *parent) {
 		s := &server{config: config, out: out}
-		s.scheduler = newScheduler(&s.calls, config.SamplerBudget)
+		// Without a poller the scheduler takes every round itself, which only costs more.
+		p, _ := poller.New(poller.Timing{Interval: model.SampleInterval, MinSpacing: minSpacing, StuckAfter: stuckAfter})
+		s.scheduler = newScheduler(&s.calls, config.SamplerBudget, p)
 		s.serve(ctx)
 	})
 }
@@ -67,7 +71,7 @@ func (s *server) serve(ctx context.Context) {
 			return
 		case <-flush.C:
 			for _, d := range devices {
-				d.samples.flush(s.out)
+				d.flushSamples()
 			}
 			s.out.Send()
 		case request := <-s.out.Requests:
@@ -77,7 +81,7 @@ func (s *server) serve(ctx context.Context) {
 				response := d.read(ctx)
 				s.scheduler.budget.endScrape(d.index)
 				d.usage.note(&response.Values)
-				d.samples.flush(s.out)
+				d.flushSamples()
 				s.out.Send(gpu.Message{Response: response})
 			})
 		}

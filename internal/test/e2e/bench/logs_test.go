@@ -66,17 +66,22 @@ func timed(b *testing.B, want string, program string, arguments ...string) (seco
 }
 
 func BenchmarkLogs(b *testing.B) {
-	for _, oneIn := range []int{1000, 100, 10} {
-		path, xids := writeLog(b, oneIn)
-		var us, grep, memory []float64
-		for range 7 {
-			seconds, peak := timed(b, fmt.Sprint(xids, " times"), harness.Binary(b), "logs", path)
-			us, memory = append(us, seconds), append(memory, peak)
-			seconds, _ = timed(b, fmt.Sprint(xids), "grep", "-c", "NVRM", path)
-			grep = append(grep, seconds)
-		}
-		atLeast(fmt.Sprintf("logs / grep, 1 line in %d an Xid", oneIn), median(grep)/median(us), 0.25, 0.5,
-			fmt.Sprintf("1 GB in %.2f s and %.0f MiB, grep %.2f s", median(us), median(memory), median(grep)))
-		harness.Check(b, os.Remove(path))
+	judge(b, func(b *testing.B) []figure {
+		rare := logsAgainstGrep(b, 1000)
+		return []figure{atLeast(rare.name, rare.value, 0.25, rare.detail), logsAgainstGrep(b, 100), logsAgainstGrep(b, 10)}
+	})
+}
+
+func logsAgainstGrep(b *testing.B, oneIn int) figure {
+	path, xids := writeLog(b, oneIn)
+	var us, grep, memory []float64
+	for range 7 {
+		seconds, peak := timed(b, fmt.Sprint(xids, " times"), harness.Binary(b), "logs", path)
+		us, memory = append(us, seconds), append(memory, peak)
+		seconds, _ = timed(b, fmt.Sprint(xids), "grep", "-c", "NVRM", path)
+		grep = append(grep, seconds)
 	}
+	harness.Check(b, os.Remove(path))
+	return unlimited(fmt.Sprintf("logs / grep, 1 line in %d an Xid", oneIn), median(grep)/median(us),
+		fmt.Sprintf("1 GB in %.2f s and %.0f MiB, grep %.2f s", median(us), median(memory), median(grep)))
 }

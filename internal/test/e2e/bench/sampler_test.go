@@ -18,13 +18,13 @@ type samplerCost struct {
 }
 
 func measureSampler(b *testing.B, node *simnode.Node, settings ...string) samplerCost {
-	const interval, scrapes = 15 * time.Second, 2
+	const scrapes = 2
 	exporter := harness.Serve(b, node)
 	defer exporter.Stop()
 	node.Set(settings...)
 	time.Sleep(5 * time.Second)
 
-	ticker := time.NewTicker(interval)
+	ticker := time.NewTicker(scrapeInterval)
 	defer ticker.Stop()
 	first := exporter.Scrape()
 	start, calls := time.Now(), node.Usage().Calls
@@ -52,23 +52,31 @@ func total(s *harness.Scrape, name string) (sum float64) {
 	return sum
 }
 
-func BenchmarkSampler(b *testing.B) {
-	quick := measureSampler(b, harness.NewHGX(b), "delay", "0.0002")
-	atLeast("observed, 0.2 ms calls", quick.observed, 0.99, 0.999, quick.detail)
-	atMost("time in NVML, 0.2 ms calls", quick.spent, 0.2, 0.2, fmt.Sprintf("%.0f calls a second", quick.calls))
-
-	locked := measureSampler(b, harness.NewHGX(b), "delay", "0.0002", "lock", "1")
-	atLeast("observed, 0.2 ms under one lock", locked.observed, 0.99, 0.999, locked.detail)
-
-	slow := measureSampler(b, harness.NewHGX(b), "delay", "0.004", "lock", "1")
-	atMost("time in NVML, 4 ms under one lock", slow.spent, 0.2, 0.2, fmt.Sprintf("%.3f observed; %s", slow.observed, slow.detail))
+// BenchmarkLock is the share of the time for which the exporter holds a driver's one lock, scrapes included.
+func BenchmarkLock(b *testing.B) {
+	const call = 0.0003
+	judge(b, func(b *testing.B) (figures []figure) {
+		for i, node := range []*simnode.Node{harness.NewHGX(b), idleHGX(b)} {
+			c := measureSampler(b, node, "delay", fmt.Sprint(call), "lock", "1")
+			figures = append(figures, unlimited("lock held, 0.3 ms calls, GPUs "+[]string{"busy", "idle"}[i], c.calls*call,
+				fmt.Sprintf("%.0f calls a second; %.4f observed; %s", c.calls, c.observed, c.detail)))
+		}
+		return figures
+	})
 }
 
-func BenchmarkSamplerIdle(b *testing.B) {
-	node := harness.NewHGX(b)
-	for _, g := range node.GPUs {
-		node.Vacate(g)
-	}
-	idle := measureSampler(b, node)
-	atMost("calls a second, idle", idle.calls, 40, 40, fmt.Sprintf("%.3f observed", idle.observed))
+func BenchmarkSampler(b *testing.B) {
+	judge(b, func(b *testing.B) []figure {
+		quick := measureSampler(b, harness.NewHGX(b), "delay", "0.0002")
+		locked := measureSampler(b, harness.NewHGX(b), "delay", "0.0002", "lock", "1")
+		slow := measureSampler(b, harness.NewHGX(b), "delay", "0.004", "lock", "1")
+		idle := measureSampler(b, idleHGX(b))
+		return []figure{
+			atLeast("observed, 0.2 ms calls", quick.observed, 0.99, quick.detail),
+			atMost("time in NVML, 0.2 ms calls", quick.spent, 0.2, fmt.Sprintf("%.0f calls a second", quick.calls)),
+			atLeast("observed, 0.2 ms under one lock", locked.observed, 0.99, locked.detail),
+			atMost("time in NVML, 4 ms under one lock", slow.spent, 0.2, fmt.Sprintf("%.3f observed; %s", slow.observed, slow.detail)),
+			atMost("calls a second, idle", idle.calls, 40, fmt.Sprintf("%.3f observed", idle.observed)),
+		}
+	})
 }
