@@ -5,16 +5,32 @@ groups:
   rules:
   - record: instance_model:gpunode_gpu_info:count
     expr: count by (job, instance, model, virtualization) (gpunode_gpu_info)
+  - record: instance_kind:gpunode_parts:count
+    expr: max by (job, instance) (gpunode_gpus_present) or sum by (job, instance)
+      (instance_model:gpunode_gpu_info:count)
+    labels:
+      kind: gpu
+  - record: instance_kind:gpunode_parts:count
+    expr: |
+      count by (job, instance) (gpunode_pci_placement_info{kind="nic"})
+      or 0 * sum by (job, instance) (instance_model:gpunode_gpu_info:count)
+    labels:
+      kind: nic
+  - record: instance_kind:gpunode_parts:even
+    expr: 2 * ceil((instance_kind:gpunode_parts:count > 1) / 2) or instance_kind:gpunode_parts:count
+  - record: instance_kind:gpunode_parts:built
+    expr: |
+      instance_kind:gpunode_parts:even and on (job, instance, kind) (
+        count_values by (job, instance, kind) ("parts", instance_kind:gpunode_parts:even)
+        and on (job, kind, parts) count_values by (job, kind) ("parts", instance_kind:gpunode_parts:even) >= 3
+      )
+      or 2 ^ ceil(log2(instance_kind:gpunode_parts:even > 0))
+      or instance_kind:gpunode_parts:even
   - record: instance_build:gpunode_node:info
     expr: |
       group by (job, instance, build) (label_join(
-        count_values by (job, instance) ("gpus", 2 ^ ceil(log2(
-          max by (job, instance) (gpunode_gpus_present) or sum by (job, instance) (instance_model:gpunode_gpu_info:count)
-        )))
-        * on (job, instance) group_left (cards) count_values by (job, instance) ("cards",
-          2 ^ ceil(log2(count by (job, instance) (gpunode_pci_placement_info{kind="nic"})))
-          or 0 * sum by (job, instance) (instance_model:gpunode_gpu_info:count)
-        ),
+        count_values by (job, instance) ("gpus", instance_kind:gpunode_parts:built{kind="gpu"})
+        * on (job, instance) group_left (cards) count_values by (job, instance) ("cards", instance_kind:gpunode_parts:built{kind="nic"}),
         "build", "+", "gpus", "cards"
       ))
   - record: instance:gpunode_gpus_present:with_model

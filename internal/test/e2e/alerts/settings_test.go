@@ -84,3 +84,16 @@ func TestOnlyNodesOfOneBuildArePeers(t *testing.T) {
 		runEveryEngine(t, test.write(t))
 	}
 }
+
+func TestThreeNodesAlikeAreABuildOfTheirOwn(t *testing.T) {
+	t.Parallel()
+	var test ruleTest
+	addBuild(&test, "full", "a", 9, 8, 12)
+	addBuild(&test, "six", "a", 3, 6, 12)
+	addBuild(&test, "nine-cards", "a", 3, 8, 9)
+	addBuild(&test, "six-lost-one", "a", 1, 5, 12)
+	addBuild(&test, "full-lost-one", "a", 3, 7, 12)
+	test.expect(8*time.Minute, anyAlert, `{alertname="GPUNodeFewerGPUs", instance="six-lost-one0"}`, `{alertname="GPUNodeFewerGPUs", instance="full-lost-one0"}`,
+		`{alertname="GPUNodeFewerGPUs", instance="full-lost-one1"}`, `{alertname="GPUNodeFewerGPUs", instance="full-lost-one2"}`)
+	runEveryEngine(t, test.write(t))
+}
