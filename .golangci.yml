@@ -18,9 +18,9 @@ linters:
         health:
           list-mode: strict
           files: ["**/internal/health/**", "!$test"]
-          allow: [$gostd, gpu_node_exporter/internal/model, gpu_node_exporter/internal/health, gpu_node_exporter/internal/sys/text$]
+          allow: [$gostd, gpu_node_exporter/internal/model, gpu_node_exporter/internal/health, gpu_node_exporter/internal/sys/text$, gpu_node_exporter/internal/sys/color$]
         no-io:
-          files: ["**/internal/model/**", "**/internal/health/**", "**/internal/sys/text/**", "!$test"]
+          files: ["**/internal/model/**", "**/internal/health/**", "**/internal/sys/text/**", "**/internal/sys/color/**", "!$test"]
           deny: [{pkg: os}, {pkg: net}, {pkg: syscall}]
         collector:
           list-mode: strict

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/alecthomas/kingpin/v2"
-	"golang.org/x/sys/unix"
 
 	"gpu_node_exporter/internal/health"
 	"gpu_node_exporter/internal/model"
@@ -160,12 +159,4 @@ func keepResult(dir string, request model.Request) error {
 		}
 	}
 	return nil
-}
-
-// progressLine returns what rewrites one line of standard error, if that is a terminal.
-func progressLine() func(string) {
-	if _, err := unix.IoctlGetTermios(int(os.Stderr.Fd()), unix.TCGETS); err != nil {
-		return func(string) {}
-	}
-	return func(line string) { fmt.Fprint(os.Stderr, "\r\x1b[K", line) }
 }

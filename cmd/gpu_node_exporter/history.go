@@ -89,12 +89,3 @@ func loadLastMinutes(dir string, incidents []model.Incident) map[uint64]model.La
 	warn(err)
 	return minutes
 }
-
-// warn tells of what costs only a part of a command's result.
-func warn(errs ...error) {
-	for _, err := range errs {
-		if err != nil {
-			printError(err)
-		}
-	}
-}

@@ -13,7 +13,6 @@ import (
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/source/gpu"
 	"gpu_node_exporter/internal/source/gpu/nvml"
-	"gpu_node_exporter/internal/sys/text"
 	"gpu_node_exporter/internal/tool/diag"
 	"gpu_node_exporter/internal/tool/diag/worker"
 	"gpu_node_exporter/internal/tool/stress"
@@ -98,10 +97,6 @@ func exitStatus(err error) int {
 		return exitUsage
 	}
 	return exitFailed
-}
-
-func printError(err error) {
-	fmt.Fprintf(os.Stderr, "%s: %s\n", program, text.Printable(err.Error()))
 }
 
 // usageTemplate adds the flags of serve to the first page of help, since they need no command.

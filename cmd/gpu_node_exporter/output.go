@@ -19,7 +19,7 @@ func formatFlag(cmd *kingpin.CmdClause) *string {
 
 func printDocument(format string, d document) error {
 	if format != "json" {
-		return d.WriteText(os.Stdout)
+		return d.WriteText(colored(os.Stdout))
 	}
 	encoder := json.NewEncoder(os.Stdout)
 	encoder.SetIndent("", "  ")

@@ -2,14 +2,10 @@
 package verdict
 
 import (
-	"bufio"
-	"cmp"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"gpu_node_exporter/internal/model"
@@ -125,40 +121,4 @@ func (v Verdict) unknownByReason() map[string][]string {
 		checks[string(u.Reason)] = append(checks[string(u.Reason)], u.Check)
 	}
 	return checks
-}
-
-// story is the evidence, with the part and who held it.
-func (f Finding) story() string {
-	story := f.Evidence
-	if f.Part != "" {
-		story = f.Part + ": " + story
-	}
-	if len(f.Jobs) > 0 {
-		story += "; held by " + strings.Join(f.Jobs, ", ")
-	}
-	return text.Printable(story)
-}
-
-// WriteText writes one line for a scheduler, and then the details.
-func (v Verdict) WriteText(w io.Writer) error {
-	out := bufio.NewWriter(w)
-	fmt.Fprintln(out, text.Printable(v.Summary))
-	if len(v.Findings) > 0 {
-		table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-		fmt.Fprintln(table, "\nSEVERITY\tCHECK\tDEVICE\tACTION\tEVIDENCE")
-		var todo []string
-		for _, f := range v.Findings {
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", text.Printable(string(f.Severity)), text.Printable(f.Check), text.Printable(cmp.Or(f.Device, "node")), text.Printable(string(f.Action)), f.story())
-			if line := text.Printable(fmt.Sprintf("%s: %s", f.Check, f.Advice)); !slices.Contains(todo, line) {
-				todo = append(todo, line)
-			}
-		}
-		_ = table.Flush() // out remembers any error
-		fmt.Fprintf(out, "\n%s\n", strings.Join(todo, "\n"))
-	}
-	unknown := v.unknownByReason()
-	for _, reason := range slices.Sorted(maps.Keys(unknown)) {
-		fmt.Fprintf(out, "\nUnknown (%s): %s\n", text.Printable(reason), text.Printable(strings.Join(unknown[reason], ", ")))
-	}
-	return out.Flush()
 }

@@ -7,10 +7,10 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/sys/color"
 	"gpu_node_exporter/internal/sys/text"
 )
 
@@ -18,20 +18,21 @@ const absent = "-"
 
 // WriteText writes the verdict in one line, then the tests, and the matrices of GPUs and of ports.
 func (r *Result) WriteText(w io.Writer) error {
-	out := bufio.NewWriter(w)
-	fmt.Fprintf(out, "%s: %s\n", strings.ToUpper(string(r.Status)), text.Printable(r.gist()))
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	out, palette := bufio.NewWriter(w), color.For(w)
+	fmt.Fprintln(out, palette.Paint(color.OfStatus(r.Status), strings.ToUpper(string(r.Status))+": "+r.gist()))
+	table := color.NewTable(out, 0)
 	fmt.Fprintln(table, "\nSTATUS\tTEST\tDEVICE\tVALUE\tREASON")
 	for _, t := range r.Tests {
 		value := absent
 		if t.Value != nil {
 			value = format(t.Test, t.Unit, *t.Value)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", t.Status, t.Test, text.Printable(r.deviceName(t.Device)), value, text.Printable(cmp.Or(t.Reason, absent)))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", palette.Paint(color.OfStatus(t.Status), string(t.Status)),
+			t.Test, text.Printable(r.deviceName(t.Device)), value, text.Printable(cmp.Or(t.Reason, absent)))
 	}
 	_ = table.Flush() // out remembers any error
-	r.writeMatrix(out, model.TestPeerCopy, "GB/s", 1/1e9)
-	r.writeMatrix(out, model.TestRDMA, "Gb/s", 8/1e9)
+	r.writeMatrix(out, palette, model.TestPeerCopy, "GB/s", 1/1e9)
+	r.writeMatrix(out, palette, model.TestRDMA, "Gb/s", 8/1e9)
 	if notes := slices.Concat(r.advice, r.Errors); len(notes) > 0 {
 		fmt.Fprintf(out, "\n%s\n", strings.Join(notes, "\n"))
 	}
@@ -66,7 +67,7 @@ func (r *Result) deviceName(device string) string {
 
 var marks = map[model.TestStatus]string{model.TestFailed: "!", model.TestWarned: "?"}
 
-func (r *Result) writeMatrix(out io.Writer, test, unit string, scale float64) {
+func (r *Result) writeMatrix(out io.Writer, palette color.Palette, test, unit string, scale float64) {
 	var senders, receivers []string
 	var skips []Pair
 	cells := map[[2]string]string{}
@@ -80,7 +81,7 @@ func (r *Result) writeMatrix(out io.Writer, test, unit string, scale float64) {
 		} else if p.Status == model.TestSkipped {
 			skips = append(skips, p)
 		}
-		cells[[2]string{p.From, p.To}] = cell + marks[p.Status]
+		cells[[2]string{p.From, p.To}] = palette.Paint(color.OfStatus(p.Status), cell+marks[p.Status])
 		senders, receivers = append(senders, p.From), append(receivers, p.To)
 	}
 	if len(cells) == 0 {
@@ -92,7 +93,7 @@ func (r *Result) writeMatrix(out io.Writer, test, unit string, scale float64) {
 		return text.Printable(name)
 	}
 	fmt.Fprintf(out, "\n%s in %s, from row to column; ! failed, ? warned\n", test, unit)
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	table := color.NewTable(out, 0)
 	for _, to := range receivers {
 		fmt.Fprint(table, "\t", label(to))
 	}
@@ -105,6 +106,6 @@ func (r *Result) writeMatrix(out io.Writer, test, unit string, scale float64) {
 	fmt.Fprintln(table)
 	_ = table.Flush() // out remembers any error
 	if len(skips) > 0 {
-		fmt.Fprintf(out, "%s skipped, such as %s to %s: %s\n", text.Count(len(skips), "pair"), label(skips[0].From), label(skips[0].To), skips[0].Reason)
+		fmt.Fprintf(out, "%s skipped, such as %s to %s: %s\n", text.Count(len(skips), "pair"), label(skips[0].From), label(skips[0].To), text.Printable(skips[0].Reason))
 	}
 }

@@ -3,10 +3,10 @@ package history
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"slices"
 
 	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/sys/color"
 )
 
 // addDiag leaves out the tests of other parts, and a run from before the time asked for. A failure that holds always shows.
@@ -19,26 +19,26 @@ func (l *Listing) addDiag(h model.History) {
 	}
 }
 
-func (l *Listing) writeDiag(w io.Writer) {
+func (l *Listing) writeDiag(w printer) {
 	if run := l.LastDiag; run != nil && len(run.Tests) > 0 {
 		counts := map[model.TestStatus]int{}
 		for _, t := range run.Tests {
 			counts[t.Status]++
 		}
-		row(w)
-		row(w, fmt.Sprintf("Last diag: level %d at %s UTC, %s; %d passed, %d failed, %d warned, %d skipped", run.Level, stamp(run.End), run.Status,
+		w.row()
+		w.title(color.OfStatus(run.Status), fmt.Sprintf("Last diag: level %d at %s UTC, %s; %d passed, %d failed, %d warned, %d skipped", run.Level, stamp(run.End), run.Status,
 			counts[model.TestPassed], counts[model.TestFailed], counts[model.TestWarned], counts[model.TestSkipped]))
 		for _, t := range run.Tests {
 			if len(l.targets) > 0 || t.Status == model.TestFailed || t.Status == model.TestWarned {
-				row(w, "  "+string(t.Status), t.Test, cmp.Or(t.Device, "node"), t.Reason)
+				w.styledRow(map[int]color.Style{0: color.OfStatus(t.Status)}, "  "+string(t.Status), t.Test, cmp.Or(t.Device, "node"), t.Reason)
 			}
 		}
 	}
 	if len(l.DiagFailures) > 0 {
-		row(w)
-		row(w, "Failed in diag, and neither passed nor cleared since:")
+		w.row()
+		w.title(color.Red, "Failed in diag, and neither passed nor cleared since:")
 	}
 	for _, f := range l.DiagFailures {
-		row(w, "  "+stamp(f.At), f.Test, f.Device, f.Reason)
+		w.row("  "+stamp(f.At), f.Test, f.Device, f.Reason)
 	}
 }

@@ -8,10 +8,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/sys/color"
 	"gpu_node_exporter/internal/sys/text"
 )
 
@@ -20,13 +20,13 @@ const unknown = "unknown"
 // WriteText writes a table, or for a device a report on each card.
 func (l *Listing) WriteText(w io.Writer) error {
 	out := bufio.NewWriter(w)
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	table := printer{color.NewTable(out, 0), color.For(w)}
 	if len(l.targets) == 0 {
 		l.writeTable(table)
 	}
 	for i, t := range l.targets {
 		if i > 0 {
-			row(table)
+			table.row()
 		}
 		l.writeReport(table, t)
 	}
@@ -35,13 +35,23 @@ func (l *Listing) WriteText(w io.Writer) error {
 	return out.Flush()
 }
 
-// row keeps what a file or a device said from being more than a cell.
-func row(w io.Writer, cells ...string) {
+// printer keeps what a file or a device said from being more than a cell.
+type printer struct {
+	*color.Table
+	color.Palette
+}
+
+func (w printer) row(cells ...string) { w.styledRow(nil, cells...) }
+
+// styledRow takes styles by column.
+func (w printer) styledRow(styles map[int]color.Style, cells ...string) {
 	for i, cell := range cells {
-		cells[i] = text.Printable(cell)
+		cells[i] = w.Paint(styles[i], cell)
 	}
 	fmt.Fprintln(w, strings.Join(cells, "\t"))
 }
+
+func (w printer) title(style color.Style, line string) { fmt.Fprintln(w, w.Paint(style, line)) }
 
 func stamp(t time.Time) string { return t.UTC().Format(time.DateTime) }
 
@@ -56,13 +66,13 @@ func (l *Listing) heading(count int) string {
 	return words
 }
 
-func (l *Listing) writeTable(w io.Writer) {
-	row(w, l.heading(len(l.Incidents)))
+func (l *Listing) writeTable(w printer) {
+	w.row(l.heading(len(l.Incidents)))
 	if len(l.Incidents) == 0 {
 		return
 	}
-	row(w)
-	row(w, "ID", "START (UTC)", "LASTED", "SEVERITY", "CHECK", "DEVICE", "JOBS", "WHAT HAPPENED")
+	w.row()
+	w.row("ID", "START (UTC)", "LASTED", "SEVERITY", "CHECK", "DEVICE", "JOBS", "WHAT HAPPENED")
 	for _, i := range l.Incidents {
 		what := i.Evidence
 		if i.Where != "" {
@@ -71,8 +81,16 @@ func (l *Listing) writeTable(w io.Writer) {
 		if note := standing(i.Incident); note != "" {
 			what += " (" + note + ")"
 		}
-		row(w, fmt.Sprint(i.ID), stamp(i.Start), lasted(i.Incident), string(i.Severity), i.Check, cmp.Or(i.Device, "node"), cmp.Or(strings.Join(i.Jobs, ","), "-"), what)
+		w.styledRow(map[int]color.Style{2: styleIfOpen(i.Incident), 3: color.OfStatus(i.Severity)},
+			fmt.Sprint(i.ID), stamp(i.Start), lasted(i.Incident), string(i.Severity), i.Check, cmp.Or(i.Device, "node"), cmp.Or(strings.Join(i.Jobs, ","), "-"), what)
 	}
+}
+
+func styleIfOpen(i model.Incident) color.Style {
+	if i.Open() {
+		return color.OfStatus(i.Severity)
+	}
+	return color.Plain
 }
 
 func lasted(i model.Incident) string {
@@ -100,28 +118,28 @@ func standing(i model.Incident) string {
 	}
 }
 
-func (l *Listing) writeReport(w io.Writer, t model.Target) {
+func (l *Listing) writeReport(w printer, t model.Target) {
 	p := t.Part
 	title := t.String()
 	if p.Kind != "" && len(l.present) > 0 && !slices.ContainsFunc(l.present, p.Is) {
 		title += " (no longer in this node)"
 	}
-	row(w, title)
-	row(w)
+	w.title(color.Bold, title)
+	w.row()
 	for _, field := range [][2]string{
 		{"Model", p.Model}, {"Serial", p.Serial}, {"Part number", p.PartNumber}, {map[bool]string{false: "UUID", true: "GUID"}[p.Kind == model.KindNIC], p.UUID},
 		{"Slot", p.Slot}, {"PCI address", p.Address}, {"Chassis", l.Chassis.Model}, {"Chassis serial", l.Chassis.Serial}, {"Firmware", firmware(p)}, {"Driver", p.Driver},
 	} {
-		row(w, field[0], cmp.Or(field[1], unknown))
+		w.row(field[0], cmp.Or(field[1], unknown))
 	}
 	if p.Kind == model.KindGPU {
-		row(w, "Lifetime errors", cmp.Or(counts(p.LifetimeErrors), unknown))
+		w.row("Lifetime errors", cmp.Or(counts(p.LifetimeErrors), unknown))
 	}
 	incidents := slices.DeleteFunc(slices.Clone(l.Incidents), func(i Incident) bool { return !t.Has(i.Incident) })
-	row(w)
-	row(w, l.heading(len(incidents)))
+	w.row()
+	w.row(l.heading(len(incidents)))
 	for _, i := range incidents {
-		row(w)
+		w.row()
 		writeIncident(w, i)
 	}
 }
@@ -141,8 +159,8 @@ func counts(byName map[string]float64) string {
 	return strings.Join(each, ", ")
 }
 
-func writeIncident(w io.Writer, i Incident) {
-	row(w, fmt.Sprintf("Incident %d: %s (%s, %s)", i.ID, i.Summary, i.Check, i.Severity))
+func writeIncident(w printer, i Incident) {
+	w.title(color.OfStatus(i.Severity), fmt.Sprintf("Incident %d: %s (%s, %s)", i.ID, i.Summary, i.Check, i.Severity))
 	end := "still open"
 	if !i.Open() {
 		end = stamp(*i.End) + " UTC"
@@ -159,7 +177,7 @@ func writeIncident(w io.Writer, i Incident) {
 	}
 	for _, field := range append(fields, lastMinute(model.OrZero(i.LastMinute))...) {
 		if field[1] != "" {
-			row(w, "  "+field[0], field[1])
+			w.row("  "+field[0], field[1])
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"gpu_node_exporter/internal/model/action"
 	"gpu_node_exporter/internal/model/kernlog"
+	"gpu_node_exporter/internal/sys/color"
 	"gpu_node_exporter/internal/sys/text"
 )
 
@@ -38,44 +39,44 @@ func (f Fault) group() group {
 
 // WriteText opens with the hosts if there are several, lists the causes in order, and then what followed from them.
 func (s *Summary) WriteText(w io.Writer) error {
-	out := bufio.NewWriter(w)
-	s.writeOpening(out)
+	out, palette := bufio.NewWriter(w), color.For(w)
+	s.writeOpening(out, palette)
 	for _, g := range []group{causes, consequences, notices} {
-		heading := fmt.Sprintf("\n%s:\n", g)
+		heading := fmt.Sprintf("\n%s:\n", palette.Paint(color.Bold, string(g)))
 		for _, f := range s.Faults {
 			if f.group() == g {
 				fmt.Fprint(out, heading)
 				heading = ""
-				f.write(out)
+				f.write(out, palette)
 			}
 		}
 	}
-	s.writeCaveats(out)
+	s.writeCaveats(out, palette)
 	return out.Flush()
 }
 
-func (s *Summary) writeOpening(out io.Writer) {
+func (s *Summary) writeOpening(out io.Writer, palette color.Palette) {
 	faults := text.Count(len(s.Faults), "distinct fault")
 	switch {
 	case s.FoundNothing() && s.OutsideWindow > 0:
-		fmt.Fprintln(out, "No faults found within the times given.")
+		fmt.Fprintln(out, palette.Paint(color.Green, "No faults found within the times given."))
 	case s.FoundNothing():
-		fmt.Fprintln(out, "No faults of GPUs, NVSwitches, NICs, PCIe or memory found.")
+		fmt.Fprintln(out, palette.Paint(color.Green, "No faults of GPUs, NVSwitches, NICs, PCIe or memory found."))
 	case len(s.Faults) == 0:
-		fmt.Fprintln(out, "Nothing was counted, but that does not show the node to be sound.")
+		fmt.Fprintln(out, palette.Paint(color.Yellow, "Nothing was counted, but that does not show the node to be sound."))
 	case len(s.Hosts) > 1:
-		s.writeHosts(out)
+		s.writeHosts(out, palette)
 		fmt.Fprintf(out, "\n%s on %s.\n", faults, text.Count(len(s.Hosts), "host"))
 	default:
 		first := slices.IndexFunc(s.Faults, func(f Fault) bool { return f.group() == causes })
 		if first < 0 {
 			first = max(0, slices.IndexFunc(s.Faults, func(f Fault) bool { return f.group() == consequences }))
 		}
-		fmt.Fprintf(out, "%s. First came: %s\n", faults, s.Faults[first].title())
+		fmt.Fprintf(out, "%s. First came: %s\n", faults, s.Faults[first].paintedTitle(palette))
 	}
 }
 
-func (s *Summary) writeHosts(out io.Writer) {
+func (s *Summary) writeHosts(out io.Writer, palette color.Palette) {
 	failed := "Failed too"
 	switch s.Hosts[0].Role {
 	case Failed:
@@ -98,6 +99,9 @@ func (s *Summary) writeHosts(out io.Writer) {
 		if more := len(listed) - maxListedHosts; more > 0 {
 			listed = append(listed[:maxListedHosts], fmt.Sprintf("and %d more", more))
 		}
+		if roles[i] == FailedFirst || roles[i] == Failed {
+			heading = palette.Paint(color.Red, heading)
+		}
 		if len(listed) == 1 || len(listed) > 1 && separator == ", " {
 			fmt.Fprintf(out, "%s: %s\n", heading, strings.Join(listed, separator))
 		} else if len(listed) > 1 {
@@ -106,7 +110,7 @@ func (s *Summary) writeHosts(out io.Writer) {
 	}
 }
 
-func (s *Summary) writeCaveats(out io.Writer) {
+func (s *Summary) writeCaveats(out io.Writer, palette color.Palette) {
 	if s.SuspectLines > 0 {
 		fmt.Fprintf(out, "\nLines that look like a fault and were not counted: %d. For example:\n", s.SuspectLines)
 		for _, example := range s.SuspectExamples {
@@ -123,12 +127,12 @@ func (s *Summary) writeCaveats(out io.Writer) {
 		fmt.Fprintf(out, "\n%s went uncounted: the limits are %d distinct ones, and %d hosts in a file.\n", text.Count(s.Uncounted, "further fault"), MaxFaults, MaxHosts)
 	}
 	if len(s.Errors) > 0 {
-		fmt.Fprintf(out, "\nThis is not all, since not everything could be read:\n  %s\n", strings.Join(s.Errors, "\n  "))
+		fmt.Fprintf(out, "\n%s:\n  %s\n", palette.Paint(color.Yellow, "This is not all, since not everything could be read"), strings.Join(s.Errors, "\n  "))
 	}
 }
 
-func (f Fault) write(out io.Writer) {
-	fmt.Fprintf(out, "\n  %s\n    when:  %s\n    line:  %s\n", f.title(), f.when(), f.Example)
+func (f Fault) write(out io.Writer, palette color.Palette) {
+	fmt.Fprintf(out, "\n  %s\n    when:  %s\n    line:  %s\n", f.paintedTitle(palette), f.when(), f.Example)
 	todo, advice, cause := f.Action, f.Advice, f.Follows
 	switch {
 	case cause == nil:
@@ -145,6 +149,17 @@ func (f Fault) write(out io.Writer) {
 	if cause == nil || todo != action.Ignore && (!cause.InLog || callsForMore) {
 		fmt.Fprintf(out, "    do:    %s: %s\n", todo, advice)
 	}
+}
+
+func (f Fault) paintedTitle(palette color.Palette) string {
+	style := color.Yellow
+	switch g := f.group(); {
+	case g == notices:
+		style = color.Plain
+	case g == causes && f.level == kernlog.Failure:
+		style = color.Red
+	}
+	return palette.Paint(style, f.title())
 }
 
 func (f Fault) title() string {

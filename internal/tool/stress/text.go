@@ -10,6 +10,7 @@ import (
 
 	"github.com/alecthomas/units"
 
+	"gpu_node_exporter/internal/sys/color"
 	"gpu_node_exporter/internal/sys/text"
 	"gpu_node_exporter/internal/tool/load"
 )
@@ -21,20 +22,20 @@ const (
 
 // WriteText writes a table for each GPU.
 func (r *Result) WriteText(w io.Writer) error {
-	out := bufio.NewWriter(w)
+	out, palette := bufio.NewWriter(w), color.For(w)
 	fmt.Fprintf(out, "Copies of %s; rates in GB/s. Latency is that of a copy of %s, in µs.\n", units.Base2Bytes(r.CopyBytes), units.Base2Bytes(r.ProbeBytes))
 	for _, g := range r.GPUs {
-		fmt.Fprintf(out, "\n%s\n", text.Printable(strings.TrimSpace(g.Name()+" "+g.Model)))
-		g.writePhases(out)
-		g.writeTrouble(out)
+		fmt.Fprintf(out, "\n%s\n", palette.Paint(color.Bold, strings.TrimSpace(g.Name()+" "+g.Model)))
+		g.writePhases(out, palette)
+		g.writeTrouble(out, palette)
 	}
 	if len(r.Errors) > 0 {
-		fmt.Fprintln(out, "\nThe run was cut short.")
+		fmt.Fprintf(out, "\n%s\n", palette.Paint(color.Red, "The run was cut short."))
 	}
 	return out.Flush()
 }
 
-func (g *GPU) writePhases(out io.Writer) {
+func (g *GPU) writePhases(out io.Writer, palette color.Palette) {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', tabwriter.AlignRight)
 	fmt.Fprintln(table, "STREAMS\tDIRECTION\tCOPIED\tCAPACITY\tSHARE\tSAMPLED\tPEAK\tLATENCY\tP99\tMAX\t")
 	var bottlenecks []Bottleneck
@@ -48,9 +49,11 @@ func (g *GPU) writePhases(out io.Writer) {
 	}
 	_ = table.Flush() // out remembers any error
 	for _, b := range bottlenecks {
-		fmt.Fprintf(out, "  Bottleneck:   the link above %s carries only %s GB/s\n", b.Address, gigabytes(&b.Capacity))
+		writeNote(out, "Bottleneck:", palette.Paint(color.Yellow, fmt.Sprintf("the link above %s carries only %s GB/s", b.Address, gigabytes(&b.Capacity))))
 	}
 }
+
+func writeNote(out io.Writer, heading, line string) { fmt.Fprintf(out, "  %-13s %s\n", heading, line) }
 
 func (p Phase) cells(f Flow) []string {
 	streams, share := "idle", absent
@@ -77,16 +80,16 @@ func gigabytes(rate *float64) string {
 	return fmt.Sprintf("%.2f", *rate/1e9)
 }
 
-func (g *GPU) writeTrouble(out io.Writer) {
+func (g *GPU) writeTrouble(out io.Writer, palette color.Palette) {
 	t := &g.Trouble
-	list := func(heading string, known bool, lines []string) {
+	list := func(heading string, style color.Style, known bool, lines []string) {
 		if len(lines) == 0 && known {
-			lines = []string{"none"}
+			lines, style = []string{"none"}, color.Green
 		} else if len(lines) == 0 {
-			lines = []string{notRead}
+			lines, style = []string{notRead}, color.Magenta
 		}
 		for _, line := range lines {
-			fmt.Fprintf(out, "  %-13s %s\n", heading, text.Printable(line))
+			writeNote(out, heading, palette.Paint(style, line))
 			heading = ""
 		}
 	}
@@ -97,12 +100,12 @@ func (g *GPU) writeTrouble(out io.Writer) {
 	for _, f := range t.Faults {
 		faults = append(faults, fmt.Sprintf("%s: %s, %s", f.Address, f.Name(), text.Count(f.Count, "time")))
 	}
-	list("Replays:", t.Replays != nil, replays)
+	list("Replays:", color.Yellow, t.Replays != nil, replays)
 	// A quiet bridge says nothing for a GPU whose own counters are missing.
 	gpuWasRead := slices.ContainsFunc(t.AER, func(device load.AER) bool { return device.Address == g.Address })
-	list("AER errors:", gpuWasRead, aerLines(t))
-	list("Link changes:", t.LinkChanges != nil, changeLines(t))
-	list("Faults:", t.Faults != nil, faults)
+	list("AER errors:", color.Yellow, gpuWasRead, aerLines(t))
+	list("Link changes:", color.Plain, t.LinkChanges != nil, changeLines(t))
+	list("Faults:", color.Red, t.Faults != nil, faults)
 }
 
 func aerLines(t *load.Trouble) (lines []string) {

@@ -7,11 +7,11 @@ import (
 	"io"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 
 	"gpu_node_exporter/internal/model"
 
 	"gpu_node_exporter/internal/model/pcie"
+	"gpu_node_exporter/internal/sys/color"
 	"gpu_node_exporter/internal/sys/text"
 )
 
@@ -19,18 +19,18 @@ const legend = `* nearest   PIX one PCIe switch   PXB several   PHB one host bri
 
 // WriteText writes the matrix and the tree.
 func (m *Map) WriteText(w io.Writer) error {
-	out := bufio.NewWriter(w)
+	out, palette := bufio.NewWriter(w), color.For(w)
 	if len(m.Tree) == 0 {
 		fmt.Fprintln(out, "No NVIDIA GPU or RDMA NIC is on the PCI bus.")
 		return out.Flush()
 	}
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	table := color.NewTable(out, 0)
 	if len(m.GPUs) > 0 && len(m.GPUs[0].NICs) > 0 {
-		m.writeMatrix(table)
+		m.writeMatrix(table, palette)
 	}
 	fmt.Fprintln(table, "PORT -> DEVICE\tKIND\tLINK\tBOTH ENDS SUPPORT\t")
 	for _, branch := range m.Tree {
-		branch.write(table, "")
+		branch.write(table, palette, "")
 	}
 	_ = table.Flush() // out remembers any error
 	if m.Virtual {
@@ -39,20 +39,20 @@ func (m *Map) WriteText(w io.Writer) error {
 	return out.Flush()
 }
 
-func (m *Map) writeMatrix(table io.Writer) {
+func (m *Map) writeMatrix(table io.Writer, palette color.Palette) {
 	cells := []string{"GPU", "NUMA"}
 	for _, nic := range m.GPUs[0].NICs {
 		cells = append(cells, text.Printable(cmp.Or(nic.Device, nic.Address)))
 	}
 	fmt.Fprintln(table, strings.Join(cells, "\t"))
 	for _, row := range m.GPUs {
-		cells = []string{row.Address, "-"}
+		cells = []string{text.Printable(row.Address), "-"}
 		if row.NUMANode != nil {
 			cells[1] = strconv.Itoa(*row.NUMANode)
 		}
 		for _, nic := range row.NICs {
 			if nic.Nearest {
-				nic.Path += "*"
+				nic.Path = palette.Paint(color.Green, nic.Path+"*")
 			}
 			cells = append(cells, nic.Path)
 		}
@@ -69,10 +69,10 @@ func (m *Map) writeMatrix(table io.Writer) {
 	fmt.Fprintln(table)
 }
 
-func (b *Branch) write(table io.Writer, indent string) {
+func (b *Branch) write(table io.Writer, palette color.Palette, indent string) {
 	var notes []string
 	if b.Bottleneck {
-		notes = append(notes, "<- bottleneck")
+		notes = append(notes, palette.Paint(color.Yellow, "<- bottleneck"))
 	}
 	if b.C2C {
 		notes = append(notes, "attached by C2C, so this link limits nothing")
@@ -80,12 +80,13 @@ func (b *Branch) write(table io.Writer, indent string) {
 		notes = append(notes, "slowed, as an idle GPU is")
 	}
 	if b.ACSRedirect && indent != "" {
-		notes = append(notes, "ACS redirects")
+		notes = append(notes, palette.Paint(color.Yellow, "ACS redirects"))
 	}
-	fmt.Fprintf(table, "%s%s -> %s\t%s\t%s\t%s\t%s\n", indent, cmp.Or(b.Port, "root bus"), b.Address,
+	linkStyle := map[string]color.Style{"dead": color.Red, "unreadable": color.Magenta}[b.State]
+	fmt.Fprintf(table, "%s%s\t%s\t%s\t%s\t%s\n", indent, text.Printable(cmp.Or(b.Port, "root bus")+" -> "+b.Address),
 		text.Printable(strings.Join(append([]string{b.Kind}, b.Devices...), " ")),
-		cmp.Or(b.State, pcie.Describe(b.Speed, b.Width)), pcie.Describe(b.BestSpeed, b.BestWidth), strings.Join(notes, "; "))
+		palette.Paint(linkStyle, cmp.Or(b.State, pcie.Describe(b.Speed, b.Width))), pcie.Describe(b.BestSpeed, b.BestWidth), strings.Join(notes, "; "))
 	for _, below := range b.Below {
-		below.write(table, indent+"  ")
+		below.write(table, palette, indent+"  ")
 	}
 }

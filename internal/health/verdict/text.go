@@ -1,0 +1,56 @@
+package verdict
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/sys/color"
+	"gpu_node_exporter/internal/sys/text"
+)
+
+// story is the evidence, with the part and who held it.
+func (f Finding) story() string {
+	story := f.Evidence
+	if f.Part != "" {
+		story = f.Part + ": " + story
+	}
+	if len(f.Jobs) > 0 {
+		story += "; held by " + strings.Join(f.Jobs, ", ")
+	}
+	return text.Printable(story)
+}
+
+// WriteText writes one line for a scheduler, and then the details.
+func (v Verdict) WriteText(w io.Writer) error {
+	out, palette := bufio.NewWriter(w), color.For(w)
+	fmt.Fprintln(out, palette.Paint(color.OfStatus(v.Status), v.Summary))
+	if len(v.Findings) > 0 {
+		v.writeFindings(out, palette)
+	}
+	unknown := v.unknownByReason()
+	for _, reason := range slices.Sorted(maps.Keys(unknown)) {
+		fmt.Fprintf(out, "\n%s: %s\n", palette.Paint(color.OfStatus(model.StatusUnknown), "Unknown ("+reason+")"), text.Printable(strings.Join(unknown[reason], ", ")))
+	}
+	return out.Flush()
+}
+
+func (v Verdict) writeFindings(out io.Writer, palette color.Palette) {
+	table := color.NewTable(out, 0)
+	fmt.Fprintln(table, "\nSEVERITY\tCHECK\tDEVICE\tACTION\tEVIDENCE")
+	var todo []string
+	for _, f := range v.Findings {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", palette.Paint(color.OfStatus(f.Severity), string(f.Severity)),
+			text.Printable(f.Check), text.Printable(cmp.Or(f.Device, "node")), text.Printable(string(f.Action)), f.story())
+		if line := palette.Paint(color.Bold, f.Check) + ": " + text.Printable(f.Advice); !slices.Contains(todo, line) {
+			todo = append(todo, line)
+		}
+	}
+	_ = table.Flush() // out remembers any error
+	fmt.Fprintf(out, "\n%s\n", strings.Join(todo, "\n"))
+}
