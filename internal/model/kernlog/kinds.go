@@ -112,6 +112,8 @@ var (
 	byDriverLoad = []Kind{DriverLoaded}
 	byNICStart   = []Kind{NICStarted}
 
+	installFirmware     = Remedy{action.FixDriver, "Install the firmware of the driver's exact version, rebuild the initramfs and reboot."}
+	widenAddressRange   = Remedy{action.FixConfig, "Turn on Above 4G Decoding, or boot with pci=realloc."}
 	heldByAnotherDriver = Remedy{action.FixDriver, "Another driver holds the GPU. Unless it is meant for a VM, blacklist nouveau, rebuild the initramfs and reboot."}
 )
 
@@ -160,18 +162,19 @@ var table = []row{
 		patterns: []pattern{{from: nvrm, text: "RmInitAdapter failed"}},
 	},
 	{
-		kind: FirmwareLoadFailed, name: "GPU firmware could not be loaded", level: Failure, remedy: Remedy{Action: action.FixDriver},
-		endedBy: byDriverLoad, beforeStart: Remedy{action.FixDriver, "Install the firmware of the driver's exact version, rebuild the initramfs and reboot."},
+		kind: FirmwareLoadFailed, name: "GPU firmware could not be loaded", level: Failure, remedy: installFirmware,
+		endedBy: byDriverLoad, beforeStart: installFirmware,
 		patterns: []pattern{{from: nvidiaDevice, text: "Direct firmware load for nvidia/*gsp", common: true}},
 	},
 	{
-		kind: APIMismatch, name: "NVIDIA library and kernel module differ in version", level: Failure, remedy: Remedy{Action: action.FixDriver},
+		kind: APIMismatch, name: "NVIDIA library and kernel module differ in version", level: Failure,
+		remedy:   Remedy{action.FixDriver, "Reboot, or unload and load the NVIDIA modules. If the fault stays, remove the packages of the other version."},
 		endedBy:  byDriverLoad,
 		patterns: []pattern{{from: nvrm, text: "API mismatch: the client"}, {from: nvrm, text: "API mismatch:", common: true}},
 	},
 	{
-		kind: BARUnassigned, name: "the GPU was given no address range (BAR)", level: Failure, remedy: Remedy{Action: action.FixConfig},
-		endedBy: byDriverLoad, beforeStart: Remedy{action.FixConfig, "Turn on Above 4G Decoding, or boot with pci=realloc."},
+		kind: BARUnassigned, name: "the GPU was given no address range (BAR)", level: Failure, remedy: widenAddressRange,
+		endedBy: byDriverLoad, beforeStart: widenAddressRange,
 		patterns: []pattern{
 			{from: nvrm, text: "BAR* is * @ 0x*(PCI:{address}", keywords: []string{"NVRM: BAR"}, atProbe: true, common: true},
 			{from: nvrm, text: "This PCI I/O region assigned*BAR* is *(PCI:{address}", atProbe: true, common: true},

@@ -59,7 +59,8 @@ func takeNamedCauses(entries []*entry) {
 		if e.cause = byKey[key]; e.cause == nil || e.cause == e {
 			lost := kernlog.Event{Key: key, Severity: kernlog.Fatal}
 			e.cause = &entry{host: e.host}
-			e.cause.Key, e.cause.action, e.cause.level = key, lost.Action(), lost.Level()
+			e.cause.Key, e.cause.level = key, lost.Level()
+			e.cause.action, _ = remedyOf(lost)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"gpu_node_exporter/internal/model/action"
 	"gpu_node_exporter/internal/model/kernlog"
+	"gpu_node_exporter/internal/model/xid"
 	"gpu_node_exporter/internal/sys/text"
 )
 
@@ -122,9 +123,18 @@ func (d *Digest) add(key tallyKey, event kernlog.Event, at moment, lines int, in
 	occurrence := tally{count: count, first: at, last: at, inOrder: inOrder, causedBy: event.CausedBy}
 	occurrence.level, occurrence.explained = event.Level(), event.Explained()
 	if occurrence.outranks(t.sample) {
-		occurrence.example, occurrence.action, occurrence.advice = printable(event.Text), event.Action(), event.Advice()
+		occurrence.example = printable(event.Text)
+		occurrence.action, occurrence.advice = remedyOf(event)
 	}
 	t.merge(occurrence)
+}
+
+// remedyOf gives a GPU that fell off the bus the runbook's power cycle, where NVIDIA's catalogue has only a reboot.
+func remedyOf(event kernlog.Event) (todo action.Action, advice string) {
+	if event.Kind == kernlog.Xid && event.Code == xid.FellOffBus {
+		event = kernlog.Event{Key: kernlog.Key{Kind: kernlog.FallenOffBus}}
+	}
+	return event.Action(), event.Advice()
 }
 
 func (t *tally) merge(other tally) {

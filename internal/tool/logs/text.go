@@ -145,10 +145,15 @@ func (f Fault) write(out io.Writer, palette color.Palette) {
 		fmt.Fprintf(out, "    cause: %s\n", cause.Name)
 	}
 	// A consequence needs advice of its own only where it calls for more than its cause does.
-	callsForMore := cause != nil && todo != cause.Action && f.level > kernlog.Consequence && !f.Kind.FromJob() && (f.Kind == kernlog.Xid || f.Address == "")
+	callsForMore := cause != nil && !covers(cause.Action, todo) && f.level > kernlog.Consequence && !f.Kind.FromJob() && (f.Kind == kernlog.Xid || f.Address == "")
 	if cause == nil || todo != action.Ignore && (!cause.InLog || callsForMore) {
 		fmt.Fprintf(out, "    do:    %s: %s\n", todo, advice)
 	}
+}
+
+// covers reports whether one action makes another needless.
+func covers(done, other action.Action) bool {
+	return done == other || done == action.PowerCycle && (other == action.RebootNode || other == action.ResetGPU)
 }
 
 func (f Fault) paintedTitle(palette color.Palette) string {
