@@ -2,10 +2,13 @@ package e2e
 
 import (
 	"encoding/json"
+	"maps"
+	"strings"
 	"testing"
 
 	"gpu_node_exporter/internal/test/harness"
 	"gpu_node_exporter/internal/test/simnode"
+	"gpu_node_exporter/internal/tool/snapshot"
 	"gpu_node_exporter/internal/tool/topo"
 )
 
@@ -30,5 +33,27 @@ func TestTopoAsJSON(t *testing.T) {
 	want := topo.Cell{Device: "mlx5_2", Address: "0000:b5:00.0", Path: "PIX", Nearest: true}
 	if len(m.GPUs) != 4 || m.GPUs[3].NICs[2] != want || m.GPUs[3].NICs[0].Path != "SYS" || len(m.Tree) != 2 || len(m.Tree[0].Below) != 3 {
 		t.Errorf("got %+v", m)
+	}
+}
+
+func TestTopoNumbersTheGPUsAsNVMLDoes(t *testing.T) {
+	t.Parallel()
+	node := harness.NewHGX(t)
+	node.Break("gpu-on-vfio", 1)
+	node.Break("gpu-nouveau", 4)
+	var m topo.Map
+	harness.Check(t, json.Unmarshal([]byte(harness.Run(t, harness.Flags(node, "topo", "--format=json")...).Stdout), &m))
+	got, want := map[string]int{}, map[string]int{}
+	for _, row := range m.GPUs {
+		if row.Index != nil {
+			got[row.Address] = *row.Index
+		}
+	}
+	saved := harness.Must(snapshot.Read("", strings.NewReader(readFile(t, takeSnapshot(t, node, "s.json")))))(t)
+	for _, d := range saved.Readings.GPU.Devices {
+		want[d.Address] = d.Index
+	}
+	if len(got) != 6 || !maps.Equal(got, want) {
+		t.Errorf("topo has %v, and NVML %v", got, want)
 	}
 }

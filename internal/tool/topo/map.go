@@ -22,6 +22,7 @@ type Map struct {
 
 // Row holds the paths from one GPU.
 type Row struct {
+	Index    *int   `json:"gpu,omitempty"`
 	Address  string `json:"pci_address"`
 	NUMANode *int   `json:"numa_node,omitempty"`
 	NICs     []Cell `json:"nics"`
@@ -42,6 +43,7 @@ type Branch struct {
 	Address string `json:"pci_address"`
 	// Kind is "gpu", "nic" or "switch".
 	Kind    string   `json:"kind"`
+	Index   *int     `json:"gpu,omitempty"`
 	Devices []string `json:"devices,omitempty"`
 	// Port is the link's upper end.
 	Port    string `json:"port,omitempty"`
@@ -65,8 +67,9 @@ type Branch struct {
 func MapOf(host *model.HostReading, r *model.PCIReading) *Map {
 	s := &model.Snapshot{Host: host, PCI: r}
 	m := &Map{Version: 1, Virtual: s.Virtual(), GPUs: []Row{}, Tree: []*Branch{}}
+	indexes := gpuIndexes(r)
 	for _, gpu := range r.Of(model.KindGPU) {
-		m.GPUs = append(m.GPUs, rowOf(r, gpu))
+		m.GPUs = append(m.GPUs, rowOf(r, gpu, indexes[gpu.Address]))
 	}
 	for _, endpoint := range r.Endpoints {
 		level := &m.Tree
@@ -81,7 +84,7 @@ func MapOf(host *model.HostReading, r *model.PCIReading) *Map {
 		}
 		leaf := path[len(path)-1]
 		path[0].RootBus, leaf.Devices = endpoint.RootBus, append(leaf.Devices, endpoint.RDMANames...)
-		leaf.C2C = s.AttachedByC2C(endpoint)
+		leaf.Index, leaf.C2C = indexes[endpoint.Address], s.AttachedByC2C(endpoint)
 		if len(s.DataLinks(endpoint)) == len(path) {
 			markBottleneck(path, r.Devices[endpoint.Address])
 		}
@@ -89,8 +92,26 @@ func MapOf(host *model.HostReading, r *model.PCIReading) *Map {
 	return m
 }
 
-func rowOf(r *model.PCIReading, gpu model.Endpoint) Row {
-	row := Row{Address: gpu.Address, NICs: []Cell{}}
+// gpuIndexes numbers the GPUs as NVML does: those that NVIDIA's driver has, in the order of their addresses.
+// The driver keeps one that has fallen off the bus. From a device that could not be read on, the numbers are unknown.
+func gpuIndexes(r *model.PCIReading) map[string]*int {
+	indexes := map[string]*int{}
+	for _, address := range r.Listed {
+		switch d := model.OrZero(r.Devices[address]); {
+		case slices.Contains(r.Unidentified, address):
+			return indexes
+		case r.Endpoint(address).Kind != model.KindGPU:
+		case d.Failure != nil:
+			return indexes
+		case d.Dead || d.Driver == "nvidia":
+			indexes[address] = new(len(indexes))
+		}
+	}
+	return indexes
+}
+
+func rowOf(r *model.PCIReading, gpu model.Endpoint, index *int) Row {
+	row := Row{Index: index, Address: gpu.Address, NICs: []Cell{}}
 	if numa := r.Devices[gpu.Address].NUMANode; numa != nil && *numa >= 0 {
 		row.NUMANode = numa
 	}

@@ -40,16 +40,13 @@ func (m *Map) WriteText(w io.Writer) error {
 }
 
 func (m *Map) writeMatrix(table io.Writer, palette color.Palette) {
-	cells := []string{"GPU", "NUMA"}
+	cells := []string{"GPU", "ADDRESS", "NUMA"}
 	for _, nic := range m.GPUs[0].NICs {
 		cells = append(cells, text.Printable(cmp.Or(nic.Device, nic.Address)))
 	}
 	fmt.Fprintln(table, strings.Join(cells, "\t"))
 	for _, row := range m.GPUs {
-		cells = []string{text.Printable(row.Address), "-"}
-		if row.NUMANode != nil {
-			cells[1] = strconv.Itoa(*row.NUMANode)
-		}
+		cells = []string{numberOrDash(row.Index), text.Printable(row.Address), numberOrDash(row.NUMANode)}
 		for _, nic := range row.NICs {
 			if nic.Nearest {
 				nic.Path = palette.Paint(color.Green, nic.Path+"*")
@@ -69,6 +66,21 @@ func (m *Map) writeMatrix(table io.Writer, palette color.Palette) {
 	fmt.Fprintln(table)
 }
 
+func numberOrDash(n *int) string {
+	if n == nil {
+		return "-"
+	}
+	return strconv.Itoa(*n)
+}
+
+func (b *Branch) name() string {
+	words := []string{b.Kind}
+	if b.Index != nil {
+		words = append(words, strconv.Itoa(*b.Index))
+	}
+	return text.Printable(strings.Join(append(words, b.Devices...), " "))
+}
+
 func (b *Branch) write(table io.Writer, palette color.Palette, indent string) {
 	var notes []string
 	if b.Bottleneck {
@@ -83,8 +95,7 @@ func (b *Branch) write(table io.Writer, palette color.Palette, indent string) {
 		notes = append(notes, palette.Paint(color.Yellow, "ACS redirects"))
 	}
 	linkStyle := map[string]color.Style{"dead": color.Red, "unreadable": color.Magenta}[b.State]
-	fmt.Fprintf(table, "%s%s\t%s\t%s\t%s\t%s\n", indent, text.Printable(cmp.Or(b.Port, "root bus")+" -> "+b.Address),
-		text.Printable(strings.Join(append([]string{b.Kind}, b.Devices...), " ")),
+	fmt.Fprintf(table, "%s%s\t%s\t%s\t%s\t%s\n", indent, text.Printable(cmp.Or(b.Port, "root bus")+" -> "+b.Address), b.name(),
 		palette.Paint(linkStyle, cmp.Or(b.State, pcie.Describe(b.Speed, b.Width))), pcie.Describe(b.BestSpeed, b.BestWidth), strings.Join(notes, "; "))
 	for _, below := range b.Below {
 		below.write(table, palette, indent+"  ")
