@@ -319,8 +319,8 @@ func TestStressRefusesAUsageError(t *testing.T) {
 		"--gpus=8", "--gpus=", "--gpus=0,,1", "--direction=up", "--size=0", "--size=-1MiB", "--size=2GiB", "--size=big", "--size=99999999999EiB",
 		"--streams=0", "--streams=1,x", "--streams=65", "--streams=", "--duration=0s", "--timeout=-1s",
 	} {
-		name, value, _ := strings.Cut(flag, "=")
-		if outcome := harness.Run(t, stressArguments(node, flag)...); outcome.Code != 2 || !strings.Contains(outcome.Stderr, name) && !strings.Contains(outcome.Stderr, "'"+value+"'") {
+		name, _, _ := strings.Cut(flag, "=")
+		if outcome := harness.Run(t, stressArguments(node, flag)...); outcome.Code != 2 || !strings.Contains(outcome.Stderr, name) {
 			t.Errorf("%s gives %+v", flag, outcome)
 		}
 	}
@@ -340,5 +340,28 @@ func TestStressIsSeenByAnExporterThatNeverLoadsCUDA(t *testing.T) {
 	p.Stop()
 	if holders := harness.Holders(node.InstallCUDA()); len(holders) > 0 {
 		t.Errorf("%v hold libcuda", holders)
+	}
+}
+
+func TestStressCallsANarrowOrSlowLinkDegraded(t *testing.T) {
+	t.Parallel()
+	node := stressNode(t)
+	narrow, slow := node.Break("pcie-narrow", 0), node.GPUs[1].Address
+	node.TrainLink(slow, 3, 16)
+	uplink := node.Break("pcie-slow-uplink", 2)
+	flags := []string{"--gpus=0,1,2,3", "--streams=1", "--duration=4s", "--direction=h2d"}
+	output := harness.Run(t, stressArguments(node, flags...)...).Stdout
+	stressExpect(t, output, `Degraded: +`+narrow+`: .* runs at 32GT/s x8; both ends support 32GT/s x16\n`,
+		`Degraded: +`+slow+`: .* runs at 8GT/s x16;`, `Degraded: +`+uplink+`: .* runs at 8GT/s x16;`)
+	if strings.Count(output, "Degraded") != 3 {
+		t.Errorf("want one GPU with a sound path in\n%s", output)
+	}
+
+	// A guest cannot see what its slots offer, and goes by the other GPUs.
+	node.SetGPU(node.GPUs[0], "virtualization", "1")
+	for _, g := range stressResult(t, node, flags...).GPUs {
+		if idle, loaded := g.Phases[0].Degraded, g.Phases[1].Degraded; len(idle) > 0 || (len(loaded) == 1) != (g.Address == narrow) {
+			t.Errorf("in a guest, %s has %+v", g.Address, g.Phases)
+		}
 	}
 }

@@ -13,10 +13,11 @@ type observation struct {
 	// capacity and bottleneck are as last seen, since a link speeds up under load.
 	capacity   *float64
 	bottleneck *Bottleneck
+	latest     *model.Snapshot
 }
 
 func (o *observation) add(s *model.Snapshot, address string, trace model.Trace) {
-	o.capacity, o.bottleneck = nil, nil
+	o.capacity, o.bottleneck, o.latest = nil, nil, s
 	if d := s.GPU.Device(address); d != nil && d.Traffic != nil {
 		if o.first == nil {
 			o.first = d.Traffic
@@ -54,8 +55,11 @@ func capacityOf(d *model.PCIDevice) float64 {
 	return pcie.Capacity(pcie.Generation(*d.Speed), int(*d.Width))
 }
 
-func (o *observation) phase(streams int, directions []Direction, copies []Copies) Phase {
+func (o *observation) phase(address string, streams int, directions []Direction, copies []Copies) Phase {
 	p := Phase{Streams: streams, Capacity: o.capacity, Bottleneck: o.bottleneck}
+	if streams > 0 && o.latest != nil {
+		p.Degraded = degradedLinks(o.latest, address)
+	}
 	for i, direction := range directions {
 		c, way := copies[i], direction.ofSampler()
 		flow := Flow{Direction: direction, Bytes: c.Bytes, Latency: c.Latency, SampledPeak: o.peaks[way]}

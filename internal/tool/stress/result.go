@@ -26,7 +26,15 @@ type Phase struct {
 	// Capacity is the line rate of the GPU's own link in one direction.
 	Capacity   *float64    `json:"link_capacity_bytes_per_second,omitempty"`
 	Bottleneck *Bottleneck `json:"bottleneck,omitempty"`
-	Flows      []Flow      `json:"directions"`
+	// Degraded is empty in the idle phase, when a GPU slows its link on purpose.
+	Degraded []DegradedLink `json:"degraded_links,omitempty"`
+	Flows    []Flow         `json:"directions"`
+}
+
+// DegradedLink is a link on the way to the CPU that ran narrower or slower than it should, named by its lower end.
+type DegradedLink struct {
+	Address  string `json:"pci_address"`
+	Evidence string `json:"evidence"`
 }
 
 // Bottleneck is a link on the way to the CPU that is slower than the GPU's own, named by its lower end.

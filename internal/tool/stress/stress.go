@@ -146,7 +146,7 @@ func (r *run) runPhase(order Order) {
 	seen := r.observe(answered, start, order.Duration)
 	for i, t := range r.targets {
 		if len(copies[i]) == len(r.Directions) {
-			t.Phases = append(t.Phases, seen[i].phase(order.Streams, r.Directions, copies[i]))
+			t.Phases = append(t.Phases, seen[i].phase(t.Address, order.Streams, r.Directions, copies[i]))
 		}
 	}
 }

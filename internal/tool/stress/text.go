@@ -39,15 +39,24 @@ func (g *GPU) writePhases(out io.Writer, palette color.Palette) {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', tabwriter.AlignRight)
 	fmt.Fprintln(table, "STREAMS\tDIRECTION\tCOPIED\tCAPACITY\tSHARE\tSAMPLED\tPEAK\tLATENCY\tP99\tMAX\t")
 	var bottlenecks []Bottleneck
+	var degraded []DegradedLink
 	for _, p := range g.Phases {
 		for _, f := range p.Flows {
 			fmt.Fprintln(table, strings.Join(p.cells(f), "\t")+"\t")
+		}
+		for _, link := range p.Degraded {
+			if !slices.Contains(degraded, link) {
+				degraded = append(degraded, link)
+			}
 		}
 		if p.Bottleneck != nil && p.Streams > 0 && !slices.Contains(bottlenecks, *p.Bottleneck) {
 			bottlenecks = append(bottlenecks, *p.Bottleneck)
 		}
 	}
 	_ = table.Flush() // out remembers any error
+	for _, link := range degraded {
+		writeNote(out, "Degraded:", palette.Paint(color.Yellow, link.Address+": "+link.Evidence))
+	}
 	for _, b := range bottlenecks {
 		writeNote(out, "Bottleneck:", palette.Paint(color.Yellow, fmt.Sprintf("the link above %s carries only %s GB/s", b.Address, gigabytes(&b.Capacity))))
 	}
