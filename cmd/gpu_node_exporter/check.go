@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/alecthomas/kingpin/v2"
@@ -26,16 +28,19 @@ var checkExitCodes = map[model.Status]error{
 	model.StatusOK: nil, model.StatusWarning: exitCode(1), model.StatusCritical: exitCode(2), model.StatusUnknown: exitUnknown,
 }
 
-func mentionsCheck(args []string) bool { return slices.Contains(args, checkName) }
-
 func checkCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {
-	cmd := app.Command(checkName, "Check the node's health and exit: 0 if it is ok, 1 on a warning, 2 if critical, 3 if unknown.")
+	cmd := app.Command(checkName, "Check the node's health once. Exits 0 if it is ok, 1 on a warning, 2 if critical, and 3 if unknown or on a usage error.")
 	timeout, from, format := timeoutFlag(cmd), fromFlag(cmd), formatFlag(cmd)
+	verbose := cmd.Flag("verbose", "Also list every check with its result, including those that passed.").Short('v').Bool()
 	addOwnersFlags(cmd, common)
 	var running urlFlags
-	running.add(cmd, "", "Ask a running exporter, such as http://localhost:10940, instead of reading the node.")
+	running.add(cmd, "", "Query a running exporter, such as http://localhost:10940, instead of reading the node.")
 	printVerdict := func(v verdict.Verdict) error {
-		if err := printDocument(*format, v); err != nil {
+		var result document = v
+		if *verbose {
+			result = verdict.Verbose{Verdict: v}
+		}
+		if err := printDocument(*format, result); err != nil {
 			return err
 		}
 		return checkExitCodes[v.Status]
@@ -73,12 +78,12 @@ type urlFlags struct {
 }
 
 func (f *urlFlags) add(cmd *kingpin.CmdClause, fallback, help string) {
-	cmd.Flag("url", help).Default(fallback).IsSetByUser(&f.given).StringVar(&f.url)
+	cmd.Flag("url", help).PlaceHolder(cmp.Or(fallback, "URL")).Default(fallback).IsSetByUser(&f.given).StringVar(&f.url)
 	cmd.Flag("http.config.file", "TLS and authentication for --url, in the format of Prometheus's http_config.").PlaceHolder("FILE").StringVar(&f.httpConfigFile)
 }
 
 func timeoutFlag(cmd *kingpin.CmdClause) *time.Duration {
-	return cmd.Flag("timeout", "End within this time. A GPU that has not answered by then is unresponsive.").
+	return cmd.Flag("timeout", "Time limit. A GPU that has not answered by then counts as unresponsive.").
 		Default(health.DefaultUnresponsiveAfter.String()).Duration()
 }
 
@@ -91,6 +96,10 @@ func evaluateOnce(common *commonFlags, timeout time.Duration, use func(*monitor.
 	config, err := common.judgingConfig(model.HealthSources.Union(model.Sources{model.SourceOwners}), model.Wants{Processes: true})
 	if err != nil {
 		return err
+	}
+	// This is no usage error, since a hook must still report a fault where serve has never run.
+	if _, err := os.Stat(config.StateDir); config.StateDir != "" && errors.Is(err, fs.ErrNotExist) {
+		warn(fmt.Errorf("--path.state: %s does not exist, so missing parts and past incidents cannot be noticed", config.StateDir))
 	}
 	config.Node.OneShot = true
 	logger, _ := common.log.loggers(os.Stderr, "warn")

@@ -18,12 +18,12 @@ import (
 const deviceHelp = `A PCI address, port, RDMA device, serial, UUID, "GPU 3" or "slot 4".`
 
 func clearCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {
-	cmd := app.Command(model.Clear, "Say that a part has been repaired: its incidents so far no longer count, and its Xid findings end.")
+	cmd := app.Command(model.Clear, "Mark a part as repaired. Its incidents so far no longer count, and its Xid findings end.")
 	return cmd, requestRunner(cmd, cmd.Arg("device", deviceHelp).Required().Strings(), "Cleared", common)
 }
 
 func forgetCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {
-	cmd := app.Command(model.Forget, "Say that a part has been removed or unplugged on purpose, so that it is no longer missed.")
+	cmd := app.Command(model.Forget, "Mark a part as removed or unplugged on purpose. It is no longer reported as missing.")
 	return cmd, requestRunner(cmd, cmd.Arg("device", deviceHelp+" all is every part that is not working.").Required().Strings(), "Forgot", common)
 }
 

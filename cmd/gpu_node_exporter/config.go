@@ -27,7 +27,7 @@ type configFlag struct {
 }
 
 func (f *configFlag) add(app *kingpin.Application) {
-	app.Flag("config.file", "The site's severities, accepted faults and expectations. The default file need not exist, and an empty value reads none.").
+	app.Flag("config.file", "Configuration file with severities, accepted faults and expected hardware. The default file need not exist; an empty value reads none.").
 		Default(defaultConfigFile).IsSetByUser(&f.given).StringVar(&f.path)
 }
 

@@ -32,19 +32,21 @@ type diagFlags struct {
 }
 
 func diagCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {
-	cmd := app.Command(model.Diag, "Test the hardware under load, as after a repair, and exit as check does.")
+	cmd := app.Command(model.Diag, "Test the hardware under load, such as after a repair. The exit codes are those of check.")
 	f := &diagFlags{}
-	cmd.Flag("level", "1: the checks alone. 2: also memory, copies, products and RDMA, in 2 minutes. 3: also full power, in 15.").
+	cmd.Flag("level", "1: health checks only. 2: also memory, copy, matrix multiplication and RDMA tests, in 2 minutes. 3: also a burn-in at full power, in 15.").
 		Default("2").IsSetByUser(&f.levelGiven).EnumVar(&f.level, "1", "2", "3")
-	cmd.Flag("tests", "Of the tests under load, run only these, between commas: "+strings.Join(diag.TestNames(diag.MaxLevel), ", ")+".").StringsVar(&f.Tests)
-	cmd.Flag("gpus", "The GPUs to load: indexes, UUIDs or PCI addresses between commas, or all.").Default(load.All).StringsVar(&f.GPUs)
-	cmd.Flag("duration", "How long burn lasts, in place of 13m, or else the one test that --tests names.").IsSetByUser(&f.durationGiven).DurationVar(&f.Duration)
+	cmd.Flag("tests", "Run only these load tests, comma-separated: "+strings.Join(diag.TestNames(diag.MaxLevel), ", ")+".").
+		PlaceHolder("LIST").StringsVar(&f.Tests)
+	cmd.Flag("gpus", "GPUs to test: comma-separated indexes, UUIDs or PCI addresses, or all.").Default(load.All).StringsVar(&f.GPUs)
+	cmd.Flag("duration", "Duration of the burn test (13m by default), or of the one test that --tests names.").
+		PlaceHolder("TIME").IsSetByUser(&f.durationGiven).DurationVar(&f.Duration)
 	addLoadFlags(cmd, &f.Timeout, &f.Force, &f.Library)
-	cmd.Flag("cublas.library", "The cuBLAS to load, in place of searching for it.").PlaceHolder("FILE").StringVar(&f.BLAS)
-	cmd.Flag("perftest", "The ib_write_bw of perftest.").Default(perftest.Name).StringVar(&f.Perftest)
-	cmd.Flag("perftest.gid-index", "The GID that each RoCE port uses, in place of perftest's choice.").PlaceHolder("N").StringVar(&f.GIDIndex)
-	cmd.Flag("peer", "Write from each port to each port of a second node, which runs diag --listen there.").PlaceHolder("HOST:PORT").StringVar(&f.Peer)
-	cmd.Flag("listen", "Test nothing, and serve as the --peer of one other node's diag.").PlaceHolder("[HOST]:PORT").StringVar(&f.listen)
+	cmd.Flag("cublas.library", "Path of libcublas. By default it is searched for.").PlaceHolder("FILE").StringVar(&f.BLAS)
+	cmd.Flag("perftest", "Name or path of perftest's ib_write_bw.").Default(perftest.Name).StringVar(&f.Perftest)
+	cmd.Flag("perftest.gid-index", "GID index for RoCE ports. By default perftest chooses.").PlaceHolder("N").StringVar(&f.GIDIndex)
+	cmd.Flag("peer", "Test RDMA writes from each port to each port of a second node, which runs diag --listen.").PlaceHolder("HOST:PORT").StringVar(&f.Peer)
+	cmd.Flag("listen", "Run no tests, and wait at this address for another node's diag --peer.").PlaceHolder("[HOST]:PORT").StringVar(&f.listen)
 	format := formatFlag(cmd)
 	return cmd, func() error {
 		if err := f.parse(); err != nil {

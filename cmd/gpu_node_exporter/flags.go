@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -28,23 +27,23 @@ type commonFlags struct {
 func addCommonFlags(app *kingpin.Application) *commonFlags {
 	f := &commonFlags{}
 	n := &f.config.Node
-	app.Flag("path.sysfs", "Where sysfs is mounted.").Default("/sys").StringVar(&n.Sysfs)
-	app.Flag("path.procfs", "Where procfs is mounted.").Default("/proc").StringVar(&n.Procfs)
-	app.Flag("path.devfs", "Where the device nodes are.").Default("/dev").StringVar(&n.Devfs)
-	app.Flag("path.rootfs", "The root under which NVML and the pods' log directories are searched for.").Default("/").StringVar(&n.Rootfs)
-	app.Flag("path.kmsg", "The kernel log: the device, or a plain file of its records.").Default(events.DefaultKmsg).StringVar(&n.Kmsg)
-	app.Flag("path.state", "A directory in which serve remembers the node and its history across restarts and reboots.").PlaceHolder("DIR").StringVar(&f.config.StateDir)
+	app.Flag("path.sysfs", "Mount point of sysfs.").Default("/sys").StringVar(&n.Sysfs)
+	app.Flag("path.procfs", "Mount point of procfs.").Default("/proc").StringVar(&n.Procfs)
+	app.Flag("path.devfs", "Directory of the device nodes.").Default("/dev").StringVar(&n.Devfs)
+	app.Flag("path.rootfs", "Root of the host's file system, under which NVML and the pods' log directories are searched for.").Default("/").StringVar(&n.Rootfs)
+	app.Flag("path.kmsg", "Kernel log: the device, or a plain file of its records.").Default(events.DefaultKmsg).StringVar(&n.Kmsg)
+	app.Flag("path.state", "State directory, where serve keeps the node's inventory and history across restarts and reboots. history, clear, forget and diag default to "+serviceStateDir+".").PlaceHolder("DIR").StringVar(&f.config.StateDir)
 	f.configFile.add(app)
-	app.Flag("nvml.library", "The NVML library to load, instead of searching for it.").PlaceHolder("FILE").StringVar(&n.Library)
+	app.Flag("nvml.library", "Path of the NVML library. By default it is searched for.").PlaceHolder("FILE").StringVar(&n.Library)
 	app.Flag("nvml.release-file", "While this file exists, NVML is released, so that a GPU can be reset or the driver upgraded.").PlaceHolder("FILE").StringVar(&n.ReleaseFile)
-	app.Flag("kernlog.include-userspace", "Also count lines that a process wrote to the kernel log. For drills.").BoolVar(&n.IncludeUserspace)
-	app.Flag("rdma.device-include", "Watch only the RDMA devices whose names match.").PlaceHolder("REGEXP").RegexpVar(&n.RDMA.Include)
-	app.Flag("rdma.device-exclude", "Never open a file of the RDMA devices whose names match.").PlaceHolder("REGEXP").RegexpVar(&n.RDMA.Exclude)
-	app.Flag("rdma.host-vfs", "Also watch SR-IOV virtual functions on their host.").BoolVar(&n.RDMA.HostVFs)
-	app.Flag("rdma.nvswitch-management", "Also watch the functions that manage NVSwitches. Reading them fills the kernel log.").BoolVar(&n.RDMA.NVSwitchManagement)
-	app.Flag("expect.gpus", "How many GPUs the node should have. Overrides the learned count.").PlaceHolder("N").IntVar(&f.expectGPUs)
-	app.Flag("expect.rdma-ports", "How many InfiniBand ports should be up; on a node with none, how many RDMA ports.").PlaceHolder("N").IntVar(&f.expectRDMAPorts)
-	app.Flag("expect.rdma-rate", "The minimum rate of those ports, in Gb/s.").PlaceHolder("GBPS").Float64Var(&f.expectGigabits)
+	app.Flag("kernlog.include-userspace", "Also count lines that a process wrote to the kernel log, for testing alerts.").BoolVar(&n.IncludeUserspace)
+	app.Flag("rdma.device-include", "Monitor only the RDMA devices whose names match.").PlaceHolder("REGEXP").RegexpVar(&n.RDMA.Include)
+	app.Flag("rdma.device-exclude", "Ignore the RDMA devices whose names match, and never open their files.").PlaceHolder("REGEXP").RegexpVar(&n.RDMA.Exclude)
+	app.Flag("rdma.host-vfs", "Also monitor SR-IOV virtual functions on their host.").BoolVar(&n.RDMA.HostVFs)
+	app.Flag("rdma.nvswitch-management", "Also monitor the functions that manage NVSwitches. Reading them fills the kernel log.").BoolVar(&n.RDMA.NVSwitchManagement)
+	app.Flag("expect.gpus", "Expected number of GPUs. Overrides the learned count.").PlaceHolder("N").IntVar(&f.expectGPUs)
+	app.Flag("expect.rdma-ports", "Expected number of active InfiniBand ports or, on a node with none, of RDMA ports.").PlaceHolder("N").IntVar(&f.expectRDMAPorts)
+	app.Flag("expect.rdma-rate", "Minimum rate of those ports in Gb/s, such as 400.").PlaceHolder("GBPS").Float64Var(&f.expectGigabits)
 	f.log.add(app)
 	return f
 }
@@ -89,8 +88,12 @@ func (f *commonFlags) siteOptions() (options health.Options, fromFile bool, err 
 
 // healthOptions applies the flags that were given to a base.
 func (f *commonFlags) healthOptions(options health.Options) (health.Options, error) {
-	if f.expectGPUs < 0 || f.expectRDMAPorts < 0 || !(f.expectGigabits >= 0) || math.IsInf(f.expectGigabits, 0) {
-		return options, usageError{errors.New("--expect.gpus, --expect.rdma-ports and --expect.rdma-rate take a number that is not negative")}
+	for flag, value := range map[string]float64{
+		"--expect.gpus": float64(f.expectGPUs), "--expect.rdma-ports": float64(f.expectRDMAPorts), "--expect.rdma-rate": f.expectGigabits,
+	} {
+		if !(value >= 0) || math.IsInf(value, 0) {
+			return options, usageError{fmt.Errorf("%s takes a number that is not negative", flag)}
+		}
 	}
 	options.ExpectGPUs = cmp.Or(f.expectGPUs, options.ExpectGPUs)
 	options.ExpectRDMAPorts = cmp.Or(f.expectRDMAPorts, options.ExpectRDMAPorts)

@@ -20,9 +20,9 @@ import (
 const serviceStateDir = "/var/lib/gpu_node_exporter"
 
 func historyCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {
-	cmd := app.Command("history", "List the incidents that serve has recorded. For one part, give all that its vendor asks for. It reads no device.")
+	cmd := app.Command("history", "List the incidents that serve has recorded. For one device, print a report to send to its vendor. It reads no hardware.")
 	device := cmd.Arg("device", deviceHelp).Strings()
-	since := cmd.Flag("since", "Leave out what ended before this: a duration such as 7d, a date, or a time such as 2027-03-01T14:00:00Z.").PlaceHolder("TIME").String()
+	since := cmd.Flag("since", "Omit incidents that ended before this: a duration such as 7d, a date, or a time such as 2027-03-01T14:00:00Z.").PlaceHolder("TIME").String()
 	from, format := fromFlag(cmd), formatFlag(cmd)
 	return cmd, func() error {
 		source, err := readHistory(common, from)

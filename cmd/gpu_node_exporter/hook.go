@@ -49,12 +49,12 @@ type hookFlags struct {
 }
 
 func hookCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {
-	cmd := app.Command("hook", "Act on the verdict for a scheduler. The scripts in share/gpu_node_exporter run this.")
+	cmd := app.Command("hook", "Report the node's health to Slurm or node-problem-detector. The scripts in share/gpu_node_exporter run this.")
 	name := cmd.Arg("name", "slurm-health-check, slurm-prolog, slurm-epilog or node-problem-detector.").Required().Enum(hookHealthCheck, hookProlog, hookEpilog, hookDetector)
 	f := &hookFlags{common: common, policy: addPolicyFlags(cmd, "")}
-	f.add(cmd, "http://localhost:10940", "The running exporter. The node itself is read only if that gives no verdict, or this is empty.")
+	f.add(cmd, "http://localhost:10940", "URL of the running exporter. The node itself is read only if that gives no verdict, or this is empty.")
 	cmd.Flag("resume-after", "How long a node must be healthy before its drain is lifted.").Default("10m").DurationVar(&f.resumeAfter)
-	cmd.Flag("scontrol", "Slurm's program, if it is not beside slurmd or on PATH.").PlaceHolder("FILE").StringVar(&f.scontrol)
+	cmd.Flag("scontrol", "Path of scontrol, if it is not beside slurmd or on PATH.").PlaceHolder("FILE").StringVar(&f.scontrol)
 	addOwnersFlags(cmd, common)
 	return cmd, func() error {
 		err := map[string]func(context.Context) error{hookHealthCheck: f.healthCheck, hookProlog: f.prolog, hookEpilog: f.epilog, hookDetector: f.detector}[*name](context.Background())
@@ -74,8 +74,8 @@ type policyFlags struct {
 
 func addPolicyFlags(cmd *kingpin.CmdClause, prefix string) *policyFlags {
 	f := &policyFlags{}
-	cmd.Flag(prefix+"unhealthy-on", "The least severity that makes the node unhealthy: critical or warning.").Default("critical").EnumVar(&f.unhealthyOn, "critical", "warning")
-	cmd.Flag(prefix+"boot-wait", "For this long after a boot, a fault of a driver, a fabric or a port is only unknown.").Default(verdict.DefaultBootWait.String()).DurationVar(&f.bootWait)
+	cmd.Flag(prefix+"unhealthy-on", "Minimum severity that makes the node unhealthy: critical or warning.").Default("critical").EnumVar(&f.unhealthyOn, "critical", "warning")
+	cmd.Flag(prefix+"boot-wait", "For this long after a boot, a fault of a driver, a fabric or a port counts as unknown.").Default(verdict.DefaultBootWait.String()).DurationVar(&f.bootWait)
 	return f
 }
 

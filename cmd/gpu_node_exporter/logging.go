@@ -16,9 +16,9 @@ type logFlags struct {
 }
 
 func (f *logFlags) add(app *kingpin.Application) {
-	app.Flag("log.level", "Log from this level on: debug, info, warn or error. The default is info for serve, else warn.").
+	app.Flag("log.level", "Minimum log level: debug, info, warn or error. The default is info for serve, and warn or error for other commands.").
 		PlaceHolder("LEVEL").EnumVar(&f.level, "debug", "info", "warn", "error")
-	app.Flag("log.format", "The log's format: logfmt or json.").Default("logfmt").EnumVar(&f.format, "logfmt", "json")
+	app.Flag("log.format", "Log format: logfmt or json.").Default("logfmt").EnumVar(&f.format, "logfmt", "json")
 }
 
 // loggers returns ours and the toolkit's, which share one filter and format.

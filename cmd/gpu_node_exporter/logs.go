@@ -11,11 +11,11 @@ import (
 )
 
 func logsCommand(app *kingpin.Application, _ *commonFlags) (*kingpin.CmdClause, func() error) {
-	cmd := app.Command("logs", "Tell what broke, and on which host first, from saved logs. Exit 1 if a file could not be read.")
+	cmd := app.Command("logs", "Find faults in saved logs, and the host that failed first. Exits 1 if a file could not be read.")
 	files := cmd.Arg("FILE", "dmesg, journalctl, syslog, nvidia-bug-report.log, Fabric Manager's log or a job's output, gzipped or not; - is standard input.").Required().Strings()
 	format := formatFlag(cmd)
-	since := cmd.Flag("since", `Leave out what came before this time, by the log's clock: "2026-03-04 02:11", "Mar 4 02:11:00", or 2h for two hours ago.`).PlaceHolder("TIME").String()
-	until := cmd.Flag("until", "Leave out what came after this time.").PlaceHolder("TIME").String()
+	since := cmd.Flag("since", `Omit lines from before this time, by the log's clock: "2026-03-04 02:11", "Mar 4 02:11:00", or 2h for two hours ago.`).PlaceHolder("TIME").String()
+	until := cmd.Flag("until", "Omit lines from after this time.").PlaceHolder("TIME").String()
 	return cmd, func() error {
 		window, err := logs.ParseWindow(*since, *until, time.Now())
 		if err != nil {

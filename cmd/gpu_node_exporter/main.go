@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 
 	"github.com/alecthomas/kingpin/v2"
 	"github.com/prometheus/common/version"
@@ -40,6 +39,8 @@ func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) 
 // usageError is an error in the arguments.
 type usageError struct{ error }
 
+func (e usageError) Unwrap() error { return e.error }
+
 func main() {
 	var err error
 	if len(os.Args) == 2 && os.Args[1] == gpu.Child.Command {
@@ -59,8 +60,10 @@ func main() {
 // newApplication declares every command and flag, and returns what runs each command.
 func newApplication() (*kingpin.Application, map[string]func() error) {
 	kingpin.EnableFileExpansion = false // a file's name may start with @
-	app := kingpin.New(program, "Says whether a GPU node is sound, which part is not, and what to do about it. With no command, it serves.")
-	app.Version(version.Print(program)).UsageWriter(os.Stdout).UsageTemplate(usageTemplate).HelpFlag.Short('h')
+	app := kingpin.New(program, "Prometheus exporter and health check for GPU nodes. It reports whether a node is healthy, "+
+		"which part is not, and what to do about it. With no command, it runs serve.")
+	app.Version(version.Print(program))
+	addHelp(app)
 	common := addCommonFlags(app)
 	runners := map[string]func() error{}
 	for _, declare := range commands {
@@ -72,19 +75,19 @@ func newApplication() (*kingpin.Application, map[string]func() error) {
 
 func run(args []string) error {
 	app, runners := newApplication()
-	chosen, err := app.Parse(args)
-	if err != nil {
-		err = usageError{fmt.Errorf("%w; try --help", err)}
-	} else {
+	chosen, err := parse(app, args)
+	if err == nil {
 		err = runners[chosen]()
 	}
-	givesVerdict := chosen == checkName || chosen == model.Diag || chosen == "" && (mentionsCheck(args) || slices.Contains(args, model.Diag))
-	if err != nil && givesVerdict && !errors.As(err, new(exitCode)) {
+	// To the caller of check or diag, our usual exit codes would be a warning and a critical fault.
+	if err != nil && !errors.As(err, new(exitCode)) && (givesVerdict(chosen) || errors.As(err, new(commandError))) {
 		printError(err)
 		return exitUnknown
 	}
 	return err
 }
+
+func givesVerdict(command string) bool { return command == checkName || command == model.Diag }
 
 // exitStatus also prints an error that has a message.
 func exitStatus(err error) int {
@@ -98,8 +101,3 @@ func exitStatus(err error) int {
 	}
 	return exitFailed
 }
-
-// usageTemplate adds the flags of serve to the first page of help, since they need no command.
-var usageTemplate = kingpin.DefaultUsageTemplate + `{{if not .Context.SelectedCommand}}{{range .App.Commands}}{{if .Default -}}
-Flags of {{.Name}}:
-{{.Flags|FlagsToTwoColumns|FormatTwoColumns}}{{end}}{{end}}{{end}}`

@@ -14,7 +14,7 @@ type document interface {
 }
 
 func formatFlag(cmd *kingpin.CmdClause) *string {
-	return cmd.Flag("format", "text or json.").Default("text").Enum("text", "json")
+	return cmd.Flag("format", "Output format: text or json.").Default("text").Enum("text", "json")
 }
 
 func printDocument(format string, d document) error {

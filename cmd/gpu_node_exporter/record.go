@@ -65,7 +65,7 @@ func (f *recordFlags) run(common *commonFlags) error {
 	}
 	file, err := record.Create(f.output, f.force)
 	if err != nil {
-		return err
+		return fmt.Errorf("--output: %w", err)
 	}
 	config.Node.RDMA.TrafficOnly = true
 	// A device that misses one short interval is an empty cell, and no news for the benchmark's terminal.

@@ -17,21 +17,21 @@ import (
 const maxSettingsBytes = 1 << 20
 
 func rulesCommand(app *kingpin.Application, _ *commonFlags) (*kingpin.CmdClause, func() error) {
-	cmd := app.Command("rules", "Write the Prometheus rule files, tuned by a site's settings. It reads no hardware.")
+	cmd := app.Command("rules", "Write the Prometheus rule files with your own thresholds. It reads no hardware.")
 	path := cmd.Flag("settings", "A YAML file with the keys of alerts/settings.yml that differ from their defaults.").PlaceHolder("FILE").String()
-	dir := cmd.Flag("output-dir", "Directory for the *.rules.yml files. It is made if need be.").PlaceHolder("DIR").Required().String()
+	dir := cmd.Flag("output-dir", "Directory for the *.rules.yml files. It is created if missing.").PlaceHolder("DIR").Required().String()
 	return cmd, func() error {
 		files, err := renderRules(*path)
 		if err != nil {
 			return fmt.Errorf("--settings=%s: %w", *path, err)
 		}
 		if err := os.MkdirAll(*dir, 0o755); err != nil {
-			return err
+			return fmt.Errorf("--output-dir: %w", err)
 		}
 		for _, name := range slices.Sorted(maps.Keys(files)) {
 			file := filepath.Join(*dir, name)
 			if err := os.WriteFile(file, files[name], 0o644); err != nil {
-				return err
+				return fmt.Errorf("--output-dir: %w", err)
 			}
 			fmt.Println(file)
 		}

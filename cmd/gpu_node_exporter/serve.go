@@ -42,10 +42,10 @@ type serveFlags struct {
 }
 
 func serveCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {
-	cmd := app.Command("serve", "Serve metrics.").Default()
+	cmd := app.Command("serve", "Serve metrics and the status page. This is the default command.").Default()
 	f := &serveFlags{web: kingpinflag.AddFlags(cmd, ":10940")}
-	cmd.Flag("web.telemetry-path", "The path of the metrics.").Default("/metrics").StringVar(&f.server.MetricsPath)
-	cmd.Flag("web.max-requests", "Scrapes at once, beyond which one is refused. 0 is no limit.").Default("40").IntVar(&f.server.MaxScrapes)
+	cmd.Flag("web.telemetry-path", "Path under which to expose metrics.").Default("/metrics").StringVar(&f.server.MetricsPath)
+	cmd.Flag("web.max-requests", "Maximum number of parallel scrapes. 0 is no limit.").Default("40").IntVar(&f.server.MaxScrapes)
 	cmd.Flag("web.go-metrics", "Also export the Go runtime's metrics.").BoolVar(&f.server.GoMetrics)
 	cmd.Flag("config.check", "Only check the configuration files and the flags, and exit.").BoolVar(&f.onlyCheckConfig)
 	f.collectors = addCollectorFlags(cmd)
@@ -53,7 +53,7 @@ func serveCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdCl
 	cmd.Flag("collector.pcie_throughput.budget", "The share of the time that the PCIe sampler may spend inside NVML, over all GPUs together.").
 		Default(fmt.Sprint(model.DefaultSamplerBudget)).Float64Var(&f.samplerBudget)
 	cmd.Flag("collector.pcie_throughput.sample-idle", "Sample even a GPU that nothing uses every 20 ms, not once a second.").BoolVar(&f.sampleIdle)
-	cmd.Flag("collector.netdev.interval", "The least time between two readings of an interface's statistics, which hold the kernel's network lock.").
+	cmd.Flag("collector.netdev.interval", "Minimum time between two readings of an interface's statistics, which hold the kernel's network lock.").
 		Default(netdev.DefaultInterval.String()).DurationVar(&common.config.Node.NetdevInterval)
 	cmd.Flag("rdma.far-end", "Ask which switch port each InfiniBand cable ends at. Sends two management packets each time that a link comes up.").
 		BoolVar(&common.config.Node.AskFarEnds)
@@ -72,7 +72,7 @@ func addOwnersFlags(cmd *kingpin.CmdClause, common *commonFlags) {
 
 // addCollectorFlags returns what gives the enabled collectors once the flags are parsed.
 func addCollectorFlags(cmd *kingpin.CmdClause) func() []*collector.Collector {
-	noDefaults := cmd.Flag("collector.disable-defaults", "Switch off every collector that is not asked for by name.").Bool()
+	noDefaults := cmd.Flag("collector.disable-defaults", "Disable every collector that is not enabled by its own flag.").Bool()
 	on, named := make([]bool, len(collector.All)), make([]bool, len(collector.All))
 	for i, c := range collector.All {
 		cmd.Flag("collector."+c.Name, c.Help+" (default: on)").Default("true").IsSetByUser(&named[i]).BoolVar(&on[i])
@@ -142,7 +142,10 @@ func serve(common *commonFlags, f *serveFlags) error {
 	go func() { failed <- toolkit.ListenAndServe(httpServer, f.web, toolkitLogger) }()
 	select {
 	case err := <-failed:
-		return err
+		if *f.web.WebSystemdSocket {
+			return fmt.Errorf("--web.systemd-socket: %w", err)
+		}
+		return fmt.Errorf("--web.listen-address: %w", err)
 	case <-ctx.Done():
 	}
 	_ = level.Info(logger).Log("msg", "Stopping")

@@ -16,7 +16,7 @@ import (
 )
 
 func snapshotCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {
-	cmd := app.Command("snapshot", "Save all that the checks see, and the history, for check, history and topo --from on any machine. Exit 0 whatever the node's health.")
+	cmd := app.Command("snapshot", "Save the node's readings and history to a file. check, history and topo read it with --from, on any machine. Exits 0 whatever the node's health.")
 	output := cmd.Flag("output", "The file to write, gzipped if its name ends in .gz. - is standard output.").Short('o').PlaceHolder("FILE").Required().String()
 	redact := cmd.Flag("redact", "Replace serials, UUIDs, GUIDs, and the names of the host, jobs and pods.").Bool()
 	timeout := timeoutFlag(cmd)
@@ -31,7 +31,7 @@ func snapshotCommand(app *kingpin.Application, common *commonFlags) (*kingpin.Cm
 				}
 			}
 			if err := writeSnapshot(file, *output); err != nil {
-				return err
+				return fmt.Errorf("--output: %w", err)
 			}
 			fmt.Fprintf(os.Stderr, "Saved a node of which check says %s\n", verdict.Of(&e.Evaluation).Summary)
 			return nil
@@ -71,12 +71,12 @@ func (f *snapshotFlag) read(common *commonFlags) (*snapshot.File, error) {
 	}
 	in, name, err := openInput(f.name)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("--from: %w", err)
 	}
 	defer func() { _ = in.Close() }()
 	saved, err := snapshot.Read(name, in)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("--from: %w", err)
 	}
 	if common.configFile.given {
 		site, _, err := common.configFile.load()

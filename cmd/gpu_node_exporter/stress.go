@@ -25,13 +25,13 @@ type stressFlags struct {
 }
 
 func stressCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {
-	cmd := app.Command("stress", "Load GPUs' PCIe links with copies, and tell the bandwidth, the latency and any errors.")
+	cmd := app.Command("stress", "Measure PCIe bandwidth and latency under load. It also reports errors and degraded links.")
 	f := &stressFlags{}
-	cmd.Flag("gpus", "The GPUs to load at once: indexes, UUIDs or PCI addresses between commas, or all.").Default(load.All).StringsVar(&f.gpus)
+	cmd.Flag("gpus", "GPUs to load at once: comma-separated indexes, UUIDs or PCI addresses, or all.").Default(load.All).StringsVar(&f.gpus)
 	cmd.Flag("direction", "h2d (host to device), d2h, or both at once.").Default("both").
 		EnumVar(&f.direction, string(stress.HostToDevice), string(stress.DeviceToHost), "both")
-	cmd.Flag("size", "The size of each copy, up to 1GiB.").Default("64MiB").StringVar(&f.size)
-	cmd.Flag("streams", "The numbers of streams in each direction to try, one after another.").Default("1,2,4").StringVar(&f.streams)
+	cmd.Flag("size", "Size of each copy, up to 1GiB.").Default("64MiB").StringVar(&f.size)
+	cmd.Flag("streams", "Comma-separated numbers of streams in each direction, tried one after another.").Default("1,2,4").StringVar(&f.streams)
 	cmd.Flag("duration", "How long to copy with each number of streams.").Default("5s").DurationVar(&f.options.Duration)
 	addLoadFlags(cmd, &f.options.Timeout, &f.options.Force, &f.options.Library)
 	format := formatFlag(cmd)
@@ -48,7 +48,7 @@ func stressCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdC
 func addLoadFlags(cmd *kingpin.CmdClause, timeout *time.Duration, force *bool, library *string) {
 	cmd.Flag("timeout", "Give up when NVML has not started, or libcuda has not answered, for this long.").Default("1m").DurationVar(timeout)
 	cmd.Flag("force", "Also load a GPU that is in use, or may be.").BoolVar(force)
-	cmd.Flag("cuda.library", "The libcuda to load, in place of searching for it.").PlaceHolder("FILE").StringVar(library)
+	cmd.Flag("cuda.library", "Path of libcuda. By default it is searched for.").PlaceHolder("FILE").StringVar(library)
 }
 
 func splitAtCommas(values []string) []string { return strings.Split(strings.Join(values, ","), ",") }

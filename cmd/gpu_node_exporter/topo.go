@@ -14,7 +14,7 @@ import (
 )
 
 func topoCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {
-	cmd := app.Command("topo", "Show which NIC is nearest to which GPU, and the PCIe path to each. It needs no driver.")
+	cmd := app.Command("topo", "Show the GPU and NIC topology. It marks the NIC nearest to each GPU, draws the PCIe tree, and needs no working driver.")
 	from, format := fromFlag(cmd), formatFlag(cmd)
 	return cmd, func() error {
 		s, err := readTopology(common, from)

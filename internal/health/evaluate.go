@@ -35,6 +35,7 @@ func Evaluate(s *model.Snapshot, before Memory, options Options) (*model.Result,
 	v := learn(s, before, options)
 	var outcomes []outcome
 	var gaps []gap
+	passed := make([]string, 0, len(Catalogue))
 	settling := false
 	incidents := newRecorder(v)
 	for _, needsHistory := range []bool{false, true} {
@@ -44,6 +45,9 @@ func Evaluate(s *model.Snapshot, before Memory, options Options) (*model.Result,
 				r := judge(v, check)
 				r.hold(v)
 				gaps, settling = append(gaps, r.gaps...), settling || r.settling
+				if r.passed() && options.Checks[check.Name] != Ignore {
+					passed = append(passed, check.Name)
+				}
 				for _, f := range r.findings {
 					outcomes = append(outcomes, outcome{judged: f, Finding: v.configure(v.describe(f))})
 				}
@@ -57,7 +61,7 @@ func Evaluate(s *model.Snapshot, before Memory, options Options) (*model.Result,
 
 	memory := v.memory
 	result := &model.Result{
-		Unknown: v.unknown(gaps, outcomes), Up: v.up(outcomes), ExpectedGPUs: v.expectedGPUs, PresentGPUs: v.presentGPUs,
+		Unknown: v.unknown(gaps, outcomes), Passed: passed, Up: v.up(outcomes), ExpectedGPUs: v.expectedGPUs, PresentGPUs: v.presentGPUs,
 		Parts: memory.Inventory.Parts, Cables: v.cabledPorts(), History: memory.History, Settling: settling,
 	}
 	memory.Boot.Held = nil

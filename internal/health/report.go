@@ -59,6 +59,8 @@ func (r *report) unknown(device string, reason model.Reason) {
 // skip is unknown for a gap that is nobody's fault, and that users are not told of.
 func (r *report) skip(device string) { r.unknown(device, skipped) }
 
+func (r *report) passed() bool { return len(r.findings) == 0 && len(r.gaps) == 0 }
+
 // hold keeps the earlier findings that nothing has disproved, and gives each new one its start and its owners.
 func (r *report) hold(v *view) {
 	for i, f := range r.findings {

@@ -97,6 +97,8 @@ type Result struct {
 	// Findings has the gravest first, and none that another hides.
 	Findings []Finding
 	Unknown  []Unknown
+	// Passed names the checks that were made on every device and found nothing, not even what is hidden or ignored.
+	Passed []string
 	// Transitions says how Findings differs from that of the evaluation before.
 	Transitions []Transition
 	// Up says by PCI address whether each GPU answers, leaving out those that cannot be asked.

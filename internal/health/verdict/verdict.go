@@ -25,7 +25,10 @@ type Verdict struct {
 	Summary  string          `json:"summary"`
 	Findings []Finding       `json:"findings"`
 	Unknown  []model.Unknown `json:"unknown"`
-	// Time is that of the reading. It is set only by a running exporter, which may serve an earlier one.
+	// Passed names the checks that were made on every device and found nothing.
+	Passed []string `json:"passed"`
+	Host   string   `json:"host,omitempty"`
+	// Time is that of the reading, which for a snapshot or a running exporter is not now.
 	Time     time.Time `json:"time,omitzero"`
 	BootTime time.Time `json:"boot_time,omitzero"`
 	// QuietSince is when the latest incident ended.
@@ -55,6 +58,7 @@ type Finding struct {
 // Of sums up an evaluation.
 func Of(r *model.Evaluation) Verdict {
 	v := Verdict{Version: 1, Status: r.Health.Status, Findings: []Finding{}, Unknown: append([]model.Unknown{}, r.Health.Unknown...)}
+	v.Passed, v.Host, v.Time = append([]string{}, r.Health.Passed...), model.OrZero(r.Host).Name, r.Time.UTC()
 	for _, f := range r.Health.Findings {
 		v.Findings = append(v.Findings, Finding{
 			Check: f.Check, Severity: f.Severity, Device: f.Device, PCIAddress: f.PCIAddress, Evidence: f.Evidence, Action: f.Action, Advice: health.Advise(f),

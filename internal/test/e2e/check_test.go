@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"gpu_node_exporter/internal/health"
 	"gpu_node_exporter/internal/model"
-
 	"gpu_node_exporter/internal/test/harness"
 	"gpu_node_exporter/internal/test/simnode"
 )
@@ -110,4 +110,45 @@ func TestCheckStartsNoChildWhileAnEarlierOneIsStuck(t *testing.T) {
 	first.End(syscall.SIGKILL)
 	awaitHolders(t, node, 0)
 	runCheck(t, node).expect(t, 0)
+}
+
+func TestCheckSaysThatTheStateDirectoryIsMissingAndStillGivesItsVerdict(t *testing.T) {
+	t.Parallel()
+	node := harness.NewHGX(t)
+	address := node.Break("gpu-off-bus", 3)
+	j := runCheck(t, node, "--path.state="+node.Path("absent"))
+	if j.expect(t, 2, "gpu_off_bus "+address); !strings.Contains(j.Stderr, "--path.state: "+node.Path("absent")+" does not exist") {
+		t.Errorf("got %q", j.Stderr)
+	}
+	if j = runCheck(t, node, "--path.state="+t.TempDir()); strings.Contains(j.Stderr, "--path.state") {
+		t.Errorf("with a directory: %q", j.Stderr)
+	}
+}
+
+func TestCheckListsAsPassedOnlyWhatItMadeAndFoundSound(t *testing.T) {
+	t.Parallel()
+	node := harness.NewHGX(t)
+	node.Write("proc/sys/kernel/hostname", "gpu042")
+	before := time.Now()
+	if j := runCheck(t, node); len(j.Passed) != len(health.Catalogue) || j.Host != "gpu042" || j.Time.Before(before) || j.Time.After(time.Now()) {
+		t.Errorf("on a healthy node: %s", j.Stdout)
+	}
+
+	node.Break("gpu-off-bus", 3)
+	node.Break("port-slow", 0)
+	node.Write("config.yml", "checks: {acs_redirect: ignore}")
+	flags := []string{"--path.kmsg=" + node.Path("absent"), "--config.file=" + node.Path("config.yml")}
+	exporter := harness.Start(t, node, flags...)
+	for _, arguments := range [][]string{harness.Flags(node, flags...), {"--url=" + exporter.Address}} {
+		got := harness.Run(t, append([]string{"check", "--verbose"}, arguments...)...)
+		words := strings.Join(strings.Fields(got.Stdout), " ")
+		for _, want := range []string{
+			"CRITICAL: gpu_off_bus", "checks passed on gpu042 at 20", "critical gpu_off_bus GPU fell", "warning rdma_port_slow RDMA", "pass rdma_port_down",
+			"unknown nic_health", "skip acs_redirect", "skip gpu_ecc_uncorrectable", // which could not be made on the lost GPU
+		} {
+			if !strings.Contains(words, want) || got.Code != 2 {
+				t.Errorf("no %q in %+v", want, got)
+			}
+		}
+	}
 }

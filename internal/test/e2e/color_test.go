@@ -18,7 +18,7 @@ import (
 // onTerminal returns what the exporter shows on a terminal that has both its outputs.
 func onTerminal(t *testing.T, environment []string, arguments ...string) string {
 	t.Helper()
-	screen, terminal := openTerminal(t)
+	screen, terminal := harness.OpenTerminal(t)
 	defer func() { _ = screen.Close() }()
 	command := exec.CommandContext(t.Context(), harness.Binary(t), arguments...)
 	command.Stdout, command.Stderr, command.Env = terminal, terminal, slices.Concat(os.Environ(), []string{"TERM=xterm", "NO_COLOR="}, environment)

@@ -374,9 +374,9 @@ func TestDiagRefusesAUsageError(t *testing.T) {
 	t.Parallel()
 	node := stressNode(t)
 	for flags, want := range map[string]string{
-		"--level=4": "'4'", "--tests=memory,": `--tests: "" is not one of memory,`, "--level=2 --tests=burn": "--level=2 does not have", "--gpus=8": `--gpus: no such GPU: "8"`,
+		"--level=4": `--level: "4"`, "--tests=memory,": `--tests: "" is not one of memory,`, "--level=2 --tests=burn": "--level=2 does not have", "--gpus=8": `--gpus: no such GPU: "8"`,
 		"--duration=1m": "--duration is for", "--level=3 --duration=0s": "1s or more", "--timeout=0s": "1s or more", "--peer=node2": "--peer: .*missing port",
-		"--level=1 --peer=127.0.0.1:1": "--peer is for", "--listen=127.0.0.1:0 --level=3": "--listen takes no", "--perftest.gid-index=-1": "gid-index", "--levle=1": "unknown long flag",
+		"--level=1 --peer=127.0.0.1:1": "--peer is for", "--listen=127.0.0.1:0 --level=3": "--listen takes no", "--perftest.gid-index=-1": "gid-index", "--levle=1": "did you mean --level",
 	} {
 		outcome := harness.RunCommand(t, diagCommand(t, node, strings.Fields(flags)...))
 		if stressExpect(t, outcome.Stderr, want); outcome.Code != 3 || outcome.Stdout != "" {

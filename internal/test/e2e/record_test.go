@@ -261,19 +261,9 @@ func TestRecordPassesSignalsOn(t *testing.T) {
 	r.await(2, "gpu", "0")
 }
 
-// openTerminal leaves it to the caller to close both ends.
-func openTerminal(t *testing.T) (keyboard, terminal *os.File) {
-	t.Helper()
-	keyboard = harness.Must(os.OpenFile("/dev/ptmx", os.O_RDWR|syscall.O_NOCTTY, 0))(t)
-	harness.Check(t, unix.IoctlSetPointerInt(int(keyboard.Fd()), unix.TIOCSPTLCK, 0))
-	number := harness.Must(unix.IoctlGetUint32(int(keyboard.Fd()), unix.TIOCGPTN))(t)
-	terminal = harness.Must(os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|syscall.O_NOCTTY, 0))(t)
-	return keyboard, terminal
-}
-
 func recordTerminal(t *testing.T) (keyboard, terminal *os.File) {
 	t.Helper()
-	keyboard, terminal = openTerminal(t)
+	keyboard, terminal = harness.OpenTerminal(t)
 	t.Cleanup(func() { harness.Check(t, errors.Join(terminal.Close(), keyboard.Close())) })
 	return keyboard, terminal
 }

@@ -4,8 +4,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"gpu_node_exporter/internal/test/harness"
 	"gpu_node_exporter/internal/test/simnode"
@@ -37,9 +39,11 @@ func TestASnapshotGivesTheSameAnswersWithoutTheNode(t *testing.T) {
 	plain, packed := takeSnapshot(t, node, "s.json", flags...), takeSnapshot(t, node, "s.json.gz", flags...)
 	node.Remove("sys", "proc", "nvidia")
 
+	// Each reading has a time of its own.
+	untimed := func(output string) string { return regexp.MustCompile(`"time": ".*"`).ReplaceAllString(output, "") }
 	for i, command := range commands {
 		for _, path := range []string{plain, packed} {
-			if got := harness.Run(t, append(command, "--from="+path)...); got.Stdout != live[i].Stdout || got.Code != live[i].Code || got.Stderr != "" {
+			if got := harness.Run(t, append(command, "--from="+path)...); untimed(got.Stdout) != untimed(live[i].Stdout) || got.Code != live[i].Code || got.Stderr != "" {
 				t.Errorf("%s gave %+v\nand on the node %+v", command, got, live[i])
 			}
 		}
@@ -48,6 +52,21 @@ func TestASnapshotGivesTheSameAnswersWithoutTheNode(t *testing.T) {
 	piped.Stdin = strings.NewReader(readFile(t, packed))
 	if got := harness.RunCommand(t, piped); got.Code != 2 || strings.Contains(got.Stdout, "gpu_missing") || !strings.HasPrefix(readFile(t, packed), "\x1f\x8b") {
 		t.Errorf("with another expectation: %+v", got)
+	}
+}
+
+func TestASnapshotGivesItsOwnHostAndTime(t *testing.T) {
+	t.Parallel()
+	node := harness.NewNode(t, simnode.Spec{Kind: "rtx3090"})
+	node.Write("proc/sys/kernel/hostname", "rack7-node3")
+	start := time.Now()
+	paths := map[string]string{"rack7-node3": takeSnapshot(t, node, "s.json"), "host-1": takeSnapshot(t, node, "s.json", "--redact")}
+	end := time.Now()
+	node.Write("proc/sys/kernel/hostname", "laptop")
+	for host, path := range paths {
+		if j := runCheck(t, node, "--from="+path); j.Host != host || j.Time.Before(start) || j.Time.After(end) {
+			t.Errorf("want %s between %s and %s, got %s", host, start, end, j.Stdout)
+		}
 	}
 }
 

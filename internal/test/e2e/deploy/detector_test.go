@@ -51,7 +51,7 @@ func TestDetectorPluginKeepsToTheProtocol(t *testing.T) {
 		{name: "warning that counts", fault: "pcie-narrow", unhealthyOn: "warning", code: problem, message: "WARNING: pcie_link_degraded"},
 		{name: "unknown", released: true, code: unknown, message: "UNKNOWN: "},
 		{name: "warning that hides an unknown", fault: "port-slow", released: true, code: unknown, message: "WARNING: "},
-		{name: "wrong flag", flag: "--expect.gpu=8", code: unknown, message: "gpu_node_exporter: unknown long flag '--expect.gpu'"},
+		{name: "wrong flag", flag: "--expect.gpu=8", code: unknown, message: "gpu_node_exporter: unknown flag --expect.gpu; did you mean --expect.gpus?"},
 		{name: "wrong setting", unhealthyOn: "Warning", code: unknown, message: "UNHEALTHY_ON is neither"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -1,0 +1,85 @@
+package main
+
+// guide is what a command's help has beyond its own flags.
+type guide struct {
+	// commonFlags holds the beginnings of the names of those that affect the command, between spaces.
+	commonFlags string
+	examples    []example
+}
+
+// example is a command line, less the program's name.
+type example struct{ Purpose, Arguments string }
+
+const (
+	// readingFlags affect a command that reads the node, and checkingFlags one that also runs the checks.
+	readingFlags  = "path.sysfs path.procfs path.devfs path.rootfs path.kmsg nvml. kernlog. log."
+	checkingFlags = readingFlags + " rdma. path.state config.file expect."
+
+	withState = " --path.state=" + serviceStateDir
+)
+
+// guideTo takes a command's name, or "" for the program as a whole.
+func guideTo(command string) guide {
+	switch command {
+	case "":
+		return guide{"", []example{
+			{"Serve metrics on port 10940", "--path.state=" + serviceStateDir},
+			{"Check this node once", "check"},
+			{"Show the flags and examples of a command", "diag --help"},
+		}}
+	case "serve":
+		return guide{checkingFlags, []example{
+			{"Serve a node that should have 8 GPUs, and keep its history", "serve --expect.gpus=8" + withState},
+			{"Export only the findings, on another port", "serve --collector.disable-defaults --collector.health --web.listen-address=:9400"},
+		}}
+	case "check":
+		return guide{checkingFlags, []example{
+			{"Check this node against what the service has learned, and list every check", "check --verbose" + withState},
+			{"Get a running exporter's verdict as JSON", "check --url=http://localhost:10940 --format=json"},
+		}}
+	case "hook":
+		return guide{checkingFlags, []example{{"Drain this Slurm node on a warning too", "hook slurm-health-check --unhealthy-on=warning"}}}
+	case "history":
+		return guide{"path.state", []example{
+			{"List the last week's incidents", "history --since=7d"},
+			{"Print the report on one GPU", "history 0000:5d:00.0"},
+		}}
+	case "clear":
+		return guide{checkingFlags, []example{{"Mark a GPU as repaired", "clear 0000:5d:00.0"}}}
+	case "forget":
+		return guide{checkingFlags, []example{{"Stop reporting a port that was unplugged on purpose", "forget mlx5_3/1"}}}
+	case "snapshot":
+		return guide{checkingFlags, []example{{"Save the node without serials and names, for a bug report", "snapshot --redact -o node.json.gz" + withState}}}
+	case "logs":
+		return guide{"", []example{
+			{"Read a bug report", "logs nvidia-bug-report.log.gz"},
+			{"Find which of a job's nodes failed first in the last two hours", "logs --since=2h gpu001.log gpu002.log slurm-4711.out"},
+		}}
+	case "topo":
+		return guide{"path.sysfs path.procfs rdma.device- rdma.nvswitch-management log.", []example{
+			{"Show this node", "topo"},
+			{"Show a snapshot's node as JSON", "topo --from=node.json.gz --format=json"},
+		}}
+	case "record":
+		return guide{readingFlags + " rdma.", []example{
+			{"Record a benchmark, which follows --", "record -o run.csv.gz -- python train.py --steps=100"},
+			{"Record ten seconds in detail", "record -o burst.csv --interval=20ms --duration=10s"},
+		}}
+	case "report":
+		return guide{"", []example{
+			{"Summarize a run", "report run.csv.gz"},
+			{"Compare two runs on a page with plots", "report --format=html before.csv.gz after.csv.gz > report.html"},
+		}}
+	case "stress":
+		return guide{readingFlags, []example{{"Measure copies from the host to GPU 0", "stress --gpus=0 --direction=h2d"}}}
+	case "rules":
+		return guide{"", []example{{"Write the rules with the thresholds of site.yml", "rules --settings=site.yml --output-dir=rules"}}}
+	case "diag":
+		return guide{checkingFlags, []example{
+			{"Test a drained node, in about 2 minutes", "diag"},
+			{"Repeat one test on one GPU", "diag --tests=memory --gpus=3"},
+		}}
+	default:
+		return guide{}
+	}
+}

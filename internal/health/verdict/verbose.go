@@ -1,0 +1,49 @@
+package verdict
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/sys/color"
+	"gpu_node_exporter/internal/sys/text"
+)
+
+// Verbose is a Verdict whose text also gives the result of every check. Its JSON is the same.
+type Verbose struct{ Verdict }
+
+// WriteText adds a table of the checks.
+func (v Verbose) WriteText(w io.Writer) error {
+	if err := v.Verdict.WriteText(w); err != nil {
+		return err
+	}
+	out, palette := bufio.NewWriter(w), color.For(w)
+	fmt.Fprintf(out, "\n%s passed on %s at %s UTC.\n\n", text.Count(len(v.Passed), "check"), text.Printable(cmp.Or(v.Host, "the node")), v.Time.UTC().Format(time.DateTime))
+	table := color.NewTable(out, 0)
+	fmt.Fprintln(table, "RESULT\tCHECK\tLOOKS FOR")
+	for _, check := range health.Catalogue {
+		result := v.resultOf(check.Name)
+		fmt.Fprintf(table, "%s\t%s\t%s\n", palette.Paint(color.OfStatus(result), result), check.Name, check.Summary)
+	}
+	_ = table.Flush() // out remembers any error
+	return out.Flush()
+}
+
+// resultOf gives "skip" to a check that is ignored, that another's finding hides, or that left a device out.
+func (v Verdict) resultOf(check string) string {
+	switch gravest := slices.IndexFunc(v.Findings, func(f Finding) bool { return f.Check == check }); {
+	case gravest >= 0:
+		return string(v.Findings[gravest].Severity)
+	case slices.ContainsFunc(v.Unknown, func(u model.Unknown) bool { return u.Check == check }):
+		return string(model.StatusUnknown)
+	case slices.Contains(v.Passed, check):
+		return "pass"
+	default:
+		return "skip"
+	}
+}
