@@ -17,6 +17,11 @@ contents:
   - {src: "${STAGE}/usr/lib/systemd/system/gpu_node_exporter.service", dst: /usr/lib/systemd/system/gpu_node_exporter.service, expand: true}
   - {src: "${STAGE}/usr/share/gpu_node_exporter", dst: /usr/share/gpu_node_exporter, type: tree, expand: true}
   - {src: "${STAGE}/usr/share/doc/gpu_node_exporter", dst: /usr/share/doc/gpu_node_exporter, type: tree, expand: true}
+  - {src: "${STAGE}/usr/share/man/man1/gpu_node_exporter.1.gz", dst: /usr/share/man/man1/gpu_node_exporter.1.gz, expand: true}
+  - {src: "${STAGE}/usr/share/bash-completion/completions/gpu_node_exporter", dst: /usr/share/bash-completion/completions/gpu_node_exporter, expand: true}
+  - {src: "${STAGE}/usr/share/zsh/site-functions/_gpu_node_exporter", dst: /usr/share/zsh/site-functions/_gpu_node_exporter, expand: true, packager: rpm}
+  # Debian's zsh looks for site-functions only under /usr/local.
+  - {src: "${STAGE}/usr/share/zsh/site-functions/_gpu_node_exporter", dst: /usr/share/zsh/vendor-completions/_gpu_node_exporter, expand: true, packager: deb}
   - {src: deploy/systemd/gpu_node_exporter.env, dst: /etc/default/gpu_node_exporter, type: config|noreplace, file_info: {mode: 0644}}
   - {src: deploy/config/config.yml, dst: /etc/gpu_node_exporter/config.yml, type: config|noreplace, file_info: {mode: 0644}}
 rpm:

@@ -5,6 +5,8 @@ set -eu
 verb=$1 binary=$2 prefix=${3%/} root=${4:-}${3%/}
 share=share/gpu_node_exporter doc=share/doc/gpu_node_exporter
 unit=lib/systemd/system/gpu_node_exporter.service
+man=share/man/man1/gpu_node_exporter.1.gz
+bash=share/bash-completion/completions/gpu_node_exporter zsh=share/zsh/site-functions/_gpu_node_exporter
 umask 022
 
 case $3 in
@@ -13,7 +15,8 @@ case $3 in
 esac
 
 if [ "$verb" = uninstall ]; then
-	rm -rf "${root:?}/bin/gpu_node_exporter" "${root:?}/$unit" "${root:?}/$share" "${root:?}/$doc"
+	rm -rf "${root:?}/bin/gpu_node_exporter" "${root:?}/$unit" "${root:?}/$share" "${root:?}/$doc" \
+		"${root:?}/$man" "${root:?}/$bash" "${root:?}/$zsh"
 	exit
 fi
 if [ ! -x "$binary" ]; then
@@ -45,5 +48,9 @@ put 644 $share/dashboards dashboards/*.json
 put 755 $share/slurm deploy/slurm/*
 put 755 $share/node-problem-detector deploy/node-problem-detector/plugin
 put_located deploy/node-problem-detector/monitor.json $share/node-problem-detector/monitor.json
+install -D -m 644 deploy/completion/gpu_node_exporter.bash "$root/$bash"
+install -D -m 644 deploy/completion/_gpu_node_exporter "$root/$zsh"
+mkdir -p "$(dirname "$root/$man")"
+gzip -9n <deploy/man/gpu_node_exporter.1 >"$root/$man"
 put 644 $doc LICENSE ./*.md
 put 644 $doc/docs docs/*.md

@@ -39,6 +39,7 @@ func TestDist(t *testing.T) {
 		wantText(t, run(t, "rpm", "--dbpath", t.TempDir(), "-qp", file("*aarch64.rpm")), packageName+"-1.2.3~rc.1-1.aarch64")
 		root := t.TempDir()
 		run(t, "dpkg-deb", "--extract", file("*arm64.deb"), root)
+		wantHelpFiles(t, root+"/usr", "vendor-completions")
 		wantText(t, run(t, "qemu-aarch64", "-L", sysroot("aarch64"), root+"/usr/bin/gpu_node_exporter", "--version"), "linux/arm64")
 	})
 	for _, path := range []string{"/usr/bin/gpu_node_exporter", settings, enabledUnit, "/var/lib/gpu_node_exporter"} {
@@ -58,6 +59,7 @@ func unpack(t *testing.T, tarball string) (binary string) {
 	prefix := t.TempDir()
 	run(t, "tar", "-C", prefix, "--strip-components=1", "-xf", tarball)
 	wantRulesAndDashboards(t, prefix)
+	wantHelpFiles(t, prefix, "site-functions")
 	return prefix + "/bin/gpu_node_exporter"
 }
 
@@ -142,6 +144,7 @@ func testRPM(t *testing.T, file string) {
 	})
 	succeed(t, rpm("--install", file))
 	wantInstalled(t)
+	wantHelpFiles(t, "/usr", "site-functions")
 
 	write(t, settings, ownSettings, 0o644)
 	succeed(t, rpm("--reinstall", file))
