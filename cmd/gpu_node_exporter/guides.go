@@ -56,7 +56,7 @@ func guideTo(command string) guide {
 			{"Find which of a job's nodes failed first in the last two hours", "logs --since=2h gpu001.log gpu002.log slurm-4711.out"},
 		}}
 	case "topo":
-		return guide{"path.sysfs path.procfs rdma.device- rdma.nvswitch-management log.", []example{
+		return guide{"path.sysfs path.procfs path.kmsg kernlog. rdma.device- rdma.nvswitch-management log.", []example{
 			{"Show this node", "topo"},
 			{"Show a snapshot's node as JSON", "topo --from=node.json.gz --format=json"},
 		}}

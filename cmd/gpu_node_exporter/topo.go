@@ -4,14 +4,16 @@ import (
 	"context"
 	"errors"
 	"os"
-
-	"gpu_node_exporter/internal/model"
+	"time"
 
 	"github.com/alecthomas/kingpin/v2"
 
+	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/monitor/node"
 	"gpu_node_exporter/internal/tool/topo"
 )
+
+const logReplayTimeout = 5 * time.Second
 
 func topoCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {
 	cmd := app.Command("topo", "Show the GPU and NIC topology. It marks the NIC nearest to each GPU, draws the PCIe tree, and needs no working driver.")
@@ -24,7 +26,7 @@ func topoCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdCla
 		if s.PCI.Failure != nil && len(s.PCI.Endpoints) == 0 {
 			return errors.New(s.PCI.Failure.Text)
 		}
-		return printDocument(*format, topo.MapOf(s.Host, s.PCI))
+		return printDocument(*format, topo.MapOf(s))
 	}
 }
 
@@ -36,12 +38,17 @@ func readTopology(common *commonFlags, from *snapshotFlag) (*model.Snapshot, err
 		}
 		return saved.Readings, nil
 	}
-	config, err := common.monitorConfig(nil, model.Wants{})
+	config, err := common.monitorConfig(model.Sources{model.SourceEvents}, model.Wants{})
 	if err != nil {
 		return nil, err
 	}
-	logger, _ := common.log.loggers(os.Stderr, "warn")
+	logger, _ := common.log.loggers(os.Stderr, "error") // the tree tells what could not be read, and it does without the kernel log
 	n := node.Start(context.Background(), config.Node, logger, nil)
 	defer stopWithin(stopTimeout, n.Stop)
-	return n.Read(context.Background(), config.Node.Sources), nil
+	// A reading waits a while for the kernel log's past, which a long log outlasts.
+	for end := time.Now().Add(logReplayTimeout); ; {
+		if s := n.Read(context.Background(), config.Node.Sources); !s.Events.Replaying() || time.Now().After(end) {
+			return s, nil
+		}
+	}
 }

@@ -138,7 +138,7 @@ func TestCheckListsAsPassedOnlyWhatItMadeAndFoundSound(t *testing.T) {
 	node.Break("port-slow", 0)
 	node.Write("config.yml", "checks: {acs_redirect: ignore}")
 	flags := []string{"--path.kmsg=" + node.Path("absent"), "--config.file=" + node.Path("config.yml")}
-	exporter := harness.Start(t, node, flags...)
+	exporter := harness.Serve(t, node, flags...)
 	for _, arguments := range [][]string{harness.Flags(node, flags...), {"--url=" + exporter.Address}} {
 		got := harness.Run(t, append([]string{"check", "--verbose"}, arguments...)...)
 		words := strings.Join(strings.Fields(got.Stdout), " ")

@@ -56,7 +56,7 @@ func TestATerminalGetsTheSameTextInColor(t *testing.T) {
 		painted(color.Yellow, "<- bottleneck"):                                  {"topo"},
 		painted(color.Red, "gpu_node_exporter:"):                                {"logs", "/no/such/\x1b[2Jfile"},
 	} {
-		arguments := append(command, harness.Flags(node, state)...)
+		arguments := slices.Concat(command, harness.Flags(node, state, "--log.level=error"))
 		piped := harness.Run(t, arguments...)
 		plain := piped.Stderr + piped.Stdout
 		if shown := onTerminal(t, nil, arguments...); !strings.Contains(shown, want) || color.Strip(shown) != plain || strings.Contains(plain, "\x1b") {

@@ -41,6 +41,7 @@ func TestTopoNumbersTheGPUsAsNVMLDoes(t *testing.T) {
 	node := harness.NewHGX(t)
 	node.Break("gpu-on-vfio", 1)
 	node.Break("gpu-nouveau", 4)
+	node.Break("gpu-init-failed", 6)
 	var m topo.Map
 	harness.Check(t, json.Unmarshal([]byte(harness.Run(t, harness.Flags(node, "topo", "--format=json")...).Stdout), &m))
 	got, want := map[string]int{}, map[string]int{}
@@ -53,7 +54,8 @@ func TestTopoNumbersTheGPUsAsNVMLDoes(t *testing.T) {
 	for _, d := range saved.Readings.GPU.Devices {
 		want[d.Address] = d.Index
 	}
-	if len(got) != 6 || !maps.Equal(got, want) {
+	delete(want, node.GPUs[7].Address) // whose index depends on whether its neighbour has started since
+	if len(got) != 4 || !maps.Equal(got, want) {
 		t.Errorf("topo has %v, and NVML %v", got, want)
 	}
 }

@@ -82,7 +82,7 @@ func TestHelpShowsOnlyTheFlagsThatAffectACommand(t *testing.T) {
 
 func TestKingpinsOwnCompletionTakesAnUnfinishedWord(t *testing.T) {
 	t.Parallel()
-	if got := harness.Run(t, "--completion-bash", "ch"); got.Code != 0 || !strings.Contains(got.Stdout, "check\n") {
+	if got := harness.Run(t, "--completion-bash", "check", "--form"); got.Code != 0 || !strings.Contains(got.Stdout, "--format\n") {
 		t.Errorf("got %+v", got)
 	}
 }

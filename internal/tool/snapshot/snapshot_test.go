@@ -123,7 +123,7 @@ func FuzzSnapshot(f *testing.F) {
 		if err != nil {
 			return
 		}
-		harness.Check(t, topo.MapOf(file.Readings.Host, file.Readings.PCI).WriteText(io.Discard))
+		harness.Check(t, topo.MapOf(file.Readings).WriteText(io.Discard))
 		if text := verdictOf(t, file); strings.ContainsAny(text, "\x1b\r") {
 			t.Errorf("the verdict is %q", text)
 		}

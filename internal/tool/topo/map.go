@@ -64,10 +64,11 @@ type Branch struct {
 }
 
 // MapOf draws the watched part of the tree. It goes without NVML, which may hang on the node where it is needed.
-func MapOf(host *model.HostReading, r *model.PCIReading) *Map {
-	s := &model.Snapshot{Host: host, PCI: r}
+func MapOf(readings *model.Snapshot) *Map {
+	r := readings.PCI
+	s := &model.Snapshot{Host: readings.Host, PCI: r}
 	m := &Map{Version: 1, Virtual: s.Virtual(), GPUs: []Row{}, Tree: []*Branch{}}
-	indexes := gpuIndexes(r)
+	indexes := gpuIndexes(r, readings.Events)
 	for _, gpu := range r.Of(model.KindGPU) {
 		m.GPUs = append(m.GPUs, rowOf(r, gpu, indexes[gpu.Address]))
 	}
@@ -90,24 +91,6 @@ func MapOf(host *model.HostReading, r *model.PCIReading) *Map {
 		}
 	}
 	return m
-}
-
-// gpuIndexes numbers the GPUs as NVML does: those that NVIDIA's driver has, in the order of their addresses.
-// The driver keeps one that has fallen off the bus. From a device that could not be read on, the numbers are unknown.
-func gpuIndexes(r *model.PCIReading) map[string]*int {
-	indexes := map[string]*int{}
-	for _, address := range r.Listed {
-		switch d := model.OrZero(r.Devices[address]); {
-		case slices.Contains(r.Unidentified, address):
-			return indexes
-		case r.Endpoint(address).Kind != model.KindGPU:
-		case d.Failure != nil:
-			return indexes
-		case d.Dead || d.Driver == "nvidia":
-			indexes[address] = new(len(indexes))
-		}
-	}
-	return indexes
 }
 
 func rowOf(r *model.PCIReading, gpu model.Endpoint, index *int) Row {
