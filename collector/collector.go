@@ -4,7 +4,7 @@
 package collector
 
 import (
-	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
 
 	"gpu_node_exporter/internal/model"
 )
@@ -40,24 +40,23 @@ func Needs(collectors []*Collector) (sources model.Sources, wants model.Wants) {
 	return sources, wants
 }
 
-// For returns the collector's metrics for one evaluation, to be registered for one scrape.
-func (c *Collector) For(evaluation *model.Evaluation) prometheus.Collector {
-	return bound{c, evaluation}
+// Gather returns the metrics of one evaluation, in no order of names.
+//
+// It uses no registry, which would check each series anew at a tenth of a scrape's cost: a row fixes its name, type and labels.
+func Gather(collectors []*Collector, evaluation *model.Evaluation) (families []*dto.MetricFamily) {
+	var scraped []bound
+	for _, c := range collectors {
+		scraped = append(scraped, bound{c, evaluation})
+		for _, t := range c.tables {
+			families = append(families, t.collect(evaluation)...)
+		}
+	}
+	return append(families, scrapeTable.families(scraped)...)
 }
 
 type bound struct {
 	collector  *Collector
 	evaluation *model.Evaluation
-}
-
-// Describe sends nothing, which spares each scrape a check that the tests make once.
-func (bound) Describe(chan<- *prometheus.Desc) {}
-
-func (b bound) Collect(metrics chan<- prometheus.Metric) {
-	for _, t := range b.collector.tables {
-		t.collect(b.evaluation, metrics)
-	}
-	scrapeTable.emit(b, metrics)
 }
 
 var scrapeTable = newTable([]string{"collector"}, nil, func(b bound) []string { return []string{b.collector.Name} },

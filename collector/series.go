@@ -6,7 +6,6 @@ import (
 
 	"gpu_node_exporter/internal/model"
 
-	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 
 	"gpu_node_exporter/internal/sys/text"
@@ -14,16 +13,20 @@ import (
 
 // series takes the samples of one row for one item.
 type series struct {
-	desc      *prometheus.Desc
-	isCounter bool
+	family *dto.MetricFamily
 	// shared are the item's labels, and own the names of the row's.
-	shared  []*dto.LabelPair
-	own     []string
-	metrics chan<- prometheus.Metric
+	shared []*dto.LabelPair
+	own    []string
 }
 
 func (s series) add(value float64, labels ...string) {
-	s.metrics <- &sample{desc: s.desc, labels: labelPairs(s.shared, s.own, labels), isCounter: s.isCounter, value: value}
+	metric := &dto.Metric{Label: labelPairs(s.shared, s.own, labels)}
+	if s.family.GetType() == dto.MetricType_COUNTER {
+		metric.Counter = &dto.Counter{Value: &value}
+	} else {
+		metric.Gauge = &dto.Gauge{Value: &value}
+	}
+	s.family.Metric = append(s.family.Metric, metric)
 }
 
 func (s series) addHistogram(f *model.Flow) {
@@ -31,7 +34,7 @@ func (s series) addHistogram(f *model.Flow) {
 	for i := range model.RateBounds {
 		histogram.Bucket = append(histogram.Bucket, &dto.Bucket{UpperBound: &model.RateBounds[i], CumulativeCount: &f.Buckets[i]})
 	}
-	s.metrics <- &sample{desc: s.desc, labels: s.shared, histogram: histogram}
+	s.family.Metric = append(s.family.Metric, &dto.Metric{Label: s.shared, Histogram: histogram})
 }
 
 // labelPairs is the one way into a label, so whatever a device or a user called an item stays text.
@@ -47,26 +50,11 @@ func labelPairs(shared []*dto.LabelPair, names, values []string) []*dto.LabelPai
 	return pairs
 }
 
-// sample is a constant metric that shares its labels with the others of its item.
-// The library's own would copy them for each, which is a tenth of a scrape's cost.
-type sample struct {
-	desc      *prometheus.Desc
-	labels    []*dto.LabelPair
-	isCounter bool
-	value     float64
-	histogram *dto.Histogram
-}
-
-func (s *sample) Desc() *prometheus.Desc { return s.desc }
-
-func (s *sample) Write(out *dto.Metric) error {
-	switch out.Label = s.labels; {
-	case s.histogram != nil:
-		out.Histogram = s.histogram
-	case s.isCounter:
-		out.Counter = &dto.Counter{Value: &s.value}
-	default:
-		out.Gauge = &dto.Gauge{Value: &s.value}
+// normalize sorts a family's series. Of two with the same labels, which only devices with absurd names can give, the first stays.
+func normalize(family *dto.MetricFamily) {
+	compare := func(a, b *dto.Metric) int {
+		return slices.CompareFunc(a.Label, b.Label, func(a, b *dto.LabelPair) int { return strings.Compare(a.GetValue(), b.GetValue()) })
 	}
-	return nil
+	slices.SortStableFunc(family.Metric, compare)
+	family.Metric = slices.CompactFunc(family.Metric, func(a, b *dto.Metric) bool { return compare(a, b) == 0 })
 }

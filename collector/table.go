@@ -5,7 +5,7 @@ import (
 
 	"gpu_node_exporter/internal/model"
 
-	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
 )
 
 const prefix = "gpunode_"
@@ -20,7 +20,7 @@ type Metric struct {
 
 // table is a list of metrics about one kind of item, such as a GPU or a port.
 type table interface {
-	collect(*model.Evaluation, chan<- prometheus.Metric)
+	collect(*model.Evaluation) []*dto.MetricFamily
 	metrics() []Metric
 }
 
@@ -28,7 +28,6 @@ type table interface {
 type row[T any] struct {
 	Metric
 	read func(T, series)
-	desc *prometheus.Desc
 }
 
 type tableOf[T any] struct {
@@ -43,7 +42,6 @@ func newTable[T any](names []string, items func(*model.Evaluation) []T, labels f
 	for i := range rows {
 		r := &rows[i]
 		r.Name, r.Labels = prefix+r.Name, slices.Concat(names, r.Labels)
-		r.desc = prometheus.NewDesc(r.Name, r.Help, r.Labels, nil)
 	}
 	return &tableOf[T]{names, items, labels, rows}
 }
@@ -53,18 +51,29 @@ func nodeTable(rows ...row[*model.Evaluation]) table {
 	return newTable(nil, func(r *model.Evaluation) []*model.Evaluation { return []*model.Evaluation{r} }, func(*model.Evaluation) []string { return nil }, rows...)
 }
 
-func (t *tableOf[T]) collect(evaluation *model.Evaluation, metrics chan<- prometheus.Metric) {
-	for _, item := range t.items(evaluation) {
-		t.emit(item, metrics)
-	}
+var metricTypes = map[string]dto.MetricType{typeGauge: dto.MetricType_GAUGE, typeCounter: dto.MetricType_COUNTER, typeHistogram: dto.MetricType_HISTOGRAM}
+
+func (t *tableOf[T]) collect(evaluation *model.Evaluation) []*dto.MetricFamily {
+	return t.families(t.items(evaluation))
 }
 
-func (t *tableOf[T]) emit(item T, metrics chan<- prometheus.Metric) {
-	labels := labelPairs(nil, t.names, t.labels(item))
+func (t *tableOf[T]) families(items []T) (families []*dto.MetricFamily) {
+	labels := make([][]*dto.LabelPair, len(items))
+	for i, item := range items {
+		labels[i] = labelPairs(nil, t.names, t.labels(item))
+	}
 	for i := range t.rows {
 		r := &t.rows[i]
-		r.read(item, series{r.desc, r.Type == typeCounter, labels, r.Labels[len(t.names):], metrics})
+		family := &dto.MetricFamily{Name: &r.Name, Help: &r.Help, Type: metricTypes[r.Type].Enum()}
+		for j, item := range items {
+			r.read(item, series{family, labels[j], r.Labels[len(t.names):]})
+		}
+		if len(family.Metric) > 0 {
+			normalize(family)
+			families = append(families, family)
+		}
 	}
+	return families
 }
 
 func (t *tableOf[T]) metrics() []Metric {

@@ -22,6 +22,7 @@ import (
 	"gpu_node_exporter/internal/monitor"
 	"gpu_node_exporter/internal/source/gpu"
 	"gpu_node_exporter/internal/source/netdev"
+	"gpu_node_exporter/internal/sys/heap"
 	"gpu_node_exporter/internal/sys/logqueue"
 	"gpu_node_exporter/internal/web"
 )
@@ -129,6 +130,7 @@ func serve(common *commonFlags, f *serveFlags) error {
 	defer stopSignals()
 	_ = level.Info(logger).Log("msg", "Starting "+program, "version", version.Info())
 
+	config.Evaluated = heap.NewTrimmer().Worked
 	options.Monitor = monitor.Start(ctx, config, logger)
 	defer stopWithin(stopTimeout, options.Monitor.Stop)
 	go reloadOn(ctx, hangups, common, options.Monitor, logger)

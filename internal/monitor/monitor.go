@@ -36,6 +36,8 @@ type Config struct {
 	Configured bool
 	// StateDir is empty to remember in memory only. A one-shot command only reads it.
 	StateDir string
+	// Evaluated, unless it is nil, is called after each evaluation.
+	Evaluated func()
 }
 
 // sources is what a Monitor needs of a node.Node.
@@ -189,6 +191,9 @@ func (m *Monitor) evaluate(ctx context.Context, wanted model.Sources, unresponsi
 	}
 	r.snapshot = m.node.Read(ctx, wanted)
 	r.asked = <-asked
+	if m.config.Evaluated != nil {
+		defer m.config.Evaluated()
+	}
 
 	select {
 	case m.requests <- r:

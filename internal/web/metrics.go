@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -36,7 +37,7 @@ func (s *server) serveMetrics(w http.ResponseWriter, r *http.Request) {
 	families, err := s.gather(r, chosen)
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeLimit))
 	gathered := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) { return families, err })
-	promhttp.HandlerFor(gathered, promhttp.HandlerOpts{ErrorLog: s.errorLog, ErrorHandling: promhttp.ContinueOnError}).ServeHTTP(w, r)
+	promhttp.HandlerFor(gathered, promhttp.HandlerOpts{ErrorLog: s.errorLog, ErrorHandling: promhttp.ContinueOnError, DisableCompression: true}).ServeHTTP(w, r)
 }
 
 // gather gives the scrape's place up before anything is written, so that a client that stalls holds none.
@@ -53,20 +54,11 @@ func (s *server) gather(r *http.Request, chosen []*collector.Collector) ([]*dto.
 	sources, _ := collector.Needs(chosen)
 	evaluation := s.Monitor.Evaluate(ctx, sources)
 
-	registry := prometheus.NewRegistry()
-	for _, c := range chosen {
-		registry.MustRegister(c.For(&evaluation.Evaluation))
-	}
-	for _, c := range s.own {
-		registry.MustRegister(unchecked{c})
-	}
-	return registry.Gather()
+	own, err := s.own.Gather()
+	families := append(collector.Gather(chosen, &evaluation.Evaluation), own...)
+	slices.SortFunc(families, func(a, b *dto.MetricFamily) int { return strings.Compare(a.GetName(), b.GetName()) })
+	return families, err
 }
-
-// unchecked spares each scrape the registration of descriptions.
-type unchecked struct{ prometheus.Collector }
-
-func (unchecked) Describe(chan<- *prometheus.Desc) {}
 
 // readBudget leaves half a second of the scraper's timeout for the answer, or half of a short one.
 func readBudget(header string) (time.Duration, bool) {

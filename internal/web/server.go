@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-kit/log"
 	"github.com/go-kit/log/level"
+	"github.com/klauspost/compress/gzhttp"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/collectors/version"
@@ -42,7 +43,7 @@ type Options struct {
 
 type server struct {
 	Options
-	own      []prometheus.Collector
+	own      *prometheus.Registry
 	scrapes  chan struct{}
 	verdicts inflight.Slot[*monitor.Evaluation]
 	errorLog *stdlog.Logger
@@ -60,18 +61,21 @@ func CheckMetricsPath(path string) error {
 func New(options Options) http.Handler {
 	s := &server{
 		Options:  options,
-		own:      []prometheus.Collector{version.NewCollector("gpunode"), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{})},
+		own:      prometheus.NewRegistry(),
 		errorLog: stdlog.New(log.NewStdlibAdapter(level.Error(options.Logger)), "", 0),
 	}
-	s.own = append(s.own, options.More...)
+	s.own.MustRegister(version.NewCollector("gpunode"), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	s.own.MustRegister(options.More...)
 	if options.GoMetrics {
-		s.own = append(s.own, collectors.NewGoCollector())
+		s.own.MustRegister(collectors.NewGoCollector())
 	}
 	if options.MaxScrapes > 0 {
 		s.scrapes = make(chan struct{}, options.MaxScrapes)
 	}
+	// promhttp's own gzip has no setting, and would be a tenth of a scrape's cost. These options are valid.
+	compressed, _ := gzhttp.NewWrapper(gzhttp.CompressionLevel(3), gzhttp.EnableZstd(false), gzhttp.MinSize(0))
 	routes := http.NewServeMux()
-	routes.HandleFunc("GET "+options.MetricsPath, s.serveMetrics)
+	routes.HandleFunc("GET "+options.MetricsPath, compressed(http.HandlerFunc(s.serveMetrics)))
 	routes.HandleFunc("GET "+VerdictPath, s.serveVerdict)
 	// Liveness asks no device: restarting us would not mend one.
 	routes.HandleFunc("GET "+healthyPath, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })

@@ -122,7 +122,7 @@ func (windows Windows) MarshalText() ([]byte, error) {
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (windows *Windows) UnmarshalText(text []byte) error {
 	packed, err := base64.StdEncoding.AppendDecode(nil, text)
-	*windows = make(Windows, 0, len(packed)/16)
+	*windows = make(Windows, 0, len(packed)/14)
 	for err == nil && len(packed) > 0 {
 		var n [7]uint64
 		for i := range n {

@@ -69,6 +69,7 @@ func (c *card) readCounters(port sysfs.Dir, p *model.Port) {
 		port.Problems[dir.Path], p.CountersUnreadable = errResting, true
 		return
 	}
+	_, _ = c.attach(&dir) // each file tells of its own failure
 	refused := sysfs.Problems{}
 	dir.Problems = refused
 	for _, counter := range standardCounters {
@@ -85,6 +86,13 @@ func (c *card) readCounters(port sysfs.Dir, p *model.Port) {
 	}
 	p.CountersUnreadable = len(refused) > 0
 	maps.Copy(port.Problems, refused)
+}
+
+func (c *card) attach(dir *sysfs.Dir) (names []string, err error) {
+	if c.kept[dir.Path] == nil {
+		c.kept[dir.Path] = &sysfs.Kept{}
+	}
+	return c.kept[dir.Path].Attach(dir)
 }
 
 func setCounter(p *model.Port, counter standardCounter, value uint64) {
@@ -116,10 +124,7 @@ func parseCounter(s string) (uint64, error) {
 func (c *card) readHardwareCounters(parent sysfs.Dir) model.HardwareCounters {
 	dir := parent.Open("hw_counters")
 	defer dir.Close()
-	if c.listings[dir.Path] == nil {
-		c.listings[dir.Path] = &sysfs.Listing{}
-	}
-	names, err := c.listings[dir.Path].Of(dir)
+	names, err := c.attach(&dir)
 	if err != nil {
 		dir.Problems[dir.Path] = err
 	}

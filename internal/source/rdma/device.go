@@ -30,7 +30,7 @@ type card struct {
 	ports          []string
 	switchdev      bool
 	driver         model.RDMADriver
-	listings       map[string]*sysfs.Listing
+	kept           map[string]*sysfs.Kept
 	gids           map[string]*gidSearch
 	// verbsName is like "uverbs3".
 	verbsName string
@@ -44,7 +44,7 @@ func (s *Source) card(name string, dir sysfs.Dir) *card {
 	if c != nil && c.inode == inode {
 		return c
 	}
-	c = &card{inode: inode, pciAddress: pciAddress(dir.Path), listings: map[string]*sysfs.Listing{}, gids: map[string]*gidSearch{}}
+	c = &card{inode: inode, pciAddress: pciAddress(dir.Path), kept: map[string]*sysfs.Kept{}, gids: map[string]*gidSearch{}}
 	function := filepath.Join(s.dir, name, "device")
 	if sysfs.LinkName(filepath.Join(function, "driver")) == "mlx5_core" || strings.HasPrefix(name, "mlx5") {
 		var err error

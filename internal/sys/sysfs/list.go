@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -28,29 +27,6 @@ func (d Dir) Names(name string) (names []string, err error) {
 	}
 	slices.Sort(names)
 	return names, nil
-}
-
-// Listing keeps the names in a directory whose files are all made with it, as sysfs's counters are.
-type Listing struct {
-	inode   uint64
-	changed unix.Timespec
-	names   []string
-}
-
-// Of lists the directory again only if it is another, or has changed.
-func (l *Listing) Of(d Dir) (names []string, err error) {
-	var info unix.Stat_t
-	if d.err != nil || unix.Fstat(d.fd, &info) != nil {
-		return d.Names(".")
-	}
-	if l.inode == info.Ino && l.changed == info.Mtim {
-		return l.names, nil
-	}
-	// A directory that was changed just now may change again within the same tick of its clock.
-	if names, err = d.Names("."); err == nil && time.Since(time.Unix(info.Mtim.Unix())) > time.Second {
-		*l = Listing{info.Ino, info.Mtim, names}
-	}
-	return names, err
 }
 
 // Names is Dir.Names for a lone directory.

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"gpu_node_exporter/internal/model"
-	"gpu_node_exporter/internal/source/gpu/nvml/poller"
 	"gpu_node_exporter/internal/model/pcie"
+	"gpu_node_exporter/internal/source/gpu/nvml/poller"
 )
 
 func TestWrappingCountersNeverGiveAWrongRate(t *testing.T) {

@@ -44,8 +44,8 @@ type scheduler struct {
 	calls  *sync.WaitGroup
 	budget *budget
 	// poller may be nil.
-	poller *poller.Poller
-	joined chan struct{}
+	poller             *poller.Poller
+	joined, roundEnded chan struct{}
 
 	mu sync.Mutex
 	// members is only ever appended to.
@@ -58,7 +58,17 @@ type member struct {
 }
 
 func newScheduler(calls *sync.WaitGroup, share float64, p *poller.Poller) *scheduler {
-	return &scheduler{calls: calls, budget: newBudget(cmp.Or(share, model.DefaultSamplerBudget)), poller: p, joined: make(chan struct{}, 1)}
+	return &scheduler{
+		calls: calls, budget: newBudget(cmp.Or(share, model.DefaultSamplerBudget)), poller: p,
+		joined: make(chan struct{}, 1), roundEnded: make(chan struct{}, 1),
+	}
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
 }
 
 // join adds a GPU to the rounds.
@@ -69,10 +79,7 @@ func (s *scheduler) join(ctx context.Context, gpu sampler) {
 	if len(s.members) == 1 {
 		s.calls.Go(func() { s.run(ctx) })
 	}
-	select {
-	case s.joined <- struct{}{}:
-	default:
-	}
+	signal(s.joined)
 }
 
 // run takes rounds until a sample gets stuck. Another goroutine then carries on.
@@ -105,6 +112,7 @@ func (s *scheduler) run(ctx context.Context) {
 			}
 		}
 		watchdog.Stop()
+		signal(s.roundEnded)
 		s.awaitRound(ctx, start.Add(untilMultiple(start, model.SampleInterval)))
 	}
 }

@@ -11,12 +11,13 @@ import (
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/source/gpu"
 	"gpu_node_exporter/internal/source/gpu/nvml/poller"
+	"gpu_node_exporter/internal/sys/heap"
 	"gpu_node_exporter/internal/sys/subproc"
 )
 
 const (
-	// flushInterval bounds the samples that a crash can take with it.
-	flushInterval = time.Second
+	// These bound the samples that a crash can take with it. Between the two, they go when the process is awake anyway.
+	minFlushInterval, maxFlushInterval = 900 * time.Millisecond, 1100 * time.Millisecond
 	// drainLimit is the part of gpu.StopGrace spent waiting for calls to return.
 	drainLimit = gpu.StopGrace / 2
 )
@@ -63,17 +64,28 @@ func (s *server) serve(ctx context.Context) {
 	for index := range devices {
 		devices[index] = &device{server: s, index: index}
 	}
-	flush := time.NewTicker(flushInterval)
+	trimmer := heap.NewTrimmer()
+	flush, flushedAt := time.NewTimer(maxFlushInterval), time.Now()
 	defer flush.Stop()
+	flushAll := func() {
+		for _, d := range devices {
+			d.flushSamples()
+		}
+		s.out.Send()
+		if flushedAt = time.Now(); s.config.Traffic {
+			flush.Reset(maxFlushInterval)
+		}
+	}
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-flush.C:
-			for _, d := range devices {
-				d.flushSamples()
+			flushAll()
+		case <-s.scheduler.roundEnded:
+			if time.Since(flushedAt) > minFlushInterval {
+				flushAll()
 			}
-			s.out.Send()
 		case request := <-s.out.Requests:
 			d := devices[request.Index]
 			s.calls.Go(func() {
@@ -83,6 +95,7 @@ func (s *server) serve(ctx context.Context) {
 				d.usage.note(&response.Values)
 				d.flushSamples()
 				s.out.Send(gpu.Message{Response: response})
+				trimmer.Worked()
 			})
 		}
 	}
