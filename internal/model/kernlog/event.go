@@ -99,7 +99,7 @@ type Event struct {
 	AtProbe bool
 	// Repeat is set for a further line of a fault that has been counted. It shows that the fault goes on.
 	Repeat bool
-	// Text is the message, as it came.
+	// Text is the message as it came, on one line.
 	Text string
 
 	// remedy is set where the log has named the cause.

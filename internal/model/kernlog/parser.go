@@ -126,10 +126,18 @@ func (p *Parser) applyContext(event *Event) bool {
 	return true
 }
 
+// lineBreak is how /dev/kmsg spells one inside a message. The driver repeats its prefix after it.
+const lineBreak = `\x0a`
+
+var lineJoiner = strings.NewReplacer(lineBreak+"NVRM: ", " ", lineBreak, " ")
+
 // emit adds an event for the latest message. by is nil where no pattern found it.
 func (p *Parser) emit(event Event, by *pattern) {
 	r := rows[event.Kind]
 	event.Text = cmp.Or(event.Text, p.text)
+	if strings.Contains(event.Text, lineBreak) {
+		event.Text = lineJoiner.Replace(event.Text)
+	}
 	event.Repeat = p.isRepeat(event.Key, r.counts, by)
 	if r.beforeStart.Action != "" {
 		p.startRemedies.put(event.Address, startRemedy{r.beforeStart, event.Kind == IOMMUFault})
