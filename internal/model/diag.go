@@ -1,6 +1,7 @@
 package model
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -54,6 +55,22 @@ type DiagTest struct {
 
 // UnderLoad is false for a check.
 func (t DiagTest) UnderLoad() bool { return t.Level > 1 }
+
+// Quantity gives the value in its usual unit, such as "53.6 GB/s", or "" if none was measured.
+func (t DiagTest) Quantity() string {
+	switch {
+	case t.Value == nil:
+		return ""
+	case t.Test == TestRDMA:
+		return fmt.Sprintf("%.4g Gb/s", *t.Value*8/1e9)
+	case t.Unit == "bytes_per_second":
+		return fmt.Sprintf("%.1f GB/s", *t.Value/1e9)
+	case t.Unit == "flops":
+		return fmt.Sprintf("%.1f TFLOPS", *t.Value/1e12)
+	default:
+		return fmt.Sprintf("%.4g GiB", *t.Value/(1<<30))
+	}
+}
 
 // IsOf reports whether the test loaded a target, or one of its ports.
 func (t DiagTest) IsOf(target Target) bool {

@@ -63,6 +63,7 @@ func (next *remembered) takeRequests(r *request) {
 // ownMemory is the one goroutine that advances the memory. It does no I/O but through the logger, which must not block.
 func (m *Monitor) ownMemory() {
 	newest, readings, started := newestReadings{}, lastReadings{}, time.Now()
+	var lineRates LineRates
 	for first := true; ; first = false {
 		select {
 		case <-m.stopped:
@@ -81,6 +82,8 @@ func (m *Monitor) ownMemory() {
 			next.takeRequests(&r)
 			var e *Evaluation
 			e, next.memory = r.evaluate(newest.merge(r.snapshot), next.memory)
+			lineRates = lineRates.after(r.snapshot)
+			e.LineRates = lineRates
 			next.bootID = cmp.Or(next.bootID, r.snapshot.Host.BootID)
 			m.remembered.Store(&next)
 			if m.saver != nil && !m.lockedOut.Load() {

@@ -13,6 +13,7 @@ import (
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/monitor/node"
 	"gpu_node_exporter/internal/monitor/state"
+	"gpu_node_exporter/internal/sys/inflight"
 )
 
 const (
@@ -57,6 +58,8 @@ type Monitor struct {
 	// inbox is nil without a state directory, and saver unless that is ours to write.
 	inbox *inbox
 	saver *saver
+	// savedMinutes reads the incidents' files for viewers.
+	savedMinutes inflight.Slot[savedMinute]
 	// lockedOut is set while another exporter writes the state directory.
 	lockedOut atomic.Bool
 	site      atomic.Pointer[site]
@@ -78,6 +81,7 @@ type Evaluation struct {
 	Options      health.Options
 	// Inventory is as the evaluation left it.
 	Inventory health.Inventory
+	LineRates LineRates
 }
 
 // Targets lists the parts and ports that the node has or misses, and those that its findings name.
