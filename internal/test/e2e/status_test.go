@@ -6,6 +6,8 @@ import (
 	"html"
 	"net"
 	"net/http"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,7 +21,9 @@ import (
 	"gpu_node_exporter/internal/web/status"
 )
 
-var statusTags = regexp.MustCompile(`(?s)<(style|script)>.*?</(style|script)>|<[^>]*>`)
+var statusInlineTags = regexp.MustCompile(`</?(b|code|time)>`)
+
+var statusTags = regexp.MustCompile(`(?s)<(style|script)[^>]*>.*?</(style|script)>|<[^>]*>`)
 
 func statusGet(t *testing.T, url string) string {
 	t.Helper()
@@ -30,11 +34,24 @@ func statusGet(t *testing.T, url string) string {
 	return body
 }
 
-// statusAwait returns the page's words once they hold all the parts.
-func statusAwait(t *testing.T, e *harness.Exporter, parts ...string) (words string) {
+// statusWords is a page as a text browser shows it, on one line.
+func statusWords(page string) string {
+	page = statusTags.ReplaceAllString(statusInlineTags.ReplaceAllString(page, ""), " ")
+	return strings.Join(strings.Fields(html.UnescapeString(page)), " ")
+}
+
+// statusAwait returns the main page's words once they hold all the parts.
+func statusAwait(t *testing.T, e *harness.Exporter, parts ...string) string {
+	t.Helper()
+	return statusAwaitAt(t, e.URL("/"), parts...)
+}
+
+func statusAwaitAt(t *testing.T, url string, parts ...string) (words string) {
 	t.Helper()
 	harness.Eventually(t, func() error {
-		words = html.UnescapeString(strings.Join(strings.Fields(statusTags.ReplaceAllString(statusGet(t, e.URL("/")), " ")), " "))
+		_, page, err := harness.Get(url, nil)
+		harness.Check(t, err)
+		words = statusWords(page)
 		for _, part := range parts {
 			if !strings.Contains(words, part) {
 				return fmt.Errorf("the page lacks %q: %s", part, words)
@@ -49,17 +66,82 @@ func TestStatusPageFollowsTheNodeWithoutAScrape(t *testing.T) {
 	t.Parallel()
 	node := harness.NewHGX(t)
 	e := harness.Start(t, node)
-	statusAwait(t, e, "OK 8 GPUs, 9 active RDMA ports", "None in the kernel log",
-		"3 0000:5d:00.0 answering NVIDIA H100 80GB HBM3 97 % 64 / 80 GiB 61 °C 612 / 700 W 1980 MHz 32GT/s x16",
+	statusAwait(t, e, "OK 8 GPUs, 9 active RDMA ports", "None in the kernel log", "No incidents", "Last diag None on record",
+		"3 0000:5d:00.0 answering 97 % 64 / 80 GiB 61 °C 612 / 700 W 1980 MHz 32GT/s x16 NVIDIA H100 80GB HBM3",
 		"mlx5_0/1 0000:19:00.0 active link_up 400 Gb/s InfiniBand ib0")
 
 	node.Break("gpu-off-bus", 3)
 	node.Break("gpu-unplugged", 5)
 	node.Break("nic-unplugged", 0)
 	uplink := node.Break("pcie-slow-uplink", 7)
-	statusAwait(t, e, "CRITICAL gpu_off_bus 0000:5d:00.0", "power_cycle "+health.Lookup("gpu_off_bus").Remedies[0].Advice, "warning pcie_link_degraded "+uplink,
-		"0000:5d:00.0 gpu_off_bus NVIDIA H100 80GB HBM3 – – – – – –", "0000:ab:00.0 gpu_missing", "0000:db:00.0 pcie_link_degraded",
+	statusAwait(t, e, "CRITICAL GPU fell off the bus: ", "PCIe bridge "+uplink+" (leads to GPU ",
+		"0000:5d:00.0 gpu_off_bus – – – – – – NVIDIA H100 80GB HBM3", "0000:ab:00.0 gpu_missing", "0000:db:00.0 pcie_link_degraded",
 		"mlx5_0/1 0000:19:00.0 rdma_port_down –", "Xid 79 (")
+}
+
+func TestStatusPageTellsOfOneFallAndOfItsEnd(t *testing.T) {
+	t.Parallel()
+	node := harness.NewHGX(t)
+	e := harness.Serve(t, node)
+	node.Break("gpu-off-bus", 3)
+	words := statusAwait(t, e, "CRITICAL GPU fell off the bus: GPU 3 Read at", "GPU 3 (0000:5d:00.0, slot 3, serial 1650000000003): ",
+		"1: GPU fell off the bus open GPU 3", "Xid 79 (GPU fell off the bus) gpu_off_bus GPU 3 (0000:5d:00.0)")
+	if _, past, _ := strings.Cut(words, "History Incident"); strings.Count(past, "fell off the bus") != 2 || strings.Contains(words, "reboot_node") {
+		t.Errorf("want one incident, one logged fault and one action: %s", words)
+	}
+	node.Repair()
+	words = statusAwait(t, e, "OK 8 GPUs", "1: GPU fell off the bus over GPU 3", "Xid 79 (GPU fell off the bus) over GPU 3")
+	if words += statusAwaitAt(t, e.URL("/?incident=1"), "over GPU fell off the bus"); strings.Contains(words, "power_cycle") || strings.Contains(words, "reboot") {
+		t.Errorf("a fault that is over calls for action: %s", words)
+	}
+}
+
+func TestStatusPageHasOneCardForAHungDriver(t *testing.T) {
+	t.Parallel()
+	node := harness.NewHGX(t)
+	e := harness.Serve(t, node)
+	node.Break("library-hung", 0)
+	harness.Eventually(t, func() error {
+		page := statusGet(t, e.URL("/"))
+		if cards := strings.Count(page, "<article"); cards != 1 || !strings.Contains(page, "for all 8 GPUs") {
+			return fmt.Errorf("%d cards in: %s", cards, statusWords(page))
+		}
+		return nil
+	})
+}
+
+func TestStatusPageGivesTheRunbooksAdvice(t *testing.T) {
+	t.Parallel()
+	runbook := string(harness.Must(os.ReadFile(filepath.Join(simnode.Repository(), "docs/runbook.md")))(t))
+	for _, faults := range [][]string{
+		{"gpu-off-bus", "gpu-init-failed", "gpu-no-bar", "pcie-narrow", "acs-on", "persistence-off", "verbs-unloaded", "gpu-unplugged"}, {"library-mismatch"},
+	} {
+		node := harness.NewHGX(t)
+		devices := map[string]string{}
+		for i, name := range faults {
+			devices[name] = node.Break(name, i)
+		}
+		// A GPU that was never seen has no address.
+		if _, broken := devices["gpu-unplugged"]; broken {
+			devices["gpu-unplugged"] = health.AddressPlaceholder
+		}
+		e := harness.Start(t, node, "--expect.gpus=8")
+		for name, device := range devices {
+			fault, _ := simnode.FaultNamed(name)
+			_, entry, _ := strings.Cut(runbook, "\n## "+fault.Check+"\n")
+			todo := regexp.MustCompile(`\*\*Do\*\* \((.*?)\):(.*)`).FindStringSubmatch(strings.ReplaceAll(entry, "`", ""))
+			advice := todo[1] + strings.ReplaceAll(todo[2], health.AddressPlaceholder, device)
+			if words := statusAwait(t, e, advice); strings.Contains(words, `\x0a`) || strings.Contains(words, "`") {
+				t.Errorf("an escape or markup shows: %s", words)
+			}
+		}
+	}
+}
+
+func TestStatusPageExplainsMIG(t *testing.T) {
+	t.Parallel()
+	node := harness.NewNode(t, simnode.Spec{Kind: "a100-mig"})
+	statusAwait(t, harness.Start(t, node), "answering MIG ", "GPU 0 is in MIG mode, with ", "g.", "does not say how busy it is")
 }
 
 func TestStatusPageOfEachKindOfNode(t *testing.T) {
@@ -116,12 +198,13 @@ func TestStatusPageKeepsTextAsText(t *testing.T) {
 	node.Log(simnode.XidLine(node.GPUs[0].Address, 119, "log"+markup))
 	e := harness.Start(t, node)
 	statusAwait(t, e, "name"+markup, "firmware"+markup, "log"+markup)
+	statusAwaitAt(t, e.URL("/?incident=1"), "name"+markup, "uuid"+markup, "log"+markup)
 
 	response, err := http.Get(e.URL("/"))
 	harness.Check(t, err)
 	harness.Check(t, response.Body.Close())
 	policy := response.Header.Get("Content-Security-Policy")
-	if strings.Contains(statusGet(t, e.URL("/")), "<img") || !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
+	if strings.Contains(statusGet(t, e.URL("/"))+statusGet(t, e.URL("/?incident=1")), "<img") || !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
 		t.Errorf("markup got through, or the policy is lax: %s", policy)
 	}
 }

@@ -2,64 +2,74 @@ package status
 
 import (
 	"crypto/sha256"
-	_ "embed"
+	"embed"
 	"encoding/base64"
 	"html/template"
+	"os"
 	"strings"
 	"sync"
 
-	"gpu_node_exporter/internal/model"
-	"gpu_node_exporter/internal/sys/text"
-
 	"github.com/prometheus/common/version"
+
+	"gpu_node_exporter/internal/sys/text"
 )
 
-// These are sent inside the page, which so needs no other file, under any path.
+// The style and the scripts are sent inside each page, which so needs no other file, under any path.
 var (
 	//go:embed page.css
 	style string
-	//go:embed page.js
-	refreshScript string
-	//go:embed plot.js
-	plotScript string
+	//go:embed scripts templates
+	files embed.FS
 )
 
-//go:embed page.html
-var pageTemplate string
-
-var templates = sync.OnceValue(func() *template.Template {
-	list := func(values ...string) []string { return values }
-	return template.Must(template.New("page").Funcs(template.FuncMap{"list": list}).Parse(pageTemplate))
+// script has each file after those that it uses.
+var script = sync.OnceValue(func() string {
+	var all []byte
+	for _, name := range []string{"trace", "bursts", "paint", "plots", "gestures", "live", "main"} {
+		source, _ := files.ReadFile("scripts/" + name + ".js") // it is embedded
+		all = append(all, source...)
+	}
+	return string(all)
 })
 
-// securityPolicy lets only our own style and scripts run, and lets them ask only us.
+var templates = sync.OnceValue(func() *template.Template {
+	functions := template.FuncMap{
+		"list":    func(values ...string) []string { return values },
+		"cell":    func(label, value string) cell { return cell{label, value} },
+		"count":   text.Count[int],
+		"phrases": phrases,
+	}
+	return template.Must(template.New("page").Funcs(functions).ParseFS(files, "templates/*.html"))
+})
+
+// securityPolicy lets only our own style and script run, and lets them ask only us.
 var securityPolicy = sync.OnceValue(func() string {
 	hash := func(source string) string {
 		sum := sha256.Sum256([]byte(source))
 		return " 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 	}
 	return "default-src 'none'; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'" +
-		"; style-src" + hash(style) + "; script-src" + hash(plotScript) + hash(refreshScript)
+		"; style-src" + hash(style) + "; script-src" + hash(script())
 })
 
 type document struct {
-	Host, Version, MetricsLink string
-	Style                      template.CSS
-	Scripts                    []template.JS
-	Sections                   template.HTML
+	// Title is empty for the main page.
+	Title, Host, Version, MetricsLink string
+	Style                             template.CSS
+	Script                            template.JS
+	Main                              template.HTML
 }
 
-// renderDocument takes what renderSections gave.
-func renderDocument(host, metricsPath, sections string) string {
+// renderDocument takes a main part that render gave.
+func renderDocument(title, metricsPath, main string) string {
+	host, _ := os.Hostname() // the page does without
 	return render("document", document{
-		Host: text.Printable(host), Version: version.Version, MetricsLink: "." + metricsPath,
-		Style: template.CSS(style), Scripts: []template.JS{template.JS(plotScript), template.JS(refreshScript)}, Sections: template.HTML(sections),
+		Title: title, Host: text.Printable(host), Version: version.Version, MetricsLink: "." + metricsPath,
+		Style: template.CSS(style), Script: template.JS(script()), Main: template.HTML(main),
 	})
 }
 
-func renderSections(e *model.Evaluation) string { return render("sections", newView(e)) }
-
-func render[T document | view](name string, data T) string {
+func render[T document | view | incidentPage](name string, data T) string {
 	var page strings.Builder
 	if err := templates().ExecuteTemplate(&page, name, data); err != nil {
 		return template.HTMLEscapeString("The page could not be written: " + err.Error())

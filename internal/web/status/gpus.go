@@ -2,41 +2,64 @@ package status
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"gpu_node_exporter/internal/model"
-
 	"gpu_node_exporter/internal/model/pcie"
+	"gpu_node_exporter/internal/sys/text"
 )
 
-const gibibyte = 1 << 30
-
 type gpuRow struct {
-	Index, Address, UUID, Model, Serial string
-	State                               badge
-	Busy, Memory, Temperature, Power    string
-	SMClock, Link, Capacity             string
+	Index, Address, UUID, Model, Serial, Link string
+	State                                     badge
+	gpuLoad
+	// MIG is empty unless the GPU is in that mode.
+	MIG string
+}
+
+// gpuLoad is what both the table of GPUs and an incident's last readings show.
+type gpuLoad struct{ Busy, Memory, Temperature, Power, SMClock string }
+
+func loadOf(values *model.GPUValues) gpuLoad {
+	load := gpuLoad{
+		Busy:        quantity("%.0f %%", values.Utilization, 0.01),
+		Memory:      share(values.Memory.Used, values.Memory.Capacity, gibibyte, "GiB"),
+		Temperature: quantity("%.0f °C", values.Celsius, 1),
+		Power:       share(values.PowerWatts, values.PowerLimitWatts, 1, "W"),
+		SMClock:     quantity("%.0f MHz", lookUp(values.ClockHertz, "sm"), 1e6),
+	}
+	if model.OrZero(values.MIGMode).Current {
+		load.Busy = cmp.Or(load.Busy, "MIG")
+	}
+	return load
 }
 
 func (v view) GPURows() (rows []gpuRow) {
 	for _, address := range v.gpuAddresses() {
 		d := v.nvmlDevice(address)
-		values := &d.Values
 		rows = append(rows, gpuRow{
-			Index: v.gpuIndex(address), Address: address, UUID: d.UUID, Model: d.Model, Serial: d.Serial, State: v.gpuState(address),
-			Busy:        quantity("%.0f %%", values.Utilization, 0.01),
-			Memory:      share(values.Memory.Used, values.Memory.Capacity, gibibyte, "GiB"),
-			Temperature: quantity("%.0f °C", values.Celsius, 1),
-			Power:       share(values.PowerWatts, values.PowerLimitWatts, 1, "W"),
-			SMClock:     quantity("%.0f MHz", lookUp(values.ClockHertz, "sm"), 1e6),
-			Link:        link(v.busDevice(address)),
-			Capacity:    quantity("%.0f", model.OrZero(d.Traffic).Capacity, 1),
+			Index: v.gpuIndex(address), Address: address, UUID: d.UUID, Model: d.Model, Serial: d.Serial, Link: link(v.busDevice(address)),
+			State: v.gpuState(address), gpuLoad: loadOf(&d.Values), MIG: describeMIG(&d.Values),
 		})
 	}
 	return rows
+}
+
+func describeMIG(values *model.GPUValues) string {
+	if !model.OrZero(values.MIGMode).Current {
+		return ""
+	}
+	if len(values.MIGInstances) == 0 {
+		return "no instance in sight"
+	}
+	var profiles []string
+	for _, instance := range values.MIGInstances {
+		profiles = append(profiles, cmp.Or(instance.Profile, "unknown"))
+	}
+	return text.Count(len(profiles), "instance") + " (" + strings.Join(profiles, ", ") + ")"
 }
 
 // gpuAddresses includes the GPUs that only the bus, only NVML or only the memory of them shows.
@@ -88,17 +111,12 @@ func (v view) gpuState(address string) badge {
 		level, word = model.StatusOK, string(status)
 	case v.busDevice(address).PassedThrough():
 		word = "passed through"
-	case status == model.GPULost, status == model.GPUStuck:
+	case status == model.GPULost:
 		word = string(status)
+	case status == model.GPUStuck:
+		word = "no answer"
 	}
 	return v.state(func(f model.Finding) bool { return v.onPathTo(address, f) }, level, word)
-}
-
-func share(part, whole *float64, unit float64, unitName string) string {
-	if part == nil || whole == nil {
-		return quantity("%.0f "+unitName, part, unit)
-	}
-	return fmt.Sprintf("%.0f / %.0f %s", *part/unit, *whole/unit, unitName)
 }
 
 func link(d *model.PCIDevice) string {

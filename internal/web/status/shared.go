@@ -6,16 +6,16 @@ import (
 )
 
 // shared is a response that is written once for all who ask during its life.
-type shared struct {
+type shared[T string | report] struct {
 	life  time.Duration
-	write func() string
+	write func() T
 
 	mu      sync.Mutex
-	body    string
+	body    T
 	expires time.Time
 }
 
-func (s *shared) get() string {
+func (s *shared[T]) get() T {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.expired() {
@@ -26,13 +26,13 @@ func (s *shared) get() string {
 	return s.body
 }
 
-func (s *shared) expired() bool { return !time.Now().Before(s.expires) }
+func (s *shared[T]) expired() bool { return !time.Now().Before(s.expires) }
 
 // release leaves nothing in memory once the last viewer has gone.
-func (s *shared) release() {
+func (s *shared[T]) release() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.expired() {
-		s.body = ""
+		s.body = *new(T)
 	}
 }

@@ -1,18 +1,16 @@
-// Package status serves the page that shows people how a node stands.
+// Package status serves the pages that show people how a node stands, and what has happened to it.
 //
-// The server writes all of the page but the plots, so it can be read without
-// scripts. What it writes is shared by all viewers, so their number costs nothing.
+// The server writes all but the plots, so the pages can be read without scripts.
+// What is polled is shared by all viewers, so their number costs nothing.
 package status
 
 import (
 	"context"
 	"io"
 	"net/http"
-	"os"
 	"time"
 
 	"gpu_node_exporter/internal/model"
-
 	"gpu_node_exporter/internal/monitor"
 )
 
@@ -35,6 +33,7 @@ type Monitor interface {
 	Latest() *monitor.Evaluation
 	Evaluate(context.Context, model.Sources) *monitor.Evaluation
 	Traces(since time.Time) map[string]model.Trace
+	SavedMinute(ctx context.Context, id uint64) (model.LastMinute, error)
 }
 
 type page struct {
@@ -42,28 +41,70 @@ type page struct {
 	metricsPath string
 	started     time.Time
 
-	sections, wholeTraffic, newTraffic *shared
+	current                  *shared[report]
+	lastSections             *shared[string]
+	wholeTraffic, newTraffic *shared[string]
 }
 
-// Mount adds the page at / and its routes under /-/.
+// report is one evaluation, and the main page's sections for it.
+type report struct {
+	view     view
+	sections string
+}
+
+func newReport(e *monitor.Evaluation) report {
+	v := view{&e.Evaluation}
+	return report{v, render("node", v)}
+}
+
+// Mount adds the pages at / and their routes under /-/.
 func Mount(routes *http.ServeMux, m Monitor, metricsPath string) {
 	p := &page{monitor: m, metricsPath: metricsPath, started: time.Now()}
-	p.sections = &shared{life: readingLife, write: func() string { return renderSections(&p.currentEvaluation().Evaluation) }}
-	p.wholeTraffic = &shared{life: trafficLife, write: func() string { return p.encodeTraffic(wholeSpan) }}
-	p.newTraffic = &shared{life: trafficLife, write: func() string { return p.encodeTraffic(newSpan) }}
+	p.current = &shared[report]{life: readingLife, write: func() report { return newReport(p.currentEvaluation()) }}
+	p.lastSections = &shared[string]{life: readingLife, write: func() string {
+		if latest := m.Latest(); latest != nil {
+			return newReport(latest).sections
+		}
+		return p.current.get().sections
+	}}
+	p.wholeTraffic = &shared[string]{life: trafficLife, write: func() string { return p.encodeTraffic(wholeSpan) }}
+	p.newTraffic = &shared[string]{life: trafficLife, write: func() string { return p.encodeTraffic(newSpan) }}
 
-	routes.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
-		host, _ := os.Hostname() // the page does without
-		send(w, "text/html", renderDocument(host, p.metricsPath, p.sections.get()))
+	routes.HandleFunc("GET /{$}", p.serveDocument)
+	routes.HandleFunc("GET "+ReportPath, func(w http.ResponseWriter, r *http.Request) {
+		// A hidden tab needs only its title, which is not worth a reading.
+		if r.URL.Query().Has("last") {
+			send(w, http.StatusOK, "text/html", p.lastSections.get())
+			return
+		}
+		send(w, http.StatusOK, "text/html", p.current.get().sections)
 	})
-	routes.HandleFunc("GET "+ReportPath, func(w http.ResponseWriter, _ *http.Request) { send(w, "text/html", p.sections.get()) })
 	routes.HandleFunc("GET "+TrafficPath, func(w http.ResponseWriter, r *http.Request) {
 		traffic := p.wholeTraffic
 		if r.URL.Query().Has("new") {
 			traffic = p.newTraffic
 		}
-		send(w, "application/json", traffic.get())
+		send(w, http.StatusOK, "application/json", traffic.get())
 	})
+}
+
+// serveDocument tells the pages apart by their query, so that a link between them works under any prefix.
+func (p *page) serveDocument(w http.ResponseWriter, r *http.Request) {
+	current, query := p.current.get(), r.URL.Query()
+	code, title, main := http.StatusOK, "", current.sections
+	switch {
+	case query.Has("history"):
+		title, main = "History", render("history page", current.view)
+	case query.Has("diag"):
+		title, main = "Last diag", render("diag page", current.view)
+	case query.Has("incident"):
+		if incident, found := p.incident(r.Context(), current.view, query.Get("incident")); found {
+			title, main = incident.Title(), render("incident page", incident)
+		} else {
+			code, title, main = http.StatusNotFound, "No such incident", render("no incident page", current.view)
+		}
+	}
+	send(w, code, "text/html", renderDocument(title, p.metricsPath, main))
 }
 
 // currentEvaluation spares the devices a reading if a scrape has just made one.
@@ -75,7 +116,7 @@ func (p *page) currentEvaluation() *monitor.Evaluation {
 	return p.monitor.Evaluate(context.Background(), model.HealthSources)
 }
 
-func send(w http.ResponseWriter, mediaType, body string) {
+func send(w http.ResponseWriter, code int, mediaType, body string) {
 	header := w.Header()
 	header.Set("Content-Type", mediaType+"; charset=utf-8")
 	header.Set("Content-Security-Policy", securityPolicy())
@@ -83,5 +124,6 @@ func send(w http.ResponseWriter, mediaType, body string) {
 	header.Set("Referrer-Policy", "no-referrer")
 	header.Set("Cache-Control", "no-store")
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeLimit))
+	w.WriteHeader(code)
 	_, _ = io.WriteString(w, body) // a viewer may leave at any time
 }

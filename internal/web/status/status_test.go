@@ -18,14 +18,15 @@ import (
 
 // countingMonitor takes its time over each reading, as with a GPU that hangs.
 type countingMonitor struct {
-	takes               time.Duration
-	latest              atomic.Pointer[monitor.Evaluation]
-	evaluations, traces atomic.Int64
+	takes                        time.Duration
+	latest                       atomic.Pointer[monitor.Evaluation]
+	evaluations, traces, minutes atomic.Int64
 }
 
 func reportOf(evidence string) *monitor.Evaluation {
 	return &monitor.Evaluation{Evaluation: model.Evaluation{Snapshot: &model.Snapshot{Time: time.Now()}, Health: &model.Result{
 		Findings: []model.Finding{{Check: "xid", Severity: model.Critical, Evidence: evidence}},
+		History:  model.History{Incidents: []model.Incident{{ID: 1, Check: "xid", Part: model.Part{Kind: model.KindGPU}}}},
 	}}}
 }
 
@@ -42,6 +43,11 @@ func (m *countingMonitor) Evaluate(context.Context, model.Sources) *monitor.Eval
 func (m *countingMonitor) Traces(time.Time) map[string]model.Trace {
 	m.traces.Add(1)
 	return nil
+}
+
+func (m *countingMonitor) SavedMinute(context.Context, uint64) (model.LastMinute, error) {
+	m.minutes.Add(1)
+	return model.LastMinute{}, nil
 }
 
 func viewer(m Monitor) func(path string) string {
@@ -62,7 +68,7 @@ func TestViewersShareReadings(t *testing.T) {
 		for range 10 {
 			viewers.Go(func() {
 				for range 120 {
-					for _, path := range []string{ReportPath, TrafficPath, TrafficPath + "?new"} {
+					for _, path := range []string{ReportPath, "/?history", "/?diag", TrafficPath, TrafficPath + "?new"} {
 						get(path)
 					}
 					time.Sleep(250 * time.Millisecond)
@@ -101,4 +107,26 @@ func TestAScrapesReadingServesOnlyWhileItIsNew(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAHiddenTabCausesNoReading(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := &countingMonitor{}
+		m.latest.Store(reportOf("read for a scrape"))
+		time.Sleep(10 * time.Second)
+		if page := viewer(m)(ReportPath + "?last"); !strings.Contains(page, "read for a scrape") || m.evaluations.Load() != 0 {
+			t.Errorf("it made %d readings, and got %s", m.evaluations.Load(), page)
+		}
+	})
+}
+
+func TestOnlyAnIncidentsOwnPageReadsTheDisk(t *testing.T) {
+	m := &countingMonitor{}
+	get := viewer(m)
+	for _, path := range []string{"/", ReportPath, "/?history", "/?incident=2", "/?incident=1"} {
+		before := m.minutes.Load()
+		if get(path); (m.minutes.Load() > before) != (path == "/?incident=1") {
+			t.Errorf("%s made %d reads", path, m.minutes.Load()-before)
+		}
+	}
 }

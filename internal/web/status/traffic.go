@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	wholeSpan = time.Minute
-	// newSpan is enough for a viewer who asks each second to miss nothing. page.js knows it too.
+	wholeSpan = model.TraceSpan
+	// newSpan is enough for a viewer who asks each second to miss nothing. live.js knows it too.
 	newSpan = 4 * time.Second
 )
 
@@ -20,8 +20,11 @@ type traffic struct {
 	// Started tells one run of the exporter from another.
 	Started int64 `json:"started"`
 	Now     int64 `json:"now"`
+	// Clock is Now as Unix time, for the axis.
+	Clock int64 `json:"clock"`
 	// GPUs is by PCI address, and then by model.Direction.
-	GPUs map[string][2]windows `json:"gpus"`
+	GPUs      map[string][2]windows `json:"gpus"`
+	LineRates map[string][]lineRate `json:"line_rates"`
 }
 
 type windows struct {
@@ -31,11 +34,29 @@ type windows struct {
 	Rates []int32 `json:"rates"`
 	// Idle holds the indices of the windows in which nothing used the GPU.
 	Idle []int `json:"idle,omitempty"`
+
+	lastEnd int64
+}
+
+func newWindows(count int) windows {
+	return windows{Steps: make([]int64, 0, count), Rates: make([]int32, 0, count)}
+}
+
+func (w *windows) add(end int64, bytesPerSecond float32) {
+	w.Steps, w.Rates, w.lastEnd = append(w.Steps, end-w.lastEnd), append(w.Rates, megabytes(float64(bytesPerSecond))), end
+}
+
+func megabytes(bytes float64) int32 { return int32(math.Round(bytes / 1e6)) }
+
+type lineRate struct {
+	From int64 `json:"from"`
+	To   int64 `json:"to"`
+	Rate int32 `json:"rate"`
 }
 
 func (p *page) encodeTraffic(span time.Duration) string {
-	traces := p.monitor.Traces(time.Now().Add(-span))
-	t := traffic{Version: 1, Started: p.started.UnixMilli(), Now: time.Since(p.started).Milliseconds(), GPUs: map[string][2]windows{}}
+	traces, now := p.monitor.Traces(time.Now().Add(-span)), time.Now()
+	t := traffic{Version: 1, Started: p.started.UnixMilli(), Now: p.millis(now), Clock: now.UnixMilli(), GPUs: map[string][2]windows{}, LineRates: p.lineRates(now)}
 	for address, trace := range traces {
 		t.GPUs[address] = [2]windows{p.pack(trace[model.Receive]), p.pack(trace[model.Transmit])}
 	}
@@ -43,15 +64,42 @@ func (p *page) encodeTraffic(span time.Duration) string {
 	return string(encoded)
 }
 
+func (p *page) millis(t time.Time) int64 { return t.Sub(p.started).Milliseconds() }
+
 func (p *page) pack(points []model.Point) windows {
-	w := windows{Steps: make([]int64, len(points)), Rates: make([]int32, len(points))}
-	var last int64
+	w := newWindows(len(points))
 	for i, point := range points {
-		end := point.End().Sub(p.started).Milliseconds()
-		w.Steps[i], w.Rates[i], last = end-last, int32(math.Round(float64(point.Rate)/1e6)), end
+		w.add(p.millis(point.End()), point.Rate)
 		if point.Idle {
 			w.Idle = append(w.Idle, i)
 		}
 	}
 	return w
+}
+
+// lineRates lets those of the latest reading last until now.
+func (p *page) lineRates(now time.Time) map[string][]lineRate {
+	packed, latest := map[string][]lineRate{}, p.monitor.Latest()
+	for address, rates := range model.OrZero(latest).LineRates {
+		for _, r := range rates {
+			if !r.To.Before(latest.Time) {
+				r.To = now
+			}
+			packed[address] = append(packed[address], lineRate{p.millis(r.From), p.millis(r.To), megabytes(r.BytesPerSecond)})
+		}
+	}
+	return packed
+}
+
+// packSaved gives times as Unix milliseconds.
+func packSaved(traces map[string]model.SavedTrace) (flows [2]windows) {
+	for direction := range flows {
+		trace := traces[model.Direction(direction).String()]
+		count := min(len(trace.UnixMillis), len(trace.BytesPerSecond))
+		flows[direction] = newWindows(count)
+		for i := range count {
+			flows[direction].add(trace.UnixMillis[i], trace.BytesPerSecond[i])
+		}
+	}
+	return flows
 }

@@ -3,49 +3,70 @@ package status
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
+	"time"
 
-	"gpu_node_exporter/internal/health"
-	"gpu_node_exporter/internal/health/verdict"
 	"gpu_node_exporter/internal/model"
 )
 
-// view is what page.html shows of one evaluation. An empty string is a value that was not read.
-type view struct {
-	*model.Evaluation
-	Status           model.Status
-	StatusWord, Gist string
-}
+// view is what the templates show of one evaluation. An empty string is a value that was not read.
+type view struct{ *model.Evaluation }
 
-func newView(e *model.Evaluation) view {
-	v := view{Evaluation: e, Status: e.Health.Status}
-	v.StatusWord, v.Gist, _ = strings.Cut(verdict.Of(e).Summary, ": ")
-	return v
-}
-
-type findingCard struct {
-	model.Finding
-	DeviceName, Advice string
-}
-
-func (v view) Findings() (cards []findingCard) {
-	for _, f := range v.Health.Findings {
-		cards = append(cards, findingCard{f, v.deviceName(f.Device), health.Advise(f)})
+// Ago says how long before the reading something happened.
+func (v view) Ago(at time.Time) string {
+	if age := v.Time.Sub(at); age >= time.Minute {
+		return roughly(age) + " ago"
 	}
-	return cards
+	return "just now"
 }
 
 // deviceName adds the name that people know a PCI address by.
 func (v view) deviceName(device string) string {
-	if index := v.gpuIndex(device); index != "" {
-		return fmt.Sprintf("GPU %s (%s)", index, device)
+	isBridge := func(p model.Part) bool { return slices.Contains(p.Bridges, device) }
+	at := slices.IndexFunc(v.Health.Parts, func(p model.Part) bool { return p.Address == device })
+	switch {
+	case device != "" && at >= 0:
+		return withAddress(v.Health.Parts[at].Name(), device)
+	case slices.ContainsFunc(v.Health.Parts, isBridge):
+		return "PCIe bridge " + device
+	default:
+		return cmp.Or(device, "Whole node")
 	}
-	if names := v.endpoint(device).RDMANames; len(names) > 0 {
-		return fmt.Sprintf("%s (%s)", strings.Join(names, ", "), device)
+}
+
+func withAddress(name, address string) string {
+	if strings.Contains(name, address) {
+		return name
 	}
-	return cmp.Or(device, "the whole node")
+	return fmt.Sprintf("%s (%s)", name, address)
+}
+
+// place says which part a finding or an incident is about.
+type place struct {
+	// Name is short, such as "GPU 3", and Where is what else helps to find the part.
+	Name, Where string
+}
+
+func placeOf(check, device, where string, part model.Part) place {
+	switch {
+	case device == "":
+		return place{Name: "Whole node"}
+	case model.PortOf(device) != "":
+		return place{"Port " + device, where}
+	case part.Kind != "":
+		name := part.Name()
+		if strings.Contains(name, device) {
+			return place{name, strings.TrimPrefix(strings.TrimPrefix(where, name), ", ")}
+		}
+		return place{name, device + strings.TrimPrefix(where, name)}
+	case where != "":
+		return place{"PCIe bridge " + device, strings.Replace(where, "bridge to", "leads to", 1)}
+	case check == "sxid":
+		return place{Name: "NVSwitch " + device}
+	default:
+		return place{Name: "PCI device " + device}
+	}
 }
 
 func (v view) endpoint(address string) model.Endpoint {
@@ -54,47 +75,6 @@ func (v view) endpoint(address string) model.Endpoint {
 	}
 	return v.PCI.Endpoint(address)
 }
-
-var reasons = map[model.Reason]string{
-	model.NoPrivilege:     "the exporter lacks the privilege",
-	model.NoLibrary:       "the NVML library was not found",
-	model.NoDriver:        "the NVIDIA driver is not loaded",
-	model.VersionMismatch: "the NVML library and the driver differ in version",
-	model.Released:        "NVML has been released",
-	model.Starting:        "the exporter is starting",
-	model.NoAnswer:        "a device or the driver does not answer",
-	model.NoDeviceNodes:   "/dev lacks NVIDIA's device nodes",
-	model.Confidential:    "a GPU in confidential mode might not survive our leaving",
-	model.Unreadable:      "a value could not be read",
-}
-
-type unknownNote struct{ Why, Checks string }
-
-func (v view) Unknown() (notes []unknownNote) {
-	checks := map[model.Reason][]string{}
-	for _, u := range v.Health.Unknown {
-		checks[u.Reason] = append(checks[u.Reason], u.Check)
-	}
-	for _, reason := range slices.Sorted(maps.Keys(checks)) {
-		notes = append(notes, unknownNote{cmp.Or(reasons[reason], string(reason)), strings.Join(checks[reason], ", ")})
-	}
-	return notes
-}
-
-// Unwatched keeps a verdict on part of the node from passing for one on all of it.
-func (v view) Unwatched() string {
-	var sources []string
-	for source, off := range map[string]bool{"NVML": v.GPU == nil, "RDMA ports": v.RDMA == nil, "the kernel log": v.Events == nil} {
-		if off {
-			sources = append(sources, source)
-		}
-	}
-	slices.Sort(sources)
-	return strings.Join(sources, ", ")
-}
-
-// badge is a word in the color of a severity or a status.
-type badge struct{ Level, Word string }
 
 // state shows a device's gravest finding, or else a word for how it is.
 func (v view) state(concerns func(model.Finding) bool, level model.Status, word string) badge {
@@ -109,19 +89,4 @@ func (v view) state(concerns func(model.Finding) bool, level model.Status, word 
 // onPathTo reports whether a finding is about a card, or about a bridge between it and the CPU.
 func (v view) onPathTo(address string, f model.Finding) bool {
 	return address != "" && f.Device == address || slices.Contains(v.endpoint(address).Path, f.Device)
-}
-
-// quantity shows a value in a multiple of its base unit.
-func quantity(format string, value *float64, unit float64) string {
-	if value == nil {
-		return ""
-	}
-	return fmt.Sprintf(format, *value/unit)
-}
-
-func lookUp(values map[string]float64, key string) *float64 {
-	if value, ok := values[key]; ok {
-		return &value
-	}
-	return nil
 }

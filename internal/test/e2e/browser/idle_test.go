@@ -5,8 +5,6 @@ package browser
 import (
 	"testing"
 
-	"github.com/chromedp/chromedp"
-
 	"gpu_node_exporter/internal/test/harness"
 )
 
@@ -15,9 +13,9 @@ func TestStatusPlotSaysIdle(t *testing.T) {
 	g := node.GPUs[1]
 	node.Vacate(g)
 	b := open(t, harness.Serve(t, node).URL("/"))
-	figure := `figure[data-address="` + g.Address + `"]`
+	figure := `figure[data-id="` + g.Address + `"]`
 	b.awaitText(figure, "idle; peak 0.00 in")
-	run(b, chromedp.SetValue("#span", "2"))
+	pressKeys(b, g.Address, "+++++")
 	awaitTrue(b, `document.querySelector('`+figure+` span').textContent === "idle"`)
 	node.SetGPU(g, "memory_used", "500000000")
 	awaitTrue(b, `document.querySelector('`+figure+` span').textContent.startsWith("peak")`)

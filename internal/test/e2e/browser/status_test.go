@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
@@ -35,7 +36,7 @@ func heightOfInflow(g simnode.GPU) string {
 		const pixels = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;
 		const first = pixels.findIndex((red, i) => i %% 4 == 0 && pixels[i+3] > 200 && pixels[i+2] > red + 100);
 		return first < 0 ? 0 : 1 - first / pixels.length;
-	})(document.querySelector('figure[data-address="%s"] canvas'))`, g.Address)
+	})(document.querySelector('figure[data-id="%s"] canvas'))`, g.Address)
 }
 
 func TestStatusPageIsLive(t *testing.T) {
@@ -54,8 +55,8 @@ func TestStatusPageIsLive(t *testing.T) {
 	node.Raise(quiet, "pcie.0", simnode.Traffic{Steady: 1e9, Burst: 39e9, BurstSeconds: 0.1})
 	node.Break("gpu-off-bus", 3)
 	port := node.Break("port-down", 5)
-	b.awaitText("#findings", "gpu_off_bus", "GPU 3 (0000:5d:00.0)", "power it off and on", port, "Reseat the cable")
-	b.awaitText("#faults", "Xid 79")
+	b.awaitText("#findings", "gpu_off_bus", "GPU 3 (0000:5d:00.0,", "power it off and on", port, "Reseat the cable")
+	b.awaitText("#logged", "Xid 79")
 	awaitTrue(b, `document.title.startsWith("CRITICAL")`)
 	awaitTrue(b, heightOfInflow(quiet)+" > 0.55")
 	if selected := evaluate[string](b, `getSelection().toString()`); selected != node.GPUs[0].Address {
@@ -65,40 +66,68 @@ func TestStatusPageIsLive(t *testing.T) {
 	b.screenshot("status-faults")
 
 	// A GPU that has stopped answering shows nothing, not its last rate.
-	run(b, chromedp.SetValue("#span", "2"))
-	b.awaitText(`figure[data-address="0000:5d:00.0"]`, "no samples")
-	b.awaitText(`figure[data-address="`+quiet.Address+`"]`, "GPU 1", "peak")
-
-	dark := emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: "dark"}}}
-	harness.Must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, dark))(t)
-	run(b, chromedp.EmulateViewport(400, 800))
-	awaitTrue(b, `document.documentElement.scrollWidth <= 400 && document.querySelector("canvas").width < 400`)
-	b.screenshot("status-phone")
+	pressKeys(b, quiet.Address, "+++++")
+	b.awaitText(`figure[data-id="0000:5d:00.0"]`, "no samples")
+	b.awaitText(`figure[data-id="`+quiet.Address+`"]`, "GPU 1", "peak")
 }
 
-func TestStatusPlotPausesAndTellsWhatIsPointedAt(t *testing.T) {
+func TestStatusPagesFitAPhone(t *testing.T) {
 	node := harness.NewHGX(t)
-	g := node.GPUs[0]
-	node.Raise(g, "pcie.0", simnode.Traffic{Steady: 1e9})
+	e := harness.Serve(t, node, "--path.state="+t.TempDir())
+	b := open(t, e.URL("/"))
+	b.awaitText("#traffic", "peak")
+	node.Break("gpu-off-bus", 3)
+	node.Break("pcie-slow-uplink", 7)
+	b.awaitText("#history", "GPU fell off the bus", "PCIe bridge")
+	dark := emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: "dark"}}}
+	harness.Must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, dark))(t)
+	usePhone(b)
+	const fits = `[...document.querySelectorAll("body *")].every(e => e.getBoundingClientRect().right <= 390)`
+	awaitTrue(b, fits)
+	b.awaitText("#gpus td", "97 %", "61 °C", "612 / 700 W", "gpu_off_bus")
+	b.screenshot("status-phone")
+
+	run(b, chromedp.Navigate(evaluate[string](b, `document.querySelector("#findings a").href`)))
+	b.awaitText("#incident", "GPU fell off the bus")
+	awaitTrue(b, fits)
+	b.screenshot("status-phone-incident")
+}
+
+func TestStatusPageNamesASilentGPU(t *testing.T) {
+	node := harness.NewHGX(t)
 	b := open(t, harness.Serve(t, node).URL("/"))
-	awaitTrue(b, heightOfInflow(g)+" > 0")
-	run(b, chromedp.SetValue("#span", "2"))
-	run(b, chromedp.Click("#pause"))
-	const caption = "figure:first-child figcaption"
-	before := b.text(caption)
+	node.Break("gpu-hung", 3)
+	b.awaitText("#findings article", "GPU 3 (0000:5d:00.0", "does not answer")
+	b.screenshot("status-silent")
 
-	node.Raise(g, "pcie.0", simnode.Traffic{Steady: 40e9})
-	const answers = `performance.getEntriesByType("resource").filter(r => r.name.includes("traffic")).length`
-	awaitTrue(b, fmt.Sprint(answers, " > ", 3+evaluate[int](b, answers)))
-	if after := b.text(caption); after != before {
-		t.Errorf("paused, %q became %q", before, after)
+	// The list of the checks that were not made stays open.
+	b.awaitText("#findings summary", "checks not made")
+	evaluate[chromedp.Void](b, `document.querySelector("#findings summary").click()`)
+	awaitTrue(b, fmt.Sprintf(`document.querySelector("#verdict time").textContent != %q`, b.text("#verdict time")))
+	b.awaitText("#findings details", "gpu_ecc_uncorrectable")
+}
+
+func TestAHiddenTabKeepsItsTitleTrue(t *testing.T) {
+	node := harness.NewHGX(t)
+	b := open(t, harness.Serve(t, node).URL("/"))
+	b.awaitText("#traffic", "peak")
+	evaluate[chromedp.Void](b, `window.titles = new Set();
+		new MutationObserver(() => titles.add(document.title.split(" · ")[0])).observe(document.querySelector("title"), {childList: true})`)
+	window := harness.Must(chromedp.Call(b.ctx, browser.GetWindowForTarget, browser.GetWindowForTargetParams{}))(t)
+	hide := browser.SetWindowBoundsParams{WindowID: window.WindowID, Bounds: &browser.Bounds{WindowState: browser.WindowStateMinimized}}
+	harness.Must(chromedp.Call(b.ctx, browser.SetWindowBounds, hide))(t)
+	awaitTrue(b, `document.hidden && performance.getEntriesByType("resource").some(r => r.name.endsWith("?last"))`)
+	evaluate[chromedp.Void](b, `performance.clearResourceTimings()`)
+
+	node.Break("gpu-off-bus", 3)
+	awaitTrue(b, `document.title.startsWith("CRITICAL")`)
+	if evaluate[bool](b, `titles.has("OUT OF DATE")`) {
+		t.Error("the title blamed the exporter")
 	}
-	run(b, chromedp.Click("#pause"))
-	awaitTrue(b, heightOfInflow(g)+" > 0.55")
-
-	middle := evaluate[[2]float64](b, `(r => [r.x + r.width / 2, r.y + r.height / 2])(document.querySelector("canvas").getBoundingClientRect())`)
-	run(b, chromedp.MouseEvent("mouseMoved", middle[0], middle[1]))
-	awaitTrue(b, `/-1\.0\d s: (39|40)\.\d\d in, 0\.\d\d out/.test(document.querySelector("figcaption").innerText)`)
+	// One request for traffic may have been under way.
+	if others := evaluate[[]string](b, `performance.getEntriesByType("resource").map(r => r.name).filter(name => !name.endsWith("?last"))`); len(others) > 1 {
+		t.Errorf("the hidden tab asked for %q", others)
+	}
 }
 
 func TestStatusPageBehindAPrefix(t *testing.T) {
@@ -108,10 +137,12 @@ func TestStatusPageBehindAPrefix(t *testing.T) {
 	t.Cleanup(proxy.Close)
 	for _, path := range []string{prefix + "/", prefix} {
 		b := open(t, proxy.URL+path)
-		b.awaitText("#plots", "GPU 7", "peak")
+		b.awaitText(".plots", "GPU 7", "peak")
 		if link := evaluate[string](b, `document.querySelector("#metrics").href`); link != proxy.URL+prefix+"/metrics" {
 			t.Errorf("at %s, the link to the metrics is %s", path, link)
 		}
+		run(b, chromedp.Navigate(evaluate[string](b, `document.querySelector('a[href="?history"]').href`)))
+		b.awaitText("#history", "as of", "No incidents")
 	}
 }
 
@@ -130,7 +161,7 @@ func TestStatusPageSaysWhenItIsOutOfDate(t *testing.T) {
 	e := harness.Serve(t, node)
 	b := open(t, e.URL("/"))
 	b.tolerate("net::ERR_")
-	b.awaitText("#plots", "peak")
+	b.awaitText(".plots", "peak")
 	e.Stop()
 	b.awaitText("#stale", "Out of date")
 	if title := run(b, chromedp.Title()); !strings.HasPrefix(title, "OUT OF DATE") {

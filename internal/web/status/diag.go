@@ -1,0 +1,45 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"gpu_node_exporter/internal/model"
+)
+
+type diagSummary struct {
+	*model.DiagRun
+	Counts, Took string
+	// Tests has the gravest first, and Problems those of them that failed or warned.
+	Tests, Problems []diagRow
+}
+
+type diagRow struct {
+	model.DiagTest
+	State      badge
+	DeviceName string
+}
+
+var testLevels = map[model.TestStatus]model.Status{
+	model.TestFailed: model.StatusCritical, model.TestWarned: model.StatusWarning, model.TestSkipped: model.StatusUnknown, model.TestPassed: model.StatusOK,
+}
+
+// Diag is nil until diag has run.
+func (v view) Diag() *diagSummary {
+	run := v.Health.History.LastDiag
+	if run == nil {
+		return nil
+	}
+	d, counts := &diagSummary{DiagRun: run, Took: roughly(run.End.Sub(run.Start))}, map[model.TestStatus]int{}
+	// A test under load says more than the checks, which the main page makes too.
+	for _, t := range slices.SortedStableFunc(slices.Values(run.Tests), func(a, b model.DiagTest) int {
+		return cmp.Or(a.Status.Rank()-b.Status.Rank(), min(b.Level, 2)-min(a.Level, 2))
+	}) {
+		counts[t.Status]++
+		d.Tests = append(d.Tests, diagRow{t, badge{string(testLevels[t.Status]), string(t.Status)}, v.deviceName(t.Device)})
+	}
+	d.Problems = slices.DeleteFunc(slices.Clone(d.Tests), func(t diagRow) bool { return t.Status != model.TestFailed && t.Status != model.TestWarned })
+	d.Counts = fmt.Sprintf("%d passed, %d failed, %d warned, %d skipped", counts[model.TestPassed], counts[model.TestFailed], counts[model.TestWarned], counts[model.TestSkipped])
+	return d
+}

@@ -1,0 +1,127 @@
+package status
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/sys/inflight"
+)
+
+// maxRecentIncidents keeps what is polled small. The history's own page has them all.
+const maxRecentIncidents = 8
+
+type incidentRow struct {
+	model.Incident
+	Place place
+	State badge
+	// Lasted is empty for a fault that had gone by the time it was noticed.
+	Lasted, Ago string
+}
+
+func (v view) incidentRow(i model.Incident) incidentRow {
+	row := incidentRow{Incident: i, Place: placeOf(i.Check, i.Device, i.Where, i.Part), State: badge{"over", "over"}, Ago: v.Ago(i.Start)}
+	row.Summary = titleOf(i.Summary, i.Check)
+	switch {
+	case i.Open():
+		row.State, row.Lasted = badge{string(i.Severity), "open"}, roughly(v.Time.Sub(i.Start))+" so far"
+	case !i.Healed || i.End.After(i.Start):
+		row.Lasted = roughly(i.End.Sub(i.Start))
+	}
+	return row
+}
+
+// Incidents has those that are open first, and then the newest.
+func (v view) Incidents() []incidentRow { return v.firstIncidents(len(v.Health.History.Incidents)) }
+
+func (v view) RecentIncidents() []incidentRow { return v.firstIncidents(maxRecentIncidents) }
+
+func (v view) firstIncidents(limit int) (rows []incidentRow) {
+	incidents := slices.SortedFunc(slices.Values(v.Health.History.Incidents), func(a, b model.Incident) int {
+		switch {
+		case a.Open() == b.Open():
+			return cmp.Or(b.Start.Compare(a.Start), cmp.Compare(b.ID, a.ID))
+		case a.Open():
+			return -1
+		default:
+			return 1
+		}
+	})
+	for _, i := range incidents[:min(limit, len(incidents))] {
+		rows = append(rows, v.incidentRow(i))
+	}
+	return rows
+}
+
+// Unsaved says why the history will not outlast the exporter, if it will not.
+func (v view) Unsaved() string {
+	switch saved := v.Files.HistorySaved; {
+	case v.Health.History.Failure != nil:
+		return "The stored history could not be read, so earlier incidents are missing: " + v.Health.History.Failure.Text
+	case saved == nil:
+		return "Without `--path.state`, the history ends with the exporter, and keeps no traces."
+	case !*saved:
+		return "The history is not being saved. The exporter's log says why."
+	default:
+		return ""
+	}
+}
+
+type incidentPage struct {
+	incidentRow
+	ReadAt time.Time
+	// Advice is empty once the incident is over.
+	Advice string
+
+	// These are of a GPU's last minute. Trace is JSON for the plot, and Unread says why there is neither.
+	Readings      []savedReading
+	Trace, Unread string
+}
+
+type savedReading struct {
+	At time.Time
+	gpuLoad
+	MemoryTemperature, Replays, Slowdown string
+}
+
+func (i incidentPage) Title() string { return fmt.Sprintf("Incident %d: %s", i.ID, i.Summary) }
+
+// incident waits for the disk only so long: the rest of the page needs none.
+func (p *page) incident(ctx context.Context, v view, idText string) (incidentPage, bool) {
+	id, _ := strconv.ParseUint(idText, 10, 64) // no incident has the id 0
+	at := slices.IndexFunc(v.Health.History.Incidents, func(i model.Incident) bool { return i.ID == id })
+	if at < 0 {
+		return incidentPage{}, false
+	}
+	i := incidentPage{incidentRow: v.incidentRow(v.Health.History.Incidents[at]), ReadAt: v.Time}
+	if i.Open() {
+		i.Advice = health.Advise(model.Finding{Check: i.Check, Action: i.Action, PCIAddress: i.Part.Address})
+	}
+	if i.Part.Kind != model.KindGPU {
+		return i, true
+	}
+	ctx, cancel := context.WithTimeout(ctx, inflight.ReadTimeout)
+	defer cancel()
+	minute, err := p.monitor.SavedMinute(ctx, id)
+	if err != nil {
+		i.Unread = model.ProblemOf(err).Text
+	}
+	for _, r := range minute.Readings {
+		i.Readings = append(i.Readings, savedReading{
+			At: r.At, gpuLoad: loadOf(&r.Values), MemoryTemperature: quantity("%.0f °C", r.Values.MemoryCelsius, 1),
+			Replays: quantity("%.0f", r.Values.PCIeReplays, 1), Slowdown: strings.Join(r.Values.ThrottledNow, ", "),
+		})
+	}
+	if len(minute.Traffic) > 0 {
+		encoded, _ := json.Marshal(packSaved(minute.Traffic)) // whole numbers cannot fail
+		i.Trace = string(encoded)
+	}
+	return i, true
+}
