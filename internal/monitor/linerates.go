@@ -14,6 +14,8 @@ type LineRates map[string][]LineRate
 type LineRate struct {
 	From, To       time.Time
 	BytesPerSecond float64
+	// ended is set once a reading has shown none.
+	ended bool
 }
 
 // after takes in a reading.
@@ -26,12 +28,13 @@ func (before LineRates) after(s *model.Snapshot) LineRates {
 		kept := slices.DeleteFunc(slices.Clone(before[d.Address]), func(r LineRate) bool { return s.Time.Sub(r.To) > model.TraceSpan })
 		capacity, last := model.OrZero(d.Traffic).Capacity, len(kept)-1
 		switch {
-		case capacity == nil:
 		case last >= 0 && s.Time.Before(kept[last].To): // scrapes that overlap can end in any order
-		case last >= 0 && kept[last].BytesPerSecond == *capacity:
+		case last >= 0 && capacity == nil:
+			kept[last].ended = true
+		case last >= 0 && !kept[last].ended && kept[last].BytesPerSecond == *capacity:
 			kept[last].To = s.Time
-		default:
-			kept = append(kept, LineRate{s.Time, s.Time, *capacity})
+		case capacity != nil:
+			kept = append(kept, LineRate{From: s.Time, To: s.Time, BytesPerSecond: *capacity})
 		}
 		rates[d.Address] = kept
 	}

@@ -22,7 +22,8 @@ func TestLineRatesReachOnlyFromReadingToReading(t *testing.T) {
 	read(80, new(4.0))
 	read(79, new(63.0))
 	read(95, nil)
-	if want := []LineRate{{at(50), at(65), 63}, {at(80), at(80), 4}}; !slices.Equal(rates["a"], want) {
+	read(110, new(4.0))
+	if want := []LineRate{{at(50), at(65), 63, false}, {at(80), at(80), 4, true}, {at(110), at(110), 4, false}}; !slices.Equal(rates["a"], want) {
 		t.Errorf("%v, want %v", rates["a"], want)
 	}
 	if !published["a"][1].To.Equal(at(50)) {

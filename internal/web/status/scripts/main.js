@@ -5,7 +5,7 @@ function savedScene({ trace, name, mark }) {
   const flows = JSON.parse(trace).map(windows => extend([], windows)), last = lastEnd(flows), first = Math.min(...flows.map(flow => flow[0]?.start ?? Infinity));
   if (first > last) return { from: 0, to: MINUTE, clock: 0, gpus: [] };
   const end = mark - last < MINUTE ? Math.max(last, mark) : last, to = end + Math.max(WINDOW, (end - first) / 50);
-  return { from: Math.min(first, to - SHORTEST_SPAN), to, clock: 0, mark: Number(mark), gpus: [{ id: "saved", name, flows, lineRates: [] }] };
+  return { from: clamp(first, to - 3 * MINUTE, to - SHORTEST_SPAN), to, clock: 0, mark: Number(mark), gpus: [{ id: "saved", name, flows, lineRates: [] }] };
 }
 
 const metricsLink = document.getElementById("metrics"), live = document.getElementById("traffic"), saved = document.getElementById("trace");
