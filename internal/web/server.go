@@ -12,6 +12,7 @@ import (
 	"github.com/go-kit/log"
 	"github.com/go-kit/log/level"
 	"github.com/klauspost/compress/gzhttp"
+	"github.com/klauspost/compress/gzip"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/collectors/version"
@@ -73,7 +74,7 @@ func New(options Options) http.Handler {
 		s.scrapes = make(chan struct{}, options.MaxScrapes)
 	}
 	// promhttp's own gzip has no setting, and would be a tenth of a scrape's cost. These options are valid.
-	compressed, _ := gzhttp.NewWrapper(gzhttp.CompressionLevel(3), gzhttp.EnableZstd(false), gzhttp.MinSize(0))
+	compressed, _ := gzhttp.NewWrapper(gzhttp.CompressionLevel(gzip.BestSpeed), gzhttp.EnableZstd(false), gzhttp.MinSize(0))
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET "+options.MetricsPath, compressed(http.HandlerFunc(s.serveMetrics)))
 	routes.HandleFunc("GET "+VerdictPath, s.serveVerdict)

@@ -13,7 +13,7 @@ func TestThePeakIsOfTheLastMinuteAndTheTotalsStay(t *testing.T) {
 	var m meter
 	start := time.Now()
 	for i, bytes := range []uint64{800e6, 20e6} {
-		m.add(&Samples{Windows: []Window{{Length: model.SampleInterval, Bytes: bytes}}}, start.Add(time.Duration(i)*30*time.Second))
+		m.add(&Samples{Windows: Windows{}.Append(Window{Length: model.SampleInterval, Bytes: bytes})}, start.Add(time.Duration(i)*30*time.Second))
 	}
 	for after, want := range map[time.Duration]float64{59 * time.Second: 40e9, 61 * time.Second: 1e9, 91 * time.Second: 0} {
 		flow := m.snapshot(start.Add(after)).Flows[model.Receive]

@@ -23,7 +23,8 @@ type flowMeter struct {
 	recent              []model.Point
 }
 
-func (m *meter) add(samples *Samples, now time.Time) {
+// add returns the end of the last window, or zero.
+func (m *meter) add(samples *Samples, now time.Time) (last time.Time) {
 	m.source, m.idle = samples.Source, samples.Idle
 	m.spent += max(samples.Spent, 0)
 	for direction := range m.flows {
@@ -32,14 +33,16 @@ func (m *meter) add(samples *Samples, now time.Time) {
 			f.recent = slices.Delete(f.recent, 0, len(f.recent)-len(f.after(now.Add(-model.TraceSpan))))
 		}
 	}
-	for _, w := range samples.Windows {
+	for w := range samples.Windows.All {
 		if w.Direction <= model.Transmit && w.Length > 0 && w.Slack >= 0 && w.Age >= 0 {
 			m.flows[w.Direction].add(w, now)
+			last = now.Add(-w.Age)
 			if w.Capacity > 0 {
 				m.capacity = w.Capacity
 			}
 		}
 	}
+	return last
 }
 
 func (f *flowMeter) add(w Window, now time.Time) {

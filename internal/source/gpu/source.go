@@ -195,9 +195,8 @@ func (s *Source) deliver(message Message) {
 		if s.meters[samples.Address] == nil {
 			s.meters[samples.Address] = &meter{}
 		}
-		s.meters[samples.Address].add(samples, time.Now())
-		if n := len(samples.Windows); n > 0 {
-			s.liveness.alive(samples.Address, time.Now().Add(-samples.Windows[n-1].Age))
+		if last := s.meters[samples.Address].add(samples, time.Now()); !last.IsZero() {
+			s.liveness.alive(samples.Address, last)
 		}
 	}
 }

@@ -1,9 +1,7 @@
 package gpu
 
 import (
-	"encoding/base64"
 	"encoding/binary"
-	"errors"
 	"time"
 
 	"gpu_node_exporter/internal/model"
@@ -101,38 +99,34 @@ type Window struct {
 	Idle bool
 }
 
-// Windows travel as varints in base64: there are 800 a second, and as JSON they would cost more than the sampling.
-type Windows []Window
+// Windows are packed as varints: there are 800 a second, and as JSON they would cost more than the sampling.
+type Windows []byte
 
-// MarshalText implements encoding.TextMarshaler.
-func (windows Windows) MarshalText() ([]byte, error) {
-	packed := make([]byte, 0, 24*len(windows))
-	for _, w := range windows {
-		var idle uint64
-		if w.Idle {
-			idle = 1
-		}
-		for _, n := range [...]uint64{uint64(w.Direction), uint64(w.Age), uint64(w.Length), uint64(w.Slack), w.Bytes, w.Capacity, idle} {
-			packed = binary.AppendUvarint(packed, n)
-		}
+// Append is like append.
+func (windows Windows) Append(w Window) Windows {
+	var idle uint64
+	if w.Idle {
+		idle = 1
 	}
-	return base64.StdEncoding.AppendEncode(nil, packed), nil
+	for _, n := range [...]uint64{uint64(w.Direction), uint64(w.Age), uint64(w.Length), uint64(w.Slack), w.Bytes, w.Capacity, idle} {
+		windows = binary.AppendUvarint(windows, n)
+	}
+	return windows
 }
 
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (windows *Windows) UnmarshalText(text []byte) error {
-	packed, err := base64.StdEncoding.AppendDecode(nil, text)
-	*windows = make(Windows, 0, len(packed)/14)
-	for err == nil && len(packed) > 0 {
+// All yields each window, up to one that is cut short.
+func (windows Windows) All(yield func(Window) bool) {
+	for {
 		var n [7]uint64
 		for i := range n {
 			var size int
-			if n[i], size = binary.Uvarint(packed); size <= 0 {
-				return errors.New("a window is cut short")
+			if n[i], size = binary.Uvarint(windows); size <= 0 {
+				return
 			}
-			packed = packed[size:]
+			windows = windows[size:]
 		}
-		*windows = append(*windows, Window{model.Direction(n[0]), time.Duration(n[1]), time.Duration(n[2]), time.Duration(n[3]), n[4], n[5], n[6] != 0})
+		if !yield(Window{model.Direction(n[0]), time.Duration(n[1]), time.Duration(n[2]), time.Duration(n[3]), n[4], n[5], n[6] != 0}) {
+			return
+		}
 	}
-	return err
 }

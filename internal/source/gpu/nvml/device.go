@@ -38,9 +38,8 @@ type device struct {
 	c2cLinks int
 	// countFailed keeps links that could not be counted from passing for none.
 	countFailed bool
-	// profilers is by GPU instance, and nil without GPM. metrics is too large to make anew each time.
+	// profilers is by GPU instance, and nil without GPM.
 	profilers map[int]*profiler
-	metrics   *nvml.GpmMetricsGetType
 
 	watchingXids bool
 	sampling     bool

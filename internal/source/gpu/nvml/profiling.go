@@ -1,6 +1,7 @@
 package nvml
 
 import (
+	"sync"
 	"time"
 
 	"gpu_node_exporter/internal/model"
@@ -124,6 +125,9 @@ func (d *device) takeSample(q *query, instance int, into *timedSample) bool {
 	return !into.at.IsZero()
 }
 
+// A request has room for every metric there is, which is 20 kB.
+var metricRequests = sync.Pool{New: func() any { return new(nvml.GpmMetricsGetType) }}
+
 func (d *device) measure(q *query, p *profiler) (activity model.Activity) {
 	if !p.newer.usable() {
 		return activity
@@ -137,10 +141,8 @@ func (d *device) measure(q *query, p *profiler) (activity model.Activity) {
 	if !d.takeSample(q, p.instance, &p.scratch) {
 		return activity
 	}
-	if d.metrics == nil {
-		d.metrics = &nvml.GpmMetricsGetType{}
-	}
-	request := d.metrics
+	request := metricRequests.Get().(*nvml.GpmMetricsGetType)
+	defer metricRequests.Put(request)
 	request.NumMetrics, request.Sample1, request.Sample2 = uint32(len(activityMetrics)), base.sample, p.scratch.sample
 	for i, metric := range activityMetrics {
 		request.Metrics[i] = nvml.GpmMetric{MetricId: uint32(metric.id), NvmlReturn: uint32(nvml.ERROR_NOT_SUPPORTED)}

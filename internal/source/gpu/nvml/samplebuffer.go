@@ -12,7 +12,12 @@ import (
 type sampleBuffer struct {
 	mu      sync.Mutex
 	samples gpu.Samples
-	ends    []time.Time
+	waiting []endedWindow
+}
+
+type endedWindow struct {
+	gpu.Window
+	end time.Time
 }
 
 func (b *sampleBuffer) open(address string, source model.TrafficSource) {
@@ -25,7 +30,7 @@ func (b *sampleBuffer) add(end time.Time, windows ...gpu.Window) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, w := range windows {
-		b.samples.Windows, b.ends = append(b.samples.Windows, w), append(b.ends, end)
+		b.waiting = append(b.waiting, endedWindow{w, end})
 	}
 }
 
@@ -45,10 +50,11 @@ func (b *sampleBuffer) flush(out *parent) {
 		return
 	}
 	now := time.Now()
-	for i, end := range b.ends {
-		b.samples.Windows[i].Age = now.Sub(end)
+	for _, w := range b.waiting {
+		w.Age = now.Sub(w.end)
+		b.samples.Windows = b.samples.Windows.Append(w.Window)
 	}
 	out.Queue(gpu.Message{Samples: &b.samples})
-	b.samples.Windows, b.ends = b.samples.Windows[:0], b.ends[:0]
+	b.samples.Windows, b.waiting = b.samples.Windows[:0], b.waiting[:0]
 	b.samples.Spent = 0
 }
