@@ -137,7 +137,7 @@ func TestRecordHoldsWhatTheNodeDid(t *testing.T) {
 	if mean, peak := loaded.Metrics["pcie_rx_bytes_per_second"].Max, loaded.Metrics["pcie_rx_peak_bytes_per_second"].Max; peak < 10e9 || peak <= mean {
 		t.Errorf("bursts of 20 GB/s gave a peak of %g and a mean of %g", peak, mean)
 	}
-	if hot.Lags == nil || usual.Lags != nil || len(run.Faults) != 0 || r.Output() != "" {
+	if hot.Lags == nil || usual.Lags != nil || len(run.Faults) != 1 || r.Output() != "" {
 		t.Errorf("got the lags %v and %v, the faults %v and the output %q", hot.Lags, usual.Lags, run.Faults, r.Output())
 	}
 }

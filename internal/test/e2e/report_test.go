@@ -37,6 +37,7 @@ func TestReportGolden(t *testing.T) {
 	for golden, arguments := range map[string]string{
 		"v1.txt":       "v1-healthy.csv.gz v1-faulty.csv",
 		"v1.json":      "v1-faulty.csv --format=json",
+		"findings.txt": "v1-findings.csv.gz",
 		"foreign.txt":  "nvidia-smi.csv dmon.txt dmon-commented.txt --interval=2s",
 		"foreign.json": "nvidia-smi-nounits.csv dmon.txt --format=json",
 	} {

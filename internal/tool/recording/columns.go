@@ -3,6 +3,8 @@
 // Every later release must open it. Within a version, columns and kinds of row may be added, and none may change.
 package recording
 
+import "slices"
+
 // Version is in the first cell of every row.
 const Version = 1
 
@@ -18,6 +20,15 @@ const (
 	ModelColumn   = "model"
 	StatusColumn  = "status"
 	FaultColumn   = "fault"
+)
+
+// The columns of a Detail. They follow the measures.
+const (
+	PCIDeviceColumn = "pci_device"
+	PartColumn      = "part"
+	SummaryColumn   = "summary"
+	EvidenceColumn  = "evidence"
+	ActionColumn    = "action"
 )
 
 // Measure is a column of numbers. Its String is the column's name.
@@ -126,7 +137,7 @@ var ThrottleReasons = map[string]Measure{
 
 // Header names all the columns.
 func Header() []string {
-	return append([]string{
+	return slices.Concat([]string{
 		VersionColumn, TimeColumn, ElapsedColumn, KindColumn, DeviceColumn, GPUColumn, UUIDColumn, ModelColumn, StatusColumn, FaultColumn,
-	}, names[:Columns]...)
+	}, names[:Columns], []string{PCIDeviceColumn, PartColumn, SummaryColumn, EvidenceColumn, ActionColumn})
 }

@@ -16,19 +16,25 @@ const (
 	GPU   Kind = "gpu"
 	RDMA  Kind = "rdma"
 	Fault Kind = "fault"
-	// Source rows give the state of NVML or KernelLog, at the start and when it changes.
+	// Finding rows give a health check's finding when it starts or changes, with its severity as the status, and when it has Ended.
+	Finding Kind = "finding"
+	// Source rows give the state of NVML, KernelLog or Inventory, at the start and when it changes, and of Checks each time they are made.
 	Source Kind = "source"
 	// MIG rows, of an instance, are only in other tools' logs.
 	MIG Kind = "mig"
 )
 
 // Kinds lists those of a recording.
-var Kinds = []Kind{GPU, RDMA, Fault, Source}
+var Kinds = []Kind{GPU, RDMA, Fault, Finding, Source}
 
 // The devices of Source rows.
 const (
 	NVML      = "nvml"
 	KernelLog = "kernel_log"
+	// Checks has the node's verdict as its status, and as its evidence which checks could not be made.
+	Checks = "checks"
+	// Inventory is OK if the checks know which parts the node should have, and otherwise Unknown.
+	Inventory = "inventory"
 )
 
 // The statuses that others test for. NVML's and a port's states are statuses too.
@@ -37,6 +43,8 @@ const (
 	NoAnswer   = "no_answer"
 	Lost       = "lost"
 	Unreadable = "unreadable"
+	Ended      = "ended"
+	Unknown    = "unknown"
 )
 
 // The faults that are not the kernel log's.
@@ -59,6 +67,15 @@ type Row struct {
 	// Polled marks a row of another tool's log, whose rates are of one interval rather than of the time since the last value.
 	Polled bool
 	Values
+	Detail
+}
+
+// Detail is what a finding says. A fault has only the first two.
+type Detail struct {
+	// PCIDevice is the card, where the row's device is a port.
+	PCIDevice string
+	// Part tells people how to find the device.
+	Part, Summary, Evidence, Action string
 }
 
 // Values holds a row's numbers. The zero value has none.
@@ -99,7 +116,7 @@ func Address(device string) (string, bool) { return strings.CutPrefix(device, pc
 
 // Cells returns the row in the order of Header.
 func (r *Row) Cells() []string {
-	cells := append(make([]string, 0, 10+Columns),
+	cells := append(make([]string, 0, 15+Columns),
 		strconv.Itoa(Version), r.Time.UTC().Format("2006-01-02T15:04:05.000Z"), formatNumber(r.Elapsed, 3), string(r.Kind),
 		guard(r.Device), r.GPU, guard(r.UUID), guard(r.Model), guard(r.Status), guard(r.Fault))
 	for m := range Columns {
@@ -109,7 +126,7 @@ func (r *Row) Cells() []string {
 		}
 		cells = append(cells, cell)
 	}
-	return cells
+	return append(cells, guard(r.PCIDevice), guard(r.Part), guard(r.Summary), guard(r.Evidence), guard(r.Action))
 }
 
 func formatNumber(number float64, decimals int) string {

@@ -54,6 +54,10 @@ func TestTextStaysTextInASpreadsheet(t *testing.T) {
 			t.Errorf("%q is written as %q, not %q", model, got, want)
 		}
 	}
+	cells := (&Row{Detail: Detail{"=1", "=1", "=1", "=1", "=1"}}).Cells()
+	if got := cells[slices.Index(Header(), PCIDeviceColumn):]; !slices.Equal(got, slices.Repeat([]string{"'=1"}, 5)) {
+		t.Errorf("a finding is written as %q", got)
+	}
 	if got := Unguard(guard("'=1")); got != "'=1" {
 		t.Errorf("came back as %q", got)
 	}

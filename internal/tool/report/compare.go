@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"slices"
 
 	"gpu_node_exporter/internal/tool/recording"
@@ -13,6 +14,8 @@ type Compared struct {
 	Values    []*float64 `json:"values"`
 	// Changes are from the first run, as shares of it.
 	Changes []*float64 `json:"change_ratios"`
+	// GPUs names, for a figure of the worst GPU, which one that is. A name is empty where none stands out.
+	GPUs []string `json:"gpus,omitempty"`
 
 	label string
 	unit  unit
@@ -23,32 +26,44 @@ const (
 	ofAll   = "total"
 	onMean  = "mean"
 	highest = "max"
+	lowest  = "min"
 )
+
+const faultsMetric = "faults"
 
 type figure struct {
 	Compared
-	of func(*Run) *float64
+	// One of these is set. The figure of ofGPU is that of the worst GPU.
+	of    func(*Run) *float64
+	ofGPU func(*GPU) *float64
 }
 
 func figures() []figure {
-	named := func(metric, statistic, label string, u unit) Compared {
-		return Compared{Metric: metric, Statistic: statistic, label: label, unit: u}
+	ofRun := func(metric, statistic, label string, u unit, of func(*Run) *float64) figure {
+		return figure{Compared: Compared{Metric: metric, Statistic: statistic, label: label, unit: u}, of: of}
+	}
+	ofWorst := func(metric, statistic, label string, u unit, of func(*GPU) *float64) figure {
+		f := ofRun(metric, statistic, label, u, nil)
+		f.ofGPU = of
+		return f
 	}
 	all := []figure{
-		{named("duration_seconds", ofAll, "Duration", inSeconds), func(r *Run) *float64 { return &r.Duration }},
-		{named("gpus", ofAll, "GPUs", unit{size: 1}), func(r *Run) *float64 { return new(float64(len(r.GPUs))) }},
-		{named("energy_joules", ofAll, "Energy", kilojoules), func(r *Run) *float64 { return r.Energy }},
-		{named("throttled_seconds", highest, "Throttled, worst GPU", inSeconds), worst(func(g *GPU) *float64 { return g.Throttled })},
-		{named(recording.PCIeRxNearCapacity.String(), highest, "PCIe in near capacity, worst GPU", inSeconds), worst(nearCapacity("rx"))},
-		{named(recording.PCIeTxNearCapacity.String(), highest, "PCIe out near capacity, worst GPU", inSeconds), worst(nearCapacity("tx"))},
-		{named("faults", ofAll, "Faults", unit{size: 1}), (*Run).faultCount},
+		ofRun("duration_seconds", ofAll, "Duration", inSeconds, func(r *Run) *float64 { return &r.Duration }),
+		ofRun("gpus", ofAll, "GPUs", unit{size: 1}, func(r *Run) *float64 { return new(float64(len(r.GPUs))) }),
+		ofRun("energy_joules", ofAll, "Energy", kilojoules, func(r *Run) *float64 { return r.Energy }),
+		ofWorst("throttled_seconds", highest, "Throttled, worst GPU", inSeconds, func(g *GPU) *float64 { return g.Throttled }),
+		ofWorst(recording.PCIeRxNearCapacity.String(), highest, "PCIe in near capacity, worst GPU", inSeconds, nearCapacity("rx")),
+		ofWorst(recording.PCIeTxNearCapacity.String(), highest, "PCIe out near capacity, worst GPU", inSeconds, nearCapacity("tx")),
+		ofRun(faultsMetric, ofAll, "Faults", unit{size: 1}, (*Run).faultCount),
+		ofWorst("slowest_gpu_sm_clock_hertz", lowest, "SM clock, slowest GPU", megahertz, busyMean(recording.SMClock)),
+		ofWorst("hottest_gpu_temperature_celsius", highest, "Temperature, hottest GPU", celsius, busyMean(recording.Temperature)),
 	}
 	for _, m := range metrics {
 		statistic, label := onMean, m.label+", mean"
 		if m.kind == peak {
 			statistic, label = highest, m.label
 		}
-		all = append(all, figure{named(m.measure.String(), statistic, label, m.unit), m.across})
+		all = append(all, ofRun(m.measure.String(), statistic, label, m.unit, m.across))
 	}
 	return all
 }
@@ -58,10 +73,14 @@ func compare(runs []*Run) (comparison []Compared) {
 		return nil
 	}
 	for _, f := range figures() {
-		first := f.of(runs[0])
 		for _, run := range runs {
-			value := f.of(run)
-			f.Values, f.Changes = append(f.Values, value), append(f.Changes, change(first, value))
+			if f.of != nil {
+				f.Values = append(f.Values, f.of(run))
+			} else {
+				value, name := f.worst(run)
+				f.Values, f.GPUs = append(f.Values, value), append(f.GPUs, name)
+			}
+			f.Changes = append(f.Changes, change(f.Values[0], f.Values[len(f.Values)-1]))
 		}
 		if slices.ContainsFunc(f.Values, func(value *float64) bool { return value != nil }) {
 			comparison = append(comparison, f.Compared)
@@ -79,10 +98,11 @@ func change(from, to *float64) *float64 {
 }
 
 func (r *Run) faultCount() *float64 {
-	if r.Faults == nil {
+	count := len(faults(r.Conclusion.Problems))
+	if r.Faults == nil && count == 0 {
 		return nil
 	}
-	return new(countFaults(r.Faults))
+	return new(float64(count))
 }
 
 func nearCapacity(direction string) func(*GPU) *float64 {
@@ -94,15 +114,31 @@ func nearCapacity(direction string) func(*GPU) *float64 {
 	}
 }
 
-func worst(of func(*GPU) *float64) func(*Run) *float64 {
-	return func(r *Run) (most *float64) {
-		for _, g := range r.GPUs {
-			if value := of(g); value != nil && (most == nil || *value > *most) {
-				most = value
-			}
+// busyMean leaves out an idle GPU, whose clock is low by design.
+func busyMean(m recording.Measure) func(*GPU) *float64 {
+	return func(g *GPU) *float64 {
+		if s, known := g.summary(m); known && !g.idle() {
+			return &s.Mean
 		}
-		return most
+		return nil
 	}
+}
+
+// worst gives no name if all the GPUs are about the same.
+func (f figure) worst(r *Run) (value *float64, name string) {
+	gpus := slices.DeleteFunc(slices.Clone(r.GPUs), func(g *GPU) bool { return f.ofGPU(g) == nil })
+	if len(gpus) == 0 {
+		return nil, ""
+	}
+	byValue := func(a, b *GPU) int { return cmp.Compare(*f.ofGPU(a), *f.ofGPU(b)) }
+	worst, best := slices.MaxFunc(gpus, byValue), slices.MinFunc(gpus, byValue)
+	if f.Statistic == lowest {
+		worst, best = best, worst
+	}
+	if value = f.ofGPU(worst); f.unit.apart(*f.ofGPU(best), *value) {
+		name = worst.name()
+	}
+	return value, name
 }
 
 // across is the mean of the devices' means, or the highest of their peaks.

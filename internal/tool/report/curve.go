@@ -15,8 +15,6 @@ type curves [recording.Measures]*curve
 type curve struct {
 	width float64
 	spans []span
-	// broken is set when a value was missing since the last one.
-	broken bool
 }
 
 type span struct {
@@ -27,13 +25,13 @@ type span struct {
 	afterGap bool
 }
 
-func (c *curve) add(at, value float64) {
+func (c *curve) add(s sample) {
+	at, value := s.at, s.value
 	c.width = max(c.width, finestSpan)
 	for at/c.width > 1<<60 || len(c.spans) > maxSpans {
 		c.coarsen()
 	}
-	c.put(span{number: int64(at / c.width), count: 1, timeSum: at, sum: value, max: value, afterGap: c.broken})
-	c.broken = false
+	c.put(span{number: int64(at / c.width), count: 1, timeSum: at, sum: value, max: value, afterGap: s.afterGap})
 }
 
 func (c *curve) put(s span) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/model/kernlog"
 	"gpu_node_exporter/internal/tool/recording"
 )
@@ -41,7 +42,8 @@ func (t *faultTally) add(row *recording.Row) {
 			t.places = map[faultKey]int{}
 		}
 		place, t.places[key] = len(t.all), len(t.all)
-		f := Fault{Kind: row.Fault, GPU: row.GPU, First: row.Elapsed}
+		f := Fault{Kind: row.Fault, GPU: row.GPU, First: row.Elapsed, where: row.Part}
+		f.card, _ = recording.Address(row.PCIDevice)
 		f.Device, _ = recording.Address(row.Device)
 		if hasCode {
 			f.Code = new(int(code))
@@ -54,13 +56,12 @@ func (t *faultTally) add(row *recording.Row) {
 	f.Count, f.First, f.Last = f.Count+max(count, 1), min(f.First, row.Elapsed), max(f.Last, row.Elapsed)
 }
 
-// list is in order of first occurrence, and never nil.
+// list is never nil.
 func (t *faultTally) list(origin float64) []Fault {
 	faults := append([]Fault{}, t.all...)
 	for i := range faults {
 		faults[i].First, faults[i].Last = tidy(faults[i].First-origin), tidy(faults[i].Last-origin)
 	}
-	slices.SortStableFunc(faults, func(a, b Fault) int { return cmp.Compare(a.First, b.First) })
 	return faults
 }
 
@@ -71,25 +72,49 @@ func (f Fault) concerns(g *GPU) bool {
 	return f.GPU != "" && f.GPU == g.Index || f.Device == g.key
 }
 
-// String is a line for people.
-func (f Fault) String() string {
-	where := cmp.Or(f.Device, "the node")
-	if f.GPU != "" {
-		where = "GPU " + f.GPU + inBrackets(f.Device)
-	}
-	line := fmt.Sprintf("At %s, %s: %s", seconds(f.First), where, f.Description)
-	if f.Count > 1 {
-		line += fmt.Sprintf(", %.0f times", f.Count)
+// problem is the fault as one sign of a problem.
+func (f Fault) problem() *Problem {
+	p := &Problem{
+		Severity: model.Warning, Kind: f.Kind, Summary: f.Description, Parts: affected(Affected{Device: f.Device, GPU: f.GPU, Where: f.where, card: f.card}),
+		First: f.First, origin: fromLog, hasFault: true,
 	}
 	if f.Last > f.First {
-		line += " until " + seconds(f.Last)
+		p.Evidence = []string{fmt.Sprintf("logged %.0f times until %s", f.Count, seconds(f.Last))}
+	} else if f.Count > 1 {
+		p.Evidence = []string{fmt.Sprintf("logged %.0f times", f.Count)}
 	}
-	return line
+	if _, own := ownFaults[f.Kind]; own {
+		p.origin, p.Evidence = fromOutage, nil // the device's own rows tell more
+		return p
+	}
+	event := kernlog.Event{Key: kernlog.Key{Kind: kernlog.Kind(f.Kind), Code: model.OrZero(f.Code)}}
+	p.Action = event.Action()
+	switch event.Level() {
+	case kernlog.Failure:
+		p.Severity = model.Critical
+	case kernlog.Notice, kernlog.Consequence:
+		p.Severity = model.Advice
+	}
+	return p
 }
 
-func countFaults(faults []Fault) (count float64) {
-	for _, f := range faults {
-		count += f.Count
+// completeFaults adds the problems that no fault row tells of, so that Faults is not empty on broken hardware.
+func (r *Run) completeFaults(problems []*Problem) {
+	if r.Faults == nil {
+		return
 	}
-	return count
+	for _, p := range faults(problems) {
+		if part := p.part(); !p.hasFault {
+			r.Faults = append(r.Faults, Fault{
+				Kind: p.Kind, Device: part.Device, GPU: part.GPU, Description: p.Summary, Count: 1, First: p.First, Last: p.First, BeforeStart: p.BeforeStart,
+			})
+		}
+	}
+	slices.SortStableFunc(r.Faults, func(a, b Fault) int { return cmp.Compare(a.First, b.First) })
+}
+
+func (r *Run) shareOutFaults() {
+	for _, g := range r.GPUs {
+		g.Faults = slices.DeleteFunc(slices.Clone(r.Faults), func(f Fault) bool { return !f.concerns(g) })
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"gpu_node_exporter/internal/tool/recording"
 )
@@ -100,7 +101,7 @@ func (u unit) number(value float64) string {
 	return strconv.FormatFloat(math.Round(value*scale)/scale+0, 'f', -1, 64)
 }
 
-func (u unit) format(value float64) string { return u.number(value) + " " + u.name }
+func (u unit) format(value float64) string { return strings.TrimSpace(u.number(value) + " " + u.name) }
 
 func seconds(value float64) string { return inSeconds.format(value) }
 

@@ -28,6 +28,8 @@ type Plot struct {
 type Line struct {
 	Name, Path string
 	Colour     int
+	// Suspect lines are drawn over the others, which would hide where they end.
+	Suspect bool
 }
 
 // Tick is a place on an axis.
@@ -42,9 +44,10 @@ type point struct {
 }
 
 type series struct {
-	name   string
-	place  int
-	points []point
+	name    string
+	place   int
+	points  []point
+	suspect bool
 }
 
 // points has the mean of each span, or for a peak its highest value, which a mean would hide.
@@ -62,14 +65,16 @@ func (m metric) points(c *curve, origin float64) (points []point) {
 func (m metric) series(devices []namedDevice) (all []series) {
 	for _, d := range devices {
 		if c := d.curves[m.measure]; c != nil {
-			all = append(all, series{d.name, d.place, m.points(c, d.origin)})
+			all = append(all, series{d.name, d.place, m.points(c, d.origin), d.suspect})
 		}
 	}
 	return all
 }
 
 // plot returns nil if no device has the metric.
-func (r *Run) plot(m metric) *Plot { return newPlot(m, m.series(r.devices()), r.Duration, r.Faults) }
+func (r *Run) plot(m metric) *Plot {
+	return newPlot(m, m.series(r.devices()), r.Duration, faults(r.Conclusion.Problems))
+}
 
 // overlay has a line for each run: its devices together.
 func (r *Report) overlay(m metric) *Plot {
@@ -77,7 +82,7 @@ func (r *Report) overlay(m metric) *Plot {
 	var longest float64
 	for place, run := range r.Runs {
 		if points := run.together(m); points != nil {
-			all = append(all, series{run.File, place, points})
+			all = append(all, series{run.Label(), place, points, false})
 		}
 		longest = max(longest, run.Duration)
 	}
@@ -112,7 +117,7 @@ func (s series) nearest(at float64) point {
 	return s.points[after]
 }
 
-func newPlot(m metric, all []series, duration float64, faults []Fault) *Plot {
+func newPlot(m metric, all []series, duration float64, problems []*Problem) *Plot {
 	if len(all) == 0 {
 		return nil
 	}
@@ -127,10 +132,12 @@ func newPlot(m metric, all []series, duration float64, faults []Fault) *Plot {
 	x := axis{0, max(duration, 0.001), plotLeft, plotRight}
 	plot := &Plot{Title: m.title(), X: x.timeTicks(), Y: y.ticks(step, unit{size: 1})}
 	for _, s := range all {
-		plot.Lines = append(plot.Lines, Line{s.name, path(s.points, x, y, m.unit), s.place % colours})
+		plot.Lines = append(plot.Lines, Line{s.name, path(s.points, x, y, m.unit), s.place % colours, s.suspect})
 	}
-	for _, fault := range faults {
-		plot.Faults = append(plot.Faults, Tick{x.place(fault.First), fault.String()})
+	for _, p := range problems {
+		if !p.BeforeStart {
+			plot.Faults = append(plot.Faults, Tick{x.place(p.First), p.Title()})
+		}
 	}
 	return plot
 }
@@ -157,7 +164,7 @@ func (a axis) place(value float64) string {
 
 func (a axis) ticks(step float64, u unit) (ticks []Tick) {
 	for i := 0.0; a.low+i*step <= a.high+step/1000; i++ {
-		ticks = append(ticks, Tick{a.place(a.low + i*step), strings.TrimSpace(u.format(a.low + i*step))})
+		ticks = append(ticks, Tick{a.place(a.low + i*step), u.format(a.low + i*step)})
 	}
 	return ticks
 }

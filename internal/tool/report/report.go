@@ -9,23 +9,30 @@ import (
 
 // Report is its own JSON. What a file does not tell is left out, never zero.
 type Report struct {
-	Version int    `json:"version"`
-	Runs    []*Run `json:"runs"`
+	Version    int     `json:"version"`
+	Conclusion Verdict `json:"conclusion"`
+	Runs       []*Run  `json:"runs"`
 	// Comparison is for several runs.
 	Comparison []Compared `json:"comparison,omitempty"`
 }
 
 // Of makes the report.
 func Of(runs ...*Run) *Report {
-	return &Report{Version: 1, Runs: runs, Comparison: compare(runs)}
+	labelRuns(runs)
+	r := &Report{Version: 1, Conclusion: overall(runs), Runs: runs, Comparison: compare(runs)}
+	for i := 1; i < len(runs); i++ {
+		runs[i].Conclusion.Differences = differences(r.Comparison, i)
+	}
+	return r
 }
 
 // Run is one file.
 type Run struct {
-	File     string         `json:"file"`
-	Format   runfile.Format `json:"format"`
-	Start    string         `json:"start,omitempty"`
-	Duration float64        `json:"duration_seconds"`
+	File       string         `json:"file"`
+	Conclusion Conclusion     `json:"conclusion"`
+	Format     runfile.Format `json:"format"`
+	Start      string         `json:"start,omitempty"`
+	Duration   float64        `json:"duration_seconds"`
 	// Energy is that of all the GPUs that tell theirs.
 	Energy *float64 `json:"energy_joules,omitempty"`
 	GPUs   []*GPU   `json:"gpus"`
@@ -35,6 +42,10 @@ type Run struct {
 	// Faults is nil for a file that would not show any.
 	Faults []Fault  `json:"faults,omitzero"`
 	Notes  []string `json:"notes,omitempty"`
+
+	label string
+	// checked is set if a fault would have shown.
+	checked bool
 }
 
 // Device is what GPUs and parts have in common.
@@ -45,6 +56,8 @@ type Device struct {
 	curves curves
 	// origin is the time of the run's first row, which is not zero in a file cut from a longer one.
 	origin float64
+	// suspect is set for one that had a fault, or lagged.
+	suspect bool
 }
 
 // GPU is one GPU in one run.
@@ -72,6 +85,11 @@ type GPU struct {
 
 func (g *GPU) name() string { return "GPU " + cmp.Or(g.Index, g.Address, g.key) }
 
+// muchUnread passes over a few rows that were missed at a short interval.
+func (g *GPU) muchUnread(duration float64) bool {
+	return g.Unread > 0.05*duration || len(g.Metrics) == 0
+}
+
 // Part is one RDMA port or MIG instance in one run.
 type Part struct {
 	Name string `json:"name"`
@@ -98,4 +116,8 @@ type Fault struct {
 	Count       float64 `json:"count"`
 	First       float64 `json:"first_seconds"`
 	Last        float64 `json:"last_seconds"`
+	BeforeStart bool    `json:"before_start,omitempty"`
+
+	// where is set for one of the node's GPUs and NICs, and card for a port.
+	where, card string
 }

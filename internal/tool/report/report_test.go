@@ -59,11 +59,11 @@ func TestMIGInstancesAreNoGPUs(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	activity := metricOf(recording.GraphicsActive)
-	if !strings.HasPrefix(run.Headline(), "1 GPU and 3 MIG instances for 1 s") || *run.Energy != 200 || *activity.across(run) != 0.3 || run.Lagging() != nil {
-		t.Errorf("got %q, an activity of %g and %q", run.Headline(), *activity.across(run), run.Lagging())
+	if !strings.HasPrefix(run.Outline(), "1 GPU and 3 MIG instances for 1 s") || *run.Energy != 200 || *activity.across(run) != 0.3 || run.Lagging() != nil {
+		t.Errorf("got %q, an activity of %g and %q", run.Outline(), *activity.across(run), run.Lagging())
 	}
-	if alone := runOf(t, header+instances); !strings.HasPrefix(alone.Headline(), "3 MIG instances for") || *activity.across(alone) != 0.6 {
-		t.Errorf("got %q and an activity of %g", alone.Headline(), *activity.across(alone))
+	if alone := runOf(t, header+instances); !strings.HasPrefix(alone.Outline(), "3 MIG instances for") || *activity.across(alone) != 0.6 {
+		t.Errorf("got %q and an activity of %g", alone.Outline(), *activity.across(alone))
 	}
 }
 
@@ -132,7 +132,7 @@ func TestALongRunIsBoundedAndNearlyExact(t *testing.T) {
 	for i := range values {
 		values[i] = math.Pow(10, 3+8*random.Float64())
 		d.add(values[i], 1)
-		c.add(float64(i)/50, values[i])
+		c.add(sample{at: float64(i) / 50, value: values[i]})
 	}
 	slices.Sort(values)
 	s := d.summary()
@@ -152,6 +152,27 @@ func TestALineBreaksWhereNothingWasRead(t *testing.T) {
 	}
 }
 
+func TestAShortLastRowMakesNoCliffAndNoSpike(t *testing.T) {
+	const steady = "format_version,elapsed_seconds,kind,device,pcie_rx_bytes_per_second,pcie_rx_peak_bytes_per_second\n" +
+		"1,0,gpu,a,,\n1,1,gpu,a,1000,9000\n1,2,gpu,a,1000,9000\n"
+	for last, want := range map[string][]float64{
+		"1,2.025,gpu,a,180,180":   {1000, 980, 9000, 9000},
+		"1,2.025,gpu,a,9200,9200": {1000, 1200, 9000, 9200},
+		"1,3,gpu,a,180,180":       {1000, 1000, 180, 9000, 9000, 180},
+	} {
+		run := runOf(t, steady+last+"\n")
+		var got []float64
+		for _, measure := range []recording.Measure{recording.PCIeRx, recording.PCIeRxPeak} {
+			for _, p := range run.together(metricOf(measure)) {
+				got = append(got, math.Round(p.value))
+			}
+		}
+		if highest := run.GPUs[0].Metrics["pcie_rx_bytes_per_second"].Max; !slices.Equal(got, want) || highest > 1200.001 {
+			t.Errorf("%s: got the points %v and a highest mean of %g", last, got, highest)
+		}
+	}
+}
+
 func TestARunsLineJoinsGPUsReadAMomentApart(t *testing.T) {
 	run := runOf(t, string(harness.Must(os.ReadFile("../../../fixtures/recordings/nvidia-smi.csv"))(t)))
 	var got []float64
@@ -165,7 +186,8 @@ func TestARunsLineJoinsGPUsReadAMomentApart(t *testing.T) {
 
 func FuzzReport(f *testing.F) {
 	f.Add("format_version,elapsed_seconds,kind,device,gpu,status,fault,fault_code,temperature_celsius,rdma_rx_bytes_per_second\n" +
-		"1,0,gpu,a,0,ok,,,-5,\n1,0.5,rdma,b,,,,,,7\n1,1,fault,a,0,,xid,79,,\n1,2,source,nvml,,hung,,,,\n")
+		"1,0,gpu,a,0,ok,,,-5,\n1,0.5,rdma,b,,,,,,7\n1,1,fault,a,0,,xid,79,,\n1,2,source,nvml,,hung,,,,\n" +
+		"1,2,finding,a,0,critical,gpu_off_bus,,,\n1,3,finding,a,0,ended,gpu_off_bus,,,\n1,3,source,checks,,ok,,,,\n")
 	f.Add("1.5 #Entity GRACT XIDER\n1.5 GPU 0 0.5 0\n1.5 GPU-I 1 0.5 0\n2.5 GPU-I 1 0.5 43\n")
 	for _, name := range []string{"dmon.txt", "nvidia-smi.csv", "nvidia-smi-dmon.txt"} {
 		f.Add(string(harness.Must(os.ReadFile("../../../fixtures/recordings/" + name))(f)))

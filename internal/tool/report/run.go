@@ -22,6 +22,7 @@ const maxSourceNotes = 8
 type runTally struct {
 	gpus, instances, ports map[string]*tally
 	faults                 faultTally
+	checks                 checkTally
 	rows                   int
 	first, last            float64
 	sources                map[string]string
@@ -42,14 +43,16 @@ func Read(name string, file io.Reader, interval time.Duration) (*Run, error) {
 	if info.TellsFaults || len(t.faults.all) > 0 {
 		run.Faults = t.faults.list(t.first)
 	}
-	if t.faults.dropped > 0 {
-		run.Notes = append(run.Notes, fmt.Sprintf("Left out %s of faults beyond the first %d kinds.", text.Count(t.faults.dropped, "row"), maxFaults))
+	if dropped := t.faults.dropped + t.checks.dropped; dropped > 0 {
+		run.Notes = append(run.Notes, fmt.Sprintf("Left out %s of faults beyond the first %d kinds.", text.Count(dropped, "row"), maxFaults))
 	}
 	for _, key := range inOrder(t.gpus) {
 		run.addGPU(key, t.gpus[key], t.first)
 	}
 	run.Instances, run.Ports = parts(t.instances, t.first), parts(t.ports, t.first)
 	findLags(run.GPUs, run.Duration)
+	t.conclude(run)
+	run.shareOutFaults()
 	return run, nil
 }
 
@@ -74,7 +77,10 @@ func (t *runTally) add(row *recording.Row) {
 		tallyOf(t.ports, row.Device).add(row)
 	case recording.Fault:
 		t.faults.add(row)
+	case recording.Finding:
+		t.checks.addFinding(row)
 	case recording.Source:
+		t.checks.addSource(row)
 		t.noteSource(row)
 	}
 }
@@ -128,26 +134,10 @@ func (r *Run) addGPU(key string, t *tally, origin float64) {
 	if g.Energy != nil {
 		r.Energy = new(tidy(*cmp.Or(r.Energy, new(0.0)) + *g.Energy))
 	}
-	if r.Faults != nil {
-		g.Faults = []Fault{}
-		for _, f := range r.Faults {
-			if f.concerns(g) {
-				g.Faults = append(g.Faults, f)
-			}
-		}
-	}
-	// A few rows missed at a short interval are no news.
-	if g.Unread > 0.05*r.Duration || len(g.Metrics) == 0 {
+	if g.muchUnread(r.Duration) {
 		r.Notes = append(r.Notes, fmt.Sprintf("%s has no values for %s%s.", g.name(), seconds(g.Unread), inBrackets(t.lastStatus)))
 	}
 	if g.EnergyEstimated && t.power.paused > 0 {
 		r.Notes = append(r.Notes, fmt.Sprintf("The energy of %s leaves out %s in which the file has no power.", g.name(), seconds(t.power.paused)))
 	}
-}
-
-func inBrackets(s string) string {
-	if s == "" {
-		return ""
-	}
-	return " (" + s + ")"
 }

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
+	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/sys/text"
 )
 
@@ -17,6 +19,8 @@ type Table struct {
 	Rows [][]string
 	// Words is how many columns hold text. The rest hold numbers.
 	Words int
+	// secondary has the headers of the columns that matter least.
+	secondary []string
 }
 
 func (u unit) cell(value *float64) string {
@@ -26,8 +30,8 @@ func (u unit) cell(value *float64) string {
 	return u.number(*value)
 }
 
-// Headline sums a run up in a line.
-func (r *Run) Headline() string {
+// Outline gives the size of a run in a line.
+func (r *Run) Outline() string {
 	var counts []string
 	if len(r.GPUs) > 0 || len(r.Instances) == 0 {
 		counts = append(counts, text.Count(len(r.GPUs), "GPU"))
@@ -42,12 +46,7 @@ func (r *Run) Headline() string {
 	if r.Energy != nil {
 		line += fmt.Sprintf(", %s (%s)", kilojoules.format(*r.Energy), unit{"Wh", 3600}.format(*r.Energy))
 	}
-	if count := r.faultCount(); count == nil {
-		return line + ". The file does not tell of faults."
-	} else if *count > 0 {
-		return line + ", " + text.Count(*count, "fault") + "."
-	}
-	return line + ", no faults."
+	return line + "."
 }
 
 // Remarks are the notes, and what the marks in Totals mean.
@@ -60,20 +59,20 @@ func (r *Run) Remarks() []string {
 
 // Totals has a row for each GPU, and only the columns that some GPU has a value for.
 func (r *Run) Totals() Table {
-	t := Table{Words: 4, Rows: [][]string{{
-		"GPU", "PCI address", "Model", "Throttled by", "Throttled (s)", "Energy (kJ)", "PCIe in near capacity (s)", "out (s)", "Faults",
+	t := Table{Words: 4, secondary: []string{"PCI address", "Model", "Throttled by"}, Rows: [][]string{{
+		"GPU", "PCI address", "Model", "Throttled by", "Faults", "Throttled (s)", "Energy (kJ)", "PCIe in near capacity (s)", "out (s)",
 	}}}
 	for _, g := range r.GPUs {
 		energy, faults := kilojoules.cell(g.Energy), unknown
 		if g.EnergyEstimated {
 			energy = "~" + energy
 		}
-		if g.Faults != nil {
-			faults = fmt.Sprintf("%.0f", countFaults(g.Faults))
+		if count := r.countProblems(g.asPart()); count > 0 || r.checked {
+			faults = strconv.Itoa(count)
 		}
 		t.Rows = append(t.Rows, []string{
-			g.name(), cmp.Or(g.Address, unknown), cmp.Or(g.Model, unknown), cmp.Or(g.throttleReasons(), unknown), inSeconds.cell(g.Throttled),
-			energy, inSeconds.cell(nearCapacity("rx")(g)), inSeconds.cell(nearCapacity("tx")(g)), faults,
+			g.name(), cmp.Or(g.Address, unknown), cmp.Or(g.Model, unknown), cmp.Or(g.throttleReasons(), unknown), faults, inSeconds.cell(g.Throttled),
+			energy, inSeconds.cell(nearCapacity("rx")(g)), inSeconds.cell(nearCapacity("tx")(g)),
 		})
 	}
 	for column := len(t.Rows[0]) - 1; column > 0; column-- {
@@ -112,22 +111,37 @@ func (r *Run) statistics(m metric) Table {
 	return t
 }
 
-// SideBySide has a column for each run.
-func (r *Report) SideBySide() Table {
-	t := Table{Words: 1, Rows: [][]string{{"Compared with the first"}}}
+// merged says once what is the same for every device.
+func merged(rows [][]string) [][]string {
+	first := rows[1]
+	if len(rows) == 2 || slices.ContainsFunc(rows[2:], func(row []string) bool { return !slices.Equal(row[1:], first[1:]) }) {
+		return rows
+	}
+	return [][]string{rows[0], append([]string{fmt.Sprint("each of ", len(rows)-1)}, first[1:]...)}
+}
+
+// SideBySide has a column for each run, and the figures that differ between them, or else those that do not.
+func (r *Report) SideBySide(differing bool) Table {
+	t := Table{Words: 1, Rows: [][]string{{"The same in every run"}}}
+	if differing {
+		t.Rows[0][0] = "Compared with the first"
+	}
 	for _, run := range r.Runs {
-		t.Rows[0] = append(t.Rows[0], run.File)
+		t.Rows[0] = append(t.Rows[0], run.Label())
 	}
 	for _, c := range r.Comparison {
-		row := []string{c.label + inBrackets(c.unit.name)}
+		row, differs := []string{c.label + inBrackets(c.unit.name)}, false
 		for i, value := range c.Values {
-			cell := c.unit.cell(value)
-			if change := c.Changes[i]; change != nil && percent.number(*change) != "0" {
-				cell += fmt.Sprintf(" (%+.1f %%)", *change*100)
+			cell := c.unit.cell(value) + inBrackets(c.remark(i))
+			if c.Metric == faultsMetric && r.Runs[i].Conclusion.Status == model.StatusUnknown {
+				cell = string(model.StatusUnknown)
 			}
 			row = append(row, cell)
+			differs = differs || cell != row[1]
 		}
-		t.Rows = append(t.Rows, row)
+		if differs == differing {
+			t.Rows = append(t.Rows, row)
+		}
 	}
 	return t
 }

@@ -11,11 +11,12 @@ const longPause = 5
 
 // tally adds up the rows of one device.
 type tally struct {
-	identity      recording.Row
-	distributions [recording.Measures]distribution
-	curves        curves
-	totals        recording.Values
-	throttled     float64
+	identity  recording.Row
+	columns   [recording.Measures]column
+	totals    recording.Values
+	throttled float64
+	// firstThrottled has for each reason the time of the row before the first that shows it.
+	firstThrottled recording.Values
 	// wasBusy is set if the last row that told of activity showed some.
 	wasBusy bool
 
@@ -25,6 +26,7 @@ type tally struct {
 	unread            float64
 	lastStatus        string
 	power             integral
+	outage            outage
 }
 
 func (t *tally) add(row *recording.Row) {
@@ -38,8 +40,12 @@ func (t *tally) add(row *recording.Row) {
 	if watts, ok := row.Get(recording.Power); ok {
 		t.power.add(row.Elapsed, watts)
 	}
+	t.outage.add(row)
+	if !works(row) {
+		t.lastStatus = row.Status
+	}
 	if row.Empty() {
-		t.unread, t.lastStatus = t.unread+row.Elapsed-t.lastRow, row.Status
+		t.unread += row.Elapsed - t.lastRow
 	} else {
 		t.lastRead = row.Elapsed
 	}
@@ -49,27 +55,18 @@ func (t *tally) add(row *recording.Row) {
 func (t *tally) addMetrics(row *recording.Row) {
 	for i := range metrics {
 		m := &metrics[i]
+		c := &t.columns[m.measure]
 		value, ok := row.Get(m.measure)
-		c := t.curves[m.measure]
 		if !ok {
-			if c != nil {
-				c.broken = true
-			}
+			c.broken = true
 			continue
 		}
-		// A rate is the mean of the time since the last row, and the last row of a run is seldom a whole interval.
-		weight := 1.0
-		if m.kind == rate && !row.Polled {
-			weight = row.Elapsed - t.lastRead
+		// A recording's rates and peaks are of the time since the last row.
+		covers := 0.0
+		if m.kind != level && !row.Polled {
+			covers = row.Elapsed - t.lastRead
 		}
-		t.distributions[m.measure].add(value, weight)
-		if c == nil && m.plotted {
-			c = &curve{}
-			t.curves[m.measure] = c
-		}
-		if c != nil {
-			c.add(row.Elapsed, value)
-		}
+		c.add(m, row.Elapsed, value, covers)
 	}
 }
 
@@ -89,6 +86,9 @@ func (t *tally) addTotals(row *recording.Row) {
 				seconds = 0
 			}
 			t.addTotal(m, seconds)
+			if _, earlier := t.firstThrottled.Get(m); seconds > 0 && !earlier {
+				t.firstThrottled.Set(m, t.lastRow)
+			}
 			longest = max(longest, seconds)
 		}
 	}
@@ -113,10 +113,15 @@ func (t *tally) addTotal(m recording.Measure, value float64) {
 }
 
 func (t *tally) device(origin float64) Device {
-	d := Device{Metrics: map[string]Summary{}, curves: t.curves, origin: origin}
+	d := Device{Metrics: map[string]Summary{}, origin: origin}
 	for _, m := range metrics {
-		if distribution := &t.distributions[m.measure]; distribution.samples > 0 {
-			d.Metrics[m.measure.String()] = distribution.summary()
+		c := &t.columns[m.measure]
+		if c.finish(&m); c.distribution.samples == 0 {
+			continue
+		}
+		d.Metrics[m.measure.String()] = c.distribution.summary()
+		if m.plotted {
+			d.curves[m.measure] = new(c.curve) // a copy, which keeps no distribution alive
 		}
 	}
 	return d

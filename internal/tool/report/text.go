@@ -9,24 +9,58 @@ import (
 	"unicode/utf8"
 )
 
-// WriteText ends with the comparison, so that it is what a terminal still shows.
+// WriteText opens with the conclusion, and ends with its gist, which is what a terminal still shows.
 func (r *Report) WriteText(w io.Writer) error {
 	out := bufio.NewWriter(w)
-	for i, run := range r.Runs {
-		if i > 0 {
-			fmt.Fprintln(out)
+	fmt.Fprintln(out, r.Conclusion)
+	for _, run := range r.Runs {
+		if r.Comparison != nil {
+			fmt.Fprintf(out, "\n== %s\n%s\n", run.Name(), run.Conclusion.Verdict)
 		}
-		run.writeText(out)
+		run.writeConclusion(out, r.Runs[0])
 	}
-	if r.Comparison != nil {
-		r.SideBySide().writeText(out)
+	for _, differing := range []bool{true, false} {
+		if table := r.SideBySide(differing); len(table.Rows) > 1 {
+			table.writeText(out)
+		}
 	}
+	for _, run := range r.Runs {
+		run.writeFigures(out)
+	}
+	fmt.Fprintf(out, "\n%s The top of this report has more.\n", r.Conclusion)
 	return out.Flush()
 }
 
-// writeText puts the findings below the long tables, for the same reason.
-func (r *Run) writeText(out io.Writer) {
-	fmt.Fprintf(out, "== %s (%s)\n", r.File, r.Format)
+func (v Verdict) String() string { return strings.ToUpper(string(v.Status)) + ": " + v.Summary }
+
+func (r *Run) writeConclusion(out io.Writer, first *Run) {
+	c := &r.Conclusion
+	fmt.Fprintln(out, r.Outline())
+	for _, p := range c.Problems {
+		fmt.Fprintf(out, "\n%-8s  %s\n", p.Severity, p.Title())
+		for _, line := range p.Details() {
+			fmt.Fprintf(out, "%10s%s\n", "", line)
+		}
+		if p.Advice != "" {
+			fmt.Fprintf(out, "%10sTo do: %s\n", "", p.Advice)
+		}
+	}
+	if sentences := slices.Concat(c.Observations, c.Caveats); len(sentences) > 0 {
+		fmt.Fprintf(out, "\n%s\n", strings.Join(sentences, "\n"))
+	}
+	if c.Differences != nil {
+		fmt.Fprintf(out, "\nAgainst %s:\n  %s\n", first.Label(), strings.Join(c.Differences, "\n  "))
+	}
+}
+
+func (r *Run) writeFigures(out io.Writer) {
+	fmt.Fprintf(out, "\n== Figures of %s (%s)\n", r.Name(), r.Format)
+	for _, remark := range r.Remarks() {
+		fmt.Fprintln(out, "Note:", remark)
+	}
+	if totals := r.Totals(); len(totals.Rows[0]) > 1 {
+		totals.writeText(out)
+	}
 	all := Table{Words: 1}
 	for _, m := range metrics {
 		if rows := r.statistics(m).Rows; len(rows) > 1 {
@@ -37,28 +71,6 @@ func (r *Run) writeText(out io.Writer) {
 		all.Rows = all.Rows[1:]
 		all.writeText(out)
 	}
-	if totals := r.Totals(); len(totals.Rows[0]) > 1 {
-		totals.writeText(out)
-	}
-	fmt.Fprintf(out, "\n%s\n", r.Headline())
-	for _, fault := range r.Faults {
-		fmt.Fprintf(out, "Fault: %s\n", fault)
-	}
-	for _, sentence := range r.Lagging() {
-		fmt.Fprintln(out, sentence)
-	}
-	for _, remark := range r.Remarks() {
-		fmt.Fprintln(out, "Note:", remark)
-	}
-}
-
-// merged says once what is the same for every device.
-func merged(rows [][]string) [][]string {
-	first := rows[1]
-	if len(rows) == 2 || slices.ContainsFunc(rows[2:], func(row []string) bool { return !slices.Equal(row[1:], first[1:]) }) {
-		return rows
-	}
-	return [][]string{rows[0], append([]string{fmt.Sprint("each of ", len(rows)-1)}, first[1:]...)}
 }
 
 // writeText aligns words to the left and numbers to the right, which text/tabwriter cannot mix.

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"gpu_node_exporter/internal/sys/text"
 	"gpu_node_exporter/internal/tool/recording"
 )
 
@@ -17,6 +18,7 @@ type recordingFile struct {
 	*table
 	// These are places in a row, or -1.
 	version, time, elapsed, kind, device, gpu, uuid, model, status, fault int
+	pciDevice, part, summary, evidence, action                            int
 
 	measures []int
 	units    []string
@@ -51,6 +53,8 @@ func (r *reader) recordingParser(header string) (parser, error) {
 		version: column(recording.VersionColumn), time: column(recording.TimeColumn), elapsed: column(recording.ElapsedColumn),
 		kind: column(recording.KindColumn), device: column(recording.DeviceColumn), gpu: column(recording.GPUColumn),
 		uuid: column(recording.UUIDColumn), model: column(recording.ModelColumn), status: column(recording.StatusColumn), fault: column(recording.FaultColumn),
+		pciDevice: column(recording.PCIDeviceColumn), part: column(recording.PartColumn), summary: column(recording.SummaryColumn),
+		evidence: column(recording.EvidenceColumn), action: column(recording.ActionColumn),
 	}
 	for m := range recording.Columns {
 		f.measures, f.units = append(f.measures, column(m.String())), append(f.units, unitOf(m))
@@ -130,11 +134,25 @@ func (f *recordingFile) identify(cells []string) recording.Row {
 		Kind: recording.Kind(strings.ToLower(word(f.kind))), Device: word(f.device), GPU: word(f.gpu), UUID: word(f.uuid),
 		Model: word(f.model), Status: strings.ToLower(word(f.status)), Fault: strings.ToLower(word(f.fault)),
 	}
+	if row.Kind != recording.GPU && row.Kind != recording.RDMA {
+		row.Detail = recording.Detail{
+			PCIDevice: word(f.pciDevice), Part: sentence(cellAt(cells, f.part)), Summary: word(f.summary),
+			Evidence: sentence(cellAt(cells, f.evidence)), Action: strings.ToLower(word(f.action)),
+		}
+	}
 	// pandas saves a column of whole numbers that has gaps as 0.0, 1.0 and so on.
 	if index, _, err := f.numbers.parse(row.GPU); row.GPU != "" && err == nil {
 		row.GPU = strconv.FormatFloat(index, 'f', -1, 64)
 	}
 	return row
+}
+
+// sentence is label for a cell that may quote the kernel.
+func sentence(cell string) string {
+	if missing(cell) {
+		return ""
+	}
+	return recording.Unguard(text.Shorten(cell, 500))
 }
 
 func (f *recordingFile) readNumbers(cells []string) (err error) {
