@@ -13,6 +13,8 @@ import (
 
 	"github.com/alecthomas/kingpin/v2"
 
+	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/monitor"
 	"gpu_node_exporter/internal/monitor/node"
 	"gpu_node_exporter/internal/tool/record"
 )
@@ -67,12 +69,18 @@ func (f *recordFlags) run(common *commonFlags) error {
 	if err != nil {
 		return fmt.Errorf("--output: %w", err)
 	}
+	checks := record.CheckConfig(config)
+	if checks.Health, _, err = common.siteOptions(); err != nil { // which is no reason to hold up a benchmark
+		printError(fmt.Errorf("the checks go without the configuration file: %w", err))
+		checks.Health, _ = common.healthOptions(health.Options{UnresponsiveAfter: health.DefaultUnresponsiveAfter})
+	}
 	config.Node.RDMA.TrafficOnly = true
 	// A device that misses one short interval is an empty cell, and no news for the benchmark's terminal.
 	logger, _ := common.log.loggers(os.Stderr, "error")
 	n := node.Start(context.Background(), config.Node, logger, nil)
-	defer stopWithin(stopTimeout, n.Stop)
-	recorder := &record.Recorder{Node: n, File: file, Interval: f.interval, Duration: f.duration, Warn: printError}
+	m := monitor.Start(context.Background(), checks, logger)
+	recorder := &record.Recorder{Node: n, Monitor: m, KnowsParts: record.KnowsParts(checks), File: file, Interval: f.interval, Duration: f.duration, Warn: printError}
+	defer stopWithin(stopTimeout, recorder.Stop)
 	if command == nil {
 		return recordUntilStopped(recorder)
 	}

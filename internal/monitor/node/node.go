@@ -42,6 +42,8 @@ type Config struct {
 	Wants   model.Wants
 	// OneShot is for a command that must not pile up children when it is run again and again.
 	OneShot bool
+	// Lasting is for a OneShot command that runs for long, and so must not keep the others from NVML.
+	Lasting bool
 }
 
 // Node is safe for concurrent use.
@@ -79,7 +81,7 @@ func Start(ctx context.Context, config Config, logger log.Logger, counted func(b
 	n.ledger = events.NewLedger(counts, n.pci.Lists)
 	n.gpu = gpu.New(gpu.Options{
 		Sysfs: config.Sysfs, Procfs: config.Procfs, Devfs: config.Devfs, Rootfs: config.Rootfs,
-		Library: config.Library, ReleaseFile: config.ReleaseFile, Wants: config.Wants, Exclusive: config.OneShot,
+		Library: config.Library, ReleaseFile: config.ReleaseFile, Wants: config.Wants, Exclusive: config.OneShot && !config.Lasting,
 		OnXid:     n.countNVMLEvent,
 		OnFailure: func(err error) { n.faults.Set("nvml", "library", err) },
 	})

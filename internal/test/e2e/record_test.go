@@ -19,6 +19,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/test/harness"
 	"gpu_node_exporter/internal/test/simnode"
 	"gpu_node_exporter/internal/tool/report"
@@ -137,12 +138,12 @@ func TestRecordHoldsWhatTheNodeDid(t *testing.T) {
 	if mean, peak := loaded.Metrics["pcie_rx_bytes_per_second"].Max, loaded.Metrics["pcie_rx_peak_bytes_per_second"].Max; peak < 10e9 || peak <= mean {
 		t.Errorf("bursts of 20 GB/s gave a peak of %g and a mean of %g", peak, mean)
 	}
-	if hot.Lags == nil || usual.Lags != nil || len(run.Faults) != 1 || r.Output() != "" {
+	if hot.Lags == nil || usual.Lags != nil || len(run.Faults) != 1 || len(hot.Faults) != 1 || strings.Count(r.Output(), "\n") > 1 {
 		t.Errorf("got the lags %v and %v, the faults %v and the output %q", hot.Lags, usual.Lags, run.Faults, r.Output())
 	}
 }
 
-func TestRecordHasOnlyItsOwnFaultsAndWritesThemAtOnce(t *testing.T) {
+func TestRecordTellsItsOwnFaultsFromOldOnesAndWritesThemAtOnce(t *testing.T) {
 	t.Parallel()
 	node := harness.NewHGX(t)
 	node.Break("xid-application", 1)
@@ -157,9 +158,12 @@ func TestRecordHasOnlyItsOwnFaultsAndWritesThemAtOnce(t *testing.T) {
 	_, run := r.finish()
 	var got []string
 	for _, fault := range run.Faults {
-		got = append(got, fmt.Sprint(fault.Kind, " ", fault.Device, " ", fault.Count))
+		got = append(got, fmt.Sprint(fault.Kind, " ", fault.Device, " ", fault.Count, " ", fault.BeforeStart))
 	}
-	if want := []string{"xid 0000:2a:00.0 1", "gpu_unresponsive 0000:9a:00.0 1", "rdma_port_down mlx5_0/1 1"}; !slices.Equal(got, want) {
+	want := []string{
+		"gpu_off_bus 0000:5d:00.0 1 true", "gpu_unresponsive 0000:9a:00.0 1 false", "rdma_port_down mlx5_0/1 1 false", "rdma_port_down mlx5_4/1 1 true", "xid 0000:2a:00.0 1 false",
+	}
+	if slices.Sort(got); !slices.Equal(got, want) {
 		t.Errorf("got the faults %q, want %q", got, want)
 	}
 }
@@ -191,9 +195,12 @@ func TestRecordLetsGoOfNVMLWhenAsked(t *testing.T) {
 	r.await(1, "gpu", "0", "status", "ok")
 	node.Write("release", "")
 	r.await(1, "gpu", "0", "status", "released", "power_watts", "")
-	if holders := harness.Holders(node.Library()); holders != nil {
-		t.Errorf("%v still hold the library", holders)
-	}
+	harness.Eventually(t, func() error { // the checks release theirs by themselves
+		if holders := harness.Holders(node.Library()); holders != nil {
+			return fmt.Errorf("%v still hold the library", holders)
+		}
+		return nil
+	})
 	node.Remove("release")
 	r.awaitMore(2, "gpu", "0", "status", "ok")
 	if _, run := r.finish(); len(run.Faults) != 0 || !strings.Contains(strings.Join(run.Notes, ""), "released") {
@@ -216,7 +223,8 @@ func TestRecordWithoutAWorkingGPU(t *testing.T) {
 			if outcome.Code != 0 || !strings.Contains(outcome.Stderr, "no GPU is recorded") {
 				t.Fatalf("got %+v", outcome)
 			}
-			if run := reportOf(t, "", path).Runs[0]; len(run.GPUs) != 0 || run.Energy != nil || run.Duration < 1 || !strings.Contains(strings.Join(run.Notes, ""), state) {
+			run := reportOf(t, "", path).Runs[0]
+			if run.Conclusion.Status == model.StatusOK || run.Energy != nil || run.Duration < 1 || !strings.Contains(strings.Join(run.Notes, ""), state) {
 				t.Errorf("got %+v", run)
 			}
 		})

@@ -49,13 +49,16 @@ func occurrencesSince(last, now *model.Snapshot, key kernlog.Key) (count uint64)
 }
 
 func (t *tracker) faultRow(key kernlog.Key, count uint64) recording.Row {
-	device := recording.Row{Device: recording.PCIDevice(key.Address)}
-	if g := t.gpus[key.Address]; g != nil {
-		device = g.identity
-	}
-	row := faultOf(device, string(key.Kind), count)
+	row := t.faultOf(t.deviceAt(key.Address), string(key.Kind), count)
 	if key.Kind.HasCode() {
 		row.Set(recording.FaultCode, float64(key.Code))
 	}
 	return row
+}
+
+func (t *tracker) deviceAt(address string) recording.Row {
+	if g := t.gpus[address]; g != nil {
+		return g.identity
+	}
+	return recording.Row{Device: recording.PCIDevice(address)}
 }

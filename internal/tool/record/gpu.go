@@ -1,6 +1,8 @@
 package record
 
 import (
+	"maps"
+	"slices"
 	"strconv"
 	"time"
 
@@ -17,8 +19,10 @@ type gpuTracker struct {
 	flows    [2]flowTracker
 	// answered is set once there has been a row to measure from.
 	answered bool
-	// healthy is set while the GPU's last word was an answer. One that was dead from the start is no fault of this run.
+	// healthy is set while the GPU's last word was an answer. One that was dead from the start has a finding, and no fault row.
 	healthy bool
+	// unlisted is set for a GPU that only the checks know of.
+	unlisted bool
 }
 
 func (t *tracker) gpu(address string) *gpuTracker {
@@ -32,6 +36,7 @@ func (t *tracker) gpuRows(s *model.Snapshot) (rows []recording.Row) {
 	for _, d := range s.GPU.Devices {
 		g := t.gpu(d.Address)
 		g.identity.GPU, g.identity.UUID, g.identity.Model = strconv.Itoa(d.Index), d.UUID, d.Model
+		g.unlisted = false
 		row := g.identity
 		row.Status = status(s.GPU, d)
 		if d.Status == model.GPUAnswering {
@@ -43,7 +48,16 @@ func (t *tracker) gpuRows(s *model.Snapshot) (rows []recording.Row) {
 		rows = append(rows, row)
 		if g.healthy && unresponsive(s, d) {
 			g.healthy = false
-			rows = append(rows, faultOf(row, recording.GPUUnresponsive, 1))
+			rows = append(rows, t.faultOf(row, recording.GPUUnresponsive, 1))
+		}
+	}
+	for _, address := range slices.Sorted(maps.Keys(t.gpus)) {
+		if g := t.gpus[address]; g.unlisted {
+			row := g.identity
+			if row.Status = status(s.GPU, &model.GPU{}); row.Status == recording.Lost && !s.GPU.SilentSince.IsZero() {
+				row.Status = recording.NoAnswer // it hangs before it has told its address
+			}
+			rows = append(rows, row)
 		}
 	}
 	return rows
@@ -64,7 +78,15 @@ func status(r *model.GPUReading, d *model.GPU) string {
 
 // unresponsive tells a GPU that has failed from one that only missed a short interval, or was released.
 func unresponsive(s *model.Snapshot, d *model.GPU) bool {
-	return d.Status == model.GPULost || d.Status == model.GPUStuck && s.Time.Sub(d.SilentSince) >= inflight.ReadTimeout
+	silent := func(since time.Time) bool { return !since.IsZero() && s.Time.Sub(since) >= inflight.ReadTimeout }
+	switch d.Status {
+	case model.GPUStuck:
+		return silent(d.SilentSince)
+	case model.GPUUnlisted:
+		return s.GPU.State.Reason() == model.NoAnswer && silent(s.GPU.SilentSince)
+	default:
+		return d.Status == model.GPULost
+	}
 }
 
 func putLevels(row *recording.Row, v *model.GPUValues) {

@@ -43,7 +43,7 @@ func (t *tracker) portRows(s *model.Snapshot) (rows []recording.Row) {
 			p.active = true
 		case model.PortDown, model.PortInit, recording.Lost:
 			if p.active {
-				rows = append(rows, faultOf(row, recording.RDMAPortDown, 1))
+				rows = append(rows, t.faultOf(row, recording.RDMAPortDown, 1))
 			}
 			p.active = false
 		}

@@ -2,12 +2,16 @@
 package record
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"sync"
 	"time"
 
 	"gpu_node_exporter/internal/model"
 
+	"gpu_node_exporter/internal/monitor"
 	"gpu_node_exporter/internal/monitor/node"
 	"gpu_node_exporter/internal/sys/inflight"
 	"gpu_node_exporter/internal/tool/recording"
@@ -22,7 +26,7 @@ const (
 
 	// flushInterval keeps what a kill takes with it under a second.
 	flushInterval = 500 * time.Millisecond
-	// startLimit is how long a benchmark is kept waiting for NVML.
+	// startLimit is how long a benchmark is kept waiting for NVML and the checks.
 	startLimit = 5 * time.Second
 	// edgeLimit is the time that the first and the last reading get, whatever the interval.
 	edgeLimit = time.Second
@@ -38,16 +42,21 @@ func Wants(interval time.Duration) model.Wants {
 
 // Recorder makes one recording.
 type Recorder struct {
-	Node     *node.Node
-	File     *File
-	Interval time.Duration
+	Node *node.Node
+	// Monitor checks the node's health. It has an NVML of its own, so that its slow calls cost no row its values.
+	Monitor *monitor.Monitor
+	// KnowsParts is that of the monitor's configuration.
+	KnowsParts bool
+	File       *File
+	Interval   time.Duration
 	// Duration is zero for no limit.
 	Duration time.Duration
-	// Warn is told at the start what the recording will lack.
+	// Warn is told at the start what is wrong with the node, and what the recording will lack.
 	Warn func(error)
 
-	start time.Time
-	rows  *tracker
+	start  time.Time
+	rows   *tracker
+	checks *checker
 }
 
 // Run records until ctx ends, the duration has passed or a write fails, and closes the file.
@@ -63,10 +72,11 @@ func (r *Recorder) Run(ctx context.Context, started func()) (err error) {
 		}
 	}()
 	_ = r.File.Flush() // the header; the next flush tells of a failure
-	r.awaitNode(ctx)
 	r.rows = newTracker(r.Interval)
-	r.warnOf(r.sample(edgeLimit))
+	r.begin(ctx)
 	started()
+	r.checks = startChecker(r.Monitor)
+	defer r.checks.stop()
 	if r.Duration > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithDeadline(ctx, r.start.Add(r.Duration))
@@ -81,7 +91,35 @@ func (r *Recorder) Run(ctx context.Context, started func()) (err error) {
 	}
 	time.Sleep(faultDelay)
 	r.write(last.Time, r.rows.logged(r.read(model.Sources{model.SourceEvents}, edgeLimit)))
+	if err := r.File.Flush(); err != nil { // a hung device holds up the last check
+		return err
+	}
+	r.write(last.Time, r.rows.checked(r.checks.check()))
 	return nil
+}
+
+// Stop ends both users of NVML at once, for as long as ctx allows.
+func (r *Recorder) Stop(ctx context.Context) {
+	var stopped sync.WaitGroup
+	stopped.Go(func() { r.Monitor.Stop(ctx) })
+	r.Node.Stop(ctx)
+	stopped.Wait()
+}
+
+// begin checks the node, and writes the first rows.
+func (r *Recorder) begin(ctx context.Context) {
+	checked := make(chan *model.Result, 1)
+	go func() { checked <- r.Monitor.WaitUntilStable(ctx, startLimit).Health }()
+	r.awaitNode(ctx)
+	result := <-checked
+	r.rows.learn(result)
+	first := r.sample(edgeLimit)
+	inventory := recording.Unknown
+	if r.KnowsParts {
+		inventory = recording.OK
+	}
+	r.write(first.Time, append(r.rows.changed(recording.Inventory, inventory), r.rows.checked(result)...))
+	r.warnOf(first, result)
 }
 
 // awaitNode lets NVML attach and the kernel log be replayed, so that the first row has values and old faults are known as old.
@@ -96,7 +134,15 @@ func (r *Recorder) awaitNode(ctx context.Context) {
 	}
 }
 
-func (r *Recorder) warnOf(first *model.Snapshot) {
+func (r *Recorder) warnOf(first *model.Snapshot, result *model.Result) {
+	for _, f := range result.Findings {
+		if f.Severity != model.Advice {
+			r.Warn(fmt.Errorf("%s before the start: %s: %s (%s)", f.Severity, cmp.Or(f.Where, f.Device, "the node"), f.Summary, f.Evidence))
+		}
+	}
+	if result.Status == model.StatusUnknown {
+		r.Warn(fmt.Errorf("the node's health is unknown: %s", notMade(result)))
+	}
 	if first.GPU.Failure != nil {
 		r.Warn(fmt.Errorf("no GPU is recorded until NVML answers: %s", first.GPU.Failure))
 	} else if len(first.GPU.Devices) == 0 {
@@ -122,6 +168,8 @@ func (r *Recorder) keepPace(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return nil
+		case result := <-r.checks.results:
+			r.write(time.Now(), r.rows.checked(result))
 		case <-time.After(min(time.Until(due), flushInterval)):
 		}
 		end, limited := ctx.Deadline()
@@ -162,4 +210,7 @@ func (r *Recorder) write(at time.Time, rows []recording.Row) {
 		rows[i].Time, rows[i].Elapsed = at, at.Sub(r.start).Seconds()
 	}
 	r.File.Add(rows)
+	if r.checks != nil && slices.ContainsFunc(rows, callsForCheck) {
+		r.checks.prompt()
+	}
 }

@@ -20,6 +20,9 @@ type tracker struct {
 	peaksNoted  time.Time
 	// log is the last snapshot whose events were looked at.
 	log *model.Snapshot
+	// findings and parts are those of the last check.
+	findings []model.Finding
+	parts    []model.Part
 }
 
 func newTracker(interval time.Duration) *tracker {
@@ -47,8 +50,9 @@ func (t *tracker) changed(source, status string) []recording.Row {
 	return []recording.Row{{Kind: recording.Source, Device: source, Status: status}}
 }
 
-func faultOf(device recording.Row, fault string, count uint64) recording.Row {
+func (t *tracker) faultOf(device recording.Row, fault string, count uint64) recording.Row {
 	row := recording.Row{Kind: recording.Fault, Device: device.Device, GPU: device.GPU, UUID: device.UUID, Model: device.Model, Fault: fault}
+	t.describe(&row)
 	row.Set(recording.FaultCount, float64(count))
 	return row
 }

@@ -78,6 +78,48 @@ func TestOnlyALongSilenceIsAFaultAndOnlyOnce(t *testing.T) {
 	}
 }
 
+func TestACrashedLibraryIsAFaultAndAReleasedOneIsNot(t *testing.T) {
+	for state, want := range map[model.NVMLState]int{model.NVMLFailed: 1, model.NVMLHung: 1, model.NVMLReleased: 0} {
+		tracker := newTracker(time.Second)
+		tracker.of(snapshot(0, device(model.GPUAnswering)))
+		var got []string
+		for second := 1; second < 6; second++ {
+			s := snapshot(second, device(model.GPUUnlisted))
+			s.GPU.State, s.GPU.SilentSince = state, at(1)
+			got = append(got, faults(tracker.of(s))...)
+		}
+		if len(got) != want {
+			t.Errorf("%s: got the faults %q", state, got)
+		}
+	}
+}
+
+func TestAFindingHasARowWhenItStartsChangesAndEnds(t *testing.T) {
+	tracker := newTracker(time.Second)
+	for _, step := range []struct {
+		severity model.Severity
+		want     string
+	}{
+		{model.Warning, "[mlx5_0/1 warning checks warning]"},
+		{model.Warning, "[checks warning]"},
+		{model.Critical, "[mlx5_0/1 critical checks critical]"},
+		{"", "[mlx5_0/1 ended checks ok]"},
+	} {
+		result := &model.Result{Status: model.StatusOK}
+		if step.severity != "" {
+			result.Status = model.Status(step.severity)
+			result.Findings = []model.Finding{{Check: "rdma_port_down", Severity: step.severity, Device: "mlx5_0/1", PCIAddress: address}}
+		}
+		var got []string
+		for _, row := range tracker.checked(result) {
+			got = append(got, row.Device, row.Status)
+		}
+		if fmt.Sprint(got) != step.want {
+			t.Errorf("got %v, want %s", got, step.want)
+		}
+	}
+}
+
 func TestALogThatOpensLateBringsNoOldFaults(t *testing.T) {
 	tracker := newTracker(time.Second)
 	closed := snapshot(0)

@@ -1,0 +1,86 @@
+package record
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/sys/text"
+	"gpu_node_exporter/internal/tool/recording"
+)
+
+// checked returns how the findings differ from those last written, and the verdict.
+// A result's own transitions would miss what began in a check whose result was not written.
+func (t *tracker) checked(result *model.Result) (rows []recording.Row) {
+	t.learn(result)
+	for _, f := range t.findings {
+		if !slices.ContainsFunc(result.Findings, func(now model.Finding) bool { return now.Check == f.Check && now.Device == f.Device }) {
+			rows = append(rows, t.findingRow(f, recording.Ended))
+		}
+	}
+	for _, f := range result.Findings {
+		if !slices.ContainsFunc(t.findings, func(was model.Finding) bool {
+			return was.Check == f.Check && was.Device == f.Device && was.Severity == f.Severity && was.Action == f.Action
+		}) {
+			rows = append(rows, t.findingRow(f, string(f.Severity)))
+		}
+	}
+	t.findings = result.Findings
+
+	verdict := recording.Row{Kind: recording.Source, Device: recording.Checks, Status: string(result.Status)}
+	verdict.Evidence = notMade(result)
+	return append(rows, verdict)
+}
+
+// describe says which of the node's GPUs and NICs a fault is of, if any.
+func (t *tracker) describe(row *recording.Row) {
+	address, onBus := recording.Address(row.Device)
+	card, _, _ := strings.Cut(row.Device, "/")
+	for _, part := range t.parts {
+		if onBus && part.Address == address || slices.Contains(part.RDMANames, card) {
+			if row.Part = part.String(); !onBus {
+				row.PCIDevice = recording.PCIDevice(part.Address)
+			}
+			return
+		}
+	}
+}
+
+// learn also gives rows to the GPUs that NVML has never named, since it cannot reach them.
+func (t *tracker) learn(result *model.Result) {
+	t.parts = result.Parts
+	for address, up := range result.Up {
+		if g := t.gpu(address); !up && g.identity.GPU == "" {
+			g.unlisted = true
+		}
+	}
+}
+
+func (t *tracker) findingRow(f model.Finding, status string) recording.Row {
+	row := t.deviceAt(f.PCIAddress)
+	if f.Device != f.PCIAddress {
+		row = recording.Row{Device: f.Device}
+		row.PCIDevice = recording.PCIDevice(f.PCIAddress)
+	}
+	row.Kind, row.Status, row.Fault = recording.Finding, status, f.Check
+	row.Part, row.Summary = f.Where, f.Summary
+	if status != recording.Ended {
+		// A semicolon would be spelt as an escape.
+		row.Evidence, row.Action = strings.ReplaceAll(f.Evidence, "; ", ", "), string(f.Action)
+	}
+	return row
+}
+
+// notMade is empty if every check was made.
+func notMade(result *model.Result) string {
+	if len(result.Unknown) == 0 {
+		return ""
+	}
+	var checks, reasons []string
+	for _, u := range result.Unknown {
+		checks, reasons = append(checks, u.Check), append(reasons, string(u.Reason))
+	}
+	slices.Sort(reasons)
+	return fmt.Sprintf("%s could not be made (%s)", text.Count(len(slices.Compact(checks)), "check"), strings.Join(slices.Compact(reasons), ", "))
+}
