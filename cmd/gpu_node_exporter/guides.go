@@ -61,7 +61,7 @@ func guideTo(command string) guide {
 			{"Show a snapshot's node as JSON", "topo --from=node.json.gz --format=json"},
 		}}
 	case "record":
-		return guide{readingFlags + " rdma.", []example{
+		return guide{checkingFlags, []example{
 			{"Record a benchmark, which follows --", "record -o run.csv.gz -- python train.py --steps=100"},
 			{"Record ten seconds in detail", "record -o burst.csv --interval=20ms --duration=10s"},
 		}}

@@ -71,7 +71,7 @@ func (f *recordFlags) run(common *commonFlags) error {
 	}
 	checks := record.CheckConfig(config)
 	if checks.Health, _, err = common.siteOptions(); err != nil { // which is no reason to hold up a benchmark
-		printError(fmt.Errorf("the checks go without the configuration file: %w", err))
+		warn(fmt.Errorf("the checks go without the configuration file: %w", err))
 		checks.Health, _ = common.healthOptions(health.Options{UnresponsiveAfter: health.DefaultUnresponsiveAfter})
 	}
 	config.Node.RDMA.TrafficOnly = true
@@ -79,7 +79,10 @@ func (f *recordFlags) run(common *commonFlags) error {
 	logger, _ := common.log.loggers(os.Stderr, "error")
 	n := node.Start(context.Background(), config.Node, logger, nil)
 	m := monitor.Start(context.Background(), checks, logger)
-	recorder := &record.Recorder{Node: n, Monitor: m, KnowsParts: record.KnowsParts(checks), File: file, Interval: f.interval, Duration: f.duration, Warn: printError}
+	recorder := &record.Recorder{
+		Node: n, Monitor: m, KnowsParts: record.KnowsParts(checks), File: file, Interval: f.interval, Duration: f.duration,
+		Warn: func(err error) { warn(err) },
+	}
 	defer stopWithin(stopTimeout, recorder.Stop)
 	if command == nil {
 		return recordUntilStopped(recorder)

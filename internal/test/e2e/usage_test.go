@@ -64,7 +64,7 @@ func TestHelpShowsOnlyTheFlagsThatAffectACommand(t *testing.T) {
 		"--help":        {"--web.listen-address=:10940 --path.sysfs --version snapshot", "--format= --completion-bash"},
 		"logs --help":   {"--since FILE...", "--path. --expect. --nvml. --log."},
 		"help history":  {"--path.state", "--path.sysfs --nvml."},
-		"record -h":     {"--output=FILE --nvml.library --rdma.device-exclude", "--expect. --path.state --config.file"},
+		"record -h":     {"--output=FILE --nvml.library --rdma.device-exclude --expect. --path.state --config.file", "--web."},
 		"check --help":  {"--verbose --expect.gpus --path.state", "--web."},
 		"stress --help": {"--gpus --path.sysfs", "--rdma. --expect."},
 	} {
