@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"gpu_node_exporter/internal/sys/color"
 	"gpu_node_exporter/internal/test/harness"
 	"gpu_node_exporter/internal/test/simnode"
 	"gpu_node_exporter/internal/tool/report"
@@ -97,5 +98,14 @@ func TestReportRefusals(t *testing.T) {
 		if got := reportIn(t, "", strings.Fields(c.arguments)...); got.Code != c.code || got.Stdout != "" || !strings.Contains(got.Stderr, c.message) {
 			t.Errorf("%+v: got %+v", c, got)
 		}
+	}
+}
+
+func TestReportHasColorOnATerminal(t *testing.T) {
+	t.Parallel()
+	sample := filepath.Join(simnode.Repository(), "fixtures/recordings/v1-findings.csv.gz")
+	shown := onTerminal(t, nil, "report", sample)
+	if !strings.HasPrefix(shown, painted(color.Red, "CRITICAL: 3 faults, on GPU 5, port mlx5_4/1 and GPU 1.")) || color.Strip(shown) != reportIn(t, "", sample).Stdout {
+		t.Errorf("got %q", shown)
 	}
 }

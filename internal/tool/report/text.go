@@ -7,17 +7,19 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"gpu_node_exporter/internal/sys/color"
 )
 
 // WriteText opens with the conclusion, and ends with its gist, which is what a terminal still shows.
 func (r *Report) WriteText(w io.Writer) error {
-	out := bufio.NewWriter(w)
-	fmt.Fprintln(out, r.Conclusion)
+	out, palette := bufio.NewWriter(w), color.For(w)
+	fmt.Fprintln(out, r.Conclusion.line(palette))
 	for _, run := range r.Runs {
 		if r.Comparison != nil {
-			fmt.Fprintf(out, "\n== %s\n%s\n", run.Name(), run.Conclusion.Verdict)
+			fmt.Fprintf(out, "\n== %s\n%s\n", run.Name(), run.Conclusion.line(palette))
 		}
-		run.writeConclusion(out, r.Runs[0])
+		run.writeConclusion(out, palette, r.Runs[0])
 	}
 	for _, differing := range []bool{true, false} {
 		if table := r.SideBySide(differing); len(table.Rows) > 1 {
@@ -27,17 +29,19 @@ func (r *Report) WriteText(w io.Writer) error {
 	for _, run := range r.Runs {
 		run.writeFigures(out)
 	}
-	fmt.Fprintf(out, "\n%s The top of this report has more.\n", r.Conclusion)
+	fmt.Fprintf(out, "\n%s The top of this report has more.\n", r.Conclusion.line(palette))
 	return out.Flush()
 }
 
-func (v Verdict) String() string { return strings.ToUpper(string(v.Status)) + ": " + v.Summary }
+func (v Verdict) line(palette color.Palette) string {
+	return palette.Paint(color.OfStatus(v.Status), strings.ToUpper(string(v.Status))+": "+v.Summary)
+}
 
-func (r *Run) writeConclusion(out io.Writer, first *Run) {
+func (r *Run) writeConclusion(out io.Writer, palette color.Palette, first *Run) {
 	c := &r.Conclusion
 	fmt.Fprintln(out, r.Outline())
 	for _, p := range c.Problems {
-		fmt.Fprintf(out, "\n%-8s  %s\n", p.Severity, p.Title())
+		fmt.Fprintf(out, "\n%s  %s\n", palette.Paint(color.OfStatus(p.Severity), fmt.Sprintf("%-8s", p.Severity)), palette.Paint(color.Bold, p.Title()))
 		for _, line := range p.Details() {
 			fmt.Fprintf(out, "%10s%s\n", "", line)
 		}
