@@ -17,7 +17,12 @@ type Trimmer struct{ timer *time.Timer }
 // NewTrimmer counts the process's start as a burst.
 func NewTrimmer() *Trimmer {
 	runtime.MemProfileRate = 0 // nothing serves the profile, whose table grows to 1.4 MB
-	return &Trimmer{time.AfterFunc(quietAfter, debug.FreeOSMemory)}
+	return &Trimmer{time.AfterFunc(quietAfter, trim)}
+}
+
+func trim() {
+	runtime.GC() // what a sync.Pool holds, such as a gzip writer, outlasts one collection
+	debug.FreeOSMemory()
 }
 
 // Worked notes the end of a burst. The heap is trimmed unless another follows soon.

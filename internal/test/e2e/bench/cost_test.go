@@ -3,12 +3,16 @@
 package bench
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"gpu_node_exporter/internal/test/harness"
 	"gpu_node_exporter/internal/test/simnode"
@@ -111,9 +115,17 @@ func minuteCPU(b *testing.B) []figure {
 	}
 }
 
+// evict has a program start from disk, as after a boot. How much of a cached one is mapped depends on how it was written.
+func evict(b *testing.B, path string) {
+	file := harness.Must(os.Open(path))(b)
+	harness.Check(b, errors.Join(file.Sync(), unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED), file.Close()))
+}
+
 // scrapeAndMemory runs one exporter alone, since PSS would divide the binary's pages among several.
 func scrapeAndMemory(b *testing.B) []figure {
 	node := harness.NewHGX(b)
+	evict(b, harness.Binary(b))
+	evict(b, harness.Tool(b, "node_exporter"))
 	us, them := ours(b, node), peer(b, node)
 	defer stop(us, them)
 	c := costs(b, us, them)
