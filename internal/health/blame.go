@@ -8,17 +8,7 @@ import (
 	"gpu_node_exporter/internal/model/kernlog"
 )
 
-// againstThePart are the checks that speak against a GPU or a port itself, and not against its driver, its settings or the room.
-var againstThePart = []string{
-	gpuOffBus, gpuMissing, gpuRowRemapFailed, "gpu_memory_failing", gpuECCUncorrectable, "gpu_row_remap_pending", "gpu_inforom_corrupt",
-	nvlinkDownCheck, "nvlink_bit_errors", "c2c_link_down", "pcie_link_degraded", "pcie_errors", rdmaPortDown, "rdma_port_slow", model.LinkLost,
-}
-
-// outlastsReboot are the checks whose finding in a new boot is the old fault still. A reboot wipes any other, so that one has come again.
-var outlastsReboot = []string{
-	gpuMissing, gpuRowRemapFailed, "gpu_memory_failing", "gpu_inforom_corrupt", nvlinkDownCheck, "c2c_link_down", "pcie_link_degraded",
-	rdmaPortDown, "rdma_port_slow", repeatedFault, diagFailed,
-}
+func outlastsReboot(check string) bool { return model.OrZero(Lookup(check)).OutlastsReboot }
 
 func (v *view) blamesPart(f model.Finding) bool {
 	if f.Check == gpuXid {
@@ -26,7 +16,8 @@ func (v *view) blamesPart(f model.Finding) bool {
 			return entry.Address == f.Device && !entry.Active.At.Before(f.Start) && isHardwareXid(entry)
 		})
 	}
-	return slices.Contains(againstThePart, f.Check) && f.Action != action.FixConfig && f.Action != action.FixDriver
+	blames := f.Check == model.LinkLost || model.OrZero(Lookup(f.Check)).BlamesPart
+	return blames && f.Action != action.FixConfig && f.Action != action.FixDriver
 }
 
 // causeOf returns the earlier incident of the same part that explains a new one, or nil.
@@ -44,15 +35,15 @@ func (r *recorder) explains(cause, effect model.Incident) bool {
 	case FromHistory(cause.Check) || FromHistory(effect.Check):
 		return false
 	case cause.BootID != effect.BootID && !cause.Open():
-		return r.openUntilNow(cause) && slices.Contains(outlastsReboot, effect.Check)
+		return r.openUntilNow(cause) && outlastsReboot(effect.Check)
 	case cause.Healed:
 		// Each loss of a link is one, whereas Xids come in bursts.
 		return near(*cause.End, effect.Start) && effect.Check != model.LinkLost
-	case cause.BootID != effect.BootID && !slices.Contains(outlastsReboot, effect.Check):
+	case cause.BootID != effect.BootID && !outlastsReboot(effect.Check):
 		return false
 	default:
 		// A warning may stand for weeks, and must not swallow all that happens meanwhile.
-		standsInTheWay := cause.Severity == model.Critical && !slices.Contains(outlastsReboot, cause.Check) || cause.Check == effect.Check
+		standsInTheWay := cause.Severity == model.Critical && !outlastsReboot(cause.Check) || cause.Check == effect.Check
 		return r.openUntilNow(cause) && (standsInTheWay || near(cause.Start, effect.Start) || hides(cause.Check, effect.Check))
 	}
 }

@@ -49,8 +49,9 @@ var Catalogue = slices.Concat(nodeChecks, fabricChecks, jobChecks, siteChecks)
 var nodeChecks = []Check{
 	{
 		Name: gpuOffBus, Category: GPULost, Severity: model.Critical, Needs: []Need{PCIBus}, Forgettable: true,
-		Summary: "GPU fell off the bus",
-		judge:   judgeOffBus,
+		BlamesPart: true,
+		Summary:    "GPU fell off the bus",
+		judge:      judgeOffBus,
 		Meaning: "The GPU's PCI registers read as all ones, or the kernel said that it fell off the bus and it has not " +
 			"answered since.",
 		Confirm: "`lspci -s ADDRESS` shows `rev ff` or nothing. `dmesg | gpu_node_exporter logs -` shows what came first.",
@@ -59,6 +60,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: gpuMissing, Category: GPULost, Severity: model.Critical, Needs: []Need{PCIBus}, Forgettable: true,
+		BlamesPart: true, OutlastsReboot: true,
 		Summary:  "GPU missing from the bus",
 		judge:    judgeMissing,
 		HiddenBy: []Cause{sameDevice.by(gpuOffBus), explainsCount.by(gpuOffBus), InAlerts.by(gpuOffBus)},
@@ -223,6 +225,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: gpuRowRemapFailed, Category: Hardware, Severity: model.Critical, Needs: []Need{NVML},
+		BlamesPart: true, OutlastsReboot: true,
 		Summary:  "bad GPU memory could not be remapped",
 		judge:    eachGPU(rowRemapFailed, model.TopicRemapping),
 		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid, gpuRecoveryAction)},
@@ -232,6 +235,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "gpu_memory_failing", Category: Hardware, Severity: model.Critical, Needs: []Need{NVML},
+		BlamesPart: true, OutlastsReboot: true,
 		Summary:  "GPU memory is worn out",
 		judge:    eachGPU(memoryFailing, model.TopicWear, model.TopicRemapping),
 		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuRowRemapFailed)},
@@ -242,11 +246,12 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: gpuECCUncorrectable, Category: Hardware, Severity: model.Critical, Needs: []Need{NVML},
-		Summary:  "uncorrectable GPU memory error",
-		judge:    eachGPU(eccUncorrectable, model.TopicECC),
-		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid, gpuRecoveryAction, gpuRowRemapFailed)},
-		Meaning:  "The GPU has had an uncorrectable memory error since its last reset.",
-		Confirm:  "`nvidia-smi -q -d ECC -i ADDRESS`, under Volatile.",
+		BlamesPart: true,
+		Summary:    "uncorrectable GPU memory error",
+		judge:      eachGPU(eccUncorrectable, model.TopicECC),
+		HiddenBy:   []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid, gpuRecoveryAction, gpuRowRemapFailed)},
+		Meaning:    "The GPU has had an uncorrectable memory error since its last reset.",
+		Confirm:    "`nvidia-smi -q -d ECC -i ADDRESS`, under Volatile.",
 		Remedies: []Remedy{{action.ResetGPU, "Drain the GPU and reset it with `nvidia-smi -r -i ADDRESS`, which maps the bad " +
 			"memory out. Restart the job from a checkpoint made before the error."}},
 	},
@@ -302,6 +307,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: rdmaPortDown, Category: Port, Severity: model.Critical, Needs: []Need{RDMA}, Forgettable: true,
+		BlamesPart: true, OutlastsReboot: true,
 		Summary:  "RDMA port down",
 		judge:    judgeDownPorts,
 		HiddenBy: []Cause{sameCard.by(rdmaDriverMissing)},
@@ -366,12 +372,13 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "gpu_row_remap_pending", Category: Hardware, Severity: model.Warning, Needs: []Need{NVML},
-		Summary:  "GPU repair waits for a reset",
-		judge:    eachGPU(repairPending, model.TopicRemapping, model.TopicWear),
-		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid, gpuRecoveryAction, gpuRowRemapFailed, gpuECCUncorrectable)},
-		Meaning:  "A bad memory row, page, bank or channel, or a bad TPC, stays in use until the next reset.",
-		Confirm:  "`nvidia-smi -q -d ROW_REMAPPER,PAGE_RETIREMENT -i ADDRESS`.",
-		Remedies: []Remedy{{action.ResetGPU, "Reset the GPU with `nvidia-smi -r -i ADDRESS` once its job has ended."}},
+		BlamesPart: true,
+		Summary:    "GPU repair waits for a reset",
+		judge:      eachGPU(repairPending, model.TopicRemapping, model.TopicWear),
+		HiddenBy:   []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid, gpuRecoveryAction, gpuRowRemapFailed, gpuECCUncorrectable)},
+		Meaning:    "A bad memory row, page, bank or channel, or a bad TPC, stays in use until the next reset.",
+		Confirm:    "`nvidia-smi -q -d ROW_REMAPPER,PAGE_RETIREMENT -i ADDRESS`.",
+		Remedies:   []Remedy{{action.ResetGPU, "Reset the GPU with `nvidia-smi -r -i ADDRESS` once its job has ended."}},
 	},
 	{
 		Name: "gpu_thermal_slowdown", Category: Hardware, Severity: model.Warning, Needs: []Need{NVML},
@@ -405,6 +412,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "gpu_inforom_corrupt", Category: Hardware, Severity: model.Warning, Needs: []Need{NVML},
+		BlamesPart: true, OutlastsReboot: true,
 		Summary:  "GPU InfoROM corrupt",
 		judge:    eachGPU(infoROMCorrupt, model.TopicInfoROM),
 		HiddenBy: []Cause{sameDevice.by(outOfReach...)},
@@ -443,6 +451,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: nvlinkDownCheck, Category: Fabric, Severity: model.Warning, Needs: []Need{NVML}, Forgettable: true,
+		BlamesPart: true, OutlastsReboot: true,
 		Summary:  "NVLink down",
 		judge:    eachGPU(nvlinkDown, model.TopicNVLink, model.TopicMIG),
 		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid, gpuFabricFailed, gpuFabricNotStarted), linkedGPU.by(outOfReach...), InAlerts.by(gpuOffBus, gpuMissing, sxid)},
@@ -465,15 +474,17 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "nvlink_bit_errors", Category: Fabric, Severity: model.Warning, Needs: []Need{NVML},
-		Summary:  "NVLink has bit errors",
-		judge:    eachGPU(nvlinkBitErrors, model.TopicBitErrors),
-		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid, nvlinkDownCheck)},
-		Meaning:  "An NVLink lets more than one bit in 10¹² through wrong, after correction. NVLink 5 and later report this.",
-		Confirm:  "`nvidia-smi nvlink -e -i ADDRESS`.",
-		Remedies: []Remedy{{action.ContactVendor, "Run `nvidia-bug-report.sh` and have the vendor check the tray and its cable cartridge."}},
+		BlamesPart: true,
+		Summary:    "NVLink has bit errors",
+		judge:      eachGPU(nvlinkBitErrors, model.TopicBitErrors),
+		HiddenBy:   []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid, nvlinkDownCheck)},
+		Meaning:    "An NVLink lets more than one bit in 10¹² through wrong, after correction. NVLink 5 and later report this.",
+		Confirm:    "`nvidia-smi nvlink -e -i ADDRESS`.",
+		Remedies:   []Remedy{{action.ContactVendor, "Run `nvidia-bug-report.sh` and have the vendor check the tray and its cable cartridge."}},
 	},
 	{
 		Name: "c2c_link_down", Category: Hardware, Severity: model.Warning, Needs: []Need{NVML},
+		BlamesPart: true, OutlastsReboot: true,
 		Summary:  "link from GPU to CPU down",
 		judge:    judgeC2C,
 		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid)},
@@ -483,6 +494,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "pcie_link_degraded", Category: Hardware, Severity: model.Warning, Needs: []Need{PCIBus},
+		BlamesPart: true, OutlastsReboot: true,
 		Summary:  "PCIe link narrow or slow",
 		judge:    judgeLinks,
 		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid), InAlerts.by(gpuOffBus)},
@@ -497,9 +509,10 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "pcie_errors", Category: Hardware, Severity: model.Warning, Needs: []Need{PCIBus},
-		Summary:  "uncorrectable PCIe errors",
-		judge:    judgePCIeErrors,
-		HiddenBy: []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid), belowSameRootPort.by(outOfReach...), InAlerts.by(gpuOffBus)},
+		BlamesPart: true,
+		Summary:    "uncorrectable PCIe errors",
+		judge:      judgePCIeErrors,
+		HiddenBy:   []Cause{sameDevice.by(outOfReach...), sameDevice.by(gpuXid), belowSameRootPort.by(outOfReach...), InAlerts.by(gpuOffBus)},
 		Meaning: "A device on such a path had uncorrectable errors, or a port on it cut its link to contain one (DPC). That and " +
 			"fatal errors hold until a reboot, others for an hour. An " +
 			"error that neither the kernel log nor the state dates is taken to be new. A root port is named when no device " +
@@ -540,6 +553,7 @@ var nodeChecks = []Check{
 	},
 	{
 		Name: "rdma_port_slow", Category: Port, Severity: model.Warning, Needs: []Need{RDMA},
+		BlamesPart: true, OutlastsReboot: true,
 		Summary: "RDMA port runs below its rate",
 		judge:   judgePortRates,
 		Meaning: "An active port is slower than more than half of those with its board id and link layer, or than " +

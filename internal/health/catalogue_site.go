@@ -14,8 +14,9 @@ const (
 var siteChecks = []Check{
 	{
 		Name: repeatedFault, Category: Hardware, Severity: model.Critical, Needs: []Need{History},
-		Summary: "part keeps failing",
-		judge:   judgeRepeats,
+		OutlastsReboot: true,
+		Summary:        "part keeps failing",
+		judge:          judgeRepeats,
 		Meaning: "The same GPU has had three incidents of hardware within 30 days (`repeats` in the configuration). For a port it is a " +
 			"warning. It holds until the part is cleared or replaced, and follows a card to another slot.",
 		Confirm: "`gpu_node_exporter history ADDRESS`.",
@@ -27,8 +28,9 @@ var siteChecks = []Check{
 	},
 	{
 		Name: diagFailed, Category: Hardware, Severity: model.Critical, Needs: []Need{History},
-		Summary: "part failed a test under load",
-		judge:   judgeDiag,
+		OutlastsReboot: true,
+		Summary:        "part failed a test under load",
+		judge:          judgeDiag,
 		Meaning: "The GPU or port has failed a test of [`diag`](diag.md) under load. It holds through reboots until that test passes on it, or " +
 			"the part is cleared or replaced, and follows a card to another slot.",
 		Confirm: "`gpu_node_exporter history ADDRESS`, then `gpu_node_exporter diag --tests=TEST` on the drained node.",

@@ -20,6 +20,10 @@ type Check struct {
 	HiddenBy []Cause
 	// Forgettable is set if a finding ends when its part is forgotten.
 	Forgettable bool
+	// BlamesPart is set if it speaks against a GPU or a port itself, and not its driver, its settings or the room. Those make repeat offenders.
+	BlamesPart bool
+	// OutlastsReboot is set if a finding in a new boot is the old fault still. A reboot wipes any other, so that one has come again.
+	OutlastsReboot bool
 
 	// Summary says in a few plain words what happened, for a finding that has no better ones.
 	Summary string

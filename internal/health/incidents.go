@@ -68,7 +68,7 @@ func (r *recorder) record(outcomes []outcome, gaps []gap, needsHistory bool) mod
 // follow ends an open incident once a reading disproves it.
 func (r *recorder) follow(incident *model.Incident, outcomes []outcome, gaps []gap) {
 	subject := model.Finding{Check: incident.Check, Device: incident.Device, PCIAddress: incident.Part.Address}
-	wiped := incident.BootID != r.Host.BootID && !slices.Contains(outlastsReboot, incident.Check)
+	wiped := incident.BootID != r.Host.BootID && !outlastsReboot(incident.Check)
 	i := slices.IndexFunc(outcomes, func(o outcome) bool { return sameSubject(subject)(o.Finding) })
 	switch {
 	case i >= 0 && !wiped && outcomes[i].Severity.Rank() >= 0 && outcomes[i].Severity != model.Advice && outcomes[i].Part.Is(incident.Part):

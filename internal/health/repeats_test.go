@@ -219,11 +219,3 @@ func TestAHistoryThatCannotBeReadIsUnknown(t *testing.T) {
 		t.Error(describe(result))
 	}
 }
-
-func TestTheListsOfChecksNameChecks(t *testing.T) {
-	for _, name := range slices.Concat(againstThePart, outlastsReboot) {
-		if Lookup(name) == nil && name != model.LinkLost {
-			t.Error(name, "is no check")
-		}
-	}
-}

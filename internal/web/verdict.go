@@ -42,10 +42,8 @@ func (s *server) serveVerdict(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "there is no verdict yet", http.StatusServiceUnavailable)
 		return
 	}
-	v := verdict.Of(&e.Evaluation)
-	v.Time = e.Time.UTC()
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Cache-Control", "no-store")
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeLimit))
-	_ = json.NewEncoder(w).Encode(v) // a client may leave at any time
+	_ = json.NewEncoder(w).Encode(verdict.Of(&e.Evaluation)) // a client may leave at any time
 }

@@ -16,7 +16,11 @@ const (
 )
 
 // Child is the process that holds NVML.
-var Child = subproc.Program[Config, Request, Message]{Command: "nvml-child", Library: "NVML", StopGrace: StopGrace}
+var Child = subproc.Program[Config, Request, Message]{
+	Command: "nvml-child", Library: "NVML", StopGrace: StopGrace,
+	// Calls into the library run in parallel regardless, and next to nothing in the child lives long.
+	Env: []string{"GOMAXPROCS=1", "GOGC=70"},
+}
 
 // Config tells the child what to do.
 type Config struct {

@@ -38,6 +38,8 @@ type Program[Setup, Request, Message any] struct {
 	Library string
 	// StopGrace is how long a child has to stop before it is killed. Killing one in mid-call has been seen to freeze a GPU.
 	StopGrace time.Duration
+	// Env is added to the parent's environment.
+	Env []string
 }
 
 // Process is the parent's end of one child.
@@ -68,6 +70,7 @@ func (p Program[Setup, Request, Message]) Start(setup Setup, lock *os.File, rece
 		// This stays our own binary even after an upgrade has replaced the file.
 		Path:       "/proc/self/exe",
 		Args:       []string{os.Args[0], p.Command},
+		Env:        append(os.Environ(), p.Env...),
 		ExtraFiles: []*os.File{childRequests, childMessages, lock},
 		Stderr:     &stderr,
 		WaitDelay:  time.Second,

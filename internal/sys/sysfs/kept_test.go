@@ -1,12 +1,47 @@
 package sysfs
 
 import (
+	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"runtime"
 	"testing"
 	"time"
 )
+
+func TestTheKernelAnswersAnewThroughAKeptFile(t *testing.T) {
+	const path, name = "/sys/class/net/lo/statistics", "tx_packets"
+	if !Exists(path) {
+		t.Skip("there is no sysfs")
+	}
+	var files Kept
+	defer func() { files.files.closeAll() }()
+	count := func(keep bool) uint64 {
+		dir := Open(path, Problems{})
+		defer dir.Close()
+		if keep {
+			_, _ = files.Attach(&dir)
+		}
+		return *Required(dir, name, Decimal)
+	}
+	for giveUp := time.Now().Add(time.Minute); len(files.files) == 0; time.Sleep(100 * time.Millisecond) {
+		if count(true); time.Now().After(giveUp) {
+			t.Fatal("the file is not kept")
+		}
+	}
+	server := httptest.NewServer(http.NotFoundHandler())
+	defer server.Close()
+	connection, err := net.Dial("tcp", server.Listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	_ = connection.Close()
+	if opened, kept := count(false), count(true); kept < opened {
+		t.Errorf("%d packets by a new file, and then %d by the kept one", opened, kept)
+	}
+}
 
 func TestKeptFilesGiveNoStaleValue(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "counters")

@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"compress/gzip"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -91,4 +93,17 @@ func TestARealPrometheusScrapesAHealthyAndABrokenNode(t *testing.T) {
 		`abs(avg(rate(gpunode_gpu_energy_joules_total[10s]) > 0) - 612.5) < 60`,
 		`abs(avg(rate(`+observedBytes+`{direction="tx"}[10s]) / (rate(`+observedSeconds+`[10s]) > 0)) - 5e8) < 2e7`,
 	)
+}
+
+func TestAScrapeIsGzippedOnlyForAClientThatTakesIt(t *testing.T) {
+	t.Parallel()
+	exporter := harness.Serve(t, harness.NewNode(t, simnode.Spec{Kind: "empty"}))
+	for accepted, want := range map[string]bool{"gzip": true, "br, gzip;q=0.5": true, "gzip;q=0": false, "identity": false, "zstd": false} {
+		_, body, err := harness.Get(exporter.URL("/metrics"), http.Header{"Accept-Encoding": {accepted}})
+		harness.Check(t, err)
+		if want {
+			body = string(harness.Must(io.ReadAll(harness.Must(gzip.NewReader(strings.NewReader(body)))(t)))(t))
+		}
+		harness.Must(harness.ParseScrape(body))(t).Expect(t, harness.Counts(1, "gpunode_build_info"))
+	}
 }

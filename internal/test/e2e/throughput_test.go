@@ -71,3 +71,17 @@ func TestTimeInWhichACounterMayHaveWrappedCountsAsNothing(t *testing.T) {
 	after.Expect(t, harness.Between(0, before+time.Since(start).Seconds()-2.9, observedSeconds, labels...),
 		harness.Between(57e9*seconds, 63e9*seconds, observedBytes, labels...), harness.Between(54e9, 66e9, peak, labels...))
 }
+
+func TestALinkThatSpeedsUpForABurstIsNotFull(t *testing.T) {
+	t.Parallel()
+	const capacity, nearCapacity = "gpunode_gpu_pcie_capacity_bytes_per_second", "gpunode_gpu_pcie_near_capacity_seconds_total"
+	node := harness.NewHGX(t)
+	g := node.GPUs[0]
+	node.SetGPU(g, "generation", "1", "pcie.0", "0", "pcie.1", "0")
+	exporter := harness.Serve(t, node)
+	exporter.Await(harness.Between(3.9e9, 4.1e9, capacity, "gpu", "0"), harness.Between(2, 1e9, observedSeconds, inflowOf(g)...))
+	node.SetGPU(g, "generation", "5")
+	node.Raise(g, "pcie.0", simnode.Traffic{Burst: 20e9, BurstSeconds: 0.1})
+	exporter.Await(harness.Between(6e9, 1e18, observedBytes, inflowOf(g)...)).
+		Expect(t, harness.Between(63e9, 64e9, capacity, "gpu", "0"), harness.Has(0, nearCapacity, inflowOf(g)...))
+}

@@ -66,17 +66,6 @@ func ChooseTests(names []string) (chosen []string, level int, err error) {
 }
 
 // format spells a value as the field does: networks go by bits.
-func format(test, unit string, value float64) string {
-	switch {
-	case test == model.TestRDMA:
-		return fmt.Sprintf("%.4g Gb/s", value*8/1e9)
-	case unit == unitBandwidth:
-		return fmt.Sprintf("%.1f GB/s", value/1e9)
-	case unit == unitFLOPS:
-		return fmt.Sprintf("%.1f TFLOPS", value/1e12)
-	default:
-		return fmt.Sprintf("%.4g GiB", value/(1<<30))
-	}
+func (t test) format(value float64) string {
+	return model.DiagTest{Test: t.name, Unit: t.unit, Value: &value}.Quantity()
 }
-
-func (t test) format(value float64) string { return format(t.name, t.unit, value) }

@@ -23,12 +23,8 @@ func (r *Result) WriteText(w io.Writer) error {
 	table := color.NewTable(out, 0)
 	fmt.Fprintln(table, "\nSTATUS\tTEST\tDEVICE\tVALUE\tREASON")
 	for _, t := range r.Tests {
-		value := absent
-		if t.Value != nil {
-			value = format(t.Test, t.Unit, *t.Value)
-		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", palette.Paint(color.OfStatus(t.Status), string(t.Status)),
-			t.Test, text.Printable(r.deviceName(t.Device)), value, text.Printable(cmp.Or(t.Reason, absent)))
+			t.Test, text.Printable(r.deviceName(t.Device)), cmp.Or(t.Quantity(), absent), text.Printable(cmp.Or(t.Reason, absent)))
 	}
 	_ = table.Flush() // out remembers any error
 	r.writeMatrix(out, palette, model.TestPeerCopy, "GB/s", 1/1e9)

@@ -7,12 +7,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/prometheus/procfs"
+
+	"gpu_node_exporter/internal/sys/text"
 )
 
 const (
@@ -90,9 +91,9 @@ func (s *Scontrol) run(ctx context.Context, arguments ...string) (string, error)
 type record struct{ state, reason string }
 
 var (
-	stateField = regexp.MustCompile(`(?m)^\s*State=(\S+)`)
+	stateField = text.Regexp(`(?m)^\s*State=(\S+)`)
 	// reasonField leaves out the user and the time that Slurm adds.
-	reasonField = regexp.MustCompile(`(?m)^\s*Reason=(.*?)(?: \[[^][]*@[^][]*\])? *$`)
+	reasonField = text.Regexp(`(?m)^\s*Reason=(.*?)(?: \[[^][]*@[^][]*\])? *$`)
 )
 
 func (s *Scontrol) show(ctx context.Context, node string) (record, error) {
@@ -100,12 +101,12 @@ func (s *Scontrol) show(ctx context.Context, node string) (record, error) {
 	if err != nil {
 		return record{}, err
 	}
-	state := stateField.FindStringSubmatch(output)
+	state := stateField().FindStringSubmatch(output)
 	if state == nil {
 		return record{}, errors.New("scontrol shows no state of node " + node)
 	}
 	r := record{state: state[1]}
-	if reason := reasonField.FindStringSubmatch(output); reason != nil {
+	if reason := reasonField().FindStringSubmatch(output); reason != nil {
 		r.reason = reason[1]
 	}
 	return r, nil

@@ -4,8 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
-	"regexp"
 	"strings"
+
+	"gpu_node_exporter/internal/sys/text"
 )
 
 // What identifies a machine wherever it stands: a UUID, and a GUID as sysfs spells it or as it ends a device's name.
@@ -13,14 +14,14 @@ const uuidShape, guidShape = `[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}`, `[0-
 
 var (
 	// uuidOrGUID also matches a number after 0x, so as to pass it over.
-	uuidOrGUID = regexp.MustCompile(`(?i)` + uuidShape + `|0x[0-9a-f]+|` + guidShape)
+	uuidOrGUID = text.Regexp(`(?i)` + uuidShape + `|0x[0-9a-f]+|` + guidShape)
 	// processName is how an Xid names its process, which is often named after its job.
-	processName = regexp.MustCompile(`\bname=[^,]*`)
+	processName = text.Regexp(`\bname=[^,]*`)
 	// switchName is how evidence names a switch, whose name may hold any character and be in no field any more.
-	switchName = regexp.MustCompile(`cabled to (.*?) port \d+ \(GUID `)
+	switchName = text.Regexp(`cabled to (.*?) port \d+ \(GUID `)
 	// macName is an interface that is named after its MAC address.
-	macName = regexp.MustCompile(`^enx[0-9a-f]{12}`)
-	word    = regexp.MustCompile(`[\w.-]*\w`)
+	macName = text.Regexp(`^enx[0-9a-f]{12}`)
+	word    = text.Regexp(`[\w.-]*\w`)
 )
 
 // minNameInText spares free text a name such as job "7", which would match any 7.
@@ -68,9 +69,9 @@ func (r *redactor) redactField(kind, value string) string {
 	switch {
 	case value == "":
 		return ""
-	case kind == "netdev" && !macName.MatchString(value), kind == "", kind == "text":
+	case kind == "netdev" && !macName().MatchString(value), kind == "", kind == "text":
 		return r.redactIDs(value)
-	case (kind == "uuid" || kind == "guid") && uuidOrGUID.MatchString(value):
+	case (kind == "uuid" || kind == "guid") && uuidOrGUID().MatchString(value):
 		return r.redactIDs(value)
 	}
 	alias := r.alias(kind, value, func(n int) string { return fmt.Sprintf("%s-%d", kind, n) })
@@ -85,7 +86,7 @@ func (r *redactor) redactField(kind, value string) string {
 
 // redactIDs keeps each one's shape, and leaves the zeros that stand for none.
 func (r *redactor) redactIDs(value string) string {
-	return uuidOrGUID.ReplaceAllStringFunc(value, func(id string) string {
+	return uuidOrGUID().ReplaceAllStringFunc(value, func(id string) string {
 		digits := strings.ToLower(strings.NewReplacer(":", "", "-", "").Replace(id))
 		switch {
 		case strings.HasPrefix(digits, "0x"), strings.Trim(digits, "0") == "":
@@ -105,11 +106,11 @@ func (r *redactor) redactText(kind, value string) string {
 	if kind != "text" {
 		return value
 	}
-	value = switchName.ReplaceAllStringFunc(value, func(phrase string) string {
-		name := switchName.FindStringSubmatch(phrase)[1]
+	value = switchName().ReplaceAllStringFunc(value, func(phrase string) string {
+		name := switchName().FindStringSubmatch(phrase)[1]
 		return strings.Replace(phrase, "to "+name, "to "+r.redactField("switch", name), 1)
 	})
-	return word.ReplaceAllStringFunc(processName.ReplaceAllString(value, "name=process"), func(w string) string {
+	return word().ReplaceAllStringFunc(processName().ReplaceAllString(value, "name=process"), func(w string) string {
 		if alias, found := r.names[w]; found {
 			return alias
 		}

@@ -3,8 +3,6 @@ package nvml
 
 import (
 	"context"
-	"runtime"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -26,9 +24,6 @@ type parent = subproc.Parent[gpu.Request, gpu.Message]
 
 // Main serves the parent until told to stop.
 func Main() error {
-	// Calls into the library run in parallel regardless, and next to nothing here lives long.
-	runtime.GOMAXPROCS(1)
-	debug.SetGCPercent(70)
 	return gpu.Child.Serve(func(ctx context.Context, config gpu.Config, out *parent) {
 		s := &server{config: config, out: out}
 		// Without a poller the scheduler takes every round itself, which only costs more.

@@ -49,12 +49,14 @@ func judge(b *testing.B, measure func(*testing.B) []figure) {
 					misses[f.name]++
 				}
 				fmt.Printf("%-44s %7.4g  %-6s %s\n", f.name, f.value, verdict, f.detail)
-				if misses[f.name] == tries {
-					b.Errorf("%s missed its limit %d times in a row", f.name, tries)
-				}
 				again = again || misses[f.name] == try && try < tries
 			}
 		})
+	}
+	for name, count := range misses {
+		if count == tries {
+			b.Errorf("%s missed its limit %d times in a row", name, tries)
+		}
 	}
 }
 
