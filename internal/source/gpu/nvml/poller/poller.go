@@ -104,7 +104,7 @@ type Timing struct {
 
 // Poller has one run at a time, besides those that are stuck.
 type Poller struct {
-	// Stuck tells of a round that has not ended in time, and now and then of one that has just done so.
+	// Stuck tells of a round that has not ended in time, and now and then of one that since has, or of an earlier run's.
 	Stuck  <-chan struct{}
 	timing Timing
 	alarm  int
@@ -117,7 +117,7 @@ func New(timing Timing) (*Poller, error) {
 	if err != nil {
 		return nil, err
 	}
-	stuck := make(chan struct{})
+	stuck := make(chan struct{}, 1)
 	go func() {
 		file := os.NewFile(uintptr(alarm), "alarm")
 		for {
