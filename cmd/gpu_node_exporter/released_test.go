@@ -17,6 +17,8 @@ import (
 	"gpu_node_exporter/internal/health"
 	"gpu_node_exporter/internal/health/verdict"
 	"gpu_node_exporter/internal/test/harness"
+	"gpu_node_exporter/internal/tool/diag"
+	"gpu_node_exporter/internal/tool/history"
 	"gpu_node_exporter/internal/tool/logs"
 	"gpu_node_exporter/internal/tool/report"
 	"gpu_node_exporter/internal/tool/stress"
@@ -81,7 +83,8 @@ func documents() []string {
 	return slices.Concat(
 		jsonFields("json check ", reflect.TypeFor[verdict.Verdict]()), jsonFields("json topo ", reflect.TypeFor[topo.Map]()),
 		jsonFields("json logs ", reflect.TypeFor[logs.Summary]()), jsonFields("json report ", reflect.TypeFor[report.Report]()),
-		jsonFields("json stress ", reflect.TypeFor[stress.Result]()))
+		jsonFields("json stress ", reflect.TypeFor[stress.Result]()), jsonFields("json history ", reflect.TypeFor[history.Listing]()),
+		jsonFields("json diag ", reflect.TypeFor[diag.Result]()))
 }
 
 // jsonFields lists the path to each field. A type that holds itself is entered once.
