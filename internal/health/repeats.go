@@ -19,6 +19,9 @@ func judgeRepeats(v *view, r *report) {
 	for _, t := range v.offenderCandidates() {
 		if series := v.series(history, t); len(series) > 0 {
 			f := model.Finding{Evidence: describeSeries(series)}
+			if last := series[len(series)-1].Start; last.After(v.Time) { // the kernel logged it during this reading
+				f.Start = last
+			}
 			if t.Port != "" {
 				f.Severity, f.Action = model.Warning, action.CheckCable
 			}
