@@ -224,7 +224,8 @@ func TestARepeatStartsNoEarlierThanItsLastIncident(t *testing.T) {
 	n := healthyNode(bootTime.Add(time.Hour))
 	logged := n.Time.Add(time.Millisecond)
 	n.options.Repeats.Count = 1
-	n.log(kernlog.Xid, "g1.0", 48).Active.At = logged
+	entry := n.log(kernlog.Xid, "g1.0", 48)
+	entry.Last, entry.Active.At = logged, logged
 	_, memory := Evaluate(n.Snapshot, Memory{}, n.options)
 	if incidents := memory.History.Incidents; len(incidents) != 2 || incidents[1].Check != repeatedFault || !incidents[1].Start.Equal(logged) {
 		t.Errorf("got %+v", incidents)
