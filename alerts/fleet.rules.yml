@@ -5,34 +5,31 @@ groups:
   rules:
   - record: instance_model:gpunode_gpu_info:count
     expr: count by (job, instance, model, virtualization) (gpunode_gpu_info)
-  - record: instance_kind:gpunode_parts:count
-    expr: max by (job, instance) (gpunode_gpus_present) or sum by (job, instance)
-      (instance_model:gpunode_gpu_info:count)
+  - record: instance_kind:gpunode_parts:even
+    expr: |
+      2 * ceil(((max by (job, instance) (gpunode_gpus_present) or count by (job, instance) (gpunode_gpu_info)) > 1) / 2) or (max by (job, instance) (gpunode_gpus_present) or count by (job, instance) (gpunode_gpu_info))
     labels:
       kind: gpu
-  - record: instance_kind:gpunode_parts:count
+  - record: instance_kind:gpunode_parts:even
     expr: |
-      count by (job, instance) (gpunode_pci_placement_info{kind="nic"})
-      or 0 * sum by (job, instance) (instance_model:gpunode_gpu_info:count)
+      2 * ceil((count by (job, instance) (gpunode_pci_placement_info{kind="nic"}) > 1) / 2) or count by (job, instance) (gpunode_pci_placement_info{kind="nic"})
+      or 0 * count by (job, instance) (gpunode_gpu_info)
     labels:
       kind: nic
-  - record: instance_kind:gpunode_parts:even
-    expr: 2 * ceil((instance_kind:gpunode_parts:count > 1) / 2) or instance_kind:gpunode_parts:count
-  - record: instance_kind:gpunode_parts:built
-    expr: |
-      instance_kind:gpunode_parts:even and on (job, instance, kind) (
-        count_values by (job, instance, kind) ("parts", instance_kind:gpunode_parts:even)
-        and on (job, kind, parts) count_values by (job, kind) ("parts", instance_kind:gpunode_parts:even) >= 3
-      )
-      or 2 ^ ceil(log2(instance_kind:gpunode_parts:even > 0))
-      or instance_kind:gpunode_parts:even
   - record: instance_build:gpunode_node:info
-    expr: |
-      group by (job, instance, build) (label_join(
-        count_values by (job, instance) ("gpus", instance_kind:gpunode_parts:built{kind="gpu"})
-        * on (job, instance) group_left (cards) count_values by (job, instance) ("cards", instance_kind:gpunode_parts:built{kind="nic"}),
-        "build", "+", "gpus", "cards"
-      ))
+    expr: "group by (job, instance, build) (label_join(\n  count_values by (job, instance)
+      (\"gpus\", \n    instance_kind:gpunode_parts:even{kind=\"gpu\"} and on (job,
+      instance) (\n      count_values by (job, instance) (\"parts\", instance_kind:gpunode_parts:even{kind=\"gpu\"})\n
+      \     and on (job, parts) count_values by (job) (\"parts\", instance_kind:gpunode_parts:even{kind=\"gpu\"})
+      >= 3\n    )\n    or on (job, instance) 2 ^ ceil(log2(instance_kind:gpunode_parts:even{kind=\"gpu\"}
+      > 0))\n    or on (job, instance) instance_kind:gpunode_parts:even{kind=\"gpu\"}\n
+      \ )\n  * on (job, instance) group_left (cards)\n  count_values by (job, instance)
+      (\"cards\", \n    instance_kind:gpunode_parts:even{kind=\"nic\"} and on (job,
+      instance) (\n      count_values by (job, instance) (\"parts\", instance_kind:gpunode_parts:even{kind=\"nic\"})\n
+      \     and on (job, parts) count_values by (job) (\"parts\", instance_kind:gpunode_parts:even{kind=\"nic\"})
+      >= 3\n    )\n    or on (job, instance) 2 ^ ceil(log2(instance_kind:gpunode_parts:even{kind=\"nic\"}
+      > 0))\n    or on (job, instance) instance_kind:gpunode_parts:even{kind=\"nic\"}\n
+      \ ),\n  \"build\", \"+\", \"gpus\", \"cards\"\n))\n"
   - record: instance:gpunode_gpus_present:with_model
     expr: |
       gpunode_gpus_present
