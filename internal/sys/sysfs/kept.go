@@ -10,11 +10,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxKeptFiles covers a server with 8 GPUs and 12 ports. The kernel holds a page for each.
+// maxKeptFiles is ten times what a server with 8 GPUs needs. The kernel holds a page for each.
 var maxKeptFiles = sync.OnceValue(func() int64 {
 	var limit unix.Rlimit
 	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
-	return int64(min(1024, limit.Cur/4))
+	return int64(min(8192, limit.Cur/4))
 })
 
 var keptFiles atomic.Int64
