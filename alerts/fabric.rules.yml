@@ -54,7 +54,7 @@ groups:
         }}.'
       runbook_url: docs/alerts.md#gpunodeswitchfault
       summary: Many ports of one switch have gone down together.
-- name: gpunode-links
+- name: gpunode-pause-storms
   interval: 1m
   rules:
   - alert: GPUNodePortPauseStorm
@@ -94,6 +94,9 @@ groups:
         end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodeportpausestorm
       summary: A RoCE port has stalled its switch with pause frames.
+- name: gpunode-links
+  interval: 2m
+  rules:
   - alert: GPUNodePortPaused
     expr: |
       label_join(
@@ -206,6 +209,9 @@ groups:
         end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodeportbiterrors
       summary: An RDMA link's bit error ratio is high or rising.
+- name: gpunode-link-errors
+  interval: 4m
+  rules:
   - alert: GPUNodePortReceiveErrors
     expr: |
       label_join(

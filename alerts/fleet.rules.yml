@@ -1,5 +1,12 @@
 # gpu_node_exporter rules writes this file. Its source, with comments, is alerts/templates/fleet.rules.tmpl.
 groups:
+- name: gpunode-fleet-nvlinks
+  interval: 4m
+  rules:
+  - record: gpu:gpunode_gpu_nvlink_up:sum
+    expr: |
+      (sum without (link) (gpunode_gpu_nvlink_up) unless on (job, instance, pci_address) gpunode_gpu_mig_enabled{mode="current"} == 1)
+      * on (job, instance, pci_address) group_left (model, virtualization) topk by (job, instance, pci_address) (1, gpunode_gpu_info)
 - name: gpunode-fleet-counts
   interval: 2m
   rules:
@@ -34,10 +41,6 @@ groups:
     expr: |
       gpunode_gpus_present
       * on (job, instance) group_left (model, virtualization) topk by (job, instance) (1, instance_model:gpunode_gpu_info:count) ^ 0
-  - record: gpu:gpunode_gpu_nvlink_up:sum
-    expr: |
-      (sum without (link) (gpunode_gpu_nvlink_up) unless on (job, instance, pci_address) gpunode_gpu_mig_enabled{mode="current"} == 1)
-      * on (job, instance, pci_address) group_left (model, virtualization) topk by (job, instance, pci_address) (1, gpunode_gpu_info)
   - record: instance:gpunode_rdma_port_active:sum
     expr: |
       (

@@ -72,7 +72,7 @@ groups:
       runbook_url: docs/alerts.md#gpunodenewxid
       summary: A GPU has reported an Xid, and is still in service.
 - name: gpunode-gpu-trends
-  interval: 1m
+  interval: 2m
   rules:
   - alert: GPUNodeCorrectedECCErrors
     expr: 60 * rate(gpunode_gpu_ecc_volatile_errors_total{type="corrected"}[5m]) >
@@ -289,7 +289,7 @@ groups:
         .Labels.pod_name }}{{ end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodelicenseexpiring
       summary: A vGPU licence is about to expire.
-- name: gpunode-rdma-trends
+- name: gpunode-rdma-flaps
   interval: 1m
   rules:
   - alert: GPUNodePortFlapping
@@ -330,6 +330,9 @@ groups:
         end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodeportflapping
       summary: An RDMA port keeps losing its link.
+- name: gpunode-rdma-trends
+  interval: 2m
+  rules:
   - alert: GPUNodePortSymbolErrors
     expr: label_join(60 * rate(gpunode_rdma_port_symbol_errors_total[5m]) > 2, "device",
       "/", "device", "port")
@@ -445,7 +448,7 @@ groups:
       > 10 * rate(gpunode_rdma_port_transmit_packets_total[5m]) * (changes(gpunode_rdma_port_transmit_wait_ticks_total[5m]) - 1)
       / on (job, instance) group_left () max by (job, instance) (count_over_time(gpunode_scrape_collector_success{collector="rdma"}[5m]))
 - name: gpunode-workloads
-  interval: 1m
+  interval: 2m
   rules:
   - record: instance:gpunode_rdma_port_netdev_transmit_bytes:rate5m
     expr: sum without (device, port) (rate(gpunode_rdma_port_netdev_transmit_bytes_total[5m]))
