@@ -72,6 +72,13 @@ var mishaps = []struct {
 	{"library hang", libraryFault(simnode.Wedge, "hung")},
 	{"child killed", func(s *stage) {
 		s.allGPUs()
+		// A long hang just before has the child replaced, and only the death of one that serves is a restart.
+		harness.Eventually(s.t, func() error {
+			if children := s.exporter.Children(); len(children) != 1 {
+				return fmt.Errorf("the children are %v", children)
+			}
+			return nil
+		})
 		restarts := s.value("gpunode_nvml_restarts_total")
 		harness.Check(s.t, syscall.Kill(s.exporter.Children()[0], syscall.SIGKILL))
 		s.seen(harness.Has(restarts+1, "gpunode_nvml_restarts_total"))
