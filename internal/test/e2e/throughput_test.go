@@ -27,10 +27,9 @@ func TestPeakAndMeanOfBurstsAndOfASteadyStream(t *testing.T) {
 	}
 	exporter := harness.Serve(t, node, "--collector.disable-defaults", "--collector.pcie_throughput")
 	first := exporter.Await(harness.Counts(16, peak))
-	// A span holds a whole number of bursts only if it is a whole number of seconds, and a wrap on a burst's rising
-	// edge can pass for a reset, which leaves a window unobserved. So several spans get their chance.
+	// A span holds a whole number of bursts only if it is a whole number of seconds, so several get their chance.
 	var complaint error
-	for range 20 {
+	for range 5 {
 		start := time.Now()
 		first = exporter.Scrape()
 		time.Sleep(5*time.Second - time.Since(start))

@@ -80,9 +80,10 @@ func (c *counterDiffer) between(last, now poller.Reading, direction model.Direct
 
 // looksReset tells a counter that went back to zero from one that wrapped. It holds about what the earlier rate
 // would have brought since, while a wrap would mean a leap in the rate. A real leap rarely ends so near zero.
+// Near is at most a hundredth of the counter's range: a GPU is not reset under heavy traffic, and a burst rises in steps.
 func (c *counterDiffer) looksReset(w gpu.Window, count uint64) bool {
 	expected := (2*c.rates[w.Direction] + quietRate) * w.Length.Seconds()
-	return float64(count) <= expected && float64(w.Bytes) > expected
+	return float64(count) <= min(expected, math.MaxUint32/100) && float64(w.Bytes) > expected
 }
 
 // plausible allows for the timing error in an honest rate.

@@ -75,3 +75,20 @@ func TestWhichStepsOfACounterAreObserved(t *testing.T) {
 		})
 	}
 }
+
+func TestBurstsAreNotTakenForResets(t *testing.T) {
+	const rate, burst, seconds = 40e9, 60 * ms, 1000
+	for phase := time.Duration(0); phase < 20*ms; phase += 3 * ms {
+		differ, start, observed := counterDiffer{ceiling: pcie.Capacity(5, 16)}, time.Now(), 0.0
+		for at := time.Second/2 + phase; at < seconds*time.Second+time.Second/2; at += 20 * ms {
+			busy := at/time.Second*burst + min(at%time.Second, burst)
+			reading := poller.Reading{Before: start.Add(at), After: start.Add(at), Bytes: [2]uint64{uint64(rate*busy.Seconds()) & math.MaxUint32}}
+			for _, w := range differ.next(reading) {
+				observed += float64(w.Bytes)
+			}
+		}
+		if share := observed / (rate * burst.Seconds() * seconds); share < 0.995 || share > 1.000001 {
+			t.Errorf("sampled %s into each burst, %.1f %% of the bytes were observed", phase, 100*share)
+		}
+	}
+}
