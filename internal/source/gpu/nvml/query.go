@@ -191,11 +191,17 @@ func (q *query) fieldValues(device nvml.Device, values []nvml.FieldValue) []*flo
 }
 
 func decode(kind nvml.ValueType, raw [8]byte) *float64 {
-	if n, ok := decodeUnsigned(kind, raw); ok {
-		return new(float64(n))
-	}
 	bits := binary.NativeEndian.Uint64(raw[:])
 	switch kind {
+	case nvml.VALUE_TYPE_UNSIGNED_SHORT:
+		return new(float64(binary.NativeEndian.Uint16(raw[:])))
+	case nvml.VALUE_TYPE_UNSIGNED_INT:
+		return new(float64(binary.NativeEndian.Uint32(raw[:])))
+	case nvml.VALUE_TYPE_UNSIGNED_LONG, nvml.VALUE_TYPE_UNSIGNED_LONG_LONG:
+		if bits == math.MaxUint64 { // NVML's "not available"
+			return nil
+		}
+		return new(float64(bits))
 	case nvml.VALUE_TYPE_SIGNED_INT:
 		return new(float64(int32(binary.NativeEndian.Uint32(raw[:]))))
 	case nvml.VALUE_TYPE_SIGNED_LONG_LONG:
@@ -204,20 +210,6 @@ func decode(kind nvml.ValueType, raw [8]byte) *float64 {
 		return finite(math.Float64frombits(bits))
 	default:
 		return nil
-	}
-}
-
-func decodeUnsigned(kind nvml.ValueType, raw [8]byte) (uint64, bool) {
-	switch kind {
-	case nvml.VALUE_TYPE_UNSIGNED_SHORT:
-		return uint64(binary.NativeEndian.Uint16(raw[:])), true
-	case nvml.VALUE_TYPE_UNSIGNED_INT:
-		return uint64(binary.NativeEndian.Uint32(raw[:])), true
-	case nvml.VALUE_TYPE_UNSIGNED_LONG, nvml.VALUE_TYPE_UNSIGNED_LONG_LONG:
-		n := binary.NativeEndian.Uint64(raw[:])
-		return n, n != math.MaxUint64 // NVML's "not available"
-	default:
-		return 0, false
 	}
 }
 
