@@ -75,12 +75,14 @@ groups:
       summary: A GPU node's exporter has left service discovery.
   - alert: GPUNodeCollectorFailing
     expr: |
-      avg_over_time(gpunode_scrape_collector_success[5m]) < 0.5 and on (job, instance) up == 1
-      unless (
-        gpunode_scrape_collector_success{collector=~"gpu|pcie_throughput|profiling|nvlink|mig|vgpu"}
-        and on (job, instance) gpunode_gpu_up == 0
-        and on (job, instance) (gpunode_finding{check=~"gpu_.+", severity="critical"} or gpunode_finding{check=~"gpu_(off_bus|missing|unresponsive)"})
+      (
+        avg_over_time(gpunode_scrape_collector_success{collector!~"gpu|pcie_throughput|profiling|nvlink|mig|vgpu"}[5m]) < 0.5
+        or avg_over_time(gpunode_scrape_collector_success{collector=~"gpu|pcie_throughput|profiling|nvlink|mig|vgpu"}[5m]) < 0.5 unless on (job, instance) (
+          gpunode_gpu_up == 0
+          and on (job, instance) (gpunode_finding{check=~"gpu_.+", severity="critical"} or gpunode_finding{check=~"gpu_(off_bus|missing|unresponsive)"})
+        )
       )
+      and on (job, instance) up == 1
     for: 15m
     labels:
       action: investigate

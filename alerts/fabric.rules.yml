@@ -60,10 +60,7 @@ groups:
   - alert: GPUNodePortPauseStorm
     expr: |
       label_join(
-        sum without (level) (
-          increase(gpunode_netdev_pause_storms_total[15m])
-          and max_over_time(gpunode_netdev_pause_storms_total[15m]) > min_over_time(gpunode_netdev_pause_storms_total[15m])
-        ) > 1 - 0.5,
+        sum without (level) (increase(gpunode_netdev_pause_storms_total[15m]) > 0 and stddev_over_time(gpunode_netdev_pause_storms_total[15m]) > 0) > 1 - 0.5,
         "device", "/", "device", "port"
       )
     for: 1m
@@ -95,12 +92,12 @@ groups:
       runbook_url: docs/alerts.md#gpunodeportpausestorm
       summary: A RoCE port has stalled its switch with pause frames.
 - name: gpunode-links
-  interval: 2m
+  interval: 4m
   rules:
   - alert: GPUNodePortPaused
     expr: |
       label_join(
-        max without (priority) (rate(gpunode_netdev_pause_seconds_total[5m])) > 0.1,
+        max without (priority) (rate(gpunode_netdev_pause_seconds_total[5m]) > 0.1),
         "device", "/", "device", "port"
       )
     for: 15m
@@ -209,24 +206,21 @@ groups:
         end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodeportbiterrors
       summary: An RDMA link's bit error ratio is high or rising.
-- name: gpunode-link-errors
-  interval: 4m
-  rules:
   - alert: GPUNodePortReceiveErrors
     expr: |
       label_join(
         (
           increase(gpunode_rdma_port_receive_errors_total[30m]) > 0
-          or max without (netdev) (increase(gpunode_netdev_crc_errors_total[30m])) > 0
+          or max without (netdev) (increase(gpunode_netdev_crc_errors_total[30m]) > 0)
         )
         and (
           (
           increase(gpunode_rdma_port_receive_errors_total[5m]) > 0
-          or max without (netdev) (increase(gpunode_netdev_crc_errors_total[5m])) > 0
+          or max without (netdev) (increase(gpunode_netdev_crc_errors_total[5m]) > 0)
         ) > 5 * 2
           or (
             increase(gpunode_rdma_port_link_error_recoveries_total[30m]) > 2 - 0.5
-            or max without (netdev) (increase(gpunode_rdma_port_carrier_losses_total[30m]) and max_over_time(gpunode_rdma_port_carrier_losses_total[30m]) > min_over_time(gpunode_rdma_port_carrier_losses_total[30m])) > 2 - 0.5
+            or max without (netdev) (increase(gpunode_rdma_port_carrier_losses_total[30m]) > 0 and stddev_over_time(gpunode_rdma_port_carrier_losses_total[30m]) > 0) > 2 - 0.5
           ) unless on (job, instance) abs(time() - gpunode_boot_timestamp_seconds) < 40 * 60
         ),
         "device", "/", "device", "port"

@@ -39,7 +39,7 @@ groups:
     expr: |
       label_replace(
         delta(gpunode_rdma_port_link_downed_total[3m]) > 0
-        or min without (netdev) ((increase(gpunode_rdma_port_carrier_losses_total[3m]) and max_over_time(gpunode_rdma_port_carrier_losses_total[3m]) > min_over_time(gpunode_rdma_port_carrier_losses_total[3m])) or 0 * gpunode_rdma_port_carrier_losses_total) > 0
+        or min without (netdev) ((increase(gpunode_rdma_port_carrier_losses_total[3m]) > 0 and stddev_over_time(gpunode_rdma_port_carrier_losses_total[3m]) > 0) or 0 * gpunode_rdma_port_carrier_losses_total) > 0
         or label_replace(label_replace(
           group without (severity, action, pci_address) (last_over_time(gpunode_finding{check="rdma_port_down"}[3m])),
           "port", "$1", "device", ".+/(.+)"), "device", "$1", "device", "(.+)/.+"
@@ -52,15 +52,11 @@ groups:
       )
   - record: port_workload:gpunode_interrupted_timestamp_seconds:last
     expr: |
-      0 * (
-        group without (pci_address, path) (
-          gpunode_gpu_nic_path_info offset 1m * on (job, instance, pci_address) group_left (workload)
-          topk by (job, instance, pci_address) (1, gpu_workload:gpunode_gpu_owner:info{workload!~".+-[bcdfghjklmnpqrstvwxz2456789]{8,10}-[a-z0-9]{5}|.*\\b(?:inference|serving|predictor|vllm|sglang)\\b.*"} offset 1m)
-        )
-        * on (job, instance, device) group_left (port, cause) topk by (job, instance, device) (1,
+      0 * group without (pci_address, path) (
+        topk by (job, instance, device) (1,
           (label_replace(
         delta(gpunode_rdma_port_link_downed_total[3m]) > 0
-        or min without (netdev) ((increase(gpunode_rdma_port_carrier_losses_total[3m]) and max_over_time(gpunode_rdma_port_carrier_losses_total[3m]) > min_over_time(gpunode_rdma_port_carrier_losses_total[3m])) or 0 * gpunode_rdma_port_carrier_losses_total) > 0
+        or min without (netdev) ((increase(gpunode_rdma_port_carrier_losses_total[3m]) > 0 and stddev_over_time(gpunode_rdma_port_carrier_losses_total[3m]) > 0) or 0 * gpunode_rdma_port_carrier_losses_total) > 0
         or label_replace(label_replace(
           group without (severity, action, pci_address) (last_over_time(gpunode_finding{check="rdma_port_down"}[3m])),
           "port", "$1", "device", ".+/(.+)"), "device", "$1", "device", "(.+)/.+"
@@ -74,6 +70,9 @@ groups:
           unless port_cause:gpunode_rdma_port_failures:recent offset 1m
           and on (job, instance, device, port) rate(gpunode_rdma_port_transmit_bytes_total[5m]) > 10 * 1e6
         )
+        * on (job, instance, device) group_right (port, cause) gpunode_gpu_nic_path_info offset 1m
+        * on (job, instance, pci_address) group_left (workload)
+        topk by (job, instance, pci_address) (1, gpu_workload:gpunode_gpu_owner:info{workload!~".+-[bcdfghjklmnpqrstvwxz2456789]{8,10}-[a-z0-9]{5}|.*\\b(?:inference|serving|predictor|vllm|sglang)\\b.*"} offset 1m)
       ) + time()
       or port_workload:gpunode_interrupted_timestamp_seconds:last > time() - 15 * 60
   - alert: GPUNodeJobInterrupted

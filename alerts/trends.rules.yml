@@ -150,7 +150,7 @@ groups:
       summary: A GPU keeps resending PCIe packets.
   - alert: GPUNodePCIeSaturated
     expr: |
-      rate(gpunode_gpu_pcie_near_capacity_seconds_total[5m]) / (rate(gpunode_gpu_pcie_observed_seconds_total[5m]) > 0) > 0.5
+      (rate(gpunode_gpu_pcie_near_capacity_seconds_total[5m]) > 0) / (rate(gpunode_gpu_pcie_observed_seconds_total[5m]) > 0) > 0.5
       unless on (job, instance, pci_address) avg_over_time(gpunode_gpu_pcie_idle[5m]) >= 0.1
     for: 15m
     labels:
@@ -208,8 +208,8 @@ groups:
       runbook_url: docs/alerts.md#gpunodenvlinkerrors
       summary: A GPU's NVLinks have errors.
   - alert: GPUNodeThermalThrottling
-    expr: max without (reason) (rate(gpunode_gpu_throttled_seconds_total{reason=~"sw_thermal|hw_thermal|thermal"}[5m]))
-      > 0.1
+    expr: max without (reason) (rate(gpunode_gpu_throttled_seconds_total{reason=~"sw_thermal|hw_thermal|thermal"}[5m])
+      > 0.1)
     for: 15m
     labels:
       action: check_cooling
@@ -235,7 +235,7 @@ groups:
       summary: A GPU keeps slowing down for heat.
   - alert: GPUNodePowerThrottling
     expr: |
-      max without (clock) (gpunode_gpu_clock_hertz{clock="sm"} / gpunode_gpu_max_clock_hertz{clock="sm"}) < 0.6
+      max without (clock) (gpunode_gpu_clock_hertz{clock="sm"} / gpunode_gpu_max_clock_hertz{clock="sm"} < 0.6)
       and on (job, instance, pci_address) rate(gpunode_gpu_throttled_seconds_total{reason="sw_power_cap"}[5m]) > 0.5
       and on (job, instance, pci_address) (
         avg_over_time(gpunode_gpu_utilization_ratio[5m]) > 0.5 or avg_over_time(gpunode_gpu_mig_sm_active_ratio[5m]) > 0.5
@@ -295,11 +295,11 @@ groups:
   - alert: GPUNodePortFlapping
     expr: |
       label_join((
-        max without (netdev) (increase(gpunode_rdma_port_link_downed_total[30m]) or (increase(gpunode_rdma_port_carrier_losses_total[30m]) and max_over_time(gpunode_rdma_port_carrier_losses_total[30m]) > min_over_time(gpunode_rdma_port_carrier_losses_total[30m])))
+        max without (netdev) (increase(gpunode_rdma_port_link_downed_total[30m]) > 0 or (increase(gpunode_rdma_port_carrier_losses_total[30m]) > 0 and stddev_over_time(gpunode_rdma_port_carrier_losses_total[30m]) > 0))
         > 3 - 0.5
         unless on (job, instance) abs(time() - gpunode_boot_timestamp_seconds) < 40 * 60
       ) or (
-        max without (netdev) (increase(gpunode_rdma_port_link_downed_total[5m]) or (increase(gpunode_rdma_port_carrier_losses_total[5m]) and max_over_time(gpunode_rdma_port_carrier_losses_total[5m]) > min_over_time(gpunode_rdma_port_carrier_losses_total[5m])))
+        max without (netdev) (increase(gpunode_rdma_port_link_downed_total[5m]) > 0 or (increase(gpunode_rdma_port_carrier_losses_total[5m]) > 0 and stddev_over_time(gpunode_rdma_port_carrier_losses_total[5m]) > 0))
         > 3 - 0.5
         unless on (job, instance) abs(time() - gpunode_boot_timestamp_seconds) < 15 * 60
       ), "device", "/", "device", "port")
@@ -367,7 +367,7 @@ groups:
     expr: |
       label_join(sum without (counter) (rate(gpunode_rdma_port_hw_events_total{
         counter=~"local_ack_timeout_err|packet_seq_err|implied_nak_seq_err|roce_adp_retrans|to_retransmits|tcpRetransSegs"
-      }[5m])) > 10, "device", "/", "device", "port")
+      }[5m]) > 0) > 10, "device", "/", "device", "port")
     for: 15m
     labels:
       action: check_fabric
@@ -457,7 +457,7 @@ groups:
       instance:gpunode_rdma_port_netdev_transmit_bytes:rate5m > 100 * 1e6
       and sum without (device, port) (rate(gpunode_rdma_port_transmit_bytes_total[5m])) - (
         sum without (device, port) (
-          rate(gpunode_rdma_port_netdev_transmit_bytes_total[5m])
+          rate(gpunode_rdma_port_netdev_transmit_bytes_total[5m]) > 0
           and on (job, instance, device, port) gpunode_rdma_port_info{link_layer="InfiniBand"}
         )
         or 0 * instance:gpunode_rdma_port_netdev_transmit_bytes:rate5m
