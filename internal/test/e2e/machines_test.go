@@ -26,7 +26,7 @@ func TestARealPrometheusSeesEachBlackwellMachineAsItIs(t *testing.T) {
 		}
 		targets = append(targets, fmt.Sprintf("{targets: [%q], labels: {kind: %s}}", harness.Serve(t, node).Address, kind))
 	}
-	prometheus := harness.StartPrometheus(t, "prometheus",
+	prometheus := harness.StartPrometheus(t,
 		"scrape_configs: [{job_name: gpu, scrape_interval: 2s, static_configs: ["+strings.Join(targets, ", ")+"]}]")
 	prometheus.AwaitEach(
 		"sum(gpunode_gpu_up) == 13",

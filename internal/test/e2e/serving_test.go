@@ -80,7 +80,7 @@ func TestARealPrometheusScrapesAHealthyAndABrokenNode(t *testing.T) {
 	targets := []string{harness.Serve(t, harness.NewHGX(t)).Address, harness.Serve(t, broken).Address}
 	broken.Break("gpu-off-bus", 3)
 	broken.Break("gpu-hung", 6)
-	prometheus := harness.StartPrometheus(t, "prometheus", fmt.Sprintf(
+	prometheus := harness.StartPrometheus(t, fmt.Sprintf(
 		"scrape_configs: [{job_name: gpu, scrape_interval: 2s, static_configs: [{targets: [%q, %q]}]}]", targets[0], targets[1]))
 	healthy, sick := fmt.Sprintf("{instance=%q}", targets[0]), fmt.Sprintf("{instance=%q}", targets[1])
 	prometheus.AwaitEach(

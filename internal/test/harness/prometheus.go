@@ -21,15 +21,14 @@ type Prometheus struct {
 	t       testing.TB
 }
 
-// StartPrometheus runs a tool such as "prometheus" with a configuration, and waits until it answers queries.
-func StartPrometheus(t testing.TB, tool, configuration string, flags ...string) *Prometheus {
+// StartPrometheus runs Prometheus with a configuration, and waits until it answers queries.
+func StartPrometheus(t testing.TB, configuration string) *Prometheus {
 	t.Helper()
 	dir := t.TempDir()
 	file := filepath.Join(dir, "prometheus.yml")
 	Check(t, os.WriteFile(file, []byte(configuration), 0o644))
 	p := &Prometheus{Address: FreeAddress(t), t: t}
-	flags = append(flags, "--config.file="+file, "--storage.tsdb.path="+dir+"/data", "--web.listen-address="+p.Address)
-	p.Process = Spawn(t, exec.Command(Tool(t, tool), flags...))
+	p.Process = Spawn(t, exec.Command(Tool(t, "prometheus"), "--config.file="+file, "--storage.tsdb.path="+dir+"/data", "--web.listen-address="+p.Address))
 	p.API = v1.NewAPI(Must(api.NewClient(api.Config{Address: "http://" + p.Address}))(t))
 	Eventually(t, func() error {
 		_, _, _, err := p.API.Query(t.Context(), "up", time.Time{})

@@ -131,7 +131,7 @@ func TestEachQueryAndVariableReturnsData(t *testing.T) {
 		"mig":      harness.Serve(t, harness.NewNode(t, simnode.Spec{Kind: "a100-mig"})),
 		"down":     harness.Serve(t, harness.NewNode(t, simnode.Spec{Kind: "empty"})),
 	}
-	p := harness.StartPrometheus(t, "prometheus", scraping(exporters)+fmt.Sprintf("rule_files: [%q]\n", hurriedRules(t)))
+	p := harness.StartPrometheus(t, scraping(exporters)+fmt.Sprintf("rule_files: [%q]\n", hurriedRules(t)))
 	awaitSeries(t, p, "up == 1", len(exporters))
 	exporters["down"].Stop()
 

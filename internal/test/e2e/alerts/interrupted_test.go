@@ -47,7 +47,7 @@ func TestAPortThatDropsUnderAJobIsNamedInTheNotificationAndOnTheDashboard(t *tes
 	docs := httptest.NewServer(http.FileServer(http.Dir(inRepository("docs"))))
 	t.Cleanup(docs.Close)
 	a := startAlertmanager(t)
-	p := harness.StartPrometheus(t, "prometheus", scraping(exporters)+alerting(renderRules(t, "docs_url: "+docs.URL), a))
+	p := harness.StartPrometheus(t, scraping(exporters)+alerting(renderRules(t, "docs_url: "+docs.URL), a))
 	afterTheWaits(t, func() error {
 		if train(time.Second); len(p.Query("gpu_workload:gpunode_gpu_owner:info")) != 32 {
 			return errors.New("the rules have not seen the job")

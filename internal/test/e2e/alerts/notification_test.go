@@ -28,7 +28,7 @@ func TestAGPUOffTheBusPagesOnceAndItsRepairResolvesThat(t *testing.T) {
 		"healthy": harness.Serve(t, harness.NewNode(t, simnode.Spec{Kind: simnode.HGX, Serial: 1})),
 	}
 	a := startAlertmanager(t)
-	p := harness.StartPrometheus(t, "prometheus", scraping(exporters)+alerting(inRepository("alerts"), a))
+	p := harness.StartPrometheus(t, scraping(exporters)+alerting(inRepository("alerts"), a))
 	awaitSeries(t, p, "gpunode_gpu_up == 1", 16)
 
 	address := node.Break("gpu-off-bus", 3)

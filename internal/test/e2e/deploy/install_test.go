@@ -49,7 +49,7 @@ func TestInstalledConfigurationScrapesAndLoadsTheRules(t *testing.T) {
 
 	exporter := harness.Serve(t, harness.NewHGX(t))
 	here := strings.NewReplacer("localhost:10940", exporter.Address, "alerts/", share+"/alerts/")
-	prometheus := harness.StartPrometheus(t, "prometheus", here.Replace(read(t, share+"/prometheus.yml")))
+	prometheus := harness.StartPrometheus(t, here.Replace(read(t, share+"/prometheus.yml")))
 	harness.Eventually(t, func() error {
 		if up := prometheus.Query(`gpunode_gpu_up{job="gpu_node_exporter",instance="127.0.0.1"}`); len(up) != 8 {
 			return fmt.Errorf("want 8 GPUs under the node's name, got %v", up)

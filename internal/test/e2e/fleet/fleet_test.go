@@ -51,20 +51,12 @@ func TestExactlyThePlantedFaultsAlert(t *testing.T) {
 		}
 		return healthy
 	})
-	rules := t.TempDir() + "/rules"
-	configuration := fmt.Sprintf("rule_files: [%q]\nscrape_configs:\n- job_name: gpu\n  scrape_interval: %s\n  scrape_timeout: %[2]s\n  static_configs:\n",
-		rules+"/*.rules.yml", interval)
-	for number := range *nodes {
-		configuration += fmt.Sprintf("  - {targets: [%q], labels: {instance: node%d, __metrics_path__: /%[2]d}}\n", address, number)
-	}
 	start := time.Now()
-	prometheus := harness.StartPrometheus(t, "prometheus", configuration, "--web.enable-lifecycle")
-	var before float64
+	prometheus := scrapeFleet(t, address, simnode.Repository()+"/alerts")
+	servers := []*harness.Prometheus{prometheus}
 	if *baseline != "" {
-		time.Sleep(2 * interval)
-		before = profileBaseline(t, prometheus, rules)
+		servers = append(servers, scrapeFleet(t, address, rulesAt(t, *baseline)))
 	}
-	loadRules(t, prometheus, rules, "")
 	time.Sleep(2 * interval)
 
 	var want []string
@@ -75,9 +67,10 @@ func TestExactlyThePlantedFaultsAlert(t *testing.T) {
 			sick[number].node.Break(p.fault, 2)
 		}
 	}
+	// The first evaluations create the recorded series, so they are not profiled.
+	time.Sleep(round)
+	shares := profileRules(t, servers)
 	// An alert that is only pending counts too: some wait for an hour, and none may be on its way.
-	time.Sleep(round - 2*interval)
-	share := profileRules(t, prometheus)
 	got := map[string]bool{}
 	for _, alert := range prometheus.Query("max_over_time(ALERTS[1d])") {
 		fmt.Println(alert.Metric["instance"], alert.Metric["alertname"], alert.Metric["alertstate"], alert.Metric["check"])
@@ -92,13 +85,22 @@ func TestExactlyThePlantedFaultsAlert(t *testing.T) {
 	if jobs := len(prometheus.Query("workload:gpunode_gpus_judged:count")); jobs != (*nodes+nodesPerJob-1)/nodesPerJob {
 		t.Errorf("the rules judge %d jobs", jobs)
 	}
-	reportRules(t, prometheus, "shipped", share)
+	reportRules(t, prometheus, "shipped", shares[0])
+	if *baseline != "" {
+		reportRules(t, servers[1], *baseline, shares[1])
+		fmt.Printf("rules, shipped to %s: %.2f\n", *baseline, shares[0]/shares[1])
+	}
 	reportDashboard(t, prometheus, start)
 	reportCost(t, prometheus, healthy, start)
-	// Queries get dearer as the series grow, so the baseline is the mean of both sides.
-	if *baseline != "" {
-		fmt.Printf("rules, shipped to %s: %.2f\n", *baseline, 2*share/(before+profileBaseline(t, prometheus, rules)))
+}
+
+func scrapeFleet(t *testing.T, address, rulesDir string) *harness.Prometheus {
+	configuration := fmt.Sprintf("rule_files: [%q]\nscrape_configs:\n- job_name: gpu\n  scrape_interval: %s\n  scrape_timeout: %[2]s\n  static_configs:\n",
+		rulesDir+"/*.rules.yml", interval)
+	for number := range *nodes {
+		configuration += fmt.Sprintf("  - {targets: [%q], labels: {instance: node%d, __metrics_path__: /%[2]d}}\n", address, number)
 	}
+	return harness.StartPrometheus(t, configuration)
 }
 
 func reportDashboard(t *testing.T, prometheus *harness.Prometheus, since time.Time) {

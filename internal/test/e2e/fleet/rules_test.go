@@ -5,13 +5,13 @@ package fleet
 import (
 	"flag"
 	"fmt"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -19,54 +19,45 @@ import (
 	"gpu_node_exporter/internal/test/simnode"
 )
 
-var baseline = flag.String("baseline", "", "a commit whose rules run before and after the shipped ones, to compare their cost")
+var baseline = flag.String("baseline", "", "a commit whose rules run in a second Prometheus, to compare their cost")
 
 // round is a multiple of every rule group's interval.
 const round = 4 * time.Minute
 
-// loadRules puts a commit's rules in the directory that Prometheus reads, or with no commit those of the working tree.
-func loadRules(t *testing.T, prometheus *harness.Prometheus, dir, commit string) {
+// rulesAt returns a directory with a commit's rules.
+func rulesAt(t *testing.T, commit string) string {
 	git := func(arguments ...string) []byte {
 		return harness.Must(exec.Command("git", append([]string{"-C", simnode.Repository()}, arguments...)...).Output())(t)
 	}
-	harness.Check(t, os.RemoveAll(dir))
-	if commit == "" {
-		harness.Check(t, os.CopyFS(dir, os.DirFS(simnode.Repository()+"/alerts")))
-	} else {
-		harness.Check(t, os.Mkdir(dir, 0o755))
-		for path := range strings.FieldsSeq(string(git("ls-tree", "--name-only", commit, "alerts/"))) {
-			harness.Check(t, os.WriteFile(filepath.Join(dir, filepath.Base(path)), git("show", commit+":"+path), 0o644))
+	dir := t.TempDir()
+	for path := range strings.FieldsSeq(string(git("ls-tree", "--name-only", commit, "alerts/"))) {
+		harness.Check(t, os.WriteFile(filepath.Join(dir, filepath.Base(path)), git("show", commit+":"+path), 0o644))
+	}
+	return dir
+}
+
+// profileRules returns the share of a core that evaluating the rules takes in each server.
+// It asks Prometheus's profiler, since the rules' wall times mostly tell what else the machine is doing,
+// and asks all at once, since a virtual machine's speed can drift by half within an hour.
+func profileRules(t *testing.T, servers []*harness.Prometheus) (shares []float64) {
+	const span = 2 * round
+	profiles, failures := make([][]byte, len(servers)), make([]error, len(servers))
+	var running sync.WaitGroup
+	for i, server := range servers {
+		command := exec.Command("go", "tool", "pprof", "-top", "-unit=ms", "-nodefraction=0", `-focus=rules\.\(\*Group\)\.Eval`,
+			fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%.0f", server.Address, span.Seconds()))
+		command.Env = append(os.Environ(), "PPROF_TMPDIR="+t.TempDir())
+		running.Go(func() { profiles[i], failures[i] = command.CombinedOutput() })
+	}
+	running.Wait()
+	for i, profile := range profiles {
+		match := regexp.MustCompile(`accounting for ([\d.]+)ms`).FindSubmatch(profile)
+		if match == nil {
+			t.Fatalf("pprof gave %v: %s", failures[i], profile)
 		}
+		shares = append(shares, harness.Must(strconv.ParseFloat(string(match[1]), 64))(t)/float64(span.Milliseconds()))
 	}
-	response, err := http.Post("http://"+prometheus.Address+"/-/reload", "", nil)
-	harness.Check(t, err)
-	harness.Check(t, response.Body.Close())
-	if response.StatusCode != http.StatusOK {
-		t.Fatal("reloading the rules: ", response.Status)
-	}
-}
-
-// profileRules returns the share of a core that evaluating the rules takes, over one round.
-// It asks Prometheus's profiler, since the rules' wall times mostly tell what else the machine is doing.
-func profileRules(t *testing.T, prometheus *harness.Prometheus) float64 {
-	command := exec.Command("go", "tool", "pprof", "-top", "-unit=ms", "-nodefraction=0", `-focus=rules\.\(\*Group\)\.Eval`,
-		fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%.0f", prometheus.Address, round.Seconds()))
-	command.Env = append(os.Environ(), "PPROF_TMPDIR="+t.TempDir())
-	outcome := harness.RunCommand(t, command)
-	match := regexp.MustCompile(`accounting for ([\d.]+)ms`).FindStringSubmatch(outcome.Stdout)
-	if match == nil {
-		t.Fatalf("pprof gave %+v", outcome)
-	}
-	return harness.Must(strconv.ParseFloat(match[1], 64))(t) / float64(round.Milliseconds())
-}
-
-// profileBaseline leaves out the first evaluations, which create the recorded series.
-func profileBaseline(t *testing.T, prometheus *harness.Prometheus, dir string) float64 {
-	loadRules(t, prometheus, dir, *baseline)
-	time.Sleep(round / 2)
-	share := profileRules(t, prometheus)
-	reportRules(t, prometheus, *baseline, share)
-	return share
+	return shares
 }
 
 func reportRules(t *testing.T, prometheus *harness.Prometheus, name string, share float64) {
