@@ -60,6 +60,12 @@ var healthCollector = &Collector{
 		flag("config_last_reload_successful", "0 if the configuration file was bad when last read, so that an earlier one is in force. Absent without one.",
 			func(r *model.Evaluation) *bool { return r.Files.ConfigLoaded }),
 		gauge("config_last_reload_success_timestamp_seconds", "When the configuration in force was read.", func(r *model.Evaluation) *float64 { return timestamp(r.Files.ConfigLoadedAt) }),
+		custom(typeGauge, "slurm_brake_holds", "1 while the node is unhealthy, and the Slurm hooks leave it in service because they have drained too many others.", nil,
+			func(r *model.Evaluation, s series) {
+				if r.Files.BrakeHolds {
+					s.add(1)
+				}
+			}),
 		custom(typeGauge, "check_unknown", "1 while the check cannot be made.", []string{"check", "reason"}, func(r *model.Evaluation, s series) {
 			for _, u := range r.Health.Unknown {
 				s.add(1, u.Check, string(u.Reason))

@@ -36,7 +36,10 @@ func guideTo(command string) guide {
 			{"Get a running exporter's verdict as JSON", "check --url=http://localhost:10940 --format=json"},
 		}}
 	case "hook":
-		return guide{checkingFlags, []example{{"Drain this Slurm node on a warning too", "hook slurm-health-check --unhealthy-on=warning"}}}
+		return guide{checkingFlags, []example{
+			{"See what the health check would do to this Slurm node", "hook slurm-health-check --dry-run"},
+			{"Drain it on a warning too", "hook slurm-health-check --unhealthy-on=warning"},
+		}}
 	case "history":
 		return guide{"path.state", []example{
 			{"List the last week's incidents", "history --since=7d"},

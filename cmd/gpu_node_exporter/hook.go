@@ -1,12 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"strings"
+	"log/syslog"
 	"time"
 
 	"github.com/alecthomas/kingpin/v2"
@@ -15,6 +13,7 @@ import (
 	"gpu_node_exporter/internal/health/verdict"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/monitor"
+	"gpu_node_exporter/internal/monitor/state"
 	"gpu_node_exporter/internal/sys/text"
 	"gpu_node_exporter/internal/tool/remote"
 	"gpu_node_exporter/internal/tool/slurm"
@@ -30,19 +29,20 @@ const (
 	exitUnhealthy = exitCode(1)
 	exitNoVerdict = exitCode(2)
 
-	// askTimeout and check's own fit into node-problem-detector's 30 s. An epilog waits for a process that is exiting.
-	askTimeout       = 5 * time.Second
-	epilogAskTimeout = 15 * time.Second
-	// prologAskTimeout keeps a prolog within a second while the exporter runs.
-	prologAskTimeout = 500 * time.Millisecond
+	// askTimeout and check's own fit into node-problem-detector's 30 s.
+	askTimeout = 5 * time.Second
 )
 
 type hookFlags struct {
 	common *commonFlags
 	urlFlags
 	policy      *policyFlags
+	brake       slurm.Brake
 	resumeAfter time.Duration
 	scontrol    string
+	dryRun      bool
+	// told is set once the hook has said what it does not do.
+	told bool
 }
 
 func hookCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {
@@ -50,16 +50,45 @@ func hookCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdCla
 	name := cmd.Arg("name", "slurm-health-check, slurm-prolog, slurm-epilog or node-problem-detector.").Required().Enum(hookHealthCheck, hookProlog, hookEpilog, hookDetector)
 	f := &hookFlags{common: common, policy: addPolicyFlags(cmd, "")}
 	f.add(cmd, "http://localhost:10940", "URL of the running exporter. The node itself is read if that gives no verdict or cannot prove who it is, or if this is empty.")
+	cmd.Flag("dry-run", "Print what the hook would do, also to the system log, and change nothing.").BoolVar(&f.dryRun)
+	cmd.Flag("brake.nodes", "Stop draining once the hooks have drained more nodes than this, and more than --brake.percent.").Default("5").UintVar(&f.brake.Nodes)
+	cmd.Flag("brake.percent", "The share of the cluster for the brake. 100 turns the brake off.").Default("20").UintVar(&f.brake.Percent)
 	cmd.Flag("resume-after", "How long a node must be healthy before its drain is lifted.").Default("10m").DurationVar(&f.resumeAfter)
-	cmd.Flag("scontrol", "Path of scontrol, if it is not beside slurmd or on PATH.").PlaceHolder("FILE").StringVar(&f.scontrol)
+	cmd.Flag("scontrol", "Path of scontrol, with sinfo beside it, if they are not beside slurmd or on PATH.").PlaceHolder("FILE").StringVar(&f.scontrol)
 	addOwnersFlags(cmd, common)
 	return cmd, func() error {
-		err := map[string]func(context.Context) error{hookHealthCheck: f.healthCheck, hookProlog: f.prolog, hookEpilog: f.epilog, hookDetector: f.detector}[*name](context.Background())
+		err := f.run(context.Background(), *name)
 		if err != nil && !errors.As(err, new(exitCode)) {
 			printError(err)
 			return exitNoVerdict
 		}
 		return err
+	}
+}
+
+func (f *hookFlags) run(ctx context.Context, name string) error {
+	if f.brake.Percent > 100 {
+		return errors.New("--brake.percent takes a whole number from 0 to 100")
+	}
+	if name == hookDetector {
+		return f.detector(ctx)
+	}
+	err := map[string]func(context.Context) error{hookHealthCheck: f.healthCheck, hookProlog: f.prolog, hookEpilog: f.epilog}[name](ctx)
+	if err == nil && f.dryRun && !f.told {
+		fmt.Println("Would change nothing.")
+	}
+	return err
+}
+
+// tell writes a dry run's sentences to the system log too, since slurmd drops the output of a hook that succeeds.
+func (f *hookFlags) tell(sentence string) {
+	f.told = true
+	fmt.Println(sentence)
+	if !f.dryRun {
+		return
+	}
+	if system, err := syslog.New(syslog.LOG_DAEMON, program); err == nil {
+		warn(system.Notice(sentence), system.Close())
 	}
 }
 
@@ -107,63 +136,31 @@ func (f *hookFlags) ask(ctx context.Context, timeout time.Duration) (verdict.Ver
 	return exporter.Verdict(ctx, timeout)
 }
 
-func (f *hookFlags) slurmNode() (*slurm.Node, error) {
-	scontrol, err := slurm.FindScontrol(f.scontrol)
-	host, _ := os.Hostname()
-	short, _, _ := strings.Cut(host, ".")
-	return &slurm.Node{
-		Name: cmp.Or(os.Getenv("SLURMD_NODENAME"), short), Scontrol: scontrol, Policy: f.policy.policy(),
-		ResumeAfter: f.resumeAfter, StateDir: cmp.Or(f.common.config.StateDir, defaultStateDir),
-	}, err
-}
-
-func (f *hookFlags) withSlurm(ctx context.Context, timeout time.Duration, act func(*slurm.Node, context.Context, verdict.Verdict) error) error {
-	node, err := f.slurmNode()
-	if err != nil {
-		return err
-	}
-	v, err := f.verdict(ctx, timeout)
-	if err != nil {
-		return err
-	}
-	return act(node, ctx, v)
-}
-
-func (f *hookFlags) healthCheck(ctx context.Context) error {
-	return f.withSlurm(ctx, askTimeout, func(n *slurm.Node, ctx context.Context, v verdict.Verdict) error {
-		return n.HealthCheck(ctx, v, time.Now())
-	})
-}
-
-func (f *hookFlags) epilog(ctx context.Context) error {
-	return f.withSlurm(ctx, epilogAskTimeout, (*slurm.Node).Epilog)
-}
-
-// prolog does not wait out a boot: a job cannot run on a node that is not ready either.
-func (f *hookFlags) prolog(ctx context.Context) error {
-	v, err := f.verdict(ctx, prologAskTimeout)
-	if err != nil {
-		return err
-	}
-	decision := v.Decide(verdict.Policy{UnhealthyOn: f.policy.policy().UnhealthyOn})
-	if decision.State != verdict.Unhealthy {
-		return nil
-	}
-	fmt.Println(decision.Reason())
-	node, err := f.slurmNode()
-	if err == nil {
-		err = node.Refuse(ctx, decision, os.Getenv("SLURM_JOB_ID"))
-	}
-	warn(err)
-	return exitUnhealthy
-}
-
+// detector keeps a problem until the node is healthy, since any other answer would end the condition.
 func (f *hookFlags) detector(ctx context.Context) error {
+	dir, earlier := f.common.config.StateDir, ""
+	if dir != "" && !f.dryRun {
+		earlier = state.LoadDetectorProblem(dir)
+	}
 	v, err := f.verdict(ctx, askTimeout)
-	if err != nil {
+	decision := v.Decide(f.policy.policy())
+	if earlier != "" && (err != nil || decision.State == verdict.Unknown) {
+		warn(err)
+		decision = verdict.Decision{State: verdict.Unhealthy, Summary: earlier}
+	} else if err != nil {
 		return err
 	}
-	decision := v.Decide(f.policy.policy())
-	fmt.Println(text.Printable(decision.Summary))
+	summary, problem := text.Printable(decision.Summary), ""
+	if decision.State == verdict.Unhealthy {
+		problem = summary
+	}
+	if problem != "" && f.dryRun {
+		f.tell("Would report " + problem)
+		return exitNoVerdict
+	}
+	if dir != "" && problem != earlier {
+		warn(state.SaveDetectorProblem(dir, problem))
+	}
+	fmt.Println(summary)
 	return map[verdict.State]error{verdict.Unhealthy: exitUnhealthy, verdict.Unknown: exitNoVerdict}[decision.State]
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"os/signal"
@@ -12,6 +13,8 @@ import (
 	"time"
 
 	"github.com/alecthomas/kingpin/v2"
+	"github.com/coreos/go-systemd/v22/daemon"
+	"github.com/go-kit/log"
 	"github.com/go-kit/log/level"
 	"github.com/prometheus/common/version"
 	toolkit "github.com/prometheus/exporter-toolkit/web"
@@ -140,6 +143,11 @@ func serve(common *commonFlags, f *serveFlags) error {
 	}
 
 	httpServer := &http.Server{Handler: web.New(options), ReadTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute}
+	// This is called once a port is open.
+	httpServer.BaseContext = func(net.Listener) context.Context {
+		go notifyWhenReady(options.Monitor, logger)
+		return context.Background()
+	}
 	failed := make(chan error, 1)
 	go func() { failed <- toolkit.ListenAndServe(httpServer, f.web, toolkitLogger) }()
 	select {
@@ -157,6 +165,14 @@ func serve(common *commonFlags, f *serveFlags) error {
 		}
 	})
 	return nil
+}
+
+// notifyWhenReady lets systemd start slurmd, whose first job must not come before the first verdict. Outside systemd it does nothing.
+func notifyWhenReady(m *monitor.Monitor, logger log.Logger) {
+	<-m.Ready()
+	if _, err := daemon.SdNotify(false, daemon.SdNotifyReady); err != nil {
+		_ = level.Error(logger).Log("msg", "Cannot tell systemd that the exporter is ready", "err", err)
+	}
 }
 
 func stopWithin(limit time.Duration, stop func(context.Context)) {

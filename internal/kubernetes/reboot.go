@@ -18,6 +18,8 @@ func rebootState(d verdict.Decision, owners *model.OwnersReading) conditionState
 	}
 	curable := slices.DeleteFunc(slices.Clone(d.Findings), func(f verdict.Finding) bool { return f.Action != action.ResetGPU && f.Action != action.RebootNode })
 	switch {
+	case len(curable) == 0 && d.Incomplete:
+		return stateOf(rebootCondition, verdict.Decision{State: verdict.Unknown, Summary: d.Summary})
 	case len(curable) == 0:
 		return conditionState{rebootCondition, "False", "RebootWouldNotHelp", d.Summary}
 	case reaches(curable, "", ""):

@@ -42,3 +42,11 @@ func TestARebootWaitsForTheJobsThatTheFaultHasLeftAlone(t *testing.T) {
 		}
 	}
 }
+
+func TestARebootIsNotRuledOutWhileTheNodeMayHaveFurtherFaults(t *testing.T) {
+	cable := verdict.Finding{Check: "rdma_port_down", Severity: model.Critical, Action: action.CheckCable}
+	v := verdict.Verdict{Status: model.StatusCritical, Findings: []verdict.Finding{cable}, Unknown: []model.Unknown{{Check: "xid", Reason: model.Unreadable}}}
+	if got := rebootState(v.Decide(verdict.Policy{UnhealthyOn: model.Critical}), &model.OwnersReading{}); got.Status != "Unknown" {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -125,4 +125,6 @@ type FileStatus struct {
 	ConfigLoaded   *bool
 	ConfigLoadedAt time.Time
 	HistorySaved   *bool
+	// BrakeHolds is set while the Slurm hooks keep this node in service only because too many others are drained.
+	BrakeHolds bool
 }

@@ -16,13 +16,15 @@ type userRequests struct {
 	// waiting is nil if the directory was not listed.
 	waiting state.Requests
 	failure *model.Problem
+	// brakeHolds is set if a Slurm hook would have drained the node, but for the brake.
+	brakeHolds bool
 }
 
 // inbox reads them so that a state directory that hangs holds up no scrape.
 type inbox struct {
 	dir    string
 	faults *faultlog.Log
-	slot   inflight.Slot[state.Requests]
+	slot   inflight.Slot[userRequests]
 }
 
 func newInbox(dir string, logger log.Logger) *inbox {
@@ -30,7 +32,11 @@ func newInbox(dir string, logger log.Logger) *inbox {
 }
 
 func (in *inbox) read(ctx context.Context) userRequests {
-	requests, err := in.slot.Do(ctx, func() (state.Requests, error) { return state.ReadRequests(in.dir) })
+	found, err := in.slot.Do(ctx, func() (userRequests, error) {
+		requests, err := state.ReadRequests(in.dir)
+		return userRequests{waiting: requests, brakeHolds: state.LoadSlurmProgress(in.dir).Brake != nil}, err
+	})
 	in.faults.Set("requests", in.dir, err)
-	return userRequests{requests, model.ProblemOf(err)}
+	found.failure = model.ProblemOf(err)
+	return found
 }

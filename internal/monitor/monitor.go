@@ -74,7 +74,8 @@ type Monitor struct {
 	latest     atomic.Pointer[Evaluation]
 	// prompts ask for an evaluation ahead of its time.
 	prompts chan struct{}
-	stopped chan struct{}
+	// ready and stopped are only ever closed.
+	ready, stopped chan struct{}
 }
 
 // Evaluation also holds the rest of what the checks went by, so that it can be made again.
@@ -126,7 +127,10 @@ func Start(ctx context.Context, config Config, logger log.Logger) *Monitor {
 }
 
 func start(ctx context.Context, config Config, logger log.Logger, startNode func(func(string) model.EventCounts) sources) *Monitor {
-	m := &Monitor{config: config, logger: logger, requests: make(chan request), adoptions: make(chan adoption), prompts: make(chan struct{}, 1), stopped: make(chan struct{})}
+	m := &Monitor{
+		config: config, logger: logger, requests: make(chan request), adoptions: make(chan adoption),
+		prompts: make(chan struct{}, 1), ready: make(chan struct{}), stopped: make(chan struct{}),
+	}
 	lock := state.NewLock(config.StateDir)
 	m.Reconfigure(config.Health, config.Configured)
 	stored, lockFree := m.loadStored(ctx, lock)
@@ -172,6 +176,9 @@ func (m *Monitor) Key() []byte { return model.OrZero(m.key.Load()) }
 // ReadsAll reports whether the monitor was set up with these sources.
 func (m *Monitor) ReadsAll(sources model.Sources) bool { return m.config.Node.Sources.HasAll(sources) }
 
+// Ready is closed once a monitor that keeps running has its first verdict, or has waited as long as a GPU may take to answer.
+func (m *Monitor) Ready() <-chan struct{} { return m.ready }
+
 // Latest returns the last evaluation of all that the checks can read, or nil.
 func (m *Monitor) Latest() *Evaluation { return m.latest.Load() }
 
@@ -202,6 +209,7 @@ func (m *Monitor) evaluate(ctx context.Context, wanted model.Sources, unresponsi
 	}
 	r.snapshot = m.node.Read(ctx, wanted)
 	r.asked = <-asked
+	r.files.BrakeHolds = r.asked.brakeHolds
 	if m.config.Evaluated != nil {
 		defer m.config.Evaluated()
 	}
@@ -246,6 +254,7 @@ func (m *Monitor) awaitStable(ctx context.Context, timeout, unresponsiveAfter ti
 // evaluateWhenIdle learns the node as it starts, and then stands in for the scrapes that do not come.
 func (m *Monitor) evaluateWhenIdle(ctx context.Context) {
 	m.awaitStable(ctx, m.config.Health.UnresponsiveAfter, m.config.Health.UnresponsiveAfter)
+	close(m.ready)
 	var prompted time.Time
 	for ctx.Err() == nil {
 		var idle time.Duration

@@ -33,18 +33,29 @@ type Decision struct {
 	Summary string
 	// Findings are those that make the node unhealthy, the gravest first.
 	Findings []Finding
+	// Incomplete is set if an unhealthy node may have further faults, since it is still booting or a check could not run.
+	Incomplete bool
+}
+
+// Booting reports whether the node was read within the policy's wait after its boot.
+func (v Verdict) Booting(p Policy) bool {
+	// Both times are by the clock as it was at the reading, so their distance is the uptime.
+	return !v.BootTime.IsZero() && v.Time.Sub(v.BootTime).Abs() < p.BootWait
+}
+
+// Starting reports whether the verdict is unknown for a source that has yet to give its first reading.
+func (v Verdict) Starting() bool {
+	return v.Status != model.StatusOK && slices.ContainsFunc(v.Unknown, func(u model.Unknown) bool { return u.Reason == model.Starting })
 }
 
 // Decide goes by the checks of some categories, or of all if none is given.
 func (v Verdict) Decide(p Policy, categories ...health.Category) Decision {
 	chosen := func(c health.Category) bool { return len(categories) == 0 || slices.Contains(categories, c) }
-	// Both times are by the clock as it was at the reading, so their distance is the uptime.
-	booting := !v.BootTime.IsZero() && v.Time.Sub(v.BootTime).Abs() < p.BootWait
 	var ripe, early []Finding
 	for _, f := range v.Findings {
 		switch {
 		case !chosen(f.Category) || f.Severity.Rank() > p.UnhealthyOn.Rank():
-		case booting && f.Category.ComesUpLate():
+		case v.Booting(p) && f.Category.ComesUpLate():
 			early = append(early, f)
 		default:
 			ripe = append(ripe, f)
@@ -54,7 +65,9 @@ func (v Verdict) Decide(p Policy, categories ...health.Category) Decision {
 	unknown := v.Status != model.StatusOK && slices.ContainsFunc(v.Unknown, func(u model.Unknown) bool { return !u.Minor && chosen(categoryOf(u.Check)) })
 	switch {
 	case len(ripe) > 0:
-		return Because(ripe)
+		d := Because(ripe)
+		d.Incomplete = unknown || len(early) > 0
+		return d
 	case len(early) > 0:
 		return Decision{State: Unknown, Summary: headline(model.StatusUnknown, "still booting: "+gistOf(early))}
 	case unknown:
@@ -66,7 +79,7 @@ func (v Verdict) Decide(p Policy, categories ...health.Category) Decision {
 
 // Because is the decision that some findings make a node unhealthy.
 func Because(findings []Finding) Decision {
-	return Decision{Unhealthy, headline(model.Status(findings[0].Severity), gistOf(findings)), findings}
+	return Decision{State: Unhealthy, Summary: headline(model.Status(findings[0].Severity), gistOf(findings)), Findings: findings}
 }
 
 // Reason is the summary, and how to find the first part.

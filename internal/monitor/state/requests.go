@@ -66,9 +66,4 @@ func ReadRequests(dir string) (requests Requests, failures error) {
 }
 
 // RemoveRequest is for one that has been carried out, and whose effect has been saved.
-func RemoveRequest(dir, name string) error {
-	if err := os.Remove(filepath.Join(dir, name)); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
-}
+func RemoveRequest(dir, name string) error { return remove(dir, name) }

@@ -1,12 +1,14 @@
 package e2e
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"gpu_node_exporter/internal/health/verdict"
 	"gpu_node_exporter/internal/test/harness"
@@ -60,4 +62,24 @@ func TestWithTheExporterDownThePrologSeesWhatOnlyNVMLShows(t *testing.T) {
 	if got.Code != 1 || !strings.Contains(got.Stdout, "gpu_row_remap_failed") {
 		t.Errorf("got %+v", got)
 	}
+}
+
+func TestOnlyAHealthyVerdictEndsTheDetectorsProblem(t *testing.T) {
+	t.Parallel()
+	node, state := harness.NewHGX(t), "--path.state="+t.TempDir()
+	want := func(when string, code int, words string) {
+		t.Helper()
+		got := harness.Run(t, harness.Flags(node, "hook", "node-problem-detector", state, "--url=")...)
+		if got.Code != code || !strings.Contains(got.Stdout, words) {
+			t.Errorf("%s: %+v", when, got)
+		}
+	}
+	node.Break("port-no-sm", 3)
+	want("with a port down", 1, "rdma_port_no_sm")
+	node.Write("proc/stat", fmt.Sprint("btime ", time.Now().Unix()))
+	want("while it boots", 1, "CRITICAL: rdma_port_no_sm")
+	node.Repair()
+	want("once it is healthy", 0, "OK")
+	node.Write("release", "")
+	want("when it cannot be checked after that", 2, "UNKNOWN")
 }

@@ -81,8 +81,7 @@ func (e *Exporter) RequireProof(stateDir string) (err error) {
 func (e *Exporter) Verdict(ctx context.Context, timeout time.Duration) (verdict.Verdict, error) {
 	end := time.Now().Add(timeout)
 	v, err := e.ask(ctx, timeout)
-	starting := func(u model.Unknown) bool { return u.Reason == model.Starting }
-	for err == nil && (v.Settling || v.Status == model.StatusUnknown && slices.ContainsFunc(v.Unknown, starting)) && time.Until(end) > 2*retryInterval {
+	for err == nil && (v.Settling || v.Status == model.StatusUnknown && v.Starting()) && time.Until(end) > 2*retryInterval {
 		time.Sleep(retryInterval)
 		later, failure := e.ask(ctx, time.Until(end))
 		if failure != nil {

@@ -11,67 +11,92 @@ import (
 
 	"gpu_node_exporter/internal/health/verdict"
 	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/monitor/state"
 )
 
-// mark begins the reason of each drain that is ours to lift.
-const mark = "gpu_node_exporter: "
+// reasonPrefix begins the reason of each drain that is ours to lift.
+const reasonPrefix = "gpu_node_exporter: "
 
 // processChecks find a process that the next job must not meet.
 var processChecks = []string{"gpu_process_leftover", "gpu_process_stuck"}
 
 // Node is this node as Slurm knows it.
 type Node struct {
-	Name     string
-	Scontrol *Scontrol
-	Policy   verdict.Policy
+	Name       string
+	Controller Controller
+	Policy     verdict.Policy
+	Brake      Brake
 	// ResumeAfter is how long a node that we drained must be healthy.
 	ResumeAfter time.Duration
 	// StateDir holds what one run leaves for the next.
 	StateDir string
+	// DryRun changes nothing, in Slurm or in the state directory.
+	DryRun bool
+	// Tell is given a sentence for each step that the brake or a dry run prevents.
+	Tell func(sentence string)
+}
+
+func (n *Node) save(p state.SlurmProgress) error {
+	if n.DryRun {
+		return nil
+	}
+	return state.SaveSlurmProgress(n.StateDir, p)
 }
 
 // HealthCheck drains an unhealthy node, and lifts that drain, and no other, once it has been healthy for long enough.
 // It returns an error if it cannot tell.
-func (n *Node) HealthCheck(ctx context.Context, v verdict.Verdict, now time.Time) error {
+func (n *Node) HealthCheck(ctx context.Context, v verdict.Verdict) error {
 	// Slurm is asked after the check, so that a drain made meanwhile is seen.
-	r, err := n.Scontrol.show(ctx, n.Name)
+	r, err := n.Controller.Show(ctx, n.Name)
 	if err != nil {
 		return err
 	}
-	earlier, decision := n.loadProgress(), v.Decide(n.Policy)
-	switch drained := strings.Contains(r.state, "DRAIN") && r.reason != ""; {
-	case !r.ours(earlier):
-		return n.saveProgress(progress{})
-	case decision.State == verdict.Unhealthy:
-		return errors.Join(n.drain(ctx, r, decision), n.saveProgress(progress{}))
-	case decision.State == verdict.Unknown:
-		return errors.Join(fmt.Errorf("%s is left as it is: %s", n.Name, decision.Summary), n.saveProgress(progress{Refused: drained && earlier.Refused}))
-	case !drained:
-		return n.saveProgress(progress{})
+	earlier, decision := state.LoadSlurmProgress(n.StateDir), v.Decide(n.Policy)
+	if decision.State == verdict.Unhealthy && r.ours(earlier.Refused) {
+		held, err := n.drain(ctx, r, decision, earlier)
+		return errors.Join(err, n.save(state.SlurmProgress{Brake: held, Refused: err != nil && earlier.Refused}))
 	}
-	if err := stillOpen(v, r.reason); err != nil {
-		return errors.Join(fmt.Errorf("%s stays drained, since %w", n.Name, err), n.saveProgress(progress{Refused: earlier.Refused}))
+	// A hook that was killed has left its claim.
+	if r.claimed() && !n.DryRun {
+		if err := n.Controller.Update(ctx, n.Name, r.withoutClaim()); err != nil {
+			return err
+		}
+	}
+	switch drained := r.drained() && r.Reason != ""; {
+	case !r.ours(earlier.Refused):
+		return n.save(state.SlurmProgress{})
+	case decision.State == verdict.Unknown:
+		return errors.Join(fmt.Errorf("%s is left as it is: %s", n.Name, decision.Summary), n.save(state.SlurmProgress{Refused: drained && earlier.Refused}))
+	case !drained:
+		return n.save(state.SlurmProgress{})
+	default:
+		return n.resume(ctx, r, v, earlier)
+	}
+}
+
+// resume lifts the drain of a healthy node, or notes since when it has been healthy.
+func (n *Node) resume(ctx context.Context, r Record, v verdict.Verdict, earlier state.SlurmProgress) error {
+	if err := stillOpen(v, r.Reason); err != nil {
+		return errors.Join(fmt.Errorf("%s stays drained, since %w", n.Name, err), n.save(state.SlurmProgress{Refused: earlier.Refused}))
+	}
+	if n.DryRun {
+		n.Tell(fmt.Sprintf("Would resume %s once it has been healthy for %s.", n.Name, n.ResumeAfter))
+		return nil
 	}
 	// The time of the boot moves with a reboot, and with each step of the clock.
+	now := time.Now()
 	if earlier.HealthySince.IsZero() || earlier.HealthySince.After(now) || !earlier.BootTime.Equal(v.BootTime) {
 		earlier.HealthySince, earlier.BootTime = now, v.BootTime
 	}
 	// The exporter's history has the faults that came and went between two of our runs.
 	if now.Sub(earlier.HealthySince) < n.ResumeAfter || now.Sub(v.QuietSince).Abs() < n.ResumeAfter {
-		return n.saveProgress(earlier)
+		return n.save(earlier)
 	}
 	// RESUME would also bring back a node that Slurm has set down.
-	if _, err := n.Scontrol.run(ctx, "update", "NodeName="+n.Name, "State=UNDRAIN"); err != nil {
+	if err := n.Controller.Update(ctx, n.Name, "State=UNDRAIN"); err != nil {
 		return err
 	}
-	return n.saveProgress(progress{})
-}
-
-// ours is false if somebody else has taken the node out, or is rebooting it.
-func (r record) ours(earlier progress) bool {
-	// Slurm may put its own reason in place of the prolog's.
-	ourReason := r.reason == "" || strings.HasPrefix(r.reason, mark) || earlier.Refused && strings.HasPrefix(r.reason, "Prolog error")
-	return ourReason && !strings.Contains(r.state, "REBOOT")
+	return n.save(state.SlurmProgress{})
 }
 
 // stillOpen is for a cause that leaves the node healthy without having been disproved.
@@ -94,30 +119,15 @@ func leftovers(v verdict.Verdict) []verdict.Finding {
 	})
 }
 
-func (n *Node) drain(ctx context.Context, r record, d verdict.Decision) (err error) {
-	if reason := mark + d.Reason(); r.reason != reason || !strings.Contains(r.state, "DRAIN") {
-		_, err = n.Scontrol.run(ctx, "update", "NodeName="+n.Name, "State=DRAIN", "Reason="+reason)
-	}
-	return err
-}
-
-func (n *Node) drainUnlessTaken(ctx context.Context, d verdict.Decision) error {
-	r, err := n.Scontrol.show(ctx, n.Name)
-	if err != nil || !r.ours(n.loadProgress()) {
-		return err
-	}
-	return n.drain(ctx, r, d)
-}
-
-// Refuse is for a prolog that is about to fail. It gives the drain a reason of ours, and the job its place in the queue:
-// left to itself, Slurm would hold it.
-func (n *Node) Refuse(ctx context.Context, d verdict.Decision, job string) error {
-	err := errors.Join(n.drainUnlessTaken(ctx, d), n.saveProgress(progress{Refused: true}))
-	if job != "" {
-		_, requeueErr := n.Scontrol.run(ctx, "requeue", job)
-		err = errors.Join(err, requeueErr)
-	}
-	return err
+// Refuse reports whether the prolog of an unhealthy node should fail. It drains the node first, so that the reason is ours.
+//
+// It leaves the job to Slurm. The last task of an array has the array's own ID, and requeueing that would restart every task.
+func (n *Node) Refuse(ctx context.Context, d verdict.Decision) (bool, error) {
+	earlier := state.LoadSlurmProgress(n.StateDir)
+	held, err := n.drainUnlessTaken(ctx, d, earlier)
+	// Slurm drains a node whose prolog fails, which would get around the brake.
+	refused := held == nil
+	return refused, errors.Join(err, n.save(state.SlurmProgress{Refused: refused, Brake: held}))
 }
 
 // Epilog drains the node for a process that is left on a GPU, or if it is unhealthy.
@@ -129,5 +139,7 @@ func (n *Node) Epilog(ctx context.Context, v verdict.Verdict) error {
 	if decision.State != verdict.Unhealthy {
 		return nil
 	}
-	return errors.Join(n.drainUnlessTaken(ctx, decision), n.saveProgress(progress{Refused: n.loadProgress().Refused}))
+	earlier := state.LoadSlurmProgress(n.StateDir)
+	held, err := n.drainUnlessTaken(ctx, decision, earlier)
+	return errors.Join(err, n.save(state.SlurmProgress{Refused: earlier.Refused, Brake: held}))
 }

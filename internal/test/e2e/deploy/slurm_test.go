@@ -23,18 +23,19 @@ type slurm struct {
 }
 
 // hookSettings is /etc/default/gpu_node_exporter. With no url, the exporter is down.
-type hookSettings struct{ unhealthyOn, nodeFlag, url, resumeAfter string }
+type hookSettings struct{ unhealthyOn, nodeFlag, url, resumeAfter, hookFlags string }
 
 func (s hookSettings) write(t *testing.T, path string, node *simnode.Node) string {
 	harness.Check(t, os.MkdirAll(node.Path("state"), 0o755))
 	flags := harness.Flags(node, s.nodeFlag, "--path.state="+node.Path("state"))
-	write(t, path+".new", fmt.Sprintf("NODE_FLAGS=%q\nUNHEALTHY_ON=%q\nSERVE_FLAGS=--web.listen-address=%s\nHOOK_FLAGS=--resume-after=%s\n",
-		strings.Join(flags, " "), s.unhealthyOn, cmp.Or(s.url, harness.FreeAddress(t)), cmp.Or(s.resumeAfter, "0s")), 0o644)
+	write(t, path+".new", fmt.Sprintf("NODE_FLAGS=%q\nUNHEALTHY_ON=%q\nSERVE_FLAGS=--web.listen-address=%s\nHOOK_FLAGS='--resume-after=%s %s'\n",
+		strings.Join(flags, " "), s.unhealthyOn, cmp.Or(s.url, harness.FreeAddress(t)), cmp.Or(s.resumeAfter, "0s"), s.hookFlags), 0o644)
 	harness.Check(t, os.Rename(path+".new", path))
 	return path
 }
 
-func startSlurm(t *testing.T, node *simnode.Node) slurm {
+// startSlurm takes further lines of slurm.conf.
+func startSlurm(t *testing.T, node *simnode.Node, more ...string) slurm {
 	s := slurm{t, t.TempDir()}
 	harness.Check(t, os.Chmod(s.dir, 0o755))
 	hookSettings{}.write(t, s.dir+"/settings", node)
@@ -72,9 +73,11 @@ HealthCheckProgram=%[1]s/health-check
 HealthCheckInterval=2
 Prolog=%[1]s/prolog
 Epilog=%[1]s/epilog
+SchedulerParameters=nohold_on_prolog_fail
+BatchStartTimeout=660
 NodeName=gpu1 NodeAddr=127.0.0.1
 PartitionName=all Nodes=gpu1 Default=YES
-`, s.dir, portOf(harness.FreeAddress(t)), portOf(harness.FreeAddress(t))), 0o644)
+`, s.dir, portOf(harness.FreeAddress(t)), portOf(harness.FreeAddress(t)))+strings.Join(more, "\n"), 0o644)
 
 	harness.Spawn(t, exec.Command("munged", "--foreground", "--force", "--key-file="+write(t, s.dir+"/munge.key", rand.Text()+rand.Text(), 0o600),
 		"--socket="+s.dir+"/munge.socket", "--pid-file="+s.dir+"/munge.pid", "--seed-file="+s.dir+"/munge.seed"))
@@ -172,7 +175,7 @@ func (s slurm) withExporter(node *simnode.Node, resumeAfter string) *harness.Exp
 }
 
 func (s slurm) state() string {
-	return strings.ReplaceAll(succeed(s.t, s.command("sinfo", "--noheader", "--Node", "--format=%T %E")), "*", "")
+	return strings.ReplaceAll(succeed(s.t, s.command("sinfo", "--noheader", "--Node", "--nodes=gpu1", "--format=%T %E")), "*", "")
 }
 
 func (s slurm) await(what func() string, prefix string) {
@@ -224,45 +227,52 @@ func TestSlurmFollowsNoFlappingPortAndKeepsARepeatOffenderDrained(t *testing.T) 
 	s.expect(idle)
 }
 
-func TestSlurmPrologRequeuesAJobAndEpilogDrainsForAProcess(t *testing.T) {
+// submit returns what gives the job's state.
+func (s slurm) submit(script string) (state func() string) {
+	return s.jobState(succeed(s.t, s.command("sbatch", "--parsable", "--output=/dev/null", "--wrap="+script)))
+}
+
+func (s slurm) jobState(id string) func() string {
+	return func() string {
+		state, priority, _ := strings.Cut(succeed(s.t, s.command("squeue", "--noheader", "--states=all", "--array", "--format=%T %Q", "--job="+id)), " ")
+		return fmt.Sprintf("%s, held: %v", state, state == "PENDING" && priority == "0")
+	}
+}
+
+// pause stops the health checks.
+func (s slurm) pause() {
+	write(s.t, s.dir+"/paused", "", 0o644)
+	run(s.t, "flock", s.dir+"/lock", "true")
+}
+
+func TestSlurmPrologKeepsAJobOffAndEpilogDrainsForAProcess(t *testing.T) {
 	t.Parallel()
 	node := harness.NewHGX(t)
 	s := startSlurm(t, node)
 	exporter := s.withExporter(node, "0s")
 	s.expect(idle)
-	submit := func(script string) (state func() string) {
-		id := succeed(t, s.command("sbatch", "--parsable", "--output=/dev/null", "--wrap="+script))
-		return func() string {
-			fields := strings.Fields(succeed(t, s.command("squeue", "--noheader", "--states=all", "--format=%T %Q", "--job="+id)))
-			return fmt.Sprintf("%s, held: %v", fields[0], fields[0] == "PENDING" && fields[1] == "0")
-		}
-	}
-	pause := func() {
-		write(t, s.dir+"/paused", "", 0o644)
-		run(t, "flock", s.dir+"/lock", "true")
-	}
 	resume := func() {
 		node.Repair()
 		harness.Check(t, os.Remove(s.dir+"/paused"))
 		s.expect(idle)
 	}
 
-	pause()
-	job := submit("true")
+	s.pause()
+	job := s.submit("true")
 	s.await(job, "COMPLETED")
 	s.await(s.state, idle)
 	node.Break("process-leftover", 2)
-	submit("true")
+	s.submit("true")
 	s.await(s.state, "drained gpu_node_exporter: WARNING: gpu_process_leftover 0000:3a:00.0")
 	harness.Check(t, os.Remove(s.dir+"/paused"))
 	s.expect(s.state())
-	pause()
+	s.pause()
 	resume()
 
 	for _, fault := range []string{"gpu-off-bus", "remap-failed"} {
-		pause()
+		s.pause()
 		node.Break(fault, 3)
-		job = submit("touch " + s.dir + "/ran")
+		job = s.submit("touch " + s.dir + "/ran")
 		s.await(s.state, "drained gpu_node_exporter: CRITICAL: gpu_")
 		s.await(job, "PENDING, held: false")
 		if exists(s.dir + "/ran") {
@@ -274,6 +284,55 @@ func TestSlurmPrologRequeuesAJobAndEpilogDrainsForAProcess(t *testing.T) {
 		exporter.Stop()
 		hookSettings{}.write(t, s.dir+"/settings", node)
 	}
+}
+
+func TestSlurmPrologLeavesTheOtherTasksOfAnArrayAlone(t *testing.T) {
+	t.Parallel()
+	node := harness.NewHGX(t)
+	s := startSlurm(t, node)
+	s.withExporter(node, "0s")
+	s.expect(idle)
+	s.pause()
+	// The first task closes the partition, so that the node can break between the two. The second has the array's own ID.
+	array := succeed(t, s.command("sbatch", "--parsable", "--output=/dev/null", "--array=0-1%1", "--wrap=scontrol update PartitionName=all State=DOWN"))
+	s.await(s.jobState(array+"_0"), "COMPLETED")
+	s.await(s.state, idle)
+	node.Break("remap-failed", 3)
+	succeed(t, s.command("scontrol", "update", "PartitionName=all", "State=UP"))
+	s.await(s.state, "drained gpu_node_exporter: CRITICAL: gpu_row_remap_failed")
+	s.await(s.jobState(array+"_1"), "PENDING, held: false")
+	wantText(t, s.jobState(array+"_0")(), "COMPLETED")
+}
+
+func TestSlurmPrologWaitsForANodeThatPowersUp(t *testing.T) {
+	t.Parallel()
+	node := harness.NewHGX(t)
+	s := startSlurm(t, node)
+	s.expect(idle)
+	node.Write("proc/stat", fmt.Sprint("btime ", time.Now().Unix()))
+	node.Break("port-no-sm", 3)
+	exporter := s.withExporter(node, "0s")
+	job := s.submit("touch " + s.dir + "/ran")
+	s.await(s.state, "allocated none")
+	for range 2 {
+		s.expect("allocated none")
+	}
+	if exists(s.dir + "/ran") {
+		t.Fatal("the job ran before the node's port was up")
+	}
+	node.Repair()
+	s.await(job, "COMPLETED")
+	s.expect(idle)
+
+	// A port that stays down drains the node when the wait is over.
+	s.pause()
+	exporter.Stop()
+	node.Break("port-no-sm", 3)
+	node.Write("proc/stat", fmt.Sprint("btime ", time.Now().Unix()))
+	hookSettings{hookFlags: "--boot-wait=10s"}.write(t, s.dir+"/settings", node)
+	job = s.submit("true")
+	s.await(s.state, "drained gpu_node_exporter: CRITICAL: rdma_port_no_sm")
+	s.await(job, "PENDING, held: false")
 }
 
 func TestOurOwnTroubleFailsNeitherPrologNorEpilog(t *testing.T) {
@@ -290,7 +349,7 @@ func TestOurOwnTroubleFailsNeitherPrologNorEpilog(t *testing.T) {
 	}
 }
 
-func TestAMistakeInTheSettingsLetsNoJobOntoABrokenNode(t *testing.T) {
+func TestAMistakeInTheSettingsLetsNoJobOntoABrokenNodeAndEndsNoDryRun(t *testing.T) {
 	t.Parallel()
 	node, prefix := harness.NewHGX(t), install(t)
 	node.Break("gpu-off-bus", 3)
@@ -298,9 +357,11 @@ func TestAMistakeInTheSettingsLetsNoJobOntoABrokenNode(t *testing.T) {
 	harness.Check(t, os.Remove(prefix+"/bin/gpu_node_exporter"))
 	flags := harness.Flags(node, "--path.state="+t.TempDir(), "--url=", "--scontrol=/bin/true")
 	write(t, prefix+"/bin/gpu_node_exporter", fmt.Sprintf("#!/bin/sh\nexec %s \"$@\" %s\n", harness.Binary(t), strings.Join(flags, " ")), 0o755)
-	command := exec.Command(prefix + "/share/gpu_node_exporter/slurm/prolog")
-	command.Env = []string{"GPU_NODE_EXPORTER_SETTINGS=" + write(t, t.TempDir()+"/settings", "NODE_FLAGS=--no-such-flag", 0o644)}
-	if got := harness.RunCommand(t, command); got.Code != 1 || !strings.Contains(got.Stderr, "--no-such-flag") {
-		t.Errorf("got %+v", got)
+	for settings, code := range map[string]int{"# HOOK_FLAGS=--dry-run": 1, "HOOK_FLAGS=--dry-run": 0} {
+		command := exec.Command(prefix + "/share/gpu_node_exporter/slurm/prolog")
+		command.Env = []string{"GPU_NODE_EXPORTER_SETTINGS=" + write(t, t.TempDir()+"/settings", "NODE_FLAGS=--no-such-flag\n"+settings, 0o644)}
+		if got := harness.RunCommand(t, command); got.Code != code || !strings.Contains(got.Stderr, "--no-such-flag") {
+			t.Errorf("with %s: %+v", settings, got)
+		}
 	}
 }

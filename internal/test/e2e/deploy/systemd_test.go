@@ -25,19 +25,18 @@ func TestUnitPassesSystemdAnalyze(t *testing.T) {
 	run(t, "systemd-analyze", "security", "--offline=true", "--threshold=30", unit)
 }
 
-// guestInit leaves the initramfs, in which systemd could not give a service mounts of its own.
+// guestInit leaves the initramfs, in which no service or container could have mounts of its own. The command to run follows it.
 const guestInit = `#!/guest/bin/busybox sh
 b=/guest/bin/busybox
 $b mkdir /new && $b mount -t tmpfs -o mode=755 none /new && $b cp -a /guest/. /new
 $b chroot /new /bin/busybox --install -s /bin
-exec $b switch_root /new /lib/systemd/systemd --unit=guest.service
-`
+exec $b switch_root /new `
 
 // buildGuest makes an initramfs of this machine's systemd and dpkg, a deb of the usual build, and the node.
 func buildGuest(t *testing.T, node *simnode.Node) (initramfs string) {
 	dir := t.TempDir()
 	root := dir + "/guest"
-	write(t, dir+"/init", guestInit, 0o755)
+	write(t, dir+"/init", guestInit+"/lib/systemd/systemd --unit=guest.service\n", 0o755)
 	flags := strings.Join(harness.Flags(node, "--path.kmsg=/dev/kmsg", "--kernlog.include-userspace"), " ")
 	flags = strings.NewReplacer("--path.state=", "", "--nvml.release-file="+node.Path("release"), "", node.Root, "/node").Replace(flags)
 	for name, content := range map[string]string{
@@ -47,6 +46,8 @@ func buildGuest(t *testing.T, node *simnode.Node) (initramfs string) {
 		"etc/systemd/system.conf":           "[Manager]\nDefaultStandardOutput=tty\n",
 		"etc/systemd/system/sysinit.target": "[Unit]\n",
 		"etc/systemd/system/guest.service":  "[Service]\nExecStart=/bin/sh /guest.sh\n",
+		// This stands for a slurmd that starts a job at once.
+		"etc/systemd/system/slurmd.service": "[Service]\nType=oneshot\nExecStart=/bin/wget -q -O /slurmd.verdict http://127.0.0.1:10940/-/verdict?wait=1ms\n",
 		// Unlike NVML, the stand-in writes beside itself.
 		"etc/systemd/system/gpu_node_exporter.service.d/standin.conf": "[Service]\nReadWritePaths=/node/nvidia\n",
 		"guest.sh": read(t, "testdata/guest.sh"),
@@ -106,6 +107,9 @@ func TestUnitUnderRealSystemd(t *testing.T) {
 	}
 	wantText(t, observed["installed"], "ActiveState=active\n", "UnitFileState=enabled\n")
 	wantText(t, observed["purged"], "ActiveState=inactive\n", "LoadState=not-found\n", "left: .\n")
+	if verdict := observed["slurmd"]; !strings.Contains(verdict, `"check":"xid"`) || strings.Contains(verdict, `"starting"`) {
+		t.Errorf("slurmd started before the first verdict: %s", verdict)
+	}
 	wantText(t, observed["stopped"], "Result=success\n", "ExecMainStatus=0\n", "\n8\n")
 
 	allGPUs := harness.Counts(8, "gpunode_gpu_temperature_celsius")

@@ -39,7 +39,10 @@ observe() {
 	systemctl show -p Result -p ExecMainStatus $unit
 	grep "GPU-" /var/lib/gpu_node_exporter/state.json | sort -u | wc -l
 
-	systemctl start $unit
+	systemctl start --no-block $unit
+	systemctl start slurmd.service
+	echo "== slurmd"
+	cat /slurmd.verdict
 	observe restarted
 	killed=$(systemctl show --value -p MainPID $unit)
 	kill -KILL "$killed"
