@@ -47,13 +47,18 @@ var portCounters = []struct{ file, name, help string }{
 	{"excessive_buffer_overrun_errors", "excessive_buffer_overrun_errors", "Times that buffer overruns passed the port's threshold."},
 }
 
+func portCounter(key string) func(port) *float64 {
+	return func(p port) *float64 {
+		if value, ok := p.Counters[key]; ok {
+			return &value
+		}
+		return nil
+	}
+}
+
 func portCounterRows() (rows []row[port]) {
 	for _, c := range portCounters {
-		rows = append(rows, custom(typeCounter, "rdma_port_"+c.name+"_total", c.help+" From "+c.file+".", nil, func(p port, s series) {
-			if value, ok := p.Counters[c.file]; ok {
-				s.add(value)
-			}
-		}))
+		rows = append(rows, counter("rdma_port_"+c.name+"_total", c.help+" From "+c.file+".", portCounter(c.file)))
 	}
 	return rows
 }
@@ -106,6 +111,11 @@ var rdmaCollector = &Collector{
 				}),
 			flag("rdma_port_roce_v2_gid_present", "1 if an active Ethernet port has a RoCE v2 GID.", hasGID(model.LinkLocalGID)),
 			flag("rdma_port_roce_v2_gid_routable", "1 if it has one that is not link-local, which takes an IP address.", hasGID(model.RoutableGID)),
+			counter("rdma_port_retries_total", "Timeouts, sequence errors and resends, whatever the vendor calls them. EFA has counters of its own.", portCounter(model.Retries)),
+			counter("rdma_port_efa_resends_total", "Packets that an EFA port sent again. Some are normal.", portCounter(model.EFAResends)),
+			counter("rdma_port_efa_timeouts_total", "Times that an EFA port waited in vain for an acknowledgment.", portCounter(model.EFATimeouts)),
+			counter("rdma_port_retries_exhausted_total", "Times that a connection failed because it ran out of retries.", portCounter(model.RetriesExhausted)),
+			counter("rdma_port_congestion_notices_total", "Congestion notices (CNPs) that told the port to slow down.", portCounter(model.CongestionNotices)),
 			labeled(typeCounter, "counter", "rdma_port_hw_events_total", "The counts in hw_counters/, under the driver's own names.", func(p port) map[string]float64 { return p.Hardware.Events }),
 			labeled(typeGauge, "counter", "rdma_port_hw_level", "Those of them that go up and down.", func(p port) map[string]float64 { return p.Hardware.Levels }),
 			custom(typeGauge, "rdma_port_counter_saturated", "1 for each file of counters/ that is stuck at its maximum, and so shows no rate.", []string{"counter"},

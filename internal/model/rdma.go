@@ -95,7 +95,7 @@ type Port struct {
 	// LID and SubnetManagerLID exist on InfiniBand only.
 	LID              *uint64 `json:"lid,omitempty"`
 	SubnetManagerLID *uint64 `json:"subnet_manager_lid,omitempty"`
-	// Counters holds counters/ by file name, with data in bytes.
+	// Counters holds counters/ by file name, with data in bytes, and the vendor's own counters by their meaning, such as Retries.
 	Counters           map[string]float64 `json:"counters,omitempty"`
 	CountersUnreadable bool               `json:"counters_unreadable,omitempty"`
 	// StuckCounters names the counters that have reached their maximum and count no further.
@@ -131,6 +131,17 @@ type HardwareCounters struct {
 	// Levels go up and down, such as the number of open queue pairs.
 	Levels map[string]float64 `json:"levels,omitempty"`
 }
+
+// Keys of Port.Counters for what each vendor counts under names of its own.
+const (
+	// Retries are the timeouts, sequence errors and resends of reliable connections.
+	Retries = "retries"
+	// EFA's transport resends far more in normal use, so its counts are kept apart.
+	EFAResends        = "efa_resends"
+	EFATimeouts       = "efa_timeouts"
+	RetriesExhausted  = "retries_exhausted"
+	CongestionNotices = "congestion_notices"
+)
 
 // Values of Port's fields that others test for.
 const (

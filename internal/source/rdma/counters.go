@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"maps"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,33 +20,31 @@ type standardCounter struct {
 	stuckAt uint64
 	// scale is 4 for data, which is counted in 4-byte words at any link width.
 	scale float64
-	// hardware names the same count in hw_counters/, for drivers that have no counters/.
-	hardware []string
 }
 
 // standardCounters are the files of counters/, from drivers/infiniband/core/sysfs.c. The two of data come first.
 var standardCounters = []standardCounter{
-	{"port_xmit_data", math.MaxUint32, 4, []string{"tx_bytes"}},
-	{"port_rcv_data", math.MaxUint32, 4, []string{"rx_bytes"}},
-	{"port_xmit_packets", math.MaxUint32, 1, []string{"tx_pkts", "sent_pkts"}},
-	{"port_rcv_packets", math.MaxUint32, 1, []string{"rx_pkts", "rcvd_pkts"}},
-	{"unicast_xmit_packets", math.MaxUint64, 1, nil},
-	{"unicast_rcv_packets", math.MaxUint64, 1, nil},
-	{"multicast_xmit_packets", math.MaxUint64, 1, nil},
-	{"multicast_rcv_packets", math.MaxUint64, 1, nil},
-	{"port_xmit_wait", math.MaxUint32, 1, nil},
-	{"symbol_error", math.MaxUint16, 1, nil},
-	{"port_rcv_errors", math.MaxUint16, 1, nil},
-	{"port_rcv_remote_physical_errors", math.MaxUint16, 1, nil},
-	{"port_rcv_switch_relay_errors", math.MaxUint16, 1, nil},
-	{"port_xmit_discards", math.MaxUint16, 1, nil},
-	{"VL15_dropped", math.MaxUint16, 1, nil},
-	{"link_error_recovery", math.MaxUint8, 1, nil},
-	{"link_downed", math.MaxUint8, 1, []string{"link_downed"}},
-	{"port_xmit_constraint_errors", math.MaxUint8, 1, nil},
-	{"port_rcv_constraint_errors", math.MaxUint8, 1, nil},
-	{"local_link_integrity_errors", 15, 1, nil},
-	{"excessive_buffer_overrun_errors", 15, 1, nil},
+	{"port_xmit_data", math.MaxUint32, 4},
+	{"port_rcv_data", math.MaxUint32, 4},
+	{"port_xmit_packets", math.MaxUint32, 1},
+	{"port_rcv_packets", math.MaxUint32, 1},
+	{"unicast_xmit_packets", math.MaxUint64, 1},
+	{"unicast_rcv_packets", math.MaxUint64, 1},
+	{"multicast_xmit_packets", math.MaxUint64, 1},
+	{"multicast_rcv_packets", math.MaxUint64, 1},
+	{"port_xmit_wait", math.MaxUint32, 1},
+	{"symbol_error", math.MaxUint16, 1},
+	{"port_rcv_errors", math.MaxUint16, 1},
+	{"port_rcv_remote_physical_errors", math.MaxUint16, 1},
+	{"port_rcv_switch_relay_errors", math.MaxUint16, 1},
+	{"port_xmit_discards", math.MaxUint16, 1},
+	{"VL15_dropped", math.MaxUint16, 1},
+	{"link_error_recovery", math.MaxUint8, 1},
+	{"link_downed", math.MaxUint8, 1},
+	{"port_xmit_constraint_errors", math.MaxUint8, 1},
+	{"port_rcv_constraint_errors", math.MaxUint8, 1},
+	{"local_link_integrity_errors", 15, 1},
+	{"excessive_buffer_overrun_errors", 15, 1},
 }
 
 // An NVSwitch management function refuses the error counters and writes to the
@@ -58,11 +57,22 @@ const (
 var errResting = errors.New("most counters refuse to be read, as on an NVSwitch management function; trying again every 10 minutes")
 
 func (c *card) readCounters(port sysfs.Dir, p *model.Port) {
-	p.Counters = make(map[string]float64, len(standardCounters))
+	var unread []string
+	p.Hardware, unread = c.readHardwareCounters(port)
+	p.Counters = make(map[string]float64, len(standardCounters)+len(vendorCounters))
 	dir := port.Open("counters")
 	defer dir.Close()
+	for meaning := range vendorCounters {
+		if dir.Absent() || !slices.ContainsFunc(standardCounters, func(c standardCounter) bool { return c.file == meaning }) {
+			addUp(p, meaning, func(file string) (*float64, bool) {
+				if value, ok := p.Hardware.Events[file]; ok {
+					return &value, true
+				}
+				return nil, !slices.Contains(unread, file)
+			})
+		}
+	}
 	if dir.Absent() {
-		countersFromHardware(p)
 		return
 	}
 	if time.Now().Before(c.countersRestUntil) {
@@ -102,16 +112,6 @@ func setCounter(p *model.Port, counter standardCounter, value uint64) {
 	}
 }
 
-func countersFromHardware(p *model.Port) {
-	for _, counter := range standardCounters {
-		for _, name := range counter.hardware {
-			if value, ok := p.Hardware.Events[name]; ok {
-				p.Counters[counter.file] = value
-			}
-		}
-	}
-}
-
 // parseCounter knows "N/A (no PMA)", which old kernels print for a port without counters.
 func parseCounter(s string) (uint64, error) {
 	if strings.HasPrefix(s, "N/A") {
@@ -121,14 +121,15 @@ func parseCounter(s string) (uint64, error) {
 }
 
 // readHardwareCounters reads the directory in one burst: the kernel refreshes the whole set and caches it briefly.
-func (c *card) readHardwareCounters(parent sysfs.Dir) model.HardwareCounters {
+// It also returns the files that gave no value.
+func (c *card) readHardwareCounters(parent sysfs.Dir) (counters model.HardwareCounters, unread []string) {
 	dir := parent.Open("hw_counters")
 	defer dir.Close()
 	names, err := c.attach(&dir)
 	if err != nil {
 		dir.Problems[dir.Path] = err
 	}
-	counters := model.HardwareCounters{Events: make(map[string]float64, len(names)), Levels: map[string]float64{}}
+	counters = model.HardwareCounters{Events: make(map[string]float64, len(names)), Levels: map[string]float64{}}
 	for _, name := range names {
 		if name == "lifespan" { // that cache's setting, not a counter
 			continue
@@ -136,11 +137,12 @@ func (c *card) readHardwareCounters(parent sysfs.Dir) model.HardwareCounters {
 		value := sysfs.Required(dir, name, parseCounter)
 		switch {
 		case value == nil:
+			unread = append(unread, name)
 		case strings.HasPrefix(name, "active_"), strings.HasPrefix(name, "watermark_"):
 			counters.Levels[name] = float64(*value)
 		default:
 			counters.Events[name] = float64(*value)
 		}
 	}
-	return counters
+	return counters, unread
 }

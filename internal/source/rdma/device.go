@@ -107,7 +107,7 @@ func (s *Source) describe(d *model.RDMADevice, c *card, dir sysfs.Dir) {
 	d.BoardID, d.Model, d.Driver = c.boardID, c.model, c.driver
 	d.NodeGUID, d.Firmware = dir.Label("node_guid"), dir.Label("fw_ver")
 	d.Verbs = s.readVerbs(c, filepath.Base(dir.Path))
-	d.Hardware = c.readHardwareCounters(dir)
+	d.Hardware, _ = c.readHardwareCounters(dir)
 }
 
 // pciAddress is that of the nearest PCI function above the device; software devices have none.

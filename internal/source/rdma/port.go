@@ -14,11 +14,7 @@ var parseState, parsePhysicalState = enumParser(model.PortStates), enumParser(mo
 func (s *Source) readPort(c *card, device sysfs.Dir, number string) model.Port {
 	dir := device.Open("ports/" + number)
 	defer dir.Close()
-	p := model.Port{
-		Number:    number,
-		LinkLayer: dir.Label("link_layer"),
-		Hardware:  c.readHardwareCounters(dir),
-	}
+	p := model.Port{Number: number, LinkLayer: dir.Label("link_layer")}
 	if p.LinkLayer != model.LinkLayerEthernet && p.LinkLayer != "Unknown" {
 		p.LID, p.SubnetManagerLID = sysfs.Optional(dir, "lid", sysfs.Hex), sysfs.Optional(dir, "sm_lid", sysfs.Hex)
 	}
@@ -62,9 +58,15 @@ func readPortTraffic(device sysfs.Dir, number string) model.Port {
 	for _, counter := range standardCounters[:2] {
 		if words := sysfs.Optional(dir, "counters/"+counter.file, parseCounter); words != nil {
 			setCounter(&p, counter, *words)
-		} else if bytes := sysfs.Optional(dir, "hw_counters/"+counter.hardware[0], parseCounter); bytes != nil {
-			p.Counters[counter.file] = float64(*bytes)
+			continue
 		}
+		addUp(&p, counter.file, func(file string) (*float64, bool) {
+			problems := len(dir.Problems)
+			if bytes := sysfs.Optional(dir, "hw_counters/"+file, parseCounter); bytes != nil {
+				return new(float64(*bytes)), true
+			}
+			return nil, len(dir.Problems) == problems
+		})
 	}
 	return p
 }

@@ -60,7 +60,8 @@ func softRoCE(g *guest) {
 		/bin/ip link set v0 up; /bin/ip link set v1 up; rdma link add rxe0 type rxe netdev v0`)
 	g.await(harness.Healthy, harness.Has(1, "gpunode_rdma_port_state", "device", "rxe0", "port", "1", "state", "active"),
 		harness.Has(1.25e9, "gpunode_rdma_port_rate_bytes_per_second"), harness.Has(1, "gpunode_rdma_port_info", "netdev", "v0", "link_layer", "Ethernet"),
-		harness.Has(0, events, "counter", "rdma_sends"), harness.Lacks("gpunode_rdma_port_transmit_bytes_total"))
+		harness.Has(0, events, "counter", "rdma_sends"), harness.Has(0, "gpunode_rdma_port_retries_total"), harness.Has(0, "gpunode_rdma_port_retries_exhausted_total"),
+		harness.Lacks("gpunode_rdma_port_transmit_bytes_total"))
 	g.run(`ibv_rc_pingpong -d rxe0 -g 1 -n 100 & until netstat -ltn | grep -q 18515; do sleep 1; done
 		ibv_rc_pingpong -d rxe0 -g 1 -n 100 127.0.0.1; wait`)
 	g.await(harness.Has(200, events, "counter", "rdma_sends"), harness.Between(800, 5000, "gpunode_rdma_port_transmit_packets_total"))
