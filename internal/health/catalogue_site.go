@@ -6,8 +6,9 @@ import (
 )
 
 const (
-	repeatedFault = "repeated_fault"
-	diagFailed    = "diag_failed"
+	repeatedFault  = "repeated_fault"
+	secondIncident = "second_incident"
+	diagFailed     = "diag_failed"
 )
 
 // siteChecks go by the site's configuration and the node's history.
@@ -27,6 +28,16 @@ var siteChecks = []Check{
 			{action.CheckCable, "Swap the cable, then try another switch port. Afterwards run `gpu_node_exporter clear --repaired ADDRESS`."},
 			{action.FixDriver, "Keep the node drained, and change the driver's version. Afterwards run `gpu_node_exporter clear --repaired node`."},
 		},
+	},
+	{
+		Name: secondIncident, Category: Hardware, Severity: model.Advice, Needs: []Need{History},
+		Summary: "part has failed twice",
+		judge:   judgeSecondIncidents,
+		Meaning: "The same GPU or port has had two incidents of hardware within the last 30 days, so a third would make it a " +
+			"`repeated_fault` (`repeats` in the configuration). The node stays in service.",
+		Confirm: "`gpu_node_exporter history ADDRESS`.",
+		Remedies: []Remedy{{action.Investigate, "Read `gpu_node_exporter history ADDRESS`, and have a spare card or cable ready. After a " +
+			"repair that keeps the card, run `gpu_node_exporter clear --repaired ADDRESS`."}},
 	},
 	{
 		Name: diagFailed, Category: Hardware, Severity: model.Critical, Needs: []Need{History},

@@ -38,6 +38,22 @@ func judgeRepeats(v *view, r *report) {
 	}
 }
 
+func judgeSecondIncidents(v *view, r *report) {
+	history := v.historyFor(r)
+	if len(history.Incidents) < 2 {
+		return
+	}
+	within := v.options.Repeats.orDefault().Within
+	for _, t := range v.testedParts() {
+		recent := slices.DeleteFunc(v.countedAgainst(history, t, isOwnHardwareFault), func(i model.Incident) bool { return v.Time.Sub(i.Start) > within })
+		if len(recent) >= 2 && v.series(history, t) == nil {
+			v.reportPast(r, t, recent[0].Part.UUID, model.Finding{Evidence: describeSeries(recent)})
+		}
+	}
+}
+
+func isOwnHardwareFault(i model.Incident) bool { return i.Hardware && !i.Shared }
+
 // carriesJobs is false for a port that is there for storage or management.
 func (v *view) carriesJobs(t model.Target) bool {
 	ports := v.memory.Inventory.Ports
@@ -79,8 +95,7 @@ func (v *view) unusedPort(t model.Target) bool {
 func (v *view) series(history model.History, t model.Target) []model.Incident {
 	repeats := v.options.Repeats.orDefault()
 	if t.Part.Kind == model.KindGPU || t.Port != "" {
-		ofHardware := v.countedAgainst(history, t, func(i model.Incident) bool { return i.Hardware && !i.Shared })
-		if series := firstSeries(ofHardware, repeats.Count, repeats.Within); series != nil {
+		if series := firstSeries(v.countedAgainst(history, t, isOwnHardwareFault), repeats.Count, repeats.Within); series != nil {
 			return series
 		}
 	}

@@ -170,6 +170,34 @@ func lastHistory(t *testing.T, s scenario) model.History {
 	return results[len(results)-1].History
 }
 
+func TestASecondIncidentIsANoticeUntilTheThird(t *testing.T) {
+	for name, c := range map[string]struct {
+		scenario scenario
+		notice   string
+	}{
+		"one":                       {scenario{healthy, fallsOff, healthy.rebooted()}, ""},
+		"two":                       {twice(), "g1.0"},
+		"two of a port":             {scenario{healthy, is("", linkLosses(1, 1)), is("", linkLosses(2, 1)).after(time.Hour)}, "mlx5_1/1"},
+		"three":                     {thrice(), ""},
+		"two, a month ago":          {twice(healthy.after(31 * day)), ""},
+		"two, a month apart":        {scenario{healthy, fallsOff, healthy.rebooted(), fallsOff.after(31 * day), healthy.rebooted()}, ""},
+		"two, and then repaired":    {twice(is("", repaired("g1.0"))), ""},
+		"two, and another card now": {twice(is("", func(n *node) { n.gpu(1).UUID = "GPU-new" }).rebooted()), ""},
+		"two reboots of a switch":   {scenario{healthy, switchReboot, healthy, switchReboot.after(day), healthy}, ""},
+	} {
+		results, notice := c.scenario.run(t), ""
+		last := results[len(results)-1]
+		for _, f := range last.Findings {
+			if f.Check == secondIncident {
+				notice += f.Device
+			}
+		}
+		if notice != c.notice || notice != "" && last.Status != model.StatusOK {
+			t.Errorf("%s: the node is %s, with %+v", name, last.Status, last.Findings)
+		}
+	}
+}
+
 func TestAnIncidentKeepsItsStory(t *testing.T) {
 	serial := func(n *node) { n.gpu(1).Serial, n.gpu(1).ModuleID = "S1", 7 }
 	job := func(n *node) {

@@ -53,9 +53,13 @@ func (s step) rebooted() step {
 
 // describe spells each finding as "CHECK DEVICE", with its severity and action if they are not the check's usual ones.
 // Then come the unknowns, as "CHECK?REASON", or "many?REASON" for more than five.
+// describe leaves out the notice of a second incident, which any scenario that repeats a fault has. It has a test of its own.
 func describe(r *model.Result) string {
 	var parts []string
 	for _, f := range r.Findings {
+		if f.Check == secondIncident {
+			continue
+		}
 		words, check := []string{f.Check, f.Device}, Lookup(f.Check)
 		if f.Severity != check.Severity {
 			words = append(words, string(f.Severity))
@@ -67,7 +71,9 @@ func describe(r *model.Result) string {
 	}
 	unknown := map[model.Reason][]string{}
 	for _, u := range r.Unknown {
-		unknown[u.Reason] = append(unknown[u.Reason], u.Check+"?"+string(u.Reason))
+		if u.Check != secondIncident {
+			unknown[u.Reason] = append(unknown[u.Reason], u.Check+"?"+string(u.Reason))
+		}
 	}
 	for _, reason := range slices.Sorted(maps.Keys(unknown)) {
 		if len(unknown[reason]) > 5 {
@@ -144,7 +150,7 @@ func evaluateStrictly(t *testing.T, n *node, before Memory) (*model.Result, Memo
 }
 
 func TestScenarios(t *testing.T) {
-	found := map[string]bool{}
+	found := map[string]bool{secondIncident: true} // see describe
 	for _, family := range []map[string]scenario{presenceScenarios, gpuScenarios, pcieScenarios, rdmaScenarios, fabricScenarios, hidingScenarios, repeatScenarios, policyScenarios, processScenarios, loggedScenarios, diagScenarios,
 		requestScenarios, escalationScenarios, xidScenarios, switchedScenarios, survivalScenarios} {
 		for name, s := range family {

@@ -156,7 +156,7 @@ func (o *observer) findings(changes ...func(*node)) (found []string) {
 	for _, change := range changes {
 		change(n)
 	}
-	n.options.Checks = map[string]model.Severity{repeatedFault: Ignore} // the same parts break again and again
+	n.options.Checks = map[string]model.Severity{repeatedFault: Ignore, secondIncident: Ignore} // the same parts break again and again
 	var result *model.Result
 	result, o.memory = Evaluate(n.Snapshot, o.memory, n.options)
 	for _, f := range result.Findings {
