@@ -88,7 +88,7 @@ inhibit_rules:
 
   # A hung driver is one finding that names no device, and speaks for every GPU.
   - source_matchers: [check=~"gpu_unresponsive|gpu_driver_hung", device=""]
-    target_matchers: [alertname=~"GPUNode(NewXid|CorrectedECCErrors|PCIeReplays|PCIeSaturated|NVLinkErrors|ThermalThrottling|HotterThanPeers|SlowerThanPeers)"]
+    target_matchers: [alertname=~"GPUNode(NewXid|CorrectedECCErrors|PCIeReplays|PCIeSaturated|NVLinkErrors|ThermalThrottling|LowThermalMargin|HotterThanPeers|SlowerThanPeers)"]
     equal: [cluster, instance]
 
   # Whoever was paged to reboot a node or to open it knows why it is down.
@@ -112,9 +112,12 @@ inhibit_rules:
 
   # Heat and power: the cause before the slowness.
   - source_matchers: [check="gpu_thermal_slowdown"]
-    target_matchers: [alertname=~"GPUNodeThermalThrottling|GPUNodeHotterThanPeers"]
+    target_matchers: [alertname=~"GPUNode(ThermalThrottling|LowThermalMargin|HotterThanPeers)"]
     equal: [cluster, instance, device]
   - source_matchers: [alertname="GPUNodeThermalThrottling"]
+    target_matchers: [alertname=~"GPUNodeLowThermalMargin|GPUNodeHotterThanPeers"]
+    equal: [cluster, instance, device]
+  - source_matchers: [alertname="GPUNodeLowThermalMargin"]
     target_matchers: [alertname="GPUNodeHotterThanPeers"]
     equal: [cluster, instance, device]
   - source_matchers: [action=~"check_cooling|check_power|check_license", severity!="info"]

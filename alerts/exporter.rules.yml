@@ -5,14 +5,17 @@ groups:
   rules:
   - record: instance:gpunode_listed_timestamp_seconds:last
     expr: |
-      0 * (
-        up and on (job, instance) gpunode_build_info
-        or up == 0 and on (job, instance) (last_over_time(gpunode_build_info[1d]) or last_over_time(instance:gpunode_listed_timestamp_seconds:last[1h]))
-      ) + time()
-      or (instance:gpunode_listed_timestamp_seconds:last > time() - 72 * 3600 unless on (job, instance) up)
+      (
+        0 * (
+          up and on (job, instance) gpunode_build_info
+          or up == 0 and on (job, instance) (last_over_time(gpunode_build_info[1d]) or last_over_time(instance:gpunode_listed_timestamp_seconds:last[1h]))
+        ) + time()
+        or (instance:gpunode_listed_timestamp_seconds:last > time() - 72 * 3600 unless on (job, instance) up)
+      )
+      unless on (instance) label_join(group by (node) (last_over_time(kube_node_spec_taint{key=~"karpenter.sh/disrupt(ed|ion)|ToBeDeletedByClusterAutoscaler"}[10m])), "instance", "", "node")
   - record: instance:gpunode_exporter_down:held
     expr: |
-      (up == 0 or (instance:gpunode_exporter_down:held unless on (job, instance) up))
+      (up == 0 and max_over_time(up[6m]) == 0 or (instance:gpunode_exporter_down:held unless on (job, instance) up))
       and on (job, instance) instance:gpunode_listed_timestamp_seconds:last
   - alert: GPUNodeExporterDown
     expr: up == 0 and on (job, instance) instance:gpunode_listed_timestamp_seconds:last
@@ -53,8 +56,9 @@ groups:
   - alert: GPUNodeExporterGone
     expr: |
       instance:gpunode_listed_timestamp_seconds:last > time() - 3600
+      and on (instance) label_join(group by (node) (kube_node_info), "instance", "", "node")
       unless on (job, instance) (up or device:gpunode_finding:held or instance:gpunode_exporter_down:held)
-    for: 5m
+    for: 15m
     labels:
       action: investigate
       severity: info

@@ -551,11 +551,15 @@ groups:
         {{ or $labels.pci_address "ADDRESS" }}`.{{ end }} {{- if eq $remedy "repeated_fault
         fix_driver" }} Keep the node drained, and change the driver''s version. Afterwards
         run `gpu_node_exporter clear --repaired node`.{{ end }} {{- if eq $remedy
-        "diag_failed contact_vendor" }} Keep the node drained. For a slow link, reseat
-        the card; for wrong data, send the vendor the output of `gpu_node_exporter
-        history {{ or $labels.pci_address "ADDRESS" }}`. After the repair, run `gpu_node_exporter
-        diag` with the test that failed.{{ end }} {{- if eq $remedy "diag_failed check_cable"
-        }} Swap the cable, then try another switch port. Afterwards run `gpu_node_exporter
+        "second_incident investigate" }} Read `gpu_node_exporter history {{ or $labels.pci_address
+        "ADDRESS" }}`, and have a spare card or cable ready. After a repair that keeps
+        the card, run `gpu_node_exporter clear --repaired {{ or $labels.pci_address
+        "ADDRESS" }}`.{{ end }} {{- if eq $remedy "diag_failed contact_vendor" }}
+        Keep the node drained. For a slow link, reseat the card; for wrong data, send
+        the vendor the output of `gpu_node_exporter history {{ or $labels.pci_address
+        "ADDRESS" }}`. After the repair, run `gpu_node_exporter diag` with the test
+        that failed.{{ end }} {{- if eq $remedy "diag_failed check_cable" }} Swap
+        the cable, then try another switch port. Afterwards run `gpu_node_exporter
         diag --tests=rdma`.{{ end }} {{- if eq $remedy "unexpected_setting fix_config"
         }} Set the power limit with `nvidia-smi -pl WATTS -i {{ or $labels.pci_address
         "ADDRESS" }}`, or ECC with `nvidia-smi -e` and a reset, or correct the configuration.{{
@@ -692,11 +696,15 @@ groups:
         {{ or $labels.pci_address "ADDRESS" }}`.{{ end }} {{- if eq $remedy "repeated_fault
         fix_driver" }} Keep the node drained, and change the driver''s version. Afterwards
         run `gpu_node_exporter clear --repaired node`.{{ end }} {{- if eq $remedy
-        "diag_failed contact_vendor" }} Keep the node drained. For a slow link, reseat
-        the card; for wrong data, send the vendor the output of `gpu_node_exporter
-        history {{ or $labels.pci_address "ADDRESS" }}`. After the repair, run `gpu_node_exporter
-        diag` with the test that failed.{{ end }} {{- if eq $remedy "diag_failed check_cable"
-        }} Swap the cable, then try another switch port. Afterwards run `gpu_node_exporter
+        "second_incident investigate" }} Read `gpu_node_exporter history {{ or $labels.pci_address
+        "ADDRESS" }}`, and have a spare card or cable ready. After a repair that keeps
+        the card, run `gpu_node_exporter clear --repaired {{ or $labels.pci_address
+        "ADDRESS" }}`.{{ end }} {{- if eq $remedy "diag_failed contact_vendor" }}
+        Keep the node drained. For a slow link, reseat the card; for wrong data, send
+        the vendor the output of `gpu_node_exporter history {{ or $labels.pci_address
+        "ADDRESS" }}`. After the repair, run `gpu_node_exporter diag` with the test
+        that failed.{{ end }} {{- if eq $remedy "diag_failed check_cable" }} Swap
+        the cable, then try another switch port. Afterwards run `gpu_node_exporter
         diag --tests=rdma`.{{ end }} {{- if eq $remedy "unexpected_setting fix_config"
         }} Set the power limit with `nvidia-smi -pl WATTS -i {{ or $labels.pci_address
         "ADDRESS" }}`, or ECC with `nvidia-smi -e` and a reset, or correct the configuration.{{
@@ -724,3 +732,36 @@ groups:
         }}/{{ .Labels.pod_name }}{{ end }}. {{- end }}'
       runbook_url: docs/runbook.md#{{ $labels.check }}
       summary: A GPU, NIC or PCIe link has a fault.
+- name: gpunode-service
+  interval: 1m
+  rules:
+  - alert: GPUNodeDrainBrakeHolds
+    expr: last_over_time(gpunode_slurm_brake_holds[3m]) == 1
+    for: 0s
+    labels:
+      action: investigate
+      severity: critical
+    annotations:
+      dashboard_url: http://localhost:3000/d/gpunode-fleet
+      description: '{{ $labels.instance }} is unhealthy but still takes jobs, since
+        the Slurm hooks have drained too many nodes. {{- with printf "group by (check)
+        (device:gpunode_finding:held{job=%q, instance=%q})" $labels.job $labels.instance
+        | query | sortByLabel "check" }} It has{{ range $i, $_ := . }}{{ if $i }},{{
+        end }} {{ .Labels.check }}{{ end }}. {{- end }} Action: investigate what the
+        drained nodes have in common, with `sinfo -R`.'
+      runbook_url: docs/alerts.md#gpunodedrainbrakeholds
+      summary: The brake holds, so unhealthy nodes stay in service.
+  - alert: GPUNodeSecondIncident
+    expr: gpunode_finding{check="second_incident", severity="advice"} == 1
+    for: 0s
+    labels:
+      severity: info
+    annotations:
+      dashboard_url: http://localhost:3000/d/gpunode-node?var-instance={{ urlquery
+        $labels.instance }}
+      description: '{{ $labels.instance }}: {{ $labels.device }} has had two incidents
+        lately, and is still in service. Action: investigate with `gpu_node_exporter
+        history {{ $labels.device }}`, and have a spare ready.'
+      runbook_url: docs/runbook.md#{{ $labels.check }}
+      summary: A GPU or port has had a second incident, and a third would drain its
+        node.

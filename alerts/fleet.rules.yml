@@ -133,15 +133,16 @@ groups:
       topk by (job, instance, pci_address) (1, gpu_load:gpunode_gpu_info:group)
   - record: gpu_load:gpunode_gpu_clock_hertz:busy_avg5m
     expr: |
-      (avg_over_time(gpunode_gpu_clock_hertz{clock="sm"}[5m]) and ignoring (clock) avg_over_time(gpunode_gpu_utilization_ratio[5m]) >= 0.9)
+      (avg_over_time(gpunode_gpu_clock_hertz{clock="sm"}[5m]) and ignoring (clock) avg_over_time(gpunode_gpu_utilization_ratio[5m]) >= 0.5)
       * on (job, instance, pci_address) group_left (model, virtualization, load)
       topk by (job, instance, pci_address) (1, gpu_load:gpunode_gpu_info:group)
   - record: gpu_build:gpunode_gpu_temperature_celsius:avg5m
     expr: gpu_load:gpunode_gpu_temperature_celsius:avg5m * on (job, instance) group_left
       (build) instance_build:gpunode_node:info
   - record: gpu_build:gpunode_gpu_clock_hertz:busy_avg5m
-    expr: gpu_load:gpunode_gpu_clock_hertz:busy_avg5m * on (job, instance) group_left
-      (build) instance_build:gpunode_node:info
+    expr: |
+      (gpu_load:gpunode_gpu_clock_hertz:busy_avg5m and on (job, instance, pci_address) avg_over_time(gpunode_gpu_utilization_ratio[5m]) >= 0.9)
+      * on (job, instance) group_left (build) instance_build:gpunode_node:info
   - alert: GPUNodeHotterThanPeers
     expr: |
       max without (build, load) (
@@ -149,6 +150,7 @@ groups:
         - on (model, virtualization, job, cluster, build, load) group_left ()
         quantile by (model, virtualization, job, cluster, build, load) (0.5, gpu_build:gpunode_gpu_temperature_celsius:avg5m)
       ) > 15
+      unless on (job, instance, pci_address) avg_over_time(gpunode_gpu_slowdown_margin_celsius[5m]) > 15
     for: 30m
     labels:
       action: check_cooling

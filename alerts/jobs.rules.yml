@@ -47,7 +47,7 @@ groups:
         "cause", "link_lost", "", ""
       )
       or on (job, instance, device, port) label_replace(
-        delta(gpunode_rdma_port_hw_events_total{counter=~"req_transport_retries_exceeded|req_rnr_retries_exceeded|retry_exceeded_err|retry_rnr_exceeded_err"}[3m]) > 0,
+        delta(gpunode_rdma_port_retries_exhausted_total[3m]) > 0,
         "cause", "retries_exhausted", "", ""
       )
   - record: port_workload:gpunode_interrupted_timestamp_seconds:last
@@ -64,7 +64,7 @@ groups:
         "cause", "link_lost", "", ""
       )
       or on (job, instance, device, port) label_replace(
-        delta(gpunode_rdma_port_hw_events_total{counter=~"req_transport_retries_exceeded|req_rnr_retries_exceeded|retry_exceeded_err|retry_rnr_exceeded_err"}[3m]) > 0,
+        delta(gpunode_rdma_port_retries_exhausted_total[3m]) > 0,
         "cause", "retries_exhausted", "", ""
       ))
           unless port_cause:gpunode_rdma_port_failures:recent offset 1m
@@ -149,18 +149,18 @@ groups:
     expr: |
       (gpu_workload:gpunode_gpu_owner:share{gpu_instance="", workload!~".+-[bcdfghjklmnpqrstvwxz2456789]{8,10}-[a-z0-9]{5}|.*\\b(?:inference|serving|predictor|vllm|sglang)\\b.*"} == 1)
       * on (job, instance, pci_address) group_left () max by (job, instance, pci_address) (avg_over_time(gpunode_gpu_utilization_ratio[5m]))
-  - record: port_workload:gpunode_rdma_port_transmit_bytes:rate5m
+  - record: port_workload:gpunode_rdma_port_transmit_bytes:rate4m
     expr: |
       group without (pci_address, path) (
         gpunode_gpu_nic_path_info * on (job, instance, pci_address) group_left (workload)
         topk by (job, instance, pci_address) (1, gpu_workload:gpunode_gpu_utilization_ratio:avg5m)
       )
-      * on (job, instance, device) group_left (port) topk by (job, instance, device) (1, rate(gpunode_rdma_port_transmit_bytes_total[5m]) > 10 * 1e6)
+      * on (job, instance, device) group_left (port) topk by (job, instance, device) (1, rate(gpunode_rdma_port_transmit_bytes_total[4m]) > 10 * 1e6)
   - record: gpu_workload:gpunode_gpu_utilization_ratio:without_work_avg5m
     expr: |
       gpu_workload:gpunode_gpu_utilization_ratio:avg5m
-      unless on (job, instance, pci_address) avg_over_time(gpunode_gpu_power_watts[5m]) / gpunode_gpu_power_limit_watts > 0.4
-      unless on (job, instance, pci_address) avg_over_time(gpunode_gpu_memory_utilization_ratio[5m]) > 0.05
+      unless on (job, instance, pci_address) avg_over_time(gpunode_gpu_power_watts[4m]) / gpunode_gpu_power_limit_watts > 0.65
+      unless on (job, instance, pci_address) avg_over_time(gpunode_gpu_memory_utilization_ratio[4m]) > 0.05
   - record: workload:gpunode_gpus_judged:count
     expr: count by (job, cluster, workload) (gpu_workload:gpunode_gpu_utilization_ratio:avg5m)
   - record: workload:gpunode_started:info
@@ -173,53 +173,66 @@ groups:
       )
   - record: workload:gpunode_gpus_waiting:count
     expr: |
-      count by (job, cluster, workload) (gpu_workload:gpunode_gpu_utilization_ratio:without_work_avg5m >= 0.9) >= workload:gpunode_gpus_judged:count / 2
+      count by (job, cluster, workload) (gpu_workload:gpunode_gpu_utilization_ratio:without_work_avg5m >= 0.9)
       and count by (job, cluster, workload) (
         (
           gpu_workload:gpunode_gpu_utilization_ratio:without_work_avg5m >= 0.9
           or gpu_workload:gpunode_gpu_utilization_ratio:without_work_avg5m < 0.05
         )
         unless on (job, instance, pci_address) (
-          rate(gpunode_gpu_nvlink_bytes_total{direction="tx"}[5m]) > 10 * 1e6
-          or rate(gpunode_gpu_pcie_observed_bytes_total[5m]) > on (job, instance, pci_address) group_left () max by (job, instance, pci_address) (
+          rate(gpunode_gpu_nvlink_bytes_total{direction="tx"}[4m]) > 10 * 1e6
+          or rate(gpunode_gpu_pcie_observed_bytes_total[4m]) > on (job, instance, pci_address) group_left () max by (job, instance, pci_address) (
             10 * 1e6 + 200 * 1e6 * (gpu_workload:gpunode_gpu_utilization_ratio:without_work_avg5m >= bool 0.9)
           )
         )
         unless on (job, instance) (
-          instance:gpunode_rdma_port_netdev_transmit_bytes:rate5m > 10 * 1e6
-          or (rate(gpunode_rdma_port_transmit_bytes_total[5m]) > 10 * 1e6 unless on (job, instance, device) port_workload:gpunode_rdma_port_transmit_bytes:rate5m)
+          sum by (job, instance) (rate(gpunode_rdma_port_netdev_transmit_bytes_total[4m])) > 10 * 1e6
+          or (rate(gpunode_rdma_port_transmit_bytes_total[4m]) > 10 * 1e6 unless on (job, instance, device) port_workload:gpunode_rdma_port_transmit_bytes:rate4m)
         )
       ) == (workload:gpunode_gpus_judged:count > 1)
-      unless on (job, cluster, workload) port_workload:gpunode_rdma_port_transmit_bytes:rate5m
+      unless on (job, cluster, workload) port_workload:gpunode_rdma_port_transmit_bytes:rate4m
   - alert: GPUNodeJobHung
     expr: |
       workload:gpunode_gpus_waiting:count == workload:gpunode_gpus_judged:count
-      or label_join(
-        (gpu_workload:gpunode_gpu_utilization_ratio:without_work_avg5m < 0.05) ^ 0
-        * on (job, cluster, workload) group_left () (workload:gpunode_gpus_waiting:count and workload:gpunode_started:info),
-        "device", "", "pci_address"
+      and workload:gpunode_gpus_judged:count == count by (job, cluster, workload) (
+        gpu_workload:gpunode_gpu_utilization_ratio:without_work_avg5m
+        and on (job, instance, pci_address) max_over_time(gpunode_gpu_memory_utilization_ratio[4m]) <= 0.05
       )
-    for: 6m
+      and workload:gpunode_first_seen_timestamp_seconds:min <= time() - 180
+    for: 0m
     labels:
       action: restart_app
       severity: warning
     annotations:
       dashboard_url: http://localhost:3000/d/gpunode-job?var-job={{ urlquery $labels.job
         }}&var-workload={{ urlquery $labels.workload }}
-      description: '{{ if $labels.device -}} {{ $labels.instance }}: {{ $labels.device
-        }} is idle, and {{ $value }} other GPU(s) of job {{ $labels.workload }} wait
-        for it. Action: restart_app. First take the stack of that rank''s process,
-        as with `py-spy dump`. {{- $gpu := printf "job=%q, instance=%q, pci_address=%q"
-        $labels.job $labels.instance $labels.pci_address }} {{- range printf "topk(1,
-        last_over_time(gpunode_part_info{%s}[20m]))" $gpu | query }} Part: {{ toUpper
-        .Labels.kind }} {{- range printf "topk(1, last_over_time(gpunode_gpu_info{%s}[20m]))"
-        $gpu | query }} {{ .Labels.gpu }}{{ end }} {{- with .Labels.slot }}, slot
-        {{ . }}{{ end }}{{ with .Labels.serial }}, serial {{ . }}{{ end }}. {{- end
-        }} {{- if printf "gpunode_gpu_processes{%s} == 0" $gpu | query }} It has no
-        process, so that rank has died.{{ end }} {{- else -}} Job {{ $labels.workload
-        }}: all its {{ $value }} GPUs spin, and none does work or moves data. Action:
-        restart_app. First look on its dashboard for an incident, and take the ranks''
-        stacks, as with `py-spy dump`. {{- end }}'
+      description: 'Job {{ $labels.workload }}: all its {{ $value }} GPUs spin, and
+        none does work or moves data. Action: restart_app. First look on its dashboard
+        for an incident, and take the ranks'' stacks, as with `py-spy dump`.'
+      runbook_url: docs/alerts.md#gpunodejobhung
+      summary: A job's GPUs look busy, but do no work and move no data.
+  - alert: GPUNodeJobHung
+    expr: |
+      (gpu_workload:gpunode_gpu_utilization_ratio:without_work_avg5m < 0.05) ^ 0
+      * on (job, cluster, workload) group_left () (workload:gpunode_gpus_waiting:count and workload:gpunode_started:info)
+    for: 6m
+    labels:
+      action: restart_app
+      device: '{{ $labels.pci_address }}'
+      severity: warning
+    annotations:
+      dashboard_url: http://localhost:3000/d/gpunode-job?var-job={{ urlquery $labels.job
+        }}&var-workload={{ urlquery $labels.workload }}
+      description: '{{ $labels.instance }}: {{ $labels.pci_address }} is idle, and
+        {{ $value }} other GPU(s) of job {{ $labels.workload }} wait for it. Action:
+        restart_app. First take the stack of that rank''s process, as with `py-spy
+        dump`. {{- $gpu := printf "job=%q, instance=%q, pci_address=%q" $labels.job
+        $labels.instance $labels.pci_address }} {{- range printf "topk(1, last_over_time(gpunode_part_info{%s}[20m]))"
+        $gpu | query }} Part: {{ toUpper .Labels.kind }} {{- range printf "topk(1,
+        last_over_time(gpunode_gpu_info{%s}[20m]))" $gpu | query }} {{ .Labels.gpu
+        }}{{ end }} {{- with .Labels.slot }}, slot {{ . }}{{ end }}{{ with .Labels.serial
+        }}, serial {{ . }}{{ end }}. {{- end }} {{- if printf "gpunode_gpu_processes{%s}
+        == 0" $gpu | query }} It has no process, so that rank has died.{{ end }}'
       runbook_url: docs/alerts.md#gpunodejobhung
       summary: A job's GPUs look busy, but do no work and move no data.
 - name: gpunode-job-stragglers
@@ -240,10 +253,9 @@ groups:
       min without (load, model, gpu, UUID) (
         gpu_workload:gpunode_gpu_clock_hertz:busy_avg5m / on (job, cluster, workload, model) group_left ()
         quantile by (job, cluster, workload, model) (0.5, gpu_workload:gpunode_gpu_clock_hertz:busy_avg5m) < 0.85
-        unless on (job, instance, pci_address, load) label_replace(
+        unless on (job, instance, pci_address) (
           gpu_workload:gpunode_gpu_power_watts:avg5m > on (job, cluster, workload) group_left ()
-          1.05 * quantile by (job, cluster, workload) (0.5, gpu_workload:gpunode_gpu_power_watts:avg5m),
-          "load", "9", "", ""
+          1.05 * quantile by (job, cluster, workload) (0.5, gpu_workload:gpunode_gpu_power_watts:avg5m)
         )
       )
       and on (job, cluster, workload) workload:gpunode_started:info
@@ -276,7 +288,7 @@ groups:
       summary: A GPU or port is much slower than the others of its job.
   - record: port_workload:gpunode_rdma_port_rate_bytes_per_second:used
     expr: |
-      port_workload:gpunode_rdma_port_transmit_bytes:rate5m ^ 0
+      port_workload:gpunode_rdma_port_transmit_bytes:rate4m ^ 0
       * on (job, instance, device, port) group_left () max by (job, instance, device, port) (gpunode_rdma_port_rate_bytes_per_second)
   - alert: GPUNodeJobStraggler
     expr: |
@@ -285,10 +297,10 @@ groups:
         quantile by (job, cluster, workload) (0.5, port_workload:gpunode_rdma_port_rate_bytes_per_second:used) < 0.85
         and port_workload:gpunode_rdma_port_rate_bytes_per_second:used < on (job, cluster, workload, device) group_left ()
         max by (job, cluster, workload, device) (port_workload:gpunode_rdma_port_rate_bytes_per_second:used)
-        or port_workload:gpunode_rdma_port_transmit_bytes:rate5m / on (job, cluster, workload, instance) group_left ()
-        quantile by (job, cluster, workload, instance) (0.5, port_workload:gpunode_rdma_port_transmit_bytes:rate5m) < 0.5
-        and port_workload:gpunode_rdma_port_transmit_bytes:rate5m / on (job, cluster, workload, device) group_left ()
-        quantile by (job, cluster, workload, device) (0.5, port_workload:gpunode_rdma_port_transmit_bytes:rate5m) < 0.5
+        or port_workload:gpunode_rdma_port_transmit_bytes:rate4m / on (job, cluster, workload, instance) group_left ()
+        quantile by (job, cluster, workload, instance) (0.5, port_workload:gpunode_rdma_port_transmit_bytes:rate4m) < 0.5
+        and port_workload:gpunode_rdma_port_transmit_bytes:rate4m / on (job, cluster, workload, device) group_left ()
+        quantile by (job, cluster, workload, device) (0.5, port_workload:gpunode_rdma_port_transmit_bytes:rate4m) < 0.5
       ) and on (job, cluster, workload) workload:gpunode_started:info, "device", "/", "device", "port")
     for: 12m
     labels:
@@ -313,8 +325,8 @@ groups:
         }} {{- with printf "8e-9 * (%[1]s{%[2]s} < on (device) group_left () max by
         (device) (%[1]s{job=%[3]q, workload=%[4]q}))" $rate $card $labels.job $labels.workload
         | query }} Cause: its link runs at only {{ first . | value | printf "%.0f"
-        }} Gb/s. {{- else }}{{ if printf "rate(gpunode_rdma_port_hw_events_total{%s,
-        counter=~''.*(retrans|Retrans|seq_err|timeout_err).*''}[5m]) > 1" $card |
+        }} Gb/s. {{- else }}{{ if printf "rate(gpunode_rdma_port_retries_total{%[1]s}[5m])
+        > 1 or rate(gpunode_rdma_port_efa_timeouts_total{%[1]s}[5m]) > 10" $card |
         query }} Cause: it loses packets and sends them again. {{- else }} Its link
         has its full rate, and it sends less.{{ end }}{{ end }} Action: check_cable.
         Check the cable, the switch port and the card''s PCIe link, or restart the

@@ -66,8 +66,9 @@ func TestBadSettingsNameTheirCause(t *testing.T) {
 
 func TestEachThresholdChangesARuleAndIsDocumented(t *testing.T) {
 	defaults, manual := harness.Must(render(""))(t), string(harness.Must(os.ReadFile("../docs/alerts.md"))(t))
-	for name := range harness.Must(ParseSettings(nil))(t).Thresholds {
-		if maps.EqualFunc(defaults, harness.Must(render("thresholds: {"+name+": 0}"))(t), bytes.Equal) {
+	for name, value := range harness.Must(ParseSettings(nil))(t).Thresholds {
+		other := map[bool]string{true: "1", false: "0"}[value == 0]
+		if maps.EqualFunc(defaults, harness.Must(render("thresholds: {"+name+": "+other+"}"))(t), bytes.Equal) {
 			t.Errorf("%s changes nothing", name)
 		}
 		if !strings.Contains(manual, "`"+name+"`") {

@@ -44,12 +44,16 @@ thresholds:
   pcie_replays_per_minute: 60
   pcie_saturated_time_ratio: 0.5
   nvlink_damaged_packets_per_second: 100
+  error_alert_hold_minutes: 1440
+  low_thermal_margin_celsius: 10
   thermal_throttling_time_ratio: 0.1
   power_throttling_clock_ratio: 0.6
   license_notice_hours: 12
   port_link_losses: 3
   port_symbol_errors_per_minute: 2
   port_retries_per_second: 10
+  port_efa_resends_per_second: 1000
+  port_efa_timeouts_per_second: 100
   port_wait_ticks_per_packet: 10
   port_congestion_notices_per_packet: 0.01
   port_discards_per_second: 1
@@ -65,13 +69,16 @@ thresholds:
   tcp_fallback_megabytes_per_second: 100
   idle_utilization_ratio: 0.05
   hotter_than_peers_celsius: 15
+  hotter_than_peers_margin_celsius: 15
   slower_than_peers_clock_ratio: 0.85
-  job_work_power_ratio: 0.4
+  job_work_power_ratio: 0.65
   job_work_memory_utilization_ratio: 0.05
   job_traffic_megabytes_per_second: 10
   job_polling_megabytes_per_second: 200
+  job_spinning_wait_minutes: 0
   job_hung_wait_minutes: 6
   job_startup_minutes: 60
+  job_straggler_utilization_ratio: 0.5
   job_straggler_speed_ratio: 0.85
   job_straggler_traffic_ratio: 0.5
   gone_exporter_hours: 72

@@ -18,7 +18,8 @@ groups:
       unless on (job, instance) last_over_time(gpunode_finding{check=~"gpu_off_bus|sxid", severity!="advice"}[15m])
       unless on (job, instance) last_over_time(gpunode_finding{check=~"gpu_unresponsive|gpu_driver_hung", pci_address="", severity!="advice"}[15m])
   - alert: GPUNodeNewXid
-    expr: xid:gpunode_gpu_xid_errors:new10m{class!~"application|informational", action!="ignore"}
+    expr: xid:gpunode_gpu_xid_errors:new10m{class!~"hardware|application|informational",
+      action!="ignore"}
     for: 30s
     labels:
       device: '{{ $labels.pci_address }}'
@@ -71,6 +72,34 @@ groups:
         }}/{{ .Labels.pod_name }}{{ end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodenewxid
       summary: A GPU has reported an Xid, and is still in service.
+  - alert: GPUNodeNewXid
+    expr: xid:gpunode_gpu_xid_errors:new10m{class="hardware", action!="ignore"}
+    for: 30s
+    keep_firing_for: 1440m
+    labels:
+      class: hardware
+      device: '{{ $labels.pci_address }}'
+      severity: warning
+    annotations:
+      dashboard_url: http://localhost:3000/d/gpunode-node?var-instance={{ urlquery
+        $labels.instance }}
+      description: '{{ $labels.instance }}: Xid {{ $labels.xid }} ({{ $labels.class
+        }}) on {{ $labels.pci_address }}. Action, if a job failed or it comes back:
+        {{ $labels.action }}. {{- $gpu := printf "job=%q, instance=%q, pci_address=%q"
+        $labels.job $labels.instance $labels.pci_address }} {{- range printf "topk(1,
+        last_over_time(gpunode_part_info{%s}[20m]))" $gpu | query }} Part: {{ toUpper
+        .Labels.kind }} {{- range printf "topk(1, last_over_time(gpunode_gpu_info{%s}[20m]))"
+        $gpu | query }} {{ .Labels.gpu }}{{ end }} {{- with .Labels.slot }}, slot
+        {{ . }}{{ end }}{{ with .Labels.serial }}, serial {{ . }}{{ end }}. {{- end
+        }} {{- $then := "" }} {{- range printf "min(ALERTS_FOR_STATE{alertname=''GPUNodeNewXid'',
+        xid=%q, %s})" $labels.xid $gpu | query }}{{ $then = printf " @ %.0f" .Value
+        }}{{ end }} {{- range printf "group by (hpc_job, pod_namespace, pod_name)
+        (last_over_time(gpunode_gpu_job_info{%[1]s}[3m]%[2]s) or last_over_time(gpunode_gpu_pod_info{%[1]s}[3m]%[2]s))"
+        $gpu $then | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Held
+        by {{ with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace
+        }}/{{ .Labels.pod_name }}{{ end }}. {{- end }}'
+      runbook_url: docs/alerts.md#gpunodenewxid
+      summary: A GPU has reported an Xid, and is still in service.
 - name: gpunode-gpu-trends
   interval: 2m
   rules:
@@ -78,6 +107,7 @@ groups:
     expr: 60 * rate(gpunode_gpu_ecc_volatile_errors_total{type="corrected"}[5m]) >
       10
     for: 15m
+    keep_firing_for: 1440m
     labels:
       action: contact_vendor
       device: '{{ $labels.pci_address }}'
@@ -185,6 +215,7 @@ groups:
         ) or increase(gpunode_gpu_nvlink_errors_total[5m]) >= 300 * 100
       )
     for: 15m
+    keep_firing_for: 1440m
     labels:
       action: reset_gpu
       device: '{{ $labels.pci_address }}'
@@ -233,6 +264,31 @@ groups:
         .Labels.pod_name }}{{ end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodethermalthrottling
       summary: A GPU keeps slowing down for heat.
+  - alert: GPUNodeLowThermalMargin
+    expr: avg_over_time(gpunode_gpu_slowdown_margin_celsius[5m]) <= 10
+    for: 30m
+    labels:
+      action: check_cooling
+      device: '{{ $labels.pci_address }}'
+      severity: warning
+    annotations:
+      dashboard_url: http://localhost:3000/d/gpunode-node?var-instance={{ urlquery
+        $labels.instance }}
+      description: '{{ $labels.instance }}: {{ $labels.pci_address }} has only {{
+        printf "%.0f" $value }} °C left until it slows down for heat. Action: check_cooling.
+        If all GPUs are hot, check the fans and the inlet; if one is, its heat sink.
+        {{- $gpu := printf "job=%q, instance=%q, pci_address=%q" $labels.job $labels.instance
+        $labels.pci_address }} {{- range printf "topk(1, last_over_time(gpunode_part_info{%s}[20m]))"
+        $gpu | query }} Part: {{ toUpper .Labels.kind }} {{- range printf "topk(1,
+        last_over_time(gpunode_gpu_info{%s}[20m]))" $gpu | query }} {{ .Labels.gpu
+        }}{{ end }} {{- with .Labels.slot }}, slot {{ . }}{{ end }}{{ with .Labels.serial
+        }}, serial {{ . }}{{ end }}. {{- end }} {{- range printf "group by (hpc_job,
+        pod_namespace, pod_name) ({__name__=~''gpunode_gpu_(job|pod)_info'', %s})"
+        $gpu | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Held by {{
+        with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{
+        .Labels.pod_name }}{{ end }}. {{- end }}'
+      runbook_url: docs/alerts.md#gpunodelowthermalmargin
+      summary: A GPU stays close to the temperature at which it slows down.
   - alert: GPUNodePowerThrottling
     expr: |
       max without (clock) (gpunode_gpu_clock_hertz{clock="sm"} / gpunode_gpu_max_clock_hertz{clock="sm"} < 0.6)
@@ -365,9 +421,12 @@ groups:
       summary: An RDMA port keeps seeing errors on the wire.
   - alert: GPUNodePortRetries
     expr: |
-      label_join(sum without (counter) (rate(gpunode_rdma_port_hw_events_total{
-        counter=~"local_ack_timeout_err|packet_seq_err|implied_nak_seq_err|roce_adp_retrans|to_retransmits|tcpRetransSegs"
-      }[5m]) > 0) > 10, "device", "/", "device", "port")
+      label_join(
+        rate(gpunode_rdma_port_retries_total[5m]) > 10
+        or rate(gpunode_rdma_port_efa_resends_total[5m]) > 1000
+        or rate(gpunode_rdma_port_efa_timeouts_total[5m]) > 100,
+        "device", "/", "device", "port"
+      )
     for: 15m
     labels:
       action: check_fabric
@@ -400,7 +459,7 @@ groups:
       label_join(
         (rate(gpunode_rdma_port_transmit_packets_total[5m]) > 1000) < max without (counter) (
           (rate(gpunode_rdma_port_transmit_wait_ticks_total[5m]) > 0) / 10
-          or (rate(gpunode_rdma_port_hw_events_total{counter="rp_cnp_handled"}[5m]) > 0) / 0.01
+          or label_replace((rate(gpunode_rdma_port_congestion_notices_total[5m]) > 0) / 0.01, "counter", "notices", "", "")
           or label_replace(Inf + (
             rate(gpunode_rdma_port_transmit_discards_total[5m]) > 1
             or last_over_time(port:gpunode_rdma_port_transmit_wait_ticks:filled5m[1h])

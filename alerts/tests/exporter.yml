@@ -143,22 +143,26 @@ tests:
               runbook_url: docs/alerts.md#gpunodehistorynotsaved
               dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
 
-  - name: leaving discovery is a warning with a finding open or while down, and otherwise info
+  - name: leaving discovery is a warning with a finding open or while down, info if Kubernetes still has the node, and otherwise nothing
     interval: 1m
     input_series:
       - {series: 'up{job="gpus", instance="broken"}', values: 1x5 stale}
       - {series: 'gpunode_build_info{job="gpus", instance="broken"}', values: 1x5 stale}
       - {series: 'gpunode_finding{job="gpus", instance="broken", check="gpu_off_bus", severity="critical", device="0000:18:00.0"}', values: 1x5 stale}
-      - {series: 'up{job="gpus", instance="dead"}', values: 1 1 0x3 stale}
-      - {series: 'gpunode_build_info{job="gpus", instance="dead"}', values: 1 1 stale}
+      - {series: 'up{job="gpus", instance="dead"}', values: 1 0x7 stale}
+      - {series: 'gpunode_build_info{job="gpus", instance="dead"}', values: 1 stale}
       - {series: 'up{job="gpus", instance="retired"}', values: 1x5 stale}
       - {series: 'gpunode_build_info{job="gpus", instance="retired"}', values: 1x5 stale}
+      - {series: 'up{job="gpus", instance="evicted"}', values: 1x5 stale}
+      - {series: 'gpunode_build_info{job="gpus", instance="evicted"}', values: 1x5 stale}
+      - {series: 'kube_node_info{job="kube-state-metrics", instance="replica0", node="evicted"}', values: 1x80}
+      - {series: 'kube_node_info{job="kube-state-metrics", instance="replica1", node="evicted"}', values: 1x80}
       - {series: 'up{job="gpus", instance="upgraded"}', values: 1x5 stale _ 1x80}
       - {series: 'gpunode_build_info{job="gpus", instance="upgraded"}', values: 1x5 stale _ 1x80}
       - {series: 'up{job="gpus", instance="other"}', values: 0x5 stale}
     alert_rule_test:
       - {eval_time: 10m, alertname: GPUNodeExporterGone, exp_alerts: []}
-      - eval_time: 14m
+      - eval_time: 25m
         alertname: GPUNodeExporterGone
         exp_alerts:
           - &broken
@@ -175,10 +179,50 @@ tests:
               description: "dead: the exporter is no longer a target, so the node is unwatched. It was down when it left. Action: investigate why its pod or target is gone, or silence the node if it was retired."
               runbook_url: docs/alerts.md#gpunodeexportergone
               dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=dead
-          - exp_labels: {job: gpus, instance: retired, action: investigate, severity: info}
+          - exp_labels: {job: gpus, instance: evicted, action: investigate, severity: info}
             exp_annotations:
               summary: A GPU node's exporter has left service discovery.
-              description: "retired: the exporter is no longer a target, so the node is unwatched. Action: investigate why its pod or target is gone, or silence the node if it was retired."
+              description: "evicted: the exporter is no longer a target, so the node is unwatched. Action: investigate why its pod or target is gone, or silence the node if it was retired."
               runbook_url: docs/alerts.md#gpunodeexportergone
-              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=retired
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=evicted
       - {eval_time: 70m, alertname: GPUNodeExporterGone, exp_alerts: [*broken, *dead]}
+
+  - name: a node that an autoscaler removes raises nothing, also if its last scrapes fail, or if it is marked and slow to go
+    interval: 1m
+    input_series:
+      - {series: 'up{job="gpus", instance="quick"}', values: 1x5 0 0 0 stale}
+      - {series: 'gpunode_build_info{job="gpus", instance="quick"}', values: 1x5 stale}
+      - {series: 'kube_node_info{job="kube-state-metrics", node="quick"}', values: 1x12 stale}
+      - {series: 'up{job="gpus", instance="slow"}', values: 1x5 0x14 stale}
+      - {series: 'gpunode_build_info{job="gpus", instance="slow"}', values: 1x5 stale}
+      - {series: 'kube_node_spec_taint{job="kube-state-metrics", node="slow", key="karpenter.sh/disrupted"}', values: _x4 1x14 stale}
+    promql_expr_test:
+      - {expr: 'last_over_time(ALERTS{alertstate="firing"}[2h])', eval_time: 80m, exp_samples: []}
+
+  - name: the brake names each node that it keeps in service, and a second incident is a notice
+    interval: 1m
+    input_series:
+      - {series: 'gpunode_slurm_brake_holds{job="gpus", instance="a"}', values: 1x5 stale}
+      - {series: 'gpunode_finding{job="gpus", instance="a", check="xid", severity="critical", device="0000:18:00.0"}', values: 1x20}
+      - {series: 'gpunode_finding{job="gpus", instance="a", check="xid", severity="critical", device="0000:2a:00.0"}', values: 1x20}
+      - {series: 'gpunode_finding{job="gpus", instance="b", check="second_incident", severity="advice", device="mlx5_0/1", action="investigate"}', values: 1x20}
+    alert_rule_test:
+      - eval_time: 4m
+        alertname: GPUNodeDrainBrakeHolds
+        exp_alerts:
+          - exp_labels: {job: gpus, instance: a, action: investigate, severity: critical}
+            exp_annotations:
+              summary: The brake holds, so unhealthy nodes stay in service.
+              description: "a is unhealthy but still takes jobs, since the Slurm hooks have drained too many nodes. It has xid. Action: investigate what the drained nodes have in common, with `sinfo -R`."
+              runbook_url: docs/alerts.md#gpunodedrainbrakeholds
+              dashboard_url: http://localhost:3000/d/gpunode-fleet
+      - {eval_time: 12m, alertname: GPUNodeDrainBrakeHolds, exp_alerts: []}
+      - eval_time: 4m
+        alertname: GPUNodeSecondIncident
+        exp_alerts:
+          - exp_labels: {job: gpus, instance: b, check: second_incident, device: mlx5_0/1, action: investigate, severity: info}
+            exp_annotations:
+              summary: A GPU or port has had a second incident, and a third would drain its node.
+              description: "b: mlx5_0/1 has had two incidents lately, and is still in service. Action: investigate with `gpu_node_exporter history mlx5_0/1`, and have a spare ready."
+              runbook_url: docs/runbook.md#second_incident
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=b

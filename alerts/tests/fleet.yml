@@ -134,9 +134,15 @@ tests:
               runbook_url: docs/alerts.md#gpunodefewerports
               dashboard_url: http://localhost:3000/d/gpunode-fabric?var-instance=a
 
-  - name: hot is measured against like load
+  - name: hot is measured against like load, and only near the slowdown temperature
     interval: 1m
     input_series:
+      - {series: 'gpunode_gpu_slowdown_margin_celsius{job="gpus", instance="a", pci_address="0000:18:00.0"}', values: 14x40}
+      - {series: 'gpunode_gpu_info{job="gpus", instance="far", model="H100", virtualization="none", pci_address="0000:18:00.0"}', values: 1x70}
+      - {series: 'gpunode_gpu_power_watts{job="gpus", instance="far", pci_address="0000:18:00.0"}', values: 100x40}
+      - {series: 'gpunode_gpu_power_limit_watts{job="gpus", instance="far", pci_address="0000:18:00.0"}', values: 700x40}
+      - {series: 'gpunode_gpu_temperature_celsius{job="gpus", instance="far", pci_address="0000:18:00.0"}', values: 55x40}
+      - {series: 'gpunode_gpu_slowdown_margin_celsius{job="gpus", instance="far", pci_address="0000:18:00.0"}', values: 32x40}
       - series: gpunode_gpu_info{job="gpus", instance="a", model="H100", virtualization="none", pci_address="0000:18:00.0"}
         values: 1x70
       - series: gpunode_gpu_power_watts{job="gpus", instance="a", pci_address="0000:18:00.0"}

@@ -21,7 +21,7 @@ tests:
       - {series: 'gpunode_gpu_info{job="gpus", instance="d", pci_address="0000:18:00.0", gpu="0"}', values: 1x40}
       - {series: 'gpunode_part_info{job="gpus", instance="d", pci_address="0000:18:00.0", kind="gpu", slot="4", serial="165"}', values: 1x40}
     alert_rule_test:
-      - {eval_time: 22m, alertname: GPUNodeJobHung, exp_alerts: []}
+      - {eval_time: 17m, alertname: GPUNodeJobHung, exp_alerts: []}
       - eval_time: 32m
         alertname: GPUNodeJobHung
         exp_alerts:
@@ -108,7 +108,7 @@ tests:
       - {series: 'gpunode_gpu_nic_path_info{job="gpus", instance="b", pci_address="0000:18:00.0", device="mlx5_0"}', values: 1x40}
       - {series: 'gpunode_rdma_port_transmit_bytes_total{job="gpus", instance="b", device="mlx5_0", port="1"}', values: 0+6e11x9 54e11x30}
       - {series: 'gpunode_finding{job="gpus", instance="a", check="rdma_port_down", severity="critical", device="mlx5_0/1"}', values: _x10 1 stale}
-      - {series: 'gpunode_rdma_port_hw_events_total{job="gpus", instance="b", device="mlx5_0", port="1", counter="req_transport_retries_exceeded"}', values: 0x9 4x30}
+      - {series: 'gpunode_rdma_port_retries_exhausted_total{job="gpus", instance="b", device="mlx5_0", port="1"}', values: 0x9 4x30}
       - {series: 'gpunode_rdma_device_info{job="gpus", instance="a", device="mlx5_0", pci_address="0000:19:00.0"}', values: 1x10 stale}
       - {series: 'gpunode_part_info{job="gpus", instance="a", kind="nic", slot="7", serial="MT23", pci_address="0000:19:00.0"}', values: 1x10 stale}
     alert_rule_test:

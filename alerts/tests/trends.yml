@@ -235,7 +235,6 @@ tests:
               description: "b: the NVLinks of 0000:18:00.0 have had 1 recent error(s). Action: reset_gpu. Find the link with `nvidia-smi nvlink -e`, then drain and reset the GPU."
               runbook_url: docs/alerts.md#gpunodenvlinkerrors
               dashboard_url: http://localhost:3000/d/gpunode-fabric?var-instance=b
-      - {eval_time: 63m, alertname: GPUNodeNVLinkErrors, exp_alerts: []}
 
   - name: NVLinkErrors takes a lasting 100 a second of CRC errors and of Blackwell's like them
     interval: 1m
@@ -319,11 +318,11 @@ tests:
   - name: PortRetries takes a lasting rate, not a low one or a burst
     interval: 1m
     input_series:
-      - series: gpunode_rdma_port_hw_events_total{job="gpus", instance="a", device="mlx5_0", port="1", counter="packet_seq_err"}
+      - series: gpunode_rdma_port_retries_total{job="gpus", instance="a", device="mlx5_0", port="1"}
         values: 0+1200x30
-      - series: gpunode_rdma_port_hw_events_total{job="gpus", instance="low", device="mlx5_0", port="1", counter="packet_seq_err"}
+      - series: gpunode_rdma_port_retries_total{job="gpus", instance="low", device="mlx5_0", port="1"}
         values: 0+60x30
-      - series: gpunode_rdma_port_hw_events_total{job="gpus", instance="burst", device="mlx5_0", port="1", counter="packet_seq_err"}
+      - series: gpunode_rdma_port_retries_total{job="gpus", instance="burst", device="mlx5_0", port="1"}
         values: 0x15 60000x15
     alert_rule_test:
       - {eval_time: 14m, alertname: GPUNodePortRetries, exp_alerts: []}
@@ -336,6 +335,36 @@ tests:
               description: "a: mlx5_0/1 retries 20 times a second. Action: check_fabric. If it is one port, check its cable and switch port; if many, a switch."
               runbook_url: docs/alerts.md#gpunodeportretries
               dashboard_url: http://localhost:3000/d/gpunode-fabric?var-instance=a
+
+  - name: EFA resends far more in normal use
+    interval: 1m
+    input_series:
+      - {series: 'gpunode_rdma_port_efa_resends_total{job="gpus", instance="normal", device="efa_0", port="1"}', values: 0+54000x30}
+      - {series: 'gpunode_rdma_port_efa_timeouts_total{job="gpus", instance="normal", device="efa_0", port="1"}', values: 0+5400x30}
+      - {series: 'gpunode_rdma_port_efa_resends_total{job="gpus", instance="resends", device="efa_0", port="1"}', values: 0+66000x30}
+      - {series: 'gpunode_rdma_port_efa_timeouts_total{job="gpus", instance="timeouts", device="efa_0", port="1"}', values: 0+6600x30}
+    promql_expr_test:
+      - expr: group by (instance) (ALERTS{alertname="GPUNodePortRetries", alertstate="firing"})
+        eval_time: 25m
+        exp_samples: [{labels: '{instance="resends"}', value: 1}, {labels: '{instance="timeouts"}', value: 1}]
+
+  - name: a low thermal margin must last, and needs no peers
+    interval: 1m
+    input_series:
+      - {series: 'gpunode_gpu_slowdown_margin_celsius{job="gpus", instance="a", pci_address="0000:18:00.0"}', values: 6x40}
+      - {series: 'gpunode_gpu_slowdown_margin_celsius{job="gpus", instance="warm", pci_address="0000:18:00.0"}', values: 12x40}
+      - {series: 'gpunode_gpu_slowdown_margin_celsius{job="gpus", instance="brief", pci_address="0000:18:00.0"}', values: 30x14 2x25}
+    alert_rule_test:
+      - {eval_time: 28m, alertname: GPUNodeLowThermalMargin, exp_alerts: []}
+      - eval_time: 36m
+        alertname: GPUNodeLowThermalMargin
+        exp_alerts:
+          - exp_labels: {job: gpus, instance: a, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: check_cooling, severity: warning}
+            exp_annotations:
+              summary: A GPU stays close to the temperature at which it slows down.
+              description: "a: 0000:18:00.0 has only 6 °C left until it slows down for heat. Action: check_cooling. If all GPUs are hot, check the fans and the inlet; if one is, its heat sink."
+              runbook_url: docs/alerts.md#gpunodelowthermalmargin
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
 
   - name: a link is saturated by its share of the observed time
     interval: 1m
@@ -527,7 +556,7 @@ tests:
         values: 0+6e6x30
       - series: gpunode_rdma_port_transmit_wait_ticks_total{job="gpus", instance="idle", device="mlx5_0", port="1"}
         values: 0+6e8x30
-      - series: gpunode_rdma_port_hw_events_total{job="gpus", instance="b", counter="rp_cnp_handled", device="mlx5_0", port="1"}
+      - series: gpunode_rdma_port_congestion_notices_total{job="gpus", instance="b", device="mlx5_0", port="1"}
         values: 0+6e5x30
       - series: gpunode_rdma_port_transmit_discards_total{job="gpus", instance="c", device="mlx5_0", port="1"}
         values: 0+600x30

@@ -76,7 +76,7 @@ func checkPanel(t *testing.T, panel *dashboard.Panel, reference string) {
 	}
 	for _, target := range panel.Targets {
 		for _, match := range selector.FindAllStringSubmatch(target.(*prometheus.Dataquery).Expr, -1) {
-			if !strings.HasPrefix(match[2], expand("{NODES")) && !strings.HasPrefix(match[2], expand("{WORKLOAD")) {
+			if !slices.ContainsFunc([]string{"{NODES", "{MEMBERS", "{WORKLOAD"}, func(chosen string) bool { return strings.HasPrefix(match[2], expand(chosen)) }) {
 				t.Errorf("%q: %s ignores the chosen job and node", *panel.Title, match[0])
 			}
 			family := strings.TrimSuffix(strings.TrimSuffix(match[1], "_bucket"), "_count")
@@ -99,5 +99,23 @@ func checkLayout(t *testing.T, board model) {
 		if width != full {
 			t.Errorf("the panels at height %d are %d wide together", y, width)
 		}
+	}
+}
+
+func TestNoLinkCanSetAHiddenVariable(t *testing.T) {
+	var shown, hidden []string
+	for _, content := range harness.Must(Generate())(t) {
+		var board model
+		harness.Check(t, json.Unmarshal([]byte(content), &board))
+		for _, v := range board.Templating.List {
+			if v.Hide != nil && *v.Hide == dashboard.VariableHideHideVariable {
+				hidden = append(hidden, v.Name)
+			} else {
+				shown = append(shown, v.Name)
+			}
+		}
+	}
+	if len(hidden) == 0 || slices.ContainsFunc(hidden, func(name string) bool { return slices.Contains(shown, name) }) {
+		t.Errorf("the hidden variables are %q, and the others %q", hidden, shown)
 	}
 }

@@ -26,8 +26,9 @@ func rdmaTraffic(board *builder) {
 			line(byPort, `rate(gpunode_rdma_port_netdev_transmit_bytes_total{PORTS}[RATE])`)).Span(third))
 }
 
+// retries takes EFA's timeouts in their place, since its resends are many in normal use.
 func retries(ports string) string {
-	return `rate(gpunode_rdma_port_hw_events_total{` + ports + `, counter=~".*(retrans|Retrans|retry|retries|seq_err|timeout_err).*"}[RATE])`
+	return `(rate(gpunode_rdma_port_retries_total{` + ports + `}[RATE]) or rate(gpunode_rdma_port_efa_timeouts_total{` + ports + `}[RATE]))`
 }
 
 func rdmaErrors(board *builder) {
@@ -36,12 +37,11 @@ func rdmaErrors(board *builder) {
 		WithPanel(trouble("Symbol errors", "A steady rate points at the cable or a module.", perSecond, byPort,
 			`rate(gpunode_rdma_port_symbol_errors_total{PORTS}[RATE])`).Span(third)).
 		WithPanel(trouble("Receive errors", "Packets that came with an error.", perSecond, byPort, `rate(gpunode_rdma_port_receive_errors_total{PORTS}[RATE])`).Span(third)).
-		WithPanel(trouble("Retries", "Timeouts, lost packets and resends, under the driver's names.", perSecond, byPort+" {{counter}}",
-			retries("PORTS")).Span(quarter)).
+		WithPanel(trouble("Retries", "Timeouts, lost packets and resends.", perSecond, byPort, retries("PORTS")).Span(quarter)).
 		WithPanel(trouble("Waiting to send", "Ticks of waiting for each packet sent. A tick's length depends on the chip.", count, byPort,
 			`rate(gpunode_rdma_port_transmit_wait_ticks_total{PORTS}[RATE]) / (rate(gpunode_rdma_port_transmit_packets_total{PORTS}[RATE]) > 0)`).Span(quarter)).
-		WithPanel(trouble("Congestion notices", "RoCE's marks and notices, under the driver's names.", perSecond, byPort+" {{counter}}",
-			`rate(gpunode_rdma_port_hw_events_total{PORTS, counter=~".*(cnp|ecn).*"}[RATE])`).Span(quarter)).
+		WithPanel(trouble("Congestion notices", "Notices that told a RoCE port to slow down.", perSecond, byPort,
+			`rate(gpunode_rdma_port_congestion_notices_total{PORTS}[RATE])`).Span(quarter)).
 		WithPanel(trouble("Discards", "Packets not sent because the port was down or congested.", perSecond, byPort,
 			`rate(gpunode_rdma_port_transmit_discards_total{PORTS}[RATE])`).Span(quarter))
 }

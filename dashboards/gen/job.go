@@ -9,10 +9,10 @@ const (
 	// onJobNodes outlasts the job, since what kills it may be seen only afterwards.
 	onJobNodes = ` and on (job, instance) last_over_time(instance_workload:gpunode_gpu_owner:count{WORKLOAD}[5m])`
 	onJobGPUs  = ` and on (job, instance, pci_address) gpu_workload:gpunode_gpu_owner:info{WORKLOAD}`
-	onJobPorts = ` and on (job, instance, device) (gpunode_gpu_nic_path_info{NODES}` + onJobGPUs + `)`
+	onJobPorts = ` and on (job, instance, device) (gpunode_gpu_nic_path_info{MEMBERS}` + onJobGPUs + `)`
 
 	// jobIncidents are the starts of those since the job began, which the rules notice up to a minute late.
-	jobIncidents = `((gpunode_last_incident_start_timestamp_seconds{NODES}` + onJobNodes + `)
+	jobIncidents = `((gpunode_last_incident_start_timestamp_seconds{MEMBERS}` + onJobNodes + `)
 		>= on (job) group_left () min by (job) (last_over_time(workload:gpunode_first_seen_timestamp_seconds:min{WORKLOAD}[5m])) - 60)`
 	// earliestIncidents looks over the whole range, since a part's later incident takes the place of its earlier one.
 	earliestIncidents = `min_over_time(` + jobIncidents + `[$__range:30s] @ end())`
@@ -25,7 +25,8 @@ const (
 func job() *builder {
 	workloads := variable("workload", "Slurm job or workload", `label_values(workload:gpunode_first_seen_timestamp_seconds:min{job=~"$job"}, workload)`).Multi(false)
 	// With no pattern for All, Grafana lists the job's nodes, so that no query reads the whole fleet.
-	nodes := variable("instance", "Node", expand(`label_values(instance_workload:gpunode_gpu_owner:count{WORKLOAD}, instance)`))
+	// The name is not "instance", since a hidden variable follows the address too, and the other dashboards' links carry that one.
+	nodes := variable("members", "Node", expand(`label_values(instance_workload:gpunode_gpu_owner:count{WORKLOAD}, instance)`))
 	board := newBoard("Job", "Why a job is stuck or slow. It needs the recording rules.").Time("now-6h", "now").Link(siblings()).
 		WithVariable(workloads).WithVariable(orAll(nodes).AllValue("").Hide(dashboard.VariableHideHideVariable)).
 		Annotation(dashboard.NewAnnotationQueryBuilder().Name("First incident").Datasource(source).Enable(true).IconColor("red").
@@ -45,7 +46,7 @@ func jobHistory(board *builder) {
 			[2]state{{"fault", "orange"}, {"first", "red"}}, line("{{instance}} {{check}} {{device}}",
 				`group by (instance, check, device) (`+firstIncident+justBegun+` and `+firstIncident+` <= time())
 				or 0 * group by (instance, check, device) (`+jobIncidents+justBegun+`
-				or (gpunode_finding{NODES, severity!="advice"} or label_replace(up{NODES} == 0, "check", "exporter_down", "", ""))`+onJobNodes+`)`)).
+				or (gpunode_finding{MEMBERS, severity!="advice"} or label_replace(up{MEMBERS} == 0, "check", "exporter_down", "", ""))`+onJobNodes+`)`)).
 			Height(10).NoValue("No incident")).
 		WithPanel(list("Incidents in order", "Each part's earliest of each check since the job began, by the nodes' own clocks.", dateTime,
 			`1000 * (label_replace(`+firstIncident+`, "order", "first", "", "") or ignoring (order) `+earliestIncidents+`)`,
@@ -67,29 +68,29 @@ func ofMedian(series string) string {
 }
 
 func jobGPUs(board *builder) {
-	const clock = `gpunode_gpu_clock_hertz{NODES, clock="sm"}` + onJobGPUs
+	const clock = `gpunode_gpu_clock_hertz{MEMBERS, clock="sm"}` + onJobGPUs
 	share := value("Of the median")
 	board.WithRow(row("GPUs against the job's median")).
 		WithPanel(list("Slowest GPUs", "Each GPU's clock at the end of the time range.", ratio, ofMedian(clock), nodeColumn, gpuColumn, share).
 			Span(third).SortBy(sortBy(share, false))).
 		WithPanel(againstMedian("SM clock", "The slowest GPU sets the pace.", hertz, byAddress, clock)).
-		WithPanel(againstMedian("Power", "A GPU that only waits draws little, however busy it looks.", watts, byAddress, `gpunode_gpu_power_watts{NODES}`+onJobGPUs)).
+		WithPanel(againstMedian("Power", "A GPU that only waits draws little, however busy it looks.", watts, byAddress, `gpunode_gpu_power_watts{MEMBERS}`+onJobGPUs)).
 		WithPanel(againstMedian("Utilization", "In a hung job, the GPU at zero is the one that the others wait for.", ratio, byAddress,
-			`gpunode_gpu_utilization_ratio{NODES}`+onJobGPUs).Max(1)).
-		WithPanel(againstMedian("Temperature", "Of each GPU.", celsius, byAddress, `gpunode_gpu_temperature_celsius{NODES}`+onJobGPUs)).
+			`gpunode_gpu_utilization_ratio{MEMBERS}`+onJobGPUs).Max(1)).
+		WithPanel(againstMedian("Temperature", "Of each GPU.", celsius, byAddress, `gpunode_gpu_temperature_celsius{MEMBERS}`+onJobGPUs)).
 		WithPanel(againstMedian("NVLink sent", "Payload over all of a GPU's links.", bytesPerSecond, byAddress,
-			`rate(gpunode_gpu_nvlink_bytes_total{NODES, direction="tx"}[RATE])`+onJobGPUs))
+			`rate(gpunode_gpu_nvlink_bytes_total{MEMBERS, direction="tx"}[RATE])`+onJobGPUs))
 }
 
 func jobPorts(board *builder) {
-	const sent = `rate(gpunode_rdma_port_transmit_bytes_total{NODES}[RATE])` + onJobPorts
+	const sent = `rate(gpunode_rdma_port_transmit_bytes_total{MEMBERS}[RATE])` + onJobPorts
 	share := value("Of the median")
 	board.WithRow(row("Ports against the job's median")).
 		WithPanel(list("Slowest ports", "What each port nearest to the job's GPUs sends at the end of the time range.", ratio, ofMedian(sent),
 			nodeColumn, column{"device", "Device"}, column{"port", "Port"}, share).Span(third).SortBy(sortBy(share, false))).
 		WithPanel(againstMedian("Sent", "Data sent by each port.", bytesPerSecond, byPort, sent)).
-		WithPanel(againstMedian("Link rate", "A port that is down shows a made-up rate.", bytesPerSecond, byPort, `gpunode_rdma_port_rate_bytes_per_second{NODES}`+onJobPorts)).
+		WithPanel(againstMedian("Link rate", "A port that is down shows a made-up rate.", bytesPerSecond, byPort, `gpunode_rdma_port_rate_bytes_per_second{MEMBERS}`+onJobPorts)).
 		WithPanel(trouble("Link losses", "Times that the link went down.", count, byPort,
-			`(`+linkLosses("NODES")+onJobPorts+`)`).Decimals(0)).
-		WithPanel(trouble("Retries", "Timeouts, lost packets and resends, under the driver's names.", perSecond, byPort+" {{counter}}", `(`+retries("NODES")+onJobPorts+`)`))
+			`(`+linkLosses("MEMBERS")+onJobPorts+`)`).Decimals(0)).
+		WithPanel(trouble("Retries", "Timeouts, lost packets and resends.", perSecond, byPort, `(`+retries("MEMBERS")+onJobPorts+`)`))
 }

@@ -51,6 +51,7 @@ var expand = strings.NewReplacer(
 	"NODES", `job=~"$job", instance=~"$instance"`,
 	"GPUS", `job=~"$job", instance=~"$instance", pci_address=~"$gpu"`,
 	"PORTS", `job=~"$job", instance=~"$instance", device=~"$device"`,
+	"MEMBERS", `job=~"$job", instance=~"$members"`,
 	"WORKLOAD", `job=~"$job", workload="$workload"`,
 	"[RATE]", "[$__rate_interval]",
 	"\t", "",

@@ -101,7 +101,7 @@ func troubledNode(t *testing.T) (e *harness.Exporter, stir func()) {
 		rounds++
 		node.MoveTraffic(1)
 		node.SetAER(node.GPUs[7].Address, "cor", rounds)
-		for _, name := range []string{"link_downed", "link_error_recovery", "symbol_error", "port_rcv_errors", "port_xmit_wait", "port_xmit_discards", "../hw_counters/packet_seq_err", "../hw_counters/np_cnp_sent"} {
+		for _, name := range []string{"link_downed", "link_error_recovery", "symbol_error", "port_rcv_errors", "port_xmit_wait", "port_xmit_discards", "../hw_counters/packet_seq_err", "../hw_counters/rp_cnp_handled"} {
 			node.Add(node.NICs[7].Port()+"/counters/"+name, 1)
 		}
 		node.AddStatistics("ens7f0np0", map[string]uint64{

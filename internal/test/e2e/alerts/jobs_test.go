@@ -2,6 +2,7 @@ package alerts
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -66,9 +67,26 @@ func laterOnRank5(change func(*rank)) func(*rank, int, int) {
 var scenarios = []scenario{
 	{"all-spin", later(func(r *rank, _ int) { r.spin() }), []string{"Hung"}},
 	{"all-spin-from-the-start", func(r *rank, _, _ int) { r.spin() }, []string{"Hung"}},
+	{"all-spin-at-high-power", later(func(r *rank, _ int) { r.spin(); r.watts = 0.59 * r.limit }), []string{"Hung"}},
+	{"all-spin-after-tcp", func(r *rank, _, minute int) {
+		if r.tcp = 1e9; minute >= from {
+			r.spin()
+			r.tcp = 0
+		}
+	}, []string{"Hung"}},
+	{"one-spins", later(func(r *rank, i int) {
+		if r.waitFor(i > 0); i > 2 {
+			r.job = ""
+		}
+	}), []string{"Hung 0 gpu1", "Hung 0 gpu2"}},
 	{"one-idle", later(func(r *rank, i int) { r.waitFor(i == 5) }), []string{"Hung 1 gpu1"}},
 	{"slow-clock", laterOnRank5(func(r *rank) { r.clock, r.watts = 0.8*r.clock, 480 }), []string{"Straggler 1 gpu1"}},
 	{"slow-clock-at-equal-power", laterOnRank5(func(r *rank) { r.clock *= 0.8 }), []string{"Straggler 1 gpu1"}},
+	{"slow-clock-at-85-percent", func(r *rank, i, minute int) {
+		if r.utilization = 0.85; i == 5 && minute >= from {
+			r.clock, r.watts = 0.8*r.clock, 480
+		}
+	}, []string{"Straggler 1 gpu1"}},
 	{"lowered-limit", laterOnRank5(func(r *rank) { r.clock, r.watts, r.limit = 0.7*r.clock, 400, 400 }), []string{"Straggler 1 gpu1"}},
 	{"slow-link", laterOnRank5(func(r *rank) { r.linkRate /= 2 }), []string{"Straggler 1 mlx5_1/1"}},
 	{"slow-port", laterOnRank5(func(r *rank) { r.rdma /= 4 }), []string{"Straggler 1 mlx5_1/1"}},
@@ -135,6 +153,16 @@ var scenarios = []scenario{
 			r.watts, r.clock, r.rdma, r.linkRate = 695, 0.72*r.clock, 2e9, r.linkRate/2
 		}
 	}, nil},
+	{"pipeline-stages-at-85-percent", func(r *rank, i, _ int) {
+		if r.utilization, r.watts = 0.85, 300; i/4 == 1 {
+			r.watts, r.clock = 600, 0.76*r.clock
+		}
+	}, nil},
+	{"barrier-of-two-minutes", func(r *rank, _, minute int) {
+		if minute >= from && minute < from+2 {
+			r.spin()
+		}
+	}, nil},
 	{"light-requests", later(func(r *rank, _ int) { r.spin(); r.memory, r.watts = 0.2, 200 }), nil},
 	{"few-requests", later(func(r *rank, i int) {
 		if i > 0 {
@@ -185,7 +213,7 @@ func (s scenario) addRank(test *ruleTest, index int) {
 	gauge(`gpu_clock_hertz{GPU, clock="sm"}`, func(r rank) float64 { return r.clock })
 	gauge("rdma_port_rate_bytes_per_second{PORT}", func(r rank) float64 { return r.linkRate })
 	gauge("rdma_port_link_downed_total{PORT}", func(r rank) float64 { return r.linkLosses })
-	gauge(`rdma_port_hw_events_total{PORT, counter="req_transport_retries_exceeded"}`, func(r rank) float64 { return r.deadConnections })
+	gauge(`rdma_port_retries_exhausted_total{PORT}`, func(r rank) float64 { return r.deadConnections })
 	counter(`gpu_nvlink_bytes_total{GPU, direction="tx"}`, func(r rank) float64 { return r.nvlink })
 	counter(`gpu_pcie_observed_bytes_total{GPU, direction="tx"}`, func(r rank) float64 { return r.pcie })
 	counter("rdma_port_transmit_bytes_total{PORT}", func(r rank) float64 { return r.rdma })
@@ -225,20 +253,23 @@ func TestJobAlertsFireForTroubleAndForNothingElse(t *testing.T) {
 	runEveryEngine(t, test.write(t))
 }
 
-func TestAHungJobIsToldOfWithin15Minutes(t *testing.T) {
+func TestAJobWhoseGPUsAllSpinIsToldOfWithin7MinutesAndAnyOtherHangWithin14(t *testing.T) {
 	t.Parallel()
 	test := ruleTest{step: time.Minute}
-	var want []string
+	var spinning, all []string
 	for _, s := range scenarios {
 		if hung := s.wanted("Hung"); hung != nil {
 			for index := range ranks {
 				s.addRank(&test, index)
 			}
-			want = append(want, hung...)
+			if all = append(all, hung...); slices.Contains(s.alerts, "Hung") {
+				spinning = append(spinning, hung...)
+			}
 		}
 	}
 	// The hang begins a minute before the sample that shows it. promtool evaluates each minute and Prometheus every other one,
 	// and Alertmanager waits half a minute.
-	test.expect((from-1+13)*time.Minute, fmt.Sprintf(everFired, "Hung"), want...)
+	test.expect((from-1+5)*time.Minute, fmt.Sprintf(everFired, "Hung"), spinning...)
+	test.expect((from-1+12)*time.Minute, fmt.Sprintf(everFired, "Hung"), all...)
 	runPromtools(t, "test", "rules", test.write(t))
 }

@@ -129,7 +129,8 @@ var faults = []struct{ heard, inhibited []string }{
 	{[]string{"HardwareFault warning check=gpu_thermal_slowdown device=A action=check_cooling", "SlowerThanPeers warning device=B"}, []string{
 		"ThermalThrottling warning device=A", "HotterThanPeers warning device=A", "SlowerThanPeers warning device=A",
 	}},
-	{[]string{"ThermalThrottling warning device=A"}, []string{"HotterThanPeers warning device=A"}},
+	{[]string{"ThermalThrottling warning device=A"}, []string{"HotterThanPeers warning device=A", "LowThermalMargin warning device=A"}},
+	{[]string{"LowThermalMargin warning device=A action=check_cooling"}, []string{"HotterThanPeers warning device=A", "SlowerThanPeers warning device=A"}},
 	{[]string{"HardwareFault warning check=gpu_row_remap_pending device=A"}, []string{"CorrectedECCErrors warning device=A"}},
 	{[]string{"HardwareFault warning check=pcie_link_degraded device=C"}, []string{"PCIeSaturated warning device=A", "PCIeReplays warning device=A"}},
 	{[]string{"CorrectedPCIeErrors warning device=C"}, []string{"PCIeReplays warning device=A"}},
@@ -191,7 +192,31 @@ func TestNoWarningInhibitsACritical(t *testing.T) {
 
 func TestACauseInhibitsItsSymptomsAndNothingElse(t *testing.T) {
 	t.Parallel()
-	a := startAlertmanager(t)
+	wantFaultsHeard(t, startAlertmanager(t))
+}
+
+func TestUnderKubePrometheusStackOneNodeMutesNoOther(t *testing.T) {
+	t.Parallel()
+	_, rules, _ := strings.Cut(read(t, inRepository("deploy/kubernetes/kube-prometheus-stack.yaml")), "\n  config:\n")
+	a := &alertmanager{address: harness.FreeAddress(t)}
+	a.start(t, rules+"    route: {receiver: nobody}\n    receivers: [{name: nobody}]\n")
+	foreign := func(instance, severity string) model.Alert {
+		return model.Alert{Labels: model.LabelSet{"alertname": "KubeQuota", "instance": model.LabelValue(instance), "severity": model.LabelValue(severity)}}
+	}
+	a.post(t, []model.Alert{
+		alert("a", "HardwareFault critical device=A"), alert("b", "HardwareFault warning device=A"), alert("a", "NewXid warning device=B"), alert("c", "NewXid info device=B"),
+		foreign("d", "critical"), foreign("e", "warning"),
+	})
+	wantFaultsHeard(t, a)
+	for instance, heard := range map[string]int{"a": 2, "b": 1, "c": 1, "d": 1, "e": 0} {
+		if got := a.uninhibited(t, instance); len(got) != heard {
+			t.Errorf("%s: want %d alerts heard, got %v", instance, heard, got)
+		}
+	}
+}
+
+func wantFaultsHeard(t *testing.T, a *alertmanager) {
+	t.Helper()
 	for i, fault := range faults {
 		node := fmt.Sprint("node", i)
 		var alerts []model.Alert

@@ -81,7 +81,8 @@ func TestRulesLoadAndPassTheirTests(t *testing.T) {
 func TestEachCheckRaisesOneAlertOfTheSeverityThatItIsGiven(t *testing.T) {
 	t.Parallel()
 	var test ruleTest
-	var early, all []string
+	const notice = `{instance="advice", severity="info", check="second_incident"}`
+	early, all := []string{notice}, []string{notice}
 	for _, severity := range []string{"critical", "warning", "advice"} {
 		test.add(fmt.Sprintf(`gpunode_boot_timestamp_seconds{job="j", instance=%q}`, severity), "0x20")
 		for _, check := range append([]health.Check{{Name: "from_a_newer_exporter", Category: health.Hardware}}, health.Catalogue...) {

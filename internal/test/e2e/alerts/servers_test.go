@@ -66,15 +66,20 @@ func startAlertmanager(t *testing.T) *alertmanager {
 	if strings.Count(shipped, placeholder) != 2 {
 		t.Fatal("alertmanager.yml has other receivers than the two placeholders")
 	}
-	dir := t.TempDir()
-	file := filepath.Join(dir, "alertmanager.yml")
 	slack := `slack_configs: [{api_url: "` + webhook.URL + `", send_resolved: true, title: '{{ template "gpunode.title" . }}', text: '{{ template "gpunode.text" . }}'}]`
 	ours := strings.NewReplacer(placeholder, "url: "+webhook.URL, "webhook_configs:", slack+"\n    webhook_configs:", "[notifications.tmpl]", "["+inRepository("alerts/notifications.tmpl")+"]")
-	harness.Check(t, os.WriteFile(file, []byte(ours.Replace(shipped)), 0o644))
+	a.start(t, ours.Replace(shipped))
+	return a
+}
+
+func (a *alertmanager) start(t *testing.T, configuration string) {
+	t.Helper()
+	dir := t.TempDir()
+	file := filepath.Join(dir, "alertmanager.yml")
+	harness.Check(t, os.WriteFile(file, []byte(configuration), 0o644))
 	harness.Spawn(t, exec.Command(harness.Tool(t, "alertmanager"),
 		"--config.file="+file, "--storage.path="+dir, "--web.listen-address="+a.address, "--cluster.listen-address="))
 	harness.Eventually(t, func() error { return answers(a.address, "/-/ready") })
-	return a
 }
 
 func answers(address, path string) error {
