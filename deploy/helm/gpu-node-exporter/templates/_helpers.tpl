@@ -45,12 +45,18 @@ It asks only that no label says so, since a node may lack each: under another ve
 */}}
 {{- define "gpu-node-exporter.affinity" -}}
 {{- $affinity := deepCopy (.Values.affinity | default dict) -}}
+{{- $running := list -}}
 {{- if .Values.gpuOperator.pauseWithClients -}}
 {{- $paused := list "paused-for-driver-upgrade" "paused-for-mig-change" -}}
-{{- $running := list (dict "key" "nvidia.com/gpu.deploy.client" "operator" "NotIn" "values" (append $paused "false")) -}}
+{{- $running = append $running (dict "key" "nvidia.com/gpu.deploy.client" "operator" "NotIn" "values" (append $paused "false")) -}}
 {{- range list "operator-validator" "device-plugin" "dra-driver" -}}
 {{- $running = append $running (dict "key" (print "nvidia.com/gpu.deploy." .) "operator" "NotIn" "values" $paused) -}}
 {{- end -}}
+{{- end -}}
+{{- if .Values.gpuOperator.leaveWithDevicePlugin -}}
+{{- $running = append $running (dict "key" "nvidia.com/gpu.deploy.device-plugin" "operator" "NotIn" "values" (list "false")) -}}
+{{- end -}}
+{{- if $running -}}
 {{- $node := $affinity.nodeAffinity | default dict -}}
 {{- $terms := list -}}
 {{- range dig "requiredDuringSchedulingIgnoredDuringExecution" "nodeSelectorTerms" (list dict) $node -}}

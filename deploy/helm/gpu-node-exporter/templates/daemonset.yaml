@@ -20,9 +20,7 @@ spec:
       annotations: {{ toJson $annotations }}
     spec:
       automountServiceAccountToken: {{ .Values.nodeConditions.enabled }}
-      {{- if .Values.nodeConditions.enabled }}
       serviceAccountName: {{ include "gpu-node-exporter.name" . | quote }}
-      {{- end }}
       enableServiceLinks: false
       hostNetwork: {{ .Values.hostNetwork }}
       hostPID: {{ .Values.hostPID }}

@@ -14,7 +14,9 @@
 {{- $_ := set $s.thresholds $name (float64 $value) }}
 {{- end }}
 {{- $data := dict "DocsURL" (trimSuffix "/" $s.docs_url) "GrafanaURL" (trimSuffix "/" $s.grafana_url) "Thresholds" $s.thresholds "PeerLabels" $s.peer_labels
-  "PodJobLabels" $s.pod_job_labels "PodJobPatterns" $s.pod_job_patterns "ServingJobPatterns" $s.serving_job_patterns "Template" .Template }}
+  "PodJobLabels" $s.pod_job_labels "PodJobPatterns" $s.pod_job_patterns "ServingJobPatterns" $s.serving_job_patterns "DisabledAlerts" $s.disabled_alerts "Template" .Template }}
+{{- /* An AlertmanagerConfig sees only the alerts of its own namespace, and an alert about many nodes would have none. */}}
+{{- $labels := merge (dict) $s.extra_labels (dict "namespace" .Release.Namespace) }}
 
 {{- $shared := "" }}
 {{- range $path, $_ := .Files.Glob "files/alerts/templates/_*.tmpl" }}
@@ -39,7 +41,7 @@
 {{- end }}
 {{- if $rule.alert }}
 {{- $alerts = append $alerts $rule.alert }}
-{{- range $name, $value := $s.extra_labels }}
+{{- range $name, $value := $labels }}
 {{- $_ := set $rule.labels $name (replace "{{" `{{ "{{" }}` $value) }}
 {{- end }}
 {{- end }}

@@ -4,11 +4,6 @@
 {{- $shared := printf "%s.%s" $name .Release.Namespace }}
 {{- $labels := include "gpu-node-exporter.labels" (list . dict) | fromYaml | toJson }}
 {{- $subjects := list (dict "kind" "ServiceAccount" "name" $name "namespace" .Release.Namespace) | toJson }}
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  {{- include "gpu-node-exporter.metadata" (list . dict) | nindent 2 }}
----
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: {{ quote $shared }}, labels: {{ $labels }}}

@@ -19,7 +19,7 @@ import (
 	"gpu_node_exporter/internal/test/harness"
 )
 
-// cluster is a real control plane with no kubelet: pods are scheduled, and never started.
+// cluster is a real control plane with no kubelet of its own: pods are scheduled, and never started.
 type cluster struct {
 	t          *testing.T
 	kubeconfig string
@@ -27,6 +27,17 @@ type cluster struct {
 	address string
 	server  *harness.Process
 }
+
+// criticalPodsNeedAQuota is how GKE keeps these priorities to the namespaces that ask for them.
+const criticalPodsNeedAQuota = `
+apiVersion: apiserver.config.k8s.io/v1
+kind: AdmissionConfiguration
+plugins:
+  - name: ResourceQuota
+    configuration:
+      apiVersion: apiserver.config.k8s.io/v1
+      kind: ResourceQuotaConfiguration
+      limitedResources: [{resource: pods, matchScopes: [{scopeName: PriorityClass, operator: In, values: [system-node-critical]}]}]`
 
 func startCluster(t *testing.T) cluster {
 	dir, token := t.TempDir(), rand.Text()
@@ -38,6 +49,7 @@ func startCluster(t *testing.T) cluster {
 	keyFile := write(t, dir+"/accounts.key", string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: key})), 0o600)
 	server := harness.Spawn(t, exec.Command(kubernetesTool(t, "kube-apiserver"), "--authorization-mode=RBAC", "--etcd-servers="+etcd, "--cert-dir="+dir,
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none", "--secure-port="+portOf(api),
+		"--admission-control-config-file="+write(t, dir+"/admission.yaml", criticalPodsNeedAQuota, 0o644),
 		"--allow-privileged", "--service-cluster-ip-range=10.96.0.0/24", "--watch-cache=false", // which this old etcd cannot keep fresh
 		"--token-auth-file="+write(t, dir+"/tokens", token+",admin,admin,system:masters\n", 0o600),
 		"--service-account-issuer=test", "--service-account-key-file="+keyFile, "--service-account-signing-key-file="+keyFile))
@@ -47,7 +59,7 @@ func startCluster(t *testing.T) cluster {
 		contexts: [{name: test, context: {cluster: test, user: test}}]}`, api, dir+"/apiserver.crt", token), 0o600), api, server}
 	harness.Eventually(t, func() error { return c.command("kubectl", "get", "--raw=/readyz").Run() })
 	harness.Spawn(t, exec.Command(kubernetesTool(t, "kube-controller-manager"), "--kubeconfig="+c.kubeconfig,
-		"--controllers=daemonset,serviceaccount", "--leader-elect=false", "--secure-port=0"))
+		"--controllers=daemonset,serviceaccount,garbagecollector,resourcequota,root-ca-cert-publisher", "--root-ca-file="+dir+"/apiserver.crt", "--leader-elect=false", "--secure-port=0"))
 	harness.Spawn(t, exec.Command(kubernetesTool(t, "kube-scheduler"), "--kubeconfig="+c.kubeconfig, "--leader-elect=false", "--secure-port=0"))
 	c.kubectl("create", "--filename="+harness.Tool(t, "operator-crds"))
 	c.kubectl("wait", "--for=condition=Established", "--timeout=2m", "crd", "--all")
@@ -96,14 +108,28 @@ func TestChartInARealControlPlane(t *testing.T) {
 
 	c.installChart("podMonitor.enabled=true,prometheusRule.enabled=true,dashboards.enabled=true")
 	c.awaitPodsOn("broken", "sound")
+	wantText(t, c.kubectl("get", "pods", "--output=jsonpath={.items[0].spec.priorityClassName} {.items[0].spec.serviceAccountName}"), "system-node-critical gpu-node-exporter")
 	wantTheRules(t, c)
 	wantTheDashboards(t, c)
 	wantTargetLabels(t, c.kubectl("get", "podmonitor/gpu-node-exporter", "--output=jsonpath={.spec.podMetricsEndpoints[0].relabelings}"))
 
+	mayBePrivileged := func() bool {
+		return c.command("kubectl", "auth", "can-i", "use", "securitycontextconstraints.security.openshift.io/privileged", "--as=system:serviceaccount:default:gpu-node-exporter").Run() == nil
+	}
+	if mayBePrivileged() {
+		t.Error("the account has OpenShift's constraint unasked")
+	}
+	c.kubectl("label", "node", "broken", "nvidia.com/gpu.deploy.device-plugin=false")
+	c.installChart("openshift.enabled=true,gpuOperator.leaveWithDevicePlugin=true")
+	c.awaitPodsOn("sound")
+	if !mayBePrivileged() {
+		t.Error("the account lacks OpenShift's constraint")
+	}
+
 	// No label of the GPU Operator's is needed to have a pod, and that of any version takes it away.
 	c.installChart("serviceMonitor.enabled=true,serviceMonitor.endpoint.scheme=https,webConfig.secretName=web,gpuOperator.pauseWithClients=true," +
 		"hostPID=false,hostNetwork=false,extraArgs={--expect.gpus=8},podLabels.team=ml,extraEnv[0].name=A,extraEnv[0].value=b," +
-		"config.checks.nvlink_down=critical,affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms[0].matchExpressions[0].key=pool," +
+		"config.checks.nvlink_down=critical,config.xids.63=warning,affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms[0].matchExpressions[0].key=pool," +
 		"affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms[0].matchExpressions[0].operator=DoesNotExist")
 	wantText(t, c.kubectl("get", "configmap/gpu-node-exporter", "--output=yaml"), "nvlink_down: critical")
 	wantTargetLabels(t, c.kubectl("get", "servicemonitor/gpu-node-exporter", "--output=jsonpath={.spec.endpoints[0].relabelings}"))
@@ -118,7 +144,7 @@ func TestChartInARealControlPlane(t *testing.T) {
 	testConditions(t, c)
 
 	succeed(t, c.command("helm", "uninstall", "gpu-node-exporter"))
-	if left := c.kubectl("get", "daemonsets,clusterroles,roles,validatingadmissionpolicies,services,configmaps,servicemonitors", "--selector=app.kubernetes.io/name=gpu-node-exporter", "--output=name"); left != "" {
+	if left := c.kubectl("get", "daemonsets,resourcequotas,serviceaccounts,clusterroles,roles,validatingadmissionpolicies,services,configmaps,servicemonitors", "--selector=app.kubernetes.io/name=gpu-node-exporter", "--output=name"); left != "" {
 		t.Errorf("left after uninstalling:\n%s", left)
 	}
 }
@@ -135,10 +161,7 @@ type ruleGroups struct {
 }
 
 func wantTheRules(t *testing.T, c cluster) {
-	var want ruleGroups
-	for _, file := range matching(t, inRepository("alerts/*.rules.yml")) {
-		want.Groups = append(want.Groups, parse[ruleGroups](t, read(t, file)).Groups...)
-	}
+	want := inNamespace(t, inRepository("alerts"))
 	got := parse[struct{ Spec ruleGroups }](t, c.kubectl("get", "prometheusrule/gpu-node-exporter", "--output=yaml")).Spec
 	if len(want.Groups) == 0 || !reflect.DeepEqual(got, want) {
 		t.Errorf("the PrometheusRule is not alerts/*.rules.yml:\n got: %+v\nwant: %+v", got, want)

@@ -25,7 +25,7 @@ const synced = "gpunode_kubernetes_sync_successful"
 func (c cluster) podToken(node string) (token string) {
 	harness.Eventually(c.t, func() error {
 		c.awaitPodsOn("broken", "sound")
-		pod := c.kubectl("get", "pods", "--field-selector=spec.nodeName="+node+",spec.serviceAccountName=gpu-node-exporter", "--output=jsonpath={.items[*].metadata.name}")
+		pod := c.kubectl("get", "pods", "--field-selector=spec.nodeName="+node, "--output=jsonpath={.items[?(@.spec.automountServiceAccountToken==true)].metadata.name}")
 		if pod == "" {
 			// With no kubelet no pod gets ready, so the update does not roll by itself.
 			c.kubectl("delete", "pods", "--field-selector=spec.nodeName="+node, "--force", "--wait=false")
@@ -47,7 +47,7 @@ func (c cluster) awaitConditions(want ...string) {
 	harness.Eventually(c.t, func() error {
 		all := strings.Fields(c.kubectl("get", "node/sound", `--output=jsonpath={range .status.conditions[*]}{.type}={.status} {end}`))
 		got := slices.DeleteFunc(slices.Clone(all), func(s string) bool { return strings.HasSuffix(s, "=False") || s == "Ready=True" })
-		if slices.Sort(got); len(all) != 8 || !slices.Equal(got, want) {
+		if slices.Sort(got); strings.Count(strings.Join(all, " "), "GPUNode") != 7 || !slices.Contains(all, "Ready=True") || !slices.Equal(got, want) {
 			return fmt.Errorf("want %q, got %q", want, all)
 		}
 		return nil
@@ -113,6 +113,23 @@ func testConditions(t *testing.T, c cluster) {
 	node.Break("xid-gsp-timeout", 5)
 	exporter.Scrape()
 	c.awaitConditions("GPUNodeHardwareFault=True", "GPUNodeRebootNeeded=True", "GPUNodeUnhealthy=True")
+	exporter.Stop()
+
+	// After the reboot the driver is not there yet. That must not end a fault, or Medik8s would return the node and reboot it again.
+	since = c.overallCondition("lastTransitionTime")
+	node.Repair()
+	node.Reboot()
+	node.Write("proc/stat", fmt.Sprint("btime ", time.Now().Unix()))
+	node.Break("gpu-no-driver", 0)
+	exporter = start()
+	exporter.Await(harness.Has(1, synced))
+	c.awaitConditions("GPUNodeDriverFault=Unknown", "GPUNodeFabricFault=Unknown", "GPUNodeHardwareFault=True", "GPUNodeRebootNeeded=True", "GPUNodeUnhealthy=True")
+	if now := c.overallCondition("lastTransitionTime"); now != since {
+		t.Errorf("the transition of %s is now at %s", since, now)
+	}
+	node.Repair()
+	exporter.Await(harness.Healthy)
+	c.awaitConditions()
 	exporter.Stop()
 }
 

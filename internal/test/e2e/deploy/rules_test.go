@@ -3,6 +3,7 @@
 package deploy
 
 import (
+	"cmp"
 	"os/exec"
 	"reflect"
 	"slices"
@@ -26,14 +27,26 @@ func commandRules(t *testing.T, settings string) (command *exec.Cmd, dir string)
 	return exec.Command(harness.Binary(t), "rules", "--settings="+write(t, dir+"/site.yml", settings, 0o644), "--output-dir="+dir), dir
 }
 
+// inNamespace returns a directory's rules with the label that the chart adds to each alert.
+func inNamespace(t *testing.T, dir string) (all ruleGroups) {
+	for _, file := range matching(t, dir+"/*.rules.yml") {
+		all.Groups = append(all.Groups, parse[ruleGroups](t, read(t, file)).Groups...)
+	}
+	for _, group := range all.Groups {
+		for _, rule := range group.Rules {
+			if rule.Alert != "" {
+				rule.Labels["namespace"] = cmp.Or(rule.Labels["namespace"], "default")
+			}
+		}
+	}
+	return all
+}
+
 func wantSameRules(t *testing.T, helm *exec.Cmd, settings string) {
 	t.Helper()
 	command, dir := commandRules(t, settings)
 	succeed(t, command)
-	var want ruleGroups
-	for _, file := range matching(t, dir+"/*.rules.yml") {
-		want.Groups = append(want.Groups, parse[ruleGroups](t, read(t, file)).Groups...)
-	}
+	want := inNamespace(t, dir)
 	got := parse[struct{ Spec ruleGroups }](t, succeed(t, helm)).Spec
 	if len(got.Groups) != len(want.Groups) {
 		t.Fatalf("%s\nthe chart has %d groups, and the command %d", settings, len(got.Groups), len(want.Groups))
@@ -53,8 +66,10 @@ func TestChartAndCommandGiveTheSameRules(t *testing.T) {
 		"version: 1",
 		read(t, inRepository("fixtures/settings/version-1.yml")),
 		"{peer_labels: [], pod_job_patterns: [], selector: null, thresholds: {port_link_losses: null}}",
+		"disabled_alerts: [GPUNodeSwitchFault] # whose ports must then alert by themselves",
+		"{extra_labels: {namespace: gpu-team}, thresholds: {error_alert_hold_minutes: 0}}",
 		"disabled_alerts: [GPUNodeCorrectedECCErrors, GPUNodeCorrectedPCIeErrors, GPUNodePCIeReplays, GPUNodePCIeSaturated,\n" +
-			"  GPUNodeNVLinkErrors, GPUNodeThermalThrottling, GPUNodePowerThrottling, GPUNodeLicenseExpiring] # a whole group",
+			"  GPUNodeNVLinkErrors, GPUNodeThermalThrottling, GPUNodeLowThermalMargin, GPUNodePowerThrottling, GPUNodeLicenseExpiring] # a whole group",
 	} {
 		wantSameRules(t, chartRules(t, asValues(t, settings)), settings)
 	}
