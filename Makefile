@@ -14,7 +14,7 @@ GO_BUILD = go build -buildvcs=false -tags=grpcnotrace $(SELDOM_RUN:%=-gcflags=%/
 
 # The suites that need more than Go have a build tag each, and a target test-TAG.
 SUITES = kernel alerts deploy browser
-ALL_TAGS = $(SUITES) bench soak fleet
+ALL_TAGS = $(SUITES) kubelet bench soak fleet
 # The end-to-end tests mostly wait, so more of them run at once than there are cores.
 GO_TEST = go test -count=1 -parallel=4 -timeout=30m
 

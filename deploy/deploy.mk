@@ -7,7 +7,7 @@ IMAGE      ?= gpu_node_exporter
 IMAGE_BUILDER     ?= docker
 SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || date +%s)
 
-.PHONY: install uninstall dist image test-deploy
+.PHONY: install uninstall dist image test-deploy test-kubelet
 
 # sudo often leaves go off PATH; what make build left is installed then.
 install: $(if $(shell command -v go),build)
@@ -35,3 +35,7 @@ image:
 # This needs root. It installs the packages on this machine, and removes them again.
 test-deploy: build $(RELEASE_COMPILERS) .tools/bin/nfpm .tools/bin/kubernetes .tools/bin/operator-crds .tools/bin/guest-kernel .tools/bin/prometheus .tools/bin/promtool
 	$(GO_TEST) -tags=deploy ./internal/test/e2e/deploy
+
+# This needs root too, to build the image.
+test-kubelet: build $(addprefix .tools/bin/,kubernetes operator-crds guest-kernel container-runtime prometheus)
+	$(GO_TEST) -tags=deploy,kubelet -run=Kubelet ./internal/test/e2e/deploy

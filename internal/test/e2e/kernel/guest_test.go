@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"gpu_node_exporter/internal/test/harness"
 )
@@ -52,14 +51,15 @@ exec nc -ll -p 23 -e /applets/sh
 `
 
 type guest struct {
-	t                       *testing.T
-	shell, metrics, monitor string
+	t                *testing.T
+	shell            harness.GuestShell
+	metrics, monitor string
 }
 
 func boot(t *testing.T) *guest {
 	t.Helper()
 	parts, dir := harness.Tool(t, "guest-kernel"), t.TempDir()
-	g := &guest{t: t, shell: harness.FreeAddress(t), metrics: harness.FreeAddress(t), monitor: filepath.Join(dir, "monitor")}
+	g := &guest{t: t, shell: harness.GuestShell(harness.FreeAddress(t)), metrics: harness.FreeAddress(t), monitor: filepath.Join(dir, "monitor")}
 	harness.Check(t, os.WriteFile(dir+"/init", []byte(initScript), 0o755))
 	pack := exec.Command("sh", "-ec", `cp -a "$1/root" root; cp init root/; cp "$2" root/bin/
 		cp -Ln --parents $(ldd "$2" | grep -o '/[^ ]*') root/ || true
@@ -71,39 +71,14 @@ func boot(t *testing.T) *guest {
 		"-kernel", parts+"/vmlinuz", "-initrd", dir+"/initrd", "-append", "console=ttyS0 loglevel=1 panic=-1 printk.devkmsg=on",
 		"-monitor", "unix:"+g.monitor+",server=on,wait=off",
 		"-netdev", fmt.Sprintf("user,id=net,restrict=on,hostfwd=tcp:%s-:23,hostfwd=tcp:%s-:10940", g.shell, g.metrics))...))
-	for end := time.Now().Add(5 * time.Minute); ; time.Sleep(time.Second) {
-		if _, err := g.try("true", 3*time.Second); err == nil {
-			return g
-		} else if time.Now().After(end) {
-			t.Fatal("the guest did not boot:", err)
-		}
-	}
-}
-
-func (g *guest) try(script string, limit time.Duration) (string, error) {
-	connection, err := net.Dial("tcp", g.shell)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = connection.Close() }()
-	_ = connection.SetDeadline(time.Now().Add(limit))
-	fmt.Fprintf(connection, "(set -e\n%s\n) 2>&1 </dev/null; printf '\\0%%s\\n' $?; exit\n", script)
-	answer := bufio.NewReader(connection)
-	output, err := answer.ReadString(0)
-	if status, _ := answer.ReadString('\n'); err == nil && status != "0\n" {
-		err = fmt.Errorf("exit status %s", status)
-	}
-	return strings.TrimSpace(strings.TrimSuffix(output, "\x00")), err
+	g.shell.AwaitBoot(t)
+	return g
 }
 
 // run runs a shell script in the guest.
 func (g *guest) run(script string) string {
 	g.t.Helper()
-	output, err := g.try(script, 2*harness.WaitTimeout)
-	if err != nil {
-		g.t.Fatalf("%s: %v\n%s", script, err, output)
-	}
-	return output
+	return g.shell.Run(g.t, script)
 }
 
 // command gives QEMU's monitor a command.
