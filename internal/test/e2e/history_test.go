@@ -66,7 +66,8 @@ func TestAGPUThatFallsOffInThreeBootsStaysOutUntilCleared(t *testing.T) {
 		node.Write("proc/10/cgroup", fmt.Sprintf("0::/system.slice/slurmstepd.scope/job_7%d/step_0", boot))
 		node.SetGPU(g, "pids", "10")
 		exporter := harness.Serve(t, node, state)
-		exporter.Await(harness.Healthy, harness.Between(1, 1e9, "gpunode_gpu_pcie_observed_seconds_total", "gpu", "3", "direction", "rx"))
+		notices := map[int][]string{2: {"second_incident " + g.Address}}[boot]
+		exporter.Await(harness.NoFault, harness.Finds(notices...), harness.Between(1, 1e9, "gpunode_gpu_pcie_observed_seconds_total", "gpu", "3", "direction", "rx"))
 		exporter.Scrape().Expect(t, harness.Has(float64(boot), incidentsTotal, "check", "gpu_off_bus", "device", g.Address), harness.Has(float64(boot), "gpunode_node_incidents_total"))
 		node.Break("gpu-off-bus", 3)
 		node.Remove("proc/10") // the fault kills its job
