@@ -42,10 +42,9 @@ type conditionState struct {
 }
 
 // conditionsOf has nothing in it that changes while the findings stay, such as a count in their evidence: each change is a write to etcd.
-func conditionsOf(e *model.Evaluation, policy verdict.Policy) []conditionState {
-	v := verdict.Of(e)
+func conditionsOf(v verdict.Verdict, owners *model.OwnersReading, policy verdict.Policy) []conditionState {
 	overall := v.Decide(policy)
-	states := []conditionState{stateOf(overallCondition, overall), rebootState(overall, e.Owners)}
+	states := []conditionState{stateOf(overallCondition, overall), rebootState(overall, owners)}
 	for _, category := range health.Categories {
 		states = append(states, stateOf(categoryConditions[category], v.Decide(policy, category)))
 	}

@@ -42,9 +42,10 @@ type Reporter struct {
 	Logger log.Logger
 
 	// known is the node as the server last showed it, and nil until it has.
-	known  atomic.Pointer[metadata]
-	sent   []conditionState
-	sentAt time.Time
+	known       atomic.Pointer[metadata]
+	sent        []conditionState
+	sentBooting bool
+	sentAt      time.Time
 	// posted is the id of the last incident that needs no event any more.
 	posted uint64
 }
@@ -101,8 +102,11 @@ func (r *Reporter) repeat(ctx context.Context, subject string, note func(string,
 }
 
 func (r *Reporter) setConditions(ctx context.Context, e *model.Evaluation) error {
-	states := conditionsOf(e, r.Policy)
-	if slices.Equal(states, r.sent) && time.Since(r.sentAt) < heartbeatInterval {
+	v := verdict.Of(e)
+	states := conditionsOf(v, e.Owners, r.Policy)
+	// While a driver has yet to load, the checks that need it find nothing, and that disproves no fault.
+	booting := v.Booting(r.Policy) && v.Decide(r.Policy).State != verdict.Healthy
+	if slices.Equal(states, r.sent) && booting == r.sentBooting && time.Since(r.sentAt) < heartbeatInterval {
 		return nil
 	}
 	// A condition's time of transition is the server's to keep, across our restarts too.
@@ -116,8 +120,8 @@ func (r *Reporter) setConditions(ctx context.Context, e *model.Evaluation) error
 	for i, state := range states {
 		conditions[i] = condition{state, now, now}
 		for _, before := range current.Status.Conditions {
-			// What cannot be checked, as while the node boots, does not end a fault.
-			if before.Type == state.Type && before.Status == "True" && state.Status == "Unknown" {
+			// What cannot be checked does not end a fault.
+			if before.Type == state.Type && before.Status == "True" && (state.Status == "Unknown" || booting && state.Status == "False") {
 				conditions[i].conditionState = before.conditionState
 			}
 			if before.Type == state.Type && before.Status == conditions[i].Status && !before.Transition.IsZero() {
@@ -129,7 +133,7 @@ func (r *Reporter) setConditions(ctx context.Context, e *model.Evaluation) error
 	if _, err := r.Client.patchConditions(ctx, r.Node, conditions); err != nil {
 		return err
 	}
-	r.sent, r.sentAt = states, time.Now()
+	r.sent, r.sentBooting, r.sentAt = states, booting, time.Now()
 	return nil
 }
 

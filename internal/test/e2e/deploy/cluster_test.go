@@ -114,7 +114,12 @@ func TestChartInARealControlPlane(t *testing.T) {
 	wantTargetLabels(t, c.kubectl("get", "podmonitor/gpu-node-exporter", "--output=jsonpath={.spec.podMetricsEndpoints[0].relabelings}"))
 
 	mayBePrivileged := func() bool {
-		return c.command("kubectl", "auth", "can-i", "use", "securitycontextconstraints.security.openshift.io/privileged", "--as=system:serviceaccount:default:gpu-node-exporter").Run() == nil
+		return c.kubectl("create", "--output=jsonpath={.status.allowed}", "--filename="+write(t, t.TempDir()+"/review.yaml", `
+apiVersion: authorization.k8s.io/v1
+kind: SubjectAccessReview
+spec:
+  user: system:serviceaccount:default:gpu-node-exporter
+  resourceAttributes: {namespace: default, verb: use, group: security.openshift.io, resource: securitycontextconstraints, name: privileged}`, 0o644)) == "true"
 	}
 	if mayBePrivileged() {
 		t.Error("the account has OpenShift's constraint unasked")

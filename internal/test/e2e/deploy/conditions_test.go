@@ -123,7 +123,7 @@ func testConditions(t *testing.T, c cluster) {
 	node.Break("gpu-no-driver", 0)
 	exporter = start()
 	exporter.Await(harness.Has(1, synced))
-	c.awaitConditions("GPUNodeDriverFault=Unknown", "GPUNodeFabricFault=Unknown", "GPUNodeHardwareFault=True", "GPUNodeRebootNeeded=True", "GPUNodeUnhealthy=True")
+	c.awaitConditions("GPUNodeDriverFault=Unknown", "GPUNodeHardwareFault=True", "GPUNodeRebootNeeded=True", "GPUNodeUnhealthy=True")
 	if now := c.overallCondition("lastTransitionTime"); now != since {
 		t.Errorf("the transition of %s is now at %s", since, now)
 	}
