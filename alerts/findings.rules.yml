@@ -752,7 +752,8 @@ groups:
       runbook_url: docs/alerts.md#gpunodedrainbrakeholds
       summary: The brake holds, so unhealthy nodes stay in service.
   - alert: GPUNodeSecondIncident
-    expr: gpunode_finding{check="second_incident", severity="advice"} == 1
+    expr: group without (severity) (gpunode_finding{check="second_incident", severity="advice"}
+      == 1)
     for: 0s
     labels:
       severity: info

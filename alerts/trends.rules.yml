@@ -209,7 +209,7 @@ groups:
     expr: |
       sum without (type) (
         (
-          increase(gpunode_gpu_nvlink_errors_total{type=~"replay|recovery|recovery_failed|link_integrity"}[30m]) > 0
+          (increase(gpunode_gpu_nvlink_errors_total{type=~"replay|recovery|recovery_failed|link_integrity"}[30m]) > 0 and stddev_over_time(gpunode_gpu_nvlink_errors_total{type=~"replay|recovery|recovery_failed|link_integrity"}[30m]) > 0)
           unless on (job, instance) abs(time() - gpunode_boot_timestamp_seconds) < 40 * 60
           unless on (job, instance) last_over_time(gpunode_finding{check=~"gpu_off_bus|gpu_missing|sxid|nvlink_down", severity!="advice"}[30m])
         ) or increase(gpunode_gpu_nvlink_errors_total[5m]) >= 300 * 100
