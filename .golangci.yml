@@ -10,7 +10,7 @@ linters:
         sys:
           list-mode: strict
           files: ["**/internal/sys/**", "!$test"]
-          allow: [$gostd, golang.org/x/sys, golang.org/x/text, github.com/gabriel-vasile/mimetype, gpu_node_exporter/internal/sys]
+          allow: [$gostd, golang.org/x/sys, golang.org/x/text, github.com/gabriel-vasile/mimetype, github.com/xhit/go-str2duration, gpu_node_exporter/internal/sys]
         model:
           list-mode: strict
           files: ["**/internal/model/**", "!$test"]

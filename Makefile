@@ -4,13 +4,9 @@ REVISION ?= $(shell git rev-parse HEAD 2>/dev/null || echo unknown)
 # go-nvml calls deprecated functions, and names symbols that a driver may lack, which takes lazy binding.
 export CGO_ENABLED = 1
 export CGO_CFLAGS ?= -O2 -Wno-deprecated-declarations
-LDFLAGS = -s -funcalign=16 -extldflags=-Wl,-z,lazy \
+LDFLAGS = -s -extldflags=-Wl,-z,lazy \
 	-X github.com/prometheus/common/version.Version=$(VERSION) -X github.com/prometheus/common/version.Revision=$(REVISION)
-# Half of the exporter's memory is its binary, so code that a scrape seldom runs is built without inlining.
-SELDOM_RUN = net html text crypto/tls crypto/x509 google.golang.org go.yaml.in golang.org/x/net \
-	$(addprefix github.com/,gabriel-vasile alecthomas NVIDIA mdlayher klauspost/compress/zstd) \
-	$(addprefix gpu_node_exporter/,cmd internal/health internal/web/status internal/tool/diag internal/tool/record internal/tool/stress)
-GO_BUILD = go build -buildvcs=false -tags=grpcnotrace $(SELDOM_RUN:%=-gcflags=%/...=-l) -ldflags='$(LDFLAGS)'
+GO_BUILD = go build -buildvcs=false -ldflags='$(LDFLAGS)'
 
 # The suites that need more than Go have a build tag each, and a target test-TAG.
 SUITES = kernel alerts deploy browser

@@ -4,7 +4,9 @@
 package collector
 
 import (
-	dto "github.com/prometheus/client_model/go"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
 
 	"gpu_node_exporter/internal/model"
 )
@@ -40,36 +42,60 @@ func Needs(collectors []*Collector) (sources model.Sources, wants model.Wants) {
 	return sources, wants
 }
 
-// Gather returns the metrics of one evaluation, in no order of names.
-//
-// It uses no registry, which would check each series anew at a tenth of a scrape's cost: a row fixes its name, type and labels.
-func Gather(collectors []*Collector, evaluation *model.Evaluation) (families []*dto.MetricFamily) {
-	var scraped []bound
-	for _, c := range collectors {
-		scraped = append(scraped, bound{c, evaluation})
-		for _, t := range c.tables {
-			families = append(families, t.collect(evaluation)...)
-		}
+// Metrics lists everything that the collector can export.
+func (c *Collector) Metrics() (metrics []Metric) {
+	for _, t := range c.tables {
+		metrics = append(metrics, t.metrics()...)
 	}
-	return append(families, scrapeTable.families(scraped)...)
+	return metrics
 }
 
-type bound struct {
-	collector  *Collector
-	evaluation *model.Evaluation
-}
+// ScrapeMetrics are exported about every collector.
+var ScrapeMetrics = []Metric{scrapeSuccess, scrapeDuration}
 
-var scrapeTable = newTable([]string{"collector"}, nil, func(b bound) []string { return []string{b.collector.Name} },
-	flag("scrape_collector_success", "1 if the collector's sources and all their devices answered.",
-		func(b bound) *bool { return new(!b.collector.failed(b.evaluation)) }),
-	gauge("scrape_collector_duration_seconds", "Time until the slowest of the collector's sources had answered.",
-		func(b bound) *float64 {
-			var slowest float64
-			for source, took := range b.evaluation.Durations {
-				if b.collector.Needs.Has(source) {
-					slowest = max(slowest, took.Seconds())
-				}
-			}
-			return &slowest
-		}),
+var (
+	scrapeSuccess = Metric{
+		Name: prefix + "scrape_collector_success", Help: "1 if the collector's sources and all their devices answered.", Type: typeGauge, Labels: []string{"collector"},
+	}
+	scrapeDuration = Metric{
+		Name: prefix + "scrape_collector_duration_seconds", Help: "Time until the slowest of the collector's sources had answered.", Type: typeGauge, Labels: []string{"collector"},
+	}
 )
+
+// For returns the collector for one scrape, to register on that scrape's registry.
+func (c *Collector) For(evaluation *model.Evaluation) prometheus.Collector {
+	own := prometheus.Labels{"collector": c.Name}
+	return &scrape{
+		collector: c, evaluation: evaluation,
+		success:  prometheus.NewDesc(scrapeSuccess.Name, scrapeSuccess.Help, nil, own),
+		duration: prometheus.NewDesc(scrapeDuration.Name, scrapeDuration.Help, nil, own),
+	}
+}
+
+type scrape struct {
+	collector         *Collector
+	evaluation        *model.Evaluation
+	success, duration *prometheus.Desc
+}
+
+// Describe implements prometheus.Collector.
+func (s *scrape) Describe(out chan<- *prometheus.Desc) {
+	out <- s.success
+	out <- s.duration
+	for _, m := range s.collector.Metrics() {
+		out <- m.desc
+	}
+}
+
+// Collect implements prometheus.Collector.
+func (s *scrape) Collect(out chan<- prometheus.Metric) {
+	for _, t := range s.collector.tables {
+		t.collect(s.evaluation, out)
+	}
+	var slowest time.Duration
+	for _, source := range s.collector.Needs {
+		slowest = max(slowest, s.evaluation.Durations[source])
+	}
+	out <- prometheus.MustNewConstMetric(s.success, prometheus.GaugeValue, oneIf(!s.collector.failed(s.evaluation)))
+	out <- prometheus.MustNewConstMetric(s.duration, prometheus.GaugeValue, slowest.Seconds())
+}

@@ -38,6 +38,6 @@ func TestReferenceEqualsTheCode(t *testing.T) {
 	for _, c := range collector.All {
 		section(c.Name, c.Help, c.Metrics())
 	}
-	section("Every collector", "Hardware that a node does not have is no failure.", collector.ScrapeMetrics())
+	section("Every collector", "Hardware that a node does not have is no failure.", collector.ScrapeMetrics)
 	harness.Golden(t, "docs/metrics.md", referenceHead+page.String())
 }

@@ -3,24 +3,26 @@ package collector
 import (
 	"slices"
 
-	"gpu_node_exporter/internal/model"
+	"github.com/prometheus/client_golang/prometheus"
 
-	dto "github.com/prometheus/client_model/go"
+	"gpu_node_exporter/internal/model"
 )
 
 const prefix = "gpunode_"
 
-// Metric describes a metric for the reference.
+// Metric describes a metric.
 type Metric struct {
 	Name, Help string
 	// Type is "gauge", "counter" or "histogram".
 	Type   string
 	Labels []string
+
+	desc *prometheus.Desc
 }
 
 // table is a list of metrics about one kind of item, such as a GPU or a port.
 type table interface {
-	collect(*model.Evaluation) []*dto.MetricFamily
+	collect(*model.Evaluation, chan<- prometheus.Metric)
 	metrics() []Metric
 }
 
@@ -31,7 +33,6 @@ type row[T any] struct {
 }
 
 type tableOf[T any] struct {
-	names  []string
 	items  func(*model.Evaluation) []T
 	labels func(T) []string
 	rows   []row[T]
@@ -42,8 +43,9 @@ func newTable[T any](names []string, items func(*model.Evaluation) []T, labels f
 	for i := range rows {
 		r := &rows[i]
 		r.Name, r.Labels = prefix+r.Name, slices.Concat(names, r.Labels)
+		r.desc = prometheus.NewDesc(r.Name, r.Help, r.Labels, nil)
 	}
-	return &tableOf[T]{names, items, labels, rows}
+	return &tableOf[T]{items, labels, rows}
 }
 
 // nodeTable makes a table about the node as a whole.
@@ -51,29 +53,17 @@ func nodeTable(rows ...row[*model.Evaluation]) table {
 	return newTable(nil, func(r *model.Evaluation) []*model.Evaluation { return []*model.Evaluation{r} }, func(*model.Evaluation) []string { return nil }, rows...)
 }
 
-var metricTypes = map[string]dto.MetricType{typeGauge: dto.MetricType_GAUGE, typeCounter: dto.MetricType_COUNTER, typeHistogram: dto.MetricType_HISTOGRAM}
-
-func (t *tableOf[T]) collect(evaluation *model.Evaluation) []*dto.MetricFamily {
-	return t.families(t.items(evaluation))
-}
-
-func (t *tableOf[T]) families(items []T) (families []*dto.MetricFamily) {
-	labels := make([][]*dto.LabelPair, len(items))
-	for i, item := range items {
-		labels[i] = labelPairs(nil, t.names, t.labels(item))
-	}
-	for i := range t.rows {
-		r := &t.rows[i]
-		family := &dto.MetricFamily{Name: &r.Name, Help: &r.Help, Type: metricTypes[r.Type].Enum()}
-		for j, item := range items {
-			r.read(item, series{family, labels[j], r.Labels[len(t.names):]})
-		}
-		if len(family.Metric) > 0 {
-			normalize(family)
-			families = append(families, family)
+func (t *tableOf[T]) collect(evaluation *model.Evaluation, out chan<- prometheus.Metric) {
+	for _, item := range t.items(evaluation) {
+		labels := t.labels(item)
+		for _, r := range t.rows {
+			valueType := prometheus.GaugeValue
+			if r.Type == typeCounter {
+				valueType = prometheus.CounterValue
+			}
+			r.read(item, series{out, r.desc, valueType, labels})
 		}
 	}
-	return families
 }
 
 func (t *tableOf[T]) metrics() []Metric {

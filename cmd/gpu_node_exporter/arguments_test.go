@@ -25,7 +25,7 @@ func TestEveryFlagIsNamedInItsErrors(t *testing.T) {
 			}
 			for _, mistake := range mistakes {
 				line := fmt.Sprintf("%s --%s%s", cmd.Name, flag.Name, mistake)
-				if _, err := parseLine(line); err == nil || !strings.HasPrefix(err.Error(), "--"+flag.Name) {
+				if _, err := parseLine(line); err == nil || !strings.Contains(err.Error(), "--"+flag.Name) {
 					t.Errorf("%s: %v", line, err)
 				}
 			}

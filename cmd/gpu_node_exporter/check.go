@@ -9,12 +9,12 @@ import (
 
 	"github.com/alecthomas/kingpin/v2"
 
+	"gpu_node_exporter/internal/client"
 	"gpu_node_exporter/internal/health"
-	"gpu_node_exporter/internal/health/verdict"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/monitor"
 	"gpu_node_exporter/internal/source/gpu"
-	"gpu_node_exporter/internal/tool/remote"
+	"gpu_node_exporter/internal/verdict"
 )
 
 const checkName = "check"
@@ -54,7 +54,7 @@ func checkCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdCl
 			}
 			return printVerdict(verdict.Of(saved.Evaluate()))
 		case running.given:
-			exporter, err := remote.New(running.url, running.httpConfigFile)
+			exporter, err := client.New(running.url, running.httpConfigFile)
 			if err != nil {
 				return err
 			}
@@ -81,8 +81,8 @@ func (f *urlFlags) add(cmd *kingpin.CmdClause, fallback, help string) {
 }
 
 func timeoutFlag(cmd *kingpin.CmdClause) *time.Duration {
-	return cmd.Flag("timeout", "Time limit. A GPU that has not answered by then counts as unresponsive.").
-		Default(health.DefaultUnresponsiveAfter.String()).Duration()
+	return durationFlag(cmd.Flag("timeout", "Time limit. A GPU that has not answered by then counts as unresponsive.").
+		Default(health.DefaultUnresponsiveAfter.String()), new(time.Duration))
 }
 
 // evaluateOnce calls use before it stops NVML, which may hang.

@@ -15,14 +15,14 @@ import (
 
 	"github.com/alecthomas/kingpin/v2"
 
+	"gpu_node_exporter/internal/diag"
+	"gpu_node_exporter/internal/diag/load"
+	"gpu_node_exporter/internal/diag/perftest"
 	"gpu_node_exporter/internal/health"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/monitor"
 	"gpu_node_exporter/internal/monitor/node"
 	"gpu_node_exporter/internal/monitor/state"
-	"gpu_node_exporter/internal/tool/diag"
-	"gpu_node_exporter/internal/tool/diag/perftest"
-	"gpu_node_exporter/internal/tool/load"
 )
 
 type diagFlags struct {
@@ -34,13 +34,13 @@ type diagFlags struct {
 func diagCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {
 	cmd := app.Command(model.Diag, "Test the hardware under load, such as after a repair. The exit codes are those of check.")
 	f := &diagFlags{}
-	cmd.Flag("level", "1: health checks only. 2: also memory, copy, matrix multiplication and RDMA tests, in 2 minutes. 3: also a burn-in at full power, in 15.").
-		Default("2").IsSetByUser(&f.levelGiven).EnumVar(&f.level, "1", "2", "3")
+	choiceFlag(cmd.Flag("level", "1: health checks only. 2: also memory, copy, matrix multiplication and RDMA tests, in 2 minutes. 3: also a burn-in at full power, in 15.").
+		Default("2").IsSetByUser(&f.levelGiven), &f.level, "1", "2", "3")
 	cmd.Flag("tests", "Run only these load tests, comma-separated: "+strings.Join(diag.TestNames(diag.MaxLevel), ", ")+".").
 		PlaceHolder("LIST").StringsVar(&f.Tests)
 	cmd.Flag("gpus", "GPUs to test: comma-separated indexes, UUIDs or PCI addresses, or all.").Default(load.All).StringsVar(&f.GPUs)
-	cmd.Flag("duration", "Duration of the burn test (13m by default), or of the one test that --tests names.").
-		PlaceHolder("TIME").IsSetByUser(&f.durationGiven).DurationVar(&f.Duration)
+	durationFlag(cmd.Flag("duration", "Duration of the burn test (13m by default), or of the one test that --tests names.").
+		PlaceHolder("TIME").IsSetByUser(&f.durationGiven), &f.Duration)
 	addLoadFlags(cmd, &f.Timeout, &f.Force, &f.Library)
 	cmd.Flag("cublas.library", "Path of libcublas. By default it is searched for.").PlaceHolder("FILE").StringVar(&f.BLAS)
 	cmd.Flag("perftest", "Name or path of perftest's ib_write_bw.").Default(perftest.Name).StringVar(&f.Perftest)

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"os"
 
 	"gpu_node_exporter/internal/model"
@@ -44,13 +43,13 @@ func addCommonFlags(app *kingpin.Application) *commonFlags {
 	app.Flag("nvml.library", "Path of the NVML library. By default it is searched for.").PlaceHolder("FILE").StringVar(&n.Library)
 	app.Flag("nvml.release-file", "While this file exists, NVML is released, so that a GPU can be reset or the driver upgraded.").Default(defaultReleaseFile).StringVar(&n.ReleaseFile)
 	app.Flag("kernlog.include-userspace", "Also count lines that a process wrote to the kernel log, for testing alerts.").BoolVar(&n.IncludeUserspace)
-	app.Flag("rdma.device-include", "Monitor only the RDMA devices whose names match.").PlaceHolder("REGEXP").RegexpVar(&n.RDMA.Include)
-	app.Flag("rdma.device-exclude", "Ignore the RDMA devices whose names match, and never open their files.").PlaceHolder("REGEXP").RegexpVar(&n.RDMA.Exclude)
+	regexpFlag(app.Flag("rdma.device-include", "Monitor only the RDMA devices whose names match.").PlaceHolder("REGEXP"), &n.RDMA.Include)
+	regexpFlag(app.Flag("rdma.device-exclude", "Ignore the RDMA devices whose names match, and never open their files.").PlaceHolder("REGEXP"), &n.RDMA.Exclude)
 	app.Flag("rdma.host-vfs", "Also monitor SR-IOV virtual functions on their host.").BoolVar(&n.RDMA.HostVFs)
 	app.Flag("rdma.nvswitch-management", "Also monitor the functions that manage NVSwitches. Reading them fills the kernel log.").BoolVar(&n.RDMA.NVSwitchManagement)
-	app.Flag("expect.gpus", "Expected number of GPUs. Overrides the learned count.").PlaceHolder("N").IntVar(&f.expectGPUs)
-	app.Flag("expect.rdma-ports", "Expected number of active InfiniBand ports or, on a node with none, of RDMA ports.").PlaceHolder("N").IntVar(&f.expectRDMAPorts)
-	app.Flag("expect.rdma-rate", "Minimum rate of those ports in Gb/s, such as 400.").PlaceHolder("GBPS").Float64Var(&f.expectGigabits)
+	countFlag(app.Flag("expect.gpus", "Expected number of GPUs. Overrides the learned count.").PlaceHolder("N"), &f.expectGPUs)
+	countFlag(app.Flag("expect.rdma-ports", "Expected number of active InfiniBand ports or, on a node with none, of RDMA ports.").PlaceHolder("N"), &f.expectRDMAPorts)
+	numberFlag(app.Flag("expect.rdma-rate", "Minimum rate of those ports in Gb/s, such as 400.").PlaceHolder("GBPS"), &f.expectGigabits)
 	f.log.add(app)
 	return f
 }
@@ -70,8 +69,7 @@ func (f *commonFlags) monitorConfig(sources model.Sources, wants model.Wants) (m
 		c.Node.RDMA.Exclude = nil
 	}
 	c.Node.Sources, c.Node.Wants = sources.Union(model.Sources{model.SourceHost, model.SourcePCI}), wants
-	_, err := f.healthOptions(health.Options{})
-	return c, err
+	return c, nil
 }
 
 // judgingConfig is monitorConfig for a command that runs the checks.
@@ -83,27 +81,19 @@ func (f *commonFlags) judgingConfig(sources model.Sources, wants model.Wants) (m
 	return c, err
 }
 
-// siteOptions reads the configuration file, if there is one, and lets the flags win over it.
+// siteOptions reads the configuration file, if there is one, and lets the flags win over it. After an error it returns the flags alone.
 func (f *commonFlags) siteOptions() (options health.Options, fromFile bool, err error) {
 	if options, fromFile, err = f.configFile.load(); err != nil {
-		return options, false, err
+		options = health.Options{}
 	}
 	options.UnresponsiveAfter = health.DefaultUnresponsiveAfter
-	options, err = f.healthOptions(options)
-	return options, fromFile, err
+	return f.withExpectations(options), fromFile, err
 }
 
-// healthOptions applies the flags that were given to a base.
-func (f *commonFlags) healthOptions(options health.Options) (health.Options, error) {
-	for flag, value := range map[string]float64{
-		"--expect.gpus": float64(f.expectGPUs), "--expect.rdma-ports": float64(f.expectRDMAPorts), "--expect.rdma-rate": f.expectGigabits,
-	} {
-		if !(value >= 0) || math.IsInf(value, 0) {
-			return options, usageError{fmt.Errorf("%s takes a number that is not negative", flag)}
-		}
-	}
+// withExpectations applies the --expect flags that were given.
+func (f *commonFlags) withExpectations(options health.Options) health.Options {
 	options.ExpectGPUs = cmp.Or(f.expectGPUs, options.ExpectGPUs)
 	options.ExpectRDMAPorts = cmp.Or(f.expectRDMAPorts, options.ExpectRDMAPorts)
 	options.ExpectRDMARate = cmp.Or(f.expectGigabits*1e9/8, options.ExpectRDMARate)
-	return options, nil
+	return options
 }

@@ -59,7 +59,7 @@ func synopsis(cmd *kingpin.CmdModel) string {
 	}
 	for _, arg := range cmd.Args {
 		word := strings.ToUpper(arg.Name)
-		if isList(arg.Value) {
+		if list, ok := arg.Value.(interface{ IsCumulative() bool }); ok && list.IsCumulative() {
 			word += "..."
 		}
 		if !arg.Required {
@@ -107,8 +107,19 @@ func flagHead(flag *kingpin.FlagModel) string {
 	return head
 }
 
-// choices lists an enum's values between spaces. It overwrites any other value, so it is only for output that ends the process.
-func choices(value kingpin.Value) string { return strings.Join(choicesIn(value.Set("")), " ") }
+// choices lists the words that a flag takes, between spaces.
+func choices(v kingpin.Value) string {
+	choice, _ := v.(value[string])
+	return strings.Join(choice.choices, " ")
+}
+
+func defaultCommand(app *kingpin.ApplicationModel) *kingpin.CmdModel {
+	return app.Commands[slices.Index(commandNames(app), serveName)]
+}
+
+func isOnByDefault(flag *kingpin.FlagModel) bool {
+	return flag.IsBoolFlag() && slices.Equal(flag.Default, []string{"true"})
+}
 
 // roff escapes text for the man page, and lets a long URL or default break after a slash.
 func roff(s string) string {

@@ -12,6 +12,7 @@ import (
 	"gpu_node_exporter/internal/health"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/monitor/state"
+	"gpu_node_exporter/internal/sys/usertime"
 	"gpu_node_exporter/internal/tool/history"
 )
 
@@ -26,8 +27,12 @@ func historyCommand(app *kingpin.Application, common *commonFlags) (*kingpin.Cmd
 			return err
 		}
 		query := history.Query{Device: strings.Join(*device, " ")}
-		if query.Since, err = history.ParseSince(*since, source.Now); err != nil {
-			return usageError{fmt.Errorf("--since: %w", err)}
+		if *since != "" {
+			typed, err := usertime.Parse(*since, source.Now)
+			if err != nil {
+				return usageError{fmt.Errorf("--since: %w", err)}
+			}
+			query.Since = typed.Latest(source.Now)
 		}
 		listing, err := source.List(query)
 		if err != nil {

@@ -9,14 +9,14 @@ import (
 
 	"github.com/alecthomas/kingpin/v2"
 
+	"gpu_node_exporter/internal/client"
 	"gpu_node_exporter/internal/health"
-	"gpu_node_exporter/internal/health/verdict"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/monitor"
 	"gpu_node_exporter/internal/monitor/state"
+	"gpu_node_exporter/internal/scheduler/slurm"
 	"gpu_node_exporter/internal/sys/text"
-	"gpu_node_exporter/internal/tool/remote"
-	"gpu_node_exporter/internal/tool/slurm"
+	"gpu_node_exporter/internal/verdict"
 )
 
 const (
@@ -47,13 +47,15 @@ type hookFlags struct {
 
 func hookCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {
 	cmd := app.Command("hook", "Report the node's health to Slurm or node-problem-detector. The scripts in share/gpu_node_exporter run this.")
-	name := cmd.Arg("name", "slurm-health-check, slurm-prolog, slurm-epilog or node-problem-detector.").Required().Enum(hookHealthCheck, hookProlog, hookEpilog, hookDetector)
+	name := new(string)
+	cmd.Arg("name", "slurm-health-check, slurm-prolog, slurm-epilog or node-problem-detector.").Required().
+		SetValue(oneOf("hook", name, hookHealthCheck, hookProlog, hookEpilog, hookDetector))
 	f := &hookFlags{common: common, policy: addPolicyFlags(cmd, "")}
 	f.add(cmd, "http://localhost:10940", "URL of the running exporter. The node itself is read if that gives no verdict or cannot prove who it is, or if this is empty.")
 	cmd.Flag("dry-run", "Print what the hook would do, also to the system log, and change nothing.").BoolVar(&f.dryRun)
-	cmd.Flag("brake.nodes", "Stop draining once the hooks have drained more nodes than this, and more than --brake.percent.").Default("5").UintVar(&f.brake.Nodes)
-	cmd.Flag("brake.percent", "The share of the cluster for the brake. 100 turns the brake off.").Default("20").UintVar(&f.brake.Percent)
-	cmd.Flag("resume-after", "How long a node must be healthy before its drain is lifted.").Default("10m").DurationVar(&f.resumeAfter)
+	countFlag(cmd.Flag("brake.nodes", "Stop draining once the hooks have drained more nodes than this, and more than --brake.percent.").Default("5"), &f.brake.Nodes)
+	countFlag(cmd.Flag("brake.percent", "The share of the cluster for the brake. 100 turns the brake off.").Default("20"), &f.brake.Percent)
+	durationFlag(cmd.Flag("resume-after", "How long a node must be healthy before its drain is lifted.").Default("10m"), &f.resumeAfter)
 	cmd.Flag("scontrol", "Path of scontrol, with sinfo beside it, if they are not beside slurmd or on PATH.").PlaceHolder("FILE").StringVar(&f.scontrol)
 	addOwnersFlags(cmd, common)
 	return cmd, func() error {
@@ -100,8 +102,8 @@ type policyFlags struct {
 
 func addPolicyFlags(cmd *kingpin.CmdClause, prefix string) *policyFlags {
 	f := &policyFlags{}
-	cmd.Flag(prefix+"unhealthy-on", "Minimum severity that makes the node unhealthy: critical or warning.").Default("critical").EnumVar(&f.unhealthyOn, "critical", "warning")
-	cmd.Flag(prefix+"boot-wait", "For this long after a boot, a fault of a driver, a fabric or a port counts as unknown.").Default(health.BootWait.String()).DurationVar(&f.bootWait)
+	choiceFlag(cmd.Flag(prefix+"unhealthy-on", "Minimum severity that makes the node unhealthy: critical or warning.").Default("critical"), &f.unhealthyOn, "critical", "warning")
+	durationFlag(cmd.Flag(prefix+"boot-wait", "For this long after a boot, a fault of a driver, a fabric or a port counts as unknown.").Default(health.BootWait.String()), &f.bootWait)
 	return f
 }
 
@@ -126,7 +128,7 @@ func (f *hookFlags) verdict(ctx context.Context, timeout time.Duration) (v verdi
 }
 
 func (f *hookFlags) ask(ctx context.Context, timeout time.Duration) (verdict.Verdict, error) {
-	exporter, err := remote.New(f.url, f.httpConfigFile)
+	exporter, err := client.New(f.url, f.httpConfigFile)
 	if err == nil {
 		err = exporter.RequireProof(f.common.config.StateDir)
 	}

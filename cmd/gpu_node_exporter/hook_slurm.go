@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"gpu_node_exporter/internal/health"
-	"gpu_node_exporter/internal/health/verdict"
-	"gpu_node_exporter/internal/tool/slurm"
+	"gpu_node_exporter/internal/scheduler/slurm"
+	"gpu_node_exporter/internal/verdict"
 )
 
 const (

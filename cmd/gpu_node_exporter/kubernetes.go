@@ -6,8 +6,8 @@ import (
 
 	"github.com/alecthomas/kingpin/v2"
 
-	"gpu_node_exporter/internal/kubernetes"
 	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/scheduler/kubernetes"
 )
 
 type kubernetesFlags struct {

@@ -16,9 +16,9 @@ type logFlags struct {
 }
 
 func (f *logFlags) add(app *kingpin.Application) {
-	app.Flag("log.level", "Minimum log level: debug, info, warn or error. The default is info for serve, and warn or error for other commands.").
-		PlaceHolder("LEVEL").EnumVar(&f.level, "debug", "info", "warn", "error")
-	app.Flag("log.format", "Log format: logfmt or json.").Default("logfmt").EnumVar(&f.format, "logfmt", "json")
+	choiceFlag(app.Flag("log.level", "Minimum log level: debug, info, warn or error. The default is info for serve, and warn or error for other commands.").
+		PlaceHolder("LEVEL"), &f.level, "debug", "info", "warn", "error")
+	choiceFlag(app.Flag("log.format", "Log format: logfmt or json.").Default("logfmt"), &f.format, "logfmt", "json")
 }
 
 // loggers returns ours and the toolkit's, which share one filter and format.

@@ -10,13 +10,11 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 	"github.com/prometheus/common/version"
 
+	"gpu_node_exporter/internal/diag/load"
+	"gpu_node_exporter/internal/diag/worker"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/source/gpu"
 	"gpu_node_exporter/internal/source/gpu/nvml"
-	"gpu_node_exporter/internal/tool/diag"
-	"gpu_node_exporter/internal/tool/diag/worker"
-	"gpu_node_exporter/internal/tool/stress"
-	"gpu_node_exporter/internal/tool/stress/copier"
 )
 
 const program = "gpu_node_exporter"
@@ -46,9 +44,7 @@ func main() {
 	var err error
 	if len(os.Args) == 2 && os.Args[1] == gpu.Child.Command {
 		err = nvml.Main()
-	} else if len(os.Args) == 2 && os.Args[1] == stress.Child.Command {
-		err = copier.Main()
-	} else if len(os.Args) == 2 && os.Args[1] == diag.Child.Command {
+	} else if len(os.Args) == 2 && os.Args[1] == load.Program.Command {
 		err = worker.Main()
 	} else if len(os.Args) == 4 && os.Args[1] == gpu.KeeperCommand {
 		err = nvml.Keep(os.Args[2], os.Args[3])

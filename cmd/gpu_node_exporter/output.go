@@ -14,7 +14,7 @@ type document interface {
 }
 
 func formatFlag(cmd *kingpin.CmdClause) *string {
-	return cmd.Flag("format", "Output format: text or json.").Default("text").Enum("text", "json")
+	return choiceFlag(cmd.Flag("format", "Output format: text or json.").Default("text"), new(string), "text", "json")
 }
 
 func printDocument(format string, d document) error {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/alecthomas/kingpin/v2"
 
-	"gpu_node_exporter/internal/health"
 	"gpu_node_exporter/internal/monitor"
 	"gpu_node_exporter/internal/monitor/node"
 	"gpu_node_exporter/internal/tool/record"
@@ -34,8 +33,8 @@ func recordCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdC
 	cmd := app.Command("record", "Record the GPUs, RDMA ports and faults as CSV: while a command runs, for a time, or until Ctrl-C.")
 	cmd.Flag("output", "The file to write, gzipped if its name ends in .gz. - is standard output.").Short('o').PlaceHolder("FILE").Required().StringVar(&f.output)
 	cmd.Flag("force", "Overwrite the file if it exists.").BoolVar(&f.force)
-	cmd.Flag("interval", "The time between rows, "+record.MinInterval.String()+" or more.").Default("1s").DurationVar(&f.interval)
-	cmd.Flag("duration", "Stop recording after this time. A command runs on.").PlaceHolder("TIME").DurationVar(&f.duration)
+	durationFlag(cmd.Flag("interval", "The time between rows, "+record.MinInterval.String()+" or more.").Default("1s"), &f.interval)
+	durationFlag(cmd.Flag("duration", "Stop recording after this time. A command runs on.").PlaceHolder("TIME"), &f.duration)
 	cmd.Arg("COMMAND", "After --, the benchmark to run. Its exit status is returned.").StringsVar(&f.command)
 	return cmd, func() error { return f.run(common) }
 }
@@ -73,7 +72,6 @@ func (f *recordFlags) run(common *commonFlags) error {
 	var configErr error
 	if checks.Health, _, configErr = common.siteOptions(); configErr != nil { // which is no reason to hold up a benchmark
 		warn(fmt.Errorf("the checks go without the configuration file: %w", configErr))
-		checks.Health, _ = common.healthOptions(health.Options{UnresponsiveAfter: health.DefaultUnresponsiveAfter})
 	}
 	config.Node.RDMA.TrafficOnly = true
 	// A device that misses one short interval is an empty cell, and no news for the benchmark's terminal.

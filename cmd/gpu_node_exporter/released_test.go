@@ -14,15 +14,15 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 
 	"gpu_node_exporter/collector"
+	"gpu_node_exporter/internal/diag"
+	"gpu_node_exporter/internal/diag/stress"
 	"gpu_node_exporter/internal/health"
-	"gpu_node_exporter/internal/health/verdict"
 	"gpu_node_exporter/internal/test/harness"
-	"gpu_node_exporter/internal/tool/diag"
 	"gpu_node_exporter/internal/tool/history"
 	"gpu_node_exporter/internal/tool/logs"
 	"gpu_node_exporter/internal/tool/report"
-	"gpu_node_exporter/internal/tool/stress"
 	"gpu_node_exporter/internal/tool/topo"
+	"gpu_node_exporter/internal/verdict"
 )
 
 const repository = "../../"
@@ -62,7 +62,7 @@ func commandLine() (names []string) {
 
 // metrics lists each with all its labels, since one more would break a join.
 func metrics() (names []string) {
-	all := collector.ScrapeMetrics()
+	all := slices.Clone(collector.ScrapeMetrics)
 	for _, c := range collector.All {
 		all = append(all, c.Metrics()...)
 	}

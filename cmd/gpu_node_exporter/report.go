@@ -13,10 +13,10 @@ import (
 func reportCommand(app *kingpin.Application, _ *commonFlags) (*kingpin.CmdClause, func() error) {
 	cmd := app.Command("report", "Sum up a run for each GPU, or compare several runs. Exit 1 if a file could not be read.")
 	files := cmd.Arg("FILE", "A recording, or the output of nvidia-smi --query-gpu --format=csv, nvidia-smi dmon or dcgmi dmon, gzipped or not; - is standard input.").Required().Strings()
-	format := cmd.Flag("format", "text, json, or html for one page with plots.").Default("text").Enum("text", "json", "html")
+	format := choiceFlag(cmd.Flag("format", "text, json, or html for one page with plots.").Default("text"), new(string), "text", "json", "html")
 	var given bool
-	interval := cmd.Flag("interval", "The time between the rows of a file that has no times, such as dmon's. If it is not given, 1s is assumed.").
-		PlaceHolder("TIME").IsSetByUser(&given).Duration()
+	interval := durationFlag(cmd.Flag("interval", "The time between the rows of a file that has no times, such as dmon's. If it is not given, 1s is assumed.").
+		PlaceHolder("TIME").IsSetByUser(&given), new(time.Duration))
 	return cmd, func() error {
 		if given && *interval <= 0 {
 			return usageError{errors.New("--interval must be more than zero")}

@@ -25,10 +25,11 @@ import (
 	"gpu_node_exporter/internal/monitor"
 	"gpu_node_exporter/internal/source/gpu"
 	"gpu_node_exporter/internal/source/netdev"
-	"gpu_node_exporter/internal/sys/heap"
 	"gpu_node_exporter/internal/sys/logqueue"
 	"gpu_node_exporter/internal/web"
 )
+
+const serveName = "serve"
 
 // stopTimeout is enough for a scrape under way to end, or for the child to be stopped.
 const stopTimeout = gpu.StopGrace + time.Second
@@ -46,19 +47,19 @@ type serveFlags struct {
 }
 
 func serveCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {
-	cmd := app.Command("serve", "Serve metrics and the status page. This is the default command.").Default()
+	cmd := app.Command(serveName, "Serve metrics and the status page. This is the default command.")
 	f := &serveFlags{web: kingpinflag.AddFlags(cmd, ":10940")}
 	cmd.Flag("web.telemetry-path", "Path under which to expose metrics.").Default("/metrics").StringVar(&f.server.MetricsPath)
-	cmd.Flag("web.max-requests", "Maximum number of parallel scrapes. 0 is no limit.").Default("40").IntVar(&f.server.MaxScrapes)
+	countFlag(cmd.Flag("web.max-requests", "Maximum number of parallel scrapes. 0 is no limit.").Default("40"), &f.server.MaxScrapes)
 	cmd.Flag("web.go-metrics", "Also export the Go runtime's metrics.").BoolVar(&f.server.GoMetrics)
 	cmd.Flag("config.check", "Only check the configuration files and the flags, and exit.").BoolVar(&f.onlyCheckConfig)
 	f.collectors = addCollectorFlags(cmd)
 	cmd.Flag("collector.nvlink.each-link", "Export the speed, traffic and errors of each NVLink.").BoolVar(&f.eachNVLink)
-	cmd.Flag("collector.pcie_throughput.budget", "The share of the time that the PCIe sampler may spend inside NVML, over all GPUs together.").
-		Default(fmt.Sprint(model.DefaultSamplerBudget)).Float64Var(&f.samplerBudget)
+	numberFlag(cmd.Flag("collector.pcie_throughput.budget", "The share of the time that the PCIe sampler may spend inside NVML, over all GPUs together.").
+		Default(fmt.Sprint(model.DefaultSamplerBudget)), &f.samplerBudget)
 	cmd.Flag("collector.pcie_throughput.sample-idle", "Sample even a GPU that nothing uses every 20 ms, not once a second.").BoolVar(&f.sampleIdle)
-	cmd.Flag("collector.netdev.interval", "Minimum time between two readings of an interface's statistics, which hold the kernel's network lock.").
-		Default(netdev.DefaultInterval.String()).DurationVar(&common.config.Node.NetdevInterval)
+	durationFlag(cmd.Flag("collector.netdev.interval", "Minimum time between two readings of an interface's statistics, which hold the kernel's network lock.").
+		Default(netdev.DefaultInterval.String()), &common.config.Node.NetdevInterval)
 	cmd.Flag("rdma.far-end", "Ask which switch port each InfiniBand cable ends at. Sends two management packets each time that a link comes up.").
 		BoolVar(&common.config.Node.AskFarEnds)
 	addOwnersFlags(cmd, common)
@@ -69,8 +70,8 @@ func serveCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdCl
 func addOwnersFlags(cmd *kingpin.CmdClause, common *commonFlags) {
 	cmd.Flag("collector.owners.kubelet-socket", "The kubelet's pod-resources socket.").
 		Default("/var/lib/kubelet/pod-resources/kubelet.sock").StringVar(&common.config.Node.KubeletSocket)
-	cmd.Flag("collector.owners.admin-pods", "Pods, as NAMESPACE/NAME, whose DRA claims only watch the GPUs and do not hold them.").
-		Default("/(nvidia-dcgm|nvidia-dra-validator|dcgm-exporter)").RegexpVar(&common.config.Node.AdminPods)
+	regexpFlag(cmd.Flag("collector.owners.admin-pods", "Pods, as NAMESPACE/NAME, whose DRA claims only watch the GPUs and do not hold them.").
+		Default("/(nvidia-dcgm|nvidia-dra-validator|dcgm-exporter)"), &common.config.Node.AdminPods)
 	cmd.Flag("collector.owners.job-map-dir", "dcgm-exporter's job-map directory.").PlaceHolder("DIR").StringVar(&common.config.Node.JobMapDir)
 }
 
@@ -133,7 +134,6 @@ func serve(common *commonFlags, f *serveFlags) error {
 	defer stopSignals()
 	_ = level.Info(logger).Log("msg", "Starting "+program, "version", version.Info())
 
-	config.Evaluated = heap.NewTrimmer().Worked
 	options.Monitor = monitor.Start(ctx, config, logger)
 	defer stopWithin(stopTimeout, options.Monitor.Stop)
 	go reloadOn(ctx, hangups, common, options.Monitor, logger)

@@ -10,9 +10,9 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 	"github.com/prometheus/common/version"
 
-	"gpu_node_exporter/internal/health/verdict"
 	"gpu_node_exporter/internal/monitor"
 	"gpu_node_exporter/internal/tool/snapshot"
+	"gpu_node_exporter/internal/verdict"
 )
 
 func snapshotCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {
@@ -85,6 +85,6 @@ func (f *snapshotFlag) read(common *commonFlags) (*snapshot.File, error) {
 		}
 		saved.Options.Policy, saved.Options.ExpectGPUs = site.Policy, site.ExpectGPUs
 	}
-	*saved.Options, err = common.healthOptions(*saved.Options)
-	return saved, err
+	*saved.Options = common.withExpectations(*saved.Options)
+	return saved, nil
 }

@@ -12,10 +12,10 @@ import (
 
 	"github.com/alecthomas/kingpin/v2"
 
+	"gpu_node_exporter/internal/diag/load"
+	"gpu_node_exporter/internal/diag/stress"
 	"gpu_node_exporter/internal/monitor/node"
 	"gpu_node_exporter/internal/sys/text"
-	"gpu_node_exporter/internal/tool/load"
-	"gpu_node_exporter/internal/tool/stress"
 )
 
 type stressFlags struct {
@@ -28,11 +28,10 @@ func stressCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdC
 	cmd := app.Command("stress", "Measure PCIe bandwidth and latency under load. It also reports errors and degraded links.")
 	f := &stressFlags{}
 	cmd.Flag("gpus", "GPUs to load at once: comma-separated indexes, UUIDs or PCI addresses, or all.").Default(load.All).StringsVar(&f.gpus)
-	cmd.Flag("direction", "h2d (host to device), d2h, or both at once.").Default("both").
-		EnumVar(&f.direction, string(stress.HostToDevice), string(stress.DeviceToHost), "both")
+	choiceFlag(cmd.Flag("direction", "h2d (host to device), d2h, or both at once.").Default("both"), &f.direction, string(load.HostToDevice), string(load.DeviceToHost), "both")
 	cmd.Flag("size", "Size of each copy, up to 1GiB.").Default("64MiB").StringVar(&f.size)
 	cmd.Flag("streams", "Comma-separated numbers of streams in each direction, tried one after another.").Default("1,2,4").StringVar(&f.streams)
-	cmd.Flag("duration", "How long to copy with each number of streams.").Default("5s").DurationVar(&f.options.Duration)
+	durationFlag(cmd.Flag("duration", "How long to copy with each number of streams.").Default("5s"), &f.options.Duration)
 	addLoadFlags(cmd, &f.options.Timeout, &f.options.Force, &f.options.Library)
 	format := formatFlag(cmd)
 	return cmd, func() error {
@@ -46,7 +45,7 @@ func stressCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdC
 
 // addLoadFlags declares those that stress and diag share.
 func addLoadFlags(cmd *kingpin.CmdClause, timeout *time.Duration, force *bool, library *string) {
-	cmd.Flag("timeout", "Give up when NVML has not started, or libcuda has not answered, for this long.").Default("1m").DurationVar(timeout)
+	durationFlag(cmd.Flag("timeout", "Give up when NVML has not started, or libcuda has not answered, for this long.").Default("1m"), timeout)
 	cmd.Flag("force", "Also load a GPU that is in use, or may be.").BoolVar(force)
 	cmd.Flag("cuda.library", "Path of libcuda. By default it is searched for.").PlaceHolder("FILE").StringVar(library)
 }
@@ -56,8 +55,8 @@ func splitAtCommas(values []string) []string { return strings.Split(strings.Join
 func (f *stressFlags) parse() (o stress.Options, err error) {
 	o = f.options
 	o.GPUs, o.Announce = splitAtCommas(f.gpus), announcePhase
-	if o.Directions = []stress.Direction{stress.Direction(f.direction)}; f.direction == "both" {
-		o.Directions = []stress.Direction{stress.HostToDevice, stress.DeviceToHost}
+	if o.Directions = []load.Direction{load.Direction(f.direction)}; f.direction == "both" {
+		o.Directions = []load.Direction{load.HostToDevice, load.DeviceToHost}
 	}
 	if o.Size, err = stress.ParseSize(f.size); err != nil {
 		return o, fmt.Errorf("--size: %w", err)
@@ -71,9 +70,9 @@ func (f *stressFlags) parse() (o stress.Options, err error) {
 	return o, nil
 }
 
-func announcePhase(order stress.Order) {
-	if order.Streams > 0 {
-		fmt.Fprintf(os.Stderr, "Copying with %s for %s\n", text.Count(order.Streams, "stream"), order.Duration)
+func announcePhase(streams int, duration time.Duration) {
+	if streams > 0 {
+		fmt.Fprintf(os.Stderr, "Copying with %s for %s\n", text.Count(streams, "stream"), duration)
 	}
 }
 

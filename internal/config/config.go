@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 
@@ -16,8 +17,6 @@ import (
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/sys/jsonfile"
 	"gpu_node_exporter/internal/sys/textfile"
-
-	"gpu_node_exporter/internal/sys/text"
 )
 
 const (
@@ -109,19 +108,19 @@ func Parse(content []byte) (health.Options, error) {
 }
 
 var (
-	unknownKey = text.Regexp(`field (.*?) not found in type [\w.]+`)
+	unknownKey = regexp.MustCompile(`field (.*?) not found in type [\w.]+`)
 	// syntaxError is one without a line, which the library leaves out if it is the first.
-	syntaxError = text.Regexp(`^(found|did not|could not|mapping|block) `)
-	wrongType   = text.Regexp("cannot unmarshal !!(\\w+)( `.*?`)? into (struct {.*}|[^;\\s]+)")
+	syntaxError = regexp.MustCompile(`^(found|did not|could not|mapping|block) `)
+	wrongType   = regexp.MustCompile("cannot unmarshal !!(\\w+)( `.*?`)? into (struct {.*}|[^;\\s]+)")
 )
 
 // reword takes Go's types out of the library's errors.
 func reword(err error) error {
-	message := syntaxError().ReplaceAllString(strings.TrimPrefix(err.Error(), "yaml: "), "line 1: $0")
+	message := syntaxError.ReplaceAllString(strings.TrimPrefix(err.Error(), "yaml: "), "line 1: $0")
 	if typeError, ok := errors.AsType[*yaml.TypeError](err); ok {
 		message = strings.Join(typeError.Errors, "; ")
 	}
-	return errors.New(wrongType().ReplaceAllString(unknownKey().ReplaceAllString(message, `unknown key "$1"`), "the $1$2 is of the wrong type for this place"))
+	return errors.New(wrongType.ReplaceAllString(unknownKey.ReplaceAllString(message, `unknown key "$1"`), "the $1$2 is of the wrong type for this place"))
 }
 
 func (f *file) options() health.Options {

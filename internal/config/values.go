@@ -16,7 +16,7 @@ import (
 
 	"gpu_node_exporter/internal/health"
 	"gpu_node_exporter/internal/model"
-	"gpu_node_exporter/internal/sys/text"
+	"gpu_node_exporter/internal/sys/usertime"
 )
 
 const maxRepeatCount, maxXid = 20, 9999
@@ -70,8 +70,8 @@ func (q *quantity) UnmarshalYAML(node *yaml.Node) error {
 type window time.Duration
 
 func (w *window) UnmarshalYAML(node *yaml.Node) error {
-	d, err := prometheus.ParseDuration(node.Value)
-	if err != nil || d <= 0 || time.Duration(d) > health.MaxRepeatsWithin {
+	d, err := usertime.ParseDuration(node.Value)
+	if err != nil || d <= 0 || d > health.MaxRepeatsWithin {
 		return invalid(node, "a duration such as 30d or 12h, of up to "+prometheus.Duration(health.MaxRepeatsWithin).String())
 	}
 	*w = window(d)
@@ -79,7 +79,7 @@ func (w *window) UnmarshalYAML(node *yaml.Node) error {
 }
 
 // shellStar is a star after a plain name, as in mlx5_*. Nobody means it to repeat the name's last character.
-var shellStar = text.Regexp(`^([\w-]*)\*$`)
+var shellStar = regexp.MustCompile(`^([\w-]*)\*$`)
 
 // pattern must match a whole name, so that mlx5_1 is not mlx5_10.
 type pattern struct{ expression *regexp.Regexp }
@@ -88,7 +88,7 @@ func (p *pattern) UnmarshalYAML(node *yaml.Node) (err error) {
 	if node.Kind != yaml.ScalarNode || node.Value == "" {
 		return invalid(node, "a regular expression in quotes")
 	}
-	expression := shellStar().ReplaceAllString(node.Value, "$1.*")
+	expression := shellStar.ReplaceAllString(node.Value, "$1.*")
 	if _, err = regexp.Compile(expression); err == nil {
 		p.expression, err = regexp.Compile("^(?:" + expression + ")$")
 	}

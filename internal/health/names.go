@@ -3,21 +3,20 @@ package health
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"gpu_node_exporter/internal/model"
-
-	"gpu_node_exporter/internal/sys/text"
 )
 
 // typedAddress is a PCI address as sysfs, lspci, nvidia-smi or an Xid spells it.
-var typedAddress = text.Regexp(`^(?:pci:)?(?:0{0,4}([0-9a-f]{4,8}):)?([0-9a-f]{2}:[0-9a-f]{2})(\.[0-7])?$`)
+var typedAddress = regexp.MustCompile(`^(?:pci:)?(?:0{0,4}([0-9a-f]{4,8}):)?([0-9a-f]{2}:[0-9a-f]{2})(\.[0-7])?$`)
 
 // canonical takes out what differs between the ways in which people type one name.
 func canonical(name string) string {
 	name = strings.ToLower(strings.Join(strings.Fields(strings.Trim(name, " ,:")), ""))
-	if m := typedAddress().FindStringSubmatch(name); m != nil {
+	if m := typedAddress.FindStringSubmatch(name); m != nil {
 		return cmp.Or(m[1], "0000") + ":" + m[2] + cmp.Or(m[3], ".0")
 	}
 	return name

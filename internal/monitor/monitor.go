@@ -39,8 +39,6 @@ type Config struct {
 	StateDir string
 	// StateDirNamed is set if a user has named it, so that it must exist.
 	StateDirNamed bool
-	// Evaluated, unless it is nil, is called after each evaluation.
-	Evaluated func()
 }
 
 // sources is what a Monitor needs of a node.Node.
@@ -210,9 +208,6 @@ func (m *Monitor) evaluate(ctx context.Context, wanted model.Sources, unresponsi
 	r.snapshot = m.node.Read(ctx, wanted)
 	r.asked = <-asked
 	r.files.BrakeHolds = r.asked.brakeHolds
-	if m.config.Evaluated != nil {
-		defer m.config.Evaluated()
-	}
 
 	select {
 	case m.requests <- r:

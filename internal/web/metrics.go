@@ -8,14 +8,13 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	dto "github.com/prometheus/client_model/go"
 
 	"gpu_node_exporter/collector"
+	"gpu_node_exporter/internal/model"
 )
 
 const timeoutHeader = "X-Prometheus-Scrape-Timeout-Seconds"
@@ -34,14 +33,18 @@ func (s *server) serveMetrics(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	}
-	families, err := s.gather(r, chosen)
+	evaluation := s.evaluate(r, chosen)
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(s.own...)
+	for _, c := range chosen {
+		registry.MustRegister(c.For(evaluation))
+	}
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeLimit))
-	gathered := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) { return families, err })
-	promhttp.HandlerFor(gathered, promhttp.HandlerOpts{ErrorLog: s.errorLog, ErrorHandling: promhttp.ContinueOnError, DisableCompression: true}).ServeHTTP(w, r)
+	promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorLog: s.errorLog, ErrorHandling: promhttp.ContinueOnError, DisableCompression: true}).ServeHTTP(w, r)
 }
 
-// gather gives the scrape's place up before anything is written, so that a client that stalls holds none.
-func (s *server) gather(r *http.Request, chosen []*collector.Collector) ([]*dto.MetricFamily, error) {
+// evaluate frees the scrape's slot before anything is written, so that a client that stalls does not hold one.
+func (s *server) evaluate(r *http.Request, chosen []*collector.Collector) *model.Evaluation {
 	if s.scrapes != nil {
 		defer func() { <-s.scrapes }()
 	}
@@ -52,12 +55,7 @@ func (s *server) gather(r *http.Request, chosen []*collector.Collector) ([]*dto.
 		defer cancel()
 	}
 	sources, _ := collector.Needs(chosen)
-	evaluation := s.Monitor.Evaluate(ctx, sources)
-
-	own, err := s.own.Gather()
-	families := append(collector.Gather(chosen, &evaluation.Evaluation), own...)
-	slices.SortFunc(families, func(a, b *dto.MetricFamily) int { return strings.Compare(a.GetName(), b.GetName()) })
-	return families, err
+	return &s.Monitor.Evaluate(ctx, sources).Evaluation
 }
 
 // readBudget leaves half a second of the scraper's timeout for the answer, or half of a short one.

@@ -44,7 +44,8 @@ type Options struct {
 
 type server struct {
 	Options
-	own      *prometheus.Registry
+	// own are the collectors about the exporter itself.
+	own      []prometheus.Collector
 	scrapes  chan struct{}
 	verdicts inflight.Slot[*monitor.Evaluation]
 	errorLog *stdlog.Logger
@@ -62,18 +63,16 @@ func CheckMetricsPath(path string) error {
 func New(options Options) http.Handler {
 	s := &server{
 		Options:  options,
-		own:      prometheus.NewRegistry(),
+		own:      append([]prometheus.Collector{version.NewCollector("gpunode"), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{})}, options.More...),
 		errorLog: stdlog.New(log.NewStdlibAdapter(level.Error(options.Logger)), "", 0),
 	}
-	s.own.MustRegister(version.NewCollector("gpunode"), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	s.own.MustRegister(options.More...)
 	if options.GoMetrics {
-		s.own.MustRegister(collectors.NewGoCollector())
+		s.own = append(s.own, collectors.NewGoCollector())
 	}
 	if options.MaxScrapes > 0 {
 		s.scrapes = make(chan struct{}, options.MaxScrapes)
 	}
-	// promhttp's own gzip has no setting, and would be a tenth of a scrape's cost. These options are valid.
+	// promhttp cannot choose gzip's level, and its default would take a scrape past the benchmark's limit. These options are valid.
 	compressed, _ := gzhttp.NewWrapper(gzhttp.CompressionLevel(gzip.BestSpeed), gzhttp.EnableZstd(false), gzhttp.MinSize(0))
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET "+options.MetricsPath, compressed(http.HandlerFunc(s.serveMetrics)))

@@ -7,9 +7,10 @@ import (
 	"net/http"
 	"time"
 
-	"gpu_node_exporter/internal/health/verdict"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/monitor"
+	"gpu_node_exporter/internal/sys/usertime"
+	"gpu_node_exporter/internal/verdict"
 )
 
 // VerdictPath serves the JSON of check. Its parameter "wait" is how long a new reading may take before the last one is served.
@@ -23,7 +24,7 @@ func (s *server) serveVerdict(w http.ResponseWriter, r *http.Request) {
 	}
 	ctx := r.Context()
 	if wait := r.URL.Query().Get("wait"); wait != "" {
-		limit, err := time.ParseDuration(wait)
+		limit, err := usertime.ParseDuration(wait)
 		if err != nil {
 			http.Error(w, "wait takes a duration such as 500ms", http.StatusBadRequest)
 			return

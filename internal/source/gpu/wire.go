@@ -18,8 +18,8 @@ const (
 // Child is the process that holds NVML.
 var Child = subproc.Program[Config, Request, Message]{
 	Command: "nvml-child", Library: "NVML", StopGrace: StopGrace,
-	// Calls into the library run in parallel regardless, and next to nothing in the child lives long.
-	Env: []string{"GOMAXPROCS=1", "GOGC=70"},
+	// Calls into the library run in parallel regardless. More threads would only take cores from the node's jobs.
+	Env: []string{"GOMAXPROCS=1"},
 }
 
 // Config tells the child what to do.

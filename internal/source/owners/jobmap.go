@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -29,7 +30,7 @@ const (
 )
 
 // jobFileName is a GPU's index, and perhaps the id of a GPU instance.
-var jobFileName = text.Regexp(`^\d{1,4}(\.\d{1,4})?$`)
+var jobFileName = regexp.MustCompile(`^\d{1,4}(\.\d{1,4})?$`)
 
 // jobMap holds the job ids of each file.
 type jobMap struct {
@@ -47,7 +48,7 @@ func readJobMap(dir string) (jobMap, error) {
 		return m, nil
 	}
 	// A symlink could put the lines of any file into labels.
-	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return !e.Type().IsRegular() || !jobFileName().MatchString(e.Name()) })
+	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return !e.Type().IsRegular() || !jobFileName.MatchString(e.Name()) })
 	if len(entries) > maxJobFiles {
 		return m, fmt.Errorf("%s has more than %d job files", dir, maxJobFiles)
 	}

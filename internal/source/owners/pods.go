@@ -1,21 +1,20 @@
 package owners
 
 import (
+	"regexp"
 	"strings"
 	"time"
 
 	"gpu_node_exporter/internal/sys/sysfs"
-
-	"gpu_node_exporter/internal/sys/text"
 )
 
 // podCgroup has a pod's UID, as the cgroupfs and systemd drivers spell it. A static pod's has no dashes.
-var podCgroup = text.Regexp(`[/-]pod([0-9a-f]{8}(?:[-_]?[0-9a-f]{4}){4}[0-9a-f]{8})(?:\.slice)?/`)
+var podCgroup = regexp.MustCompile(`[/-]pod([0-9a-f]{8}(?:[-_]?[0-9a-f]{4}){4}[0-9a-f]{8})(?:\.slice)?/`)
 
 // podUID is empty for a pod of a cluster that runs inside a container, as kind's does: that has another kubelet.
 func (p process) podUID() string {
 	for line := range strings.Lines(p.cgroups) {
-		if at := podCgroup().FindStringSubmatchIndex(line); at != nil && !strings.Contains(line[:at[0]], "docker") && !strings.Contains(line[:at[0]], "libpod") {
+		if at := podCgroup.FindStringSubmatchIndex(line); at != nil && !strings.Contains(line[:at[0]], "docker") && !strings.Contains(line[:at[0]], "libpod") {
 			return strings.ReplaceAll(line[at[2]:at[3]], "_", "-")
 		}
 	}

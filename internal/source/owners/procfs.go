@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,9 +27,9 @@ const (
 
 var (
 	// driverFunction matches the names in nvidia.ko and nvidia-uvm.ko, and none of a file system's.
-	driverFunction = text.Regexp(`^(os_|uvm_|nv_|_nv\d|nvidia|rm_)`)
+	driverFunction = regexp.MustCompile(`^(os_|uvm_|nv_|_nv\d|nvidia|rm_)`)
 	// daemonName matches MPS, persistenced, the fabric manager, DCGM and the X server.
-	daemonName = text.Regexp(`^(nvidia-|nv-|dcgm|Xorg$)`)
+	daemonName = regexp.MustCompile(`^(nvidia-|nv-|dcgm|Xorg$)`)
 )
 
 // procRoot is where procfs is mounted.
@@ -75,7 +76,7 @@ type process struct {
 	driverWait, switches string
 }
 
-func (p process) daemon() bool { return daemonName().MatchString(p.name) }
+func (p process) daemon() bool { return daemonName.MatchString(p.name) }
 
 var errOtherProcess = fmt.Errorf("its PID may be another process's: %w", fs.ErrPermission)
 
@@ -101,7 +102,7 @@ func (r procRoot) process(pid uint32, contained bool) (p process, err error) {
 	p.exiting = r.exiting(stat, status)
 	if p.state == "D" {
 		// It reads as 0 without the right to trace the process.
-		if function, _ := r.read(pid, "wchan"); driverFunction().MatchString(function) {
+		if function, _ := r.read(pid, "wchan"); driverFunction.MatchString(function) {
 			p.driverWait, p.switches = text.Printable(strings.TrimSpace(function)), statusField(status, "voluntary_ctxt_switches")
 		}
 	}

@@ -1,23 +1,22 @@
 package owners
 
 import (
+	"regexp"
 	"strconv"
 	"strings"
 
 	"gpu_node_exporter/internal/sys/sysfs"
-
-	"gpu_node_exporter/internal/sys/text"
 )
 
 var (
 	// slurmCgroup matches "/slurm/uid_1000/job_7/step_0" in cgroups v1 and "/slurmstepd.scope/job_7/step_0" in v2.
 	// Both can have the node's name in them. From 26.05 on, v2 has the job's SLUID in place of "job_7".
-	slurmCgroup = text.Regexp(`(?m)/(?:slurm[^/\n]*/uid_\d+|[^/\n]*slurmstepd[^/\n]*\.scope)/(?:job_(\d{1,20})|(s[0-9A-Z]{13}))(?:/|$)`)
+	slurmCgroup = regexp.MustCompile(`(?m)/(?:slurm[^/\n]*/uid_\d+|[^/\n]*slurmstepd[^/\n]*\.scope)/(?:job_(\d{1,20})|(s[0-9A-Z]{13}))(?:/|$)`)
 	// stepdCgroup is where v2 keeps slurmstepd, apart from the user's processes.
-	stepdCgroup = text.Regexp(`(?m)\.scope/\w+/step_\w+/slurm$`)
+	stepdCgroup = regexp.MustCompile(`(?m)\.scope/\w+/step_\w+/slurm$`)
 	// slurmdCgroup is where jobs stay if Slurm is set up without cgroups.
-	slurmdCgroup = text.Regexp(`(?m)/slurmd\.service$`)
-	stepdTitle   = text.Regexp(`^\S*slurmstepd: \[(\d{1,20})[]. ]`)
+	slurmdCgroup = regexp.MustCompile(`(?m)/slurmd\.service$`)
+	stepdTitle   = regexp.MustCompile(`^\S*slurmstepd: \[(\d{1,20})[]. ]`)
 )
 
 // anyJob is the key of a process that Slurm started, for a job that its cgroup does not name.
@@ -25,7 +24,7 @@ const anyJob = "*"
 
 // slurmKey is the number or the SLUID of the job that a cgroup file names, or empty.
 func slurmKey(cgroups string) string {
-	if match := slurmCgroup().FindStringSubmatch(cgroups); match != nil {
+	if match := slurmCgroup.FindStringSubmatch(cgroups); match != nil {
 		return match[1] + match[2]
 	}
 	return ""
@@ -34,7 +33,7 @@ func slurmKey(cgroups string) string {
 // jobKey leaves out what a prolog, an epilog or a health check starts beside the jobs.
 func (p process) jobKey() string {
 	key := slurmKey(p.cgroups)
-	if key == "" && p.name != "" && !p.root && !p.daemon() && slurmdCgroup().MatchString(p.cgroups) {
+	if key == "" && p.name != "" && !p.root && !p.daemon() && slurmdCgroup.MatchString(p.cgroups) {
 		return anyJob
 	}
 	return key
@@ -57,7 +56,7 @@ func (r procRoot) stepd(pid uint32) (stepd, error) {
 	if err != nil {
 		return stepd{}, err
 	}
-	key, genuine := slurmKey(cgroups), stepdCgroup().MatchString(cgroups)
+	key, genuine := slurmKey(cgroups), stepdCgroup.MatchString(cgroups)
 	if !genuine {
 		if name, err := r.read(pid, "comm"); strings.TrimSpace(name) != "slurmstepd" {
 			return stepd{}, err
@@ -66,7 +65,7 @@ func (r procRoot) stepd(pid uint32) (stepd, error) {
 	d := stepd{pid: pid, key: key}
 	title, err := r.read(pid, "cmdline")
 	// Anyone can take its name and title, which must not give their job another's number.
-	if match := stepdTitle().FindStringSubmatch(title); match != nil && (genuine || !strings.HasPrefix(key, "s")) {
+	if match := stepdTitle.FindStringSubmatch(title); match != nil && (genuine || !strings.HasPrefix(key, "s")) {
 		d.number = match[1]
 	}
 	return d, err

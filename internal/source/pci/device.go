@@ -33,7 +33,6 @@ type function struct {
 	dir, address string
 	role
 	fixed fixedFacts
-	kept  sysfs.Kept
 }
 
 // fixedFacts cannot change while a device stays plugged in. Each is read until it has been had.
@@ -66,7 +65,6 @@ func (f *function) read() deviceRead {
 	if inode := dir.Inode(); inode != f.fixed.inode {
 		f.fixed = fixedFacts{inode: inode}
 	}
-	_, _ = f.kept.Attach(&dir) // each file tells of its own failure
 	readErrors(d, dir, f.root)
 	if f.kind != "" {
 		f.readEndpoint(d, dir)

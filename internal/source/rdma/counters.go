@@ -58,7 +58,7 @@ var errResting = errors.New("most counters refuse to be read, as on an NVSwitch 
 
 func (c *card) readCounters(port sysfs.Dir, p *model.Port) {
 	var unread []string
-	p.Hardware, unread = c.readHardwareCounters(port)
+	p.Hardware, unread = readHardwareCounters(port)
 	p.Counters = make(map[string]float64, len(standardCounters)+len(vendorCounters))
 	dir := port.Open("counters")
 	defer dir.Close()
@@ -79,7 +79,6 @@ func (c *card) readCounters(port sysfs.Dir, p *model.Port) {
 		port.Problems[dir.Path], p.CountersUnreadable = errResting, true
 		return
 	}
-	_, _ = c.attach(&dir) // each file tells of its own failure
 	refused := sysfs.Problems{}
 	dir.Problems = refused
 	for _, counter := range standardCounters {
@@ -96,13 +95,6 @@ func (c *card) readCounters(port sysfs.Dir, p *model.Port) {
 	}
 	p.CountersUnreadable = len(refused) > 0
 	maps.Copy(port.Problems, refused)
-}
-
-func (c *card) attach(dir *sysfs.Dir) (names []string, err error) {
-	if c.kept[dir.Path] == nil {
-		c.kept[dir.Path] = &sysfs.Kept{}
-	}
-	return c.kept[dir.Path].Attach(dir)
 }
 
 func setCounter(p *model.Port, counter standardCounter, value uint64) {
@@ -122,10 +114,10 @@ func parseCounter(s string) (uint64, error) {
 
 // readHardwareCounters reads the directory in one burst: the kernel refreshes the whole set and caches it briefly.
 // It also returns the files that gave no value.
-func (c *card) readHardwareCounters(parent sysfs.Dir) (counters model.HardwareCounters, unread []string) {
+func readHardwareCounters(parent sysfs.Dir) (counters model.HardwareCounters, unread []string) {
 	dir := parent.Open("hw_counters")
 	defer dir.Close()
-	names, err := c.attach(&dir)
+	names, err := dir.Names(".")
 	if err != nil {
 		dir.Problems[dir.Path] = err
 	}

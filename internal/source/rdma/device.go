@@ -30,7 +30,6 @@ type card struct {
 	ports          []string
 	switchdev      bool
 	driver         model.RDMADriver
-	kept           map[string]*sysfs.Kept
 	gids           map[string]*gidSearch
 	// verbsName is like "uverbs3".
 	verbsName string
@@ -44,7 +43,7 @@ func (s *Source) card(name string, dir sysfs.Dir) *card {
 	if c != nil && c.inode == inode {
 		return c
 	}
-	c = &card{inode: inode, pciAddress: pciAddress(dir.Path), kept: map[string]*sysfs.Kept{}, gids: map[string]*gidSearch{}}
+	c = &card{inode: inode, pciAddress: pciAddress(dir.Path), gids: map[string]*gidSearch{}}
 	function := filepath.Join(s.dir, name, "device")
 	if sysfs.LinkName(filepath.Join(function, "driver")) == "mlx5_core" || strings.HasPrefix(name, "mlx5") {
 		var err error
@@ -107,7 +106,7 @@ func (s *Source) describe(d *model.RDMADevice, c *card, dir sysfs.Dir) {
 	d.BoardID, d.Model, d.Driver = c.boardID, c.model, c.driver
 	d.NodeGUID, d.Firmware = dir.Label("node_guid"), dir.Label("fw_ver")
 	d.Verbs = s.readVerbs(c, filepath.Base(dir.Path))
-	d.Hardware, _ = c.readHardwareCounters(dir)
+	d.Hardware, _ = readHardwareCounters(dir)
 }
 
 // pciAddress is that of the nearest PCI function above the device; software devices have none.

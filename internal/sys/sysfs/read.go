@@ -20,7 +20,7 @@ import (
 // page is the kernel's limit for a text attribute, and for a path.
 type page [4096]byte
 
-// On the stack, a page would make each of a scrape's hundred goroutines grow its own.
+// buffers keeps a scrape's thousand reads from allocating a page each, which would take its CPU time past the benchmark's limit.
 var buffers = sync.Pool{New: func() any { return new(page) }}
 
 // ErrUnreported is what a parser returns for the kernel's ways of saying "no value".
@@ -35,8 +35,6 @@ type Dir struct {
 	Problems Problems
 	fd       int
 	err      error
-	// kept is nil unless files are kept open.
-	kept *Kept
 }
 
 // Open never fails: if the directory cannot be opened, each read in it does.
@@ -145,17 +143,12 @@ func readValue[T any](d Dir, name string, parse func(string) (T, error)) (*T, er
 // readOnce makes a single read: some drivers answer EAGAIN for ever, which
 // would park os.ReadFile in the poller, and each read can be a firmware command.
 func (d Dir) readOnce(name string, buffer []byte) (int, error) {
-	n, kept, err := d.kept.reread(name, buffer)
-	if !kept {
-		var fd int
-		if fd, err = d.openat(name, unix.O_RDONLY); err != nil {
-			return 0, &fs.PathError{Op: "open", Path: filepath.Join(d.Path, name), Err: err}
-		}
-		n, err = retryInterrupted(func() (int, error) { return unix.Read(fd, buffer) })
-		if err != nil || !d.kept.keep(name, fd) {
-			_ = unix.Close(fd)
-		}
+	fd, err := d.openat(name, unix.O_RDONLY)
+	if err != nil {
+		return 0, &fs.PathError{Op: "open", Path: filepath.Join(d.Path, name), Err: err}
 	}
+	defer func() { _ = unix.Close(fd) }()
+	n, err := retryInterrupted(func() (int, error) { return unix.Read(fd, buffer) })
 	if err != nil {
 		return 0, &fs.PathError{Op: "read", Path: filepath.Join(d.Path, name), Err: err}
 	}

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
+	"gpu_node_exporter/internal/diag"
 	"gpu_node_exporter/internal/test/harness"
 	"gpu_node_exporter/internal/test/simnode"
-	"gpu_node_exporter/internal/tool/diag"
 )
 
 const fourPorts = "--rdma.device-include=^mlx5_[0345]$"

@@ -13,12 +13,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gpu_node_exporter/internal/diag"
 	"gpu_node_exporter/internal/health"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/model/pcie"
 	"gpu_node_exporter/internal/test/harness"
 	"gpu_node_exporter/internal/test/simnode"
-	"gpu_node_exporter/internal/tool/diag"
 )
 
 const (

@@ -10,9 +10,9 @@ import (
 	"gpu_node_exporter/internal/model"
 
 	"gpu_node_exporter/internal/health"
-	"gpu_node_exporter/internal/health/verdict"
 	"gpu_node_exporter/internal/test/harness"
 	"gpu_node_exporter/internal/test/simnode"
+	"gpu_node_exporter/internal/verdict"
 )
 
 // judged is what check said.

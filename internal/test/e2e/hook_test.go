@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"gpu_node_exporter/internal/health/verdict"
 	"gpu_node_exporter/internal/test/harness"
 	"gpu_node_exporter/internal/test/simnode"
+	"gpu_node_exporter/internal/verdict"
 )
 
 func TestHooksHeedOnlyTheExporterThatKeepsTheStateDirectory(t *testing.T) {

@@ -15,9 +15,9 @@ import (
 	"gpu_node_exporter/internal/model"
 
 	"gpu_node_exporter/internal/health"
-	"gpu_node_exporter/internal/health/verdict"
 	"gpu_node_exporter/internal/test/harness"
 	"gpu_node_exporter/internal/test/simnode"
+	"gpu_node_exporter/internal/verdict"
 )
 
 // privilegesDropped runs a copy of the exporter, since the source tree may be closed to others, as anyone but root.

@@ -125,7 +125,7 @@ func TestABudgetOutOfRangeIsRefused(t *testing.T) {
 	node := harness.NewHGX(t)
 	for _, budget := range []string{"0", "-0.2", "20", "NaN"} {
 		outcome := harness.Run(t, harness.Flags(node, "--collector.pcie_throughput.budget="+budget)...)
-		if outcome.Code == 0 || !strings.Contains(outcome.Stderr, "above 0 and up to 1") {
+		if outcome.Code == 0 || !strings.Contains(outcome.Stderr, "--collector.pcie_throughput.budget") {
 			t.Errorf("%s: %+v", budget, outcome)
 		}
 	}

@@ -15,10 +15,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gpu_node_exporter/internal/diag/load"
+	"gpu_node_exporter/internal/diag/stress"
 	"gpu_node_exporter/internal/model/pcie"
 	"gpu_node_exporter/internal/test/harness"
 	"gpu_node_exporter/internal/test/simnode"
-	"gpu_node_exporter/internal/tool/stress"
 )
 
 // stressEfficiency is the share of the line rate at which the stand-in copies.
@@ -132,9 +133,9 @@ func TestStressMeasuresTheLink(t *testing.T) {
 		}
 	}
 	for direction, moved := range node.Copied(g) {
-		told := int64(stress.ProbeBytes) // the one that warms up
+		told := int64(load.ProbeBytes) // the one that warms up
 		for _, phase := range got.Phases {
-			told += phase.Flows[direction].Bytes + int64(phase.Flows[direction].Latency.Copies*stress.ProbeBytes)
+			told += phase.Flows[direction].Bytes + int64(phase.Flows[direction].Latency.Copies*load.ProbeBytes)
 		}
 		if uint64(told) != moved {
 			t.Errorf("direction %d: it tells of %d bytes, and moved %d", direction, told, moved)

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"gpu_node_exporter/internal/diag"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/test/qualify/probe"
-	"gpu_node_exporter/internal/tool/diag"
 )
 
 // These are as in workload.py.

@@ -17,9 +17,9 @@ import (
 	"testing"
 	"time"
 
+	"gpu_node_exporter/internal/diag/stress"
 	"gpu_node_exporter/internal/test/qualify/probe"
 	"gpu_node_exporter/internal/test/simnode"
-	"gpu_node_exporter/internal/tool/stress"
 )
 
 //go:embed testdata/gpu.xml

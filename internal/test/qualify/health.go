@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"gpu_node_exporter/internal/health"
-	"gpu_node_exporter/internal/health/verdict"
 	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/verdict"
 )
 
 // hidden says why the kernel log and sysfs cannot be read, as in many containers. That is no fault of the GPU.

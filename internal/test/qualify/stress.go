@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"gpu_node_exporter/internal/diag/stress"
 	"gpu_node_exporter/internal/test/qualify/probe"
-	"gpu_node_exporter/internal/tool/stress"
 )
 
 func (n *node) compareStress(ctx context.Context, t *table) error {

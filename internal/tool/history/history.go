@@ -2,11 +2,8 @@
 package history
 
 import (
-	"fmt"
 	"slices"
 	"time"
-
-	prometheus "github.com/prometheus/common/model"
 
 	"gpu_node_exporter/internal/health"
 	"gpu_node_exporter/internal/model"
@@ -77,20 +74,4 @@ func (s *Source) List(q Query) (*Listing, error) {
 	}
 	l.addDiag(s.History)
 	return l, nil
-}
-
-// ParseSince takes a duration before now, or a time, which is in UTC like the listing's unless it says otherwise. "" gives zero.
-func ParseSince(value string, now time.Time) (time.Time, error) {
-	if value == "" {
-		return time.Time{}, nil
-	}
-	if ago, err := prometheus.ParseDuration(value); err == nil {
-		return now.Add(-time.Duration(ago)), nil
-	}
-	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", time.DateOnly} {
-		if at, err := time.Parse(layout, value); err == nil {
-			return at, nil
-		}
-	}
-	return time.Time{}, fmt.Errorf("%q is neither a duration such as 7d nor a time such as 2027-03-01 or 2027-03-01T14:00:00Z", value)
 }

@@ -1,11 +1,10 @@
 package logs
 
 import (
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
-
-	"gpu_node_exporter/internal/sys/text"
 )
 
 // madeUpYear is a leap year, for the logs that give none.
@@ -173,7 +172,7 @@ type calendarDay struct {
 }
 
 // glogDay is "E0429" or "E429", as PyTorch and Kubernetes write it.
-var glogDay = text.Regexp(`^[IWEF](\d\d?)(\d\d)$`)
+var glogDay = regexp.MustCompile(`^[IWEF](\d\d?)(\d\d)$`)
 
 // parseDay reads the day that s ends with, and returns where it starts.
 func parseDay(s string) (d calendarDay, start int) {
@@ -185,7 +184,7 @@ func parseDay(s string) (d calendarDay, start int) {
 	if len(last) == 4 && isNumber(last) {
 		d.year = number(last)
 		last, lastStart = lastWord(s[:lastStart])
-	} else if match := glogDay().FindStringSubmatch(last); match != nil {
+	} else if match := glogDay.FindStringSubmatch(last); match != nil {
 		return calendarDay{madeUpYear, time.Month(number(match[1])), number(match[2]), withMonth}, lastStart + 1
 	}
 	// The month and the day, in either order.

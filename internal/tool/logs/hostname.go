@@ -2,10 +2,9 @@ package logs
 
 import (
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
-
-	"gpu_node_exporter/internal/sys/text"
 )
 
 // maxHostBytes is DNS's limit.
@@ -42,16 +41,16 @@ func isHostKey(key string) bool {
 
 var (
 	// rotation is what logrotate and gzip add to a name.
-	rotation = text.Regexp(`(\.(log|txt)\.\d+|(dmesg|messages|syslog)\.\d+|-\d{8})?(\.gz)?$`)
+	rotation = regexp.MustCompile(`(\.(log|txt)\.\d+|(dmesg|messages|syslog)\.\d+|-\d{8})?(\.gz)?$`)
 	// logWords say what a file holds, and not whose it is.
-	logWords = text.Regexp(`(^|[-_./])(nvidia-bug-report|fabricmanager|dmesg|kmsg|kern|kernel|messages|syslog|journal|journalctl|var|logs?|txt|out|json)($|[-_./])`)
+	logWords = regexp.MustCompile(`(^|[-_./])(nvidia-bug-report|fabricmanager|dmesg|kmsg|kern|kernel|messages|syslog|journal|journalctl|var|logs?|txt|out|json)($|[-_./])`)
 )
 
 // hostFromPath is what a path says beyond what kind of log it is: "gpu7" for "gpu7/var/log/kern.log.1" or "dmesg-gpu7.txt".
 func hostFromPath(path string) string {
-	path = rotation().ReplaceAllString(path, "")
-	for logWords().MatchString(path) {
-		path = logWords().ReplaceAllString(path, "$1")
+	path = rotation.ReplaceAllString(path, "")
+	for logWords.MatchString(path) {
+		path = logWords.ReplaceAllString(path, "$1")
 	}
 	return strings.Trim(path, "-_./")
 }

@@ -2,13 +2,12 @@ package logs
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"gpu_node_exporter/internal/model/kernlog"
-
-	"gpu_node_exporter/internal/sys/text"
 )
 
 // maxPrefixBytes is how far into a line a message is looked for.
@@ -134,7 +133,7 @@ func (p *prefixParser) takeDate(d date, end int) {
 }
 
 // dmesgTime is the time of dmesg -T or -H, which other programs' bracketed times are unlike.
-var dmesgTime = text.Regexp(`^\+ *\d+[.,]\d+$|\d\d:\d\d:\d\d \d{4}$|^\S+\d \d\d:\d\d$`)
+var dmesgTime = regexp.MustCompile(`^\+ *\d+[.,]\d+$|\d\d:\d\d:\d\d \d{4}$|^\S+\d \d\d:\d\d$`)
 
 func (p *prefixParser) takeBracket(inside string) {
 	if uptime, ok := parseUptime(inside); ok {
@@ -147,7 +146,7 @@ func (p *prefixParser) takeBracket(inside string) {
 	} else if pod, ok := strings.CutPrefix(inside, "pod/"); ok { // kubectl logs --prefix
 		p.guessedHost, _, _ = strings.Cut(pod, "/")
 	}
-	p.fromKernel = p.fromKernel || dmesgTime().MatchString(inside)
+	p.fromKernel = p.fromKernel || dmesgTime.MatchString(inside)
 }
 
 // parseUptime takes "34.193735", and "34.193735 <0.000844>" from dmesg -d.

@@ -4,21 +4,20 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"gpu_node_exporter/internal/tool/recording"
-
-	"gpu_node_exporter/internal/sys/text"
 )
 
 var (
 	// nvidia-smi and DCGM 1 head the first column "gpu", and have a bare index in it. nvidia-smi -o puts the time before that.
-	dmonHeader = text.Regexp(`(?i)^\s*(?:#?\s*(Entity)|#\s*(?:(?:Date|Time)[\s,]+)*(gpu))[\s,]+([a-z].*)`)
-	dmonRow    = text.Regexp(`^[\s#]*(?:(GPU|GPU-I|GPU-CI)\s+)?(\d{1,4})(?:[\s,]+|$)(.*)`)
+	dmonHeader = regexp.MustCompile(`(?i)^\s*(?:#?\s*(Entity)|#\s*(?:(?:Date|Time)[\s,]+)*(gpu))[\s,]+([a-z].*)`)
+	dmonRow    = regexp.MustCompile(`^[\s#]*(?:(GPU|GPU-I|GPU-CI)\s+)?(\d{1,4})(?:[\s,]+|$)(.*)`)
 	// dmonDate is what nvidia-smi -o D prints, which alone does not time a row.
-	dmonDate = text.Regexp(`^\s*(20\d{6})[\s,]+`)
+	dmonDate = regexp.MustCompile(`^\s*(20\d{6})[\s,]+`)
 )
 
 // dmonFile reads dcgmi dmon and nvidia-smi dmon.
@@ -36,7 +35,7 @@ type dmonFile struct {
 }
 
 func (r *reader) dmonParser(line string) (parser, error) {
-	header := dmonHeader().FindStringSubmatch(line)
+	header := dmonHeader.FindStringSubmatch(line)
 	if header == nil {
 		return nil, nil
 	}
@@ -87,7 +86,7 @@ func (f *dmonFile) readHeader(header []string) error {
 
 // cutOwnTime takes the date and the time of nvidia-smi -o DT, or a time that a script gave only the rows.
 func cutOwnTime(line string) (time, rest string) {
-	date := dmonDate().FindStringSubmatch(line)
+	date := dmonDate.FindStringSubmatch(line)
 	if date == nil {
 		return cutTime(line)
 	}
@@ -99,13 +98,13 @@ func cutOwnTime(line string) (time, rest string) {
 
 func (f *dmonFile) parse(line string) error {
 	time, rest := cutOwnTime(line)
-	if row := dmonRow().FindStringSubmatch(rest); row != nil {
+	if row := dmonRow.FindStringSubmatch(rest); row != nil {
 		f.belowHeader = false
 		// The tool's own time is better than a wrapper's, which a pipe may delay.
 		return f.readRow(row[1], row[2], cmp.Or(time, f.lines.time), f.split(row[3]))
 	}
 	words := f.split(rest)
-	switch header := dmonHeader().FindStringSubmatch(rest); {
+	switch header := dmonHeader.FindStringSubmatch(rest); {
 	case len(words) == 0:
 	case !f.lines.ended:
 		return errTorn

@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
 	"gpu_node_exporter/internal/model/kernlog"
 	"gpu_node_exporter/internal/tool/recording"
-
-	"gpu_node_exporter/internal/sys/text"
 )
 
 // role says what a column of another tool's log holds.
@@ -63,10 +62,10 @@ func (f field) late() bool { return f.standIn || f.role == total }
 const mebibyte = 1 << 20
 
 // busID leaves out the zeros with which NVML pads the domain to eight digits.
-var busID = text.Regexp(`^0*([[:xdigit:]]{4,}:[[:xdigit:]]{2}:[[:xdigit:]]{2}\.\d)$`)
+var busID = regexp.MustCompile(`^0*([[:xdigit:]]{4,}:[[:xdigit:]]{2}:[[:xdigit:]]{2}\.\d)$`)
 
 // wholeIndex is an index that was saved as a decimal number.
-var wholeIndex = text.Regexp(`^(\d+)[.,]0*$`)
+var wholeIndex = regexp.MustCompile(`^(\d+)[.,]0*$`)
 
 // throttleBits are NVML's. The others stand for no slowing, such as being idle.
 var throttleBits = map[uint64]recording.Measure{
@@ -122,13 +121,13 @@ func identify(fields []field, cells []string) (row recording.Row, serialNumber s
 		}
 		switch cell = label(cell); f.role {
 		case index:
-			row.GPU = wholeIndex().ReplaceAllString(cell, "$1")
+			row.GPU = wholeIndex.ReplaceAllString(cell, "$1")
 		case uuid:
 			row.UUID = cell
 		case address:
 			// What a spreadsheet has made a time of day still tells GPUs apart, but is no address.
-			if row.Device = cell; busID().MatchString(cell) {
-				row.Device = recording.PCIDevice(strings.ToLower(busID().FindStringSubmatch(cell)[1]))
+			if row.Device = cell; busID.MatchString(cell) {
+				row.Device = recording.PCIDevice(strings.ToLower(busID.FindStringSubmatch(cell)[1]))
 			}
 		case serial:
 			serialNumber = cell

@@ -4,9 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
-
-	"gpu_node_exporter/internal/sys/text"
 )
 
 // Two writers of one file, a crash and logrotate's copytruncate all leave runs of NUL bytes.
@@ -15,7 +14,7 @@ const maxNULBytes = 256 << 20
 var (
 	errTooManyNULs = fmt.Errorf("it has more than %d MiB of NUL bytes", maxNULBytes>>20)
 
-	nulAfterCell = text.Regexp(`\x00+([,;|"\t]|\s*$)`)
+	nulAfterCell = regexp.MustCompile(`\x00+([,;|"\t]|\s*$)`)
 )
 
 // nulSqueezer shortens each run of NUL bytes to one, so that a run does not count towards a line's length.
@@ -56,6 +55,6 @@ func (s *nulSqueezer) squeeze(data []byte) (kept int) {
 
 // afterNULs drops what stands before a hole in a line: joined to what follows, it could make a number that nobody wrote.
 func afterNULs(text string) string {
-	text = nulAfterCell().ReplaceAllString(text, "$1")
+	text = nulAfterCell.ReplaceAllString(text, "$1")
 	return text[strings.LastIndexByte(text, 0)+1:]
 }

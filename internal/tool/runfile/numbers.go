@@ -4,11 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
-
-	"gpu_node_exporter/internal/sys/text"
 )
 
 // largest is beyond any reading, and leaves room for sums.
@@ -20,9 +19,9 @@ var (
 	errNoNumber   = errors.New("is no number")
 	errEitherMark = errors.New("may have a decimal mark or a thousands separator, and the other numbers do not settle which; save the file with decimal points and no thousands separators")
 
-	plainNumber = text.Regexp(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$`)
+	plainNumber = regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$`)
 	// grouped has G for each mark between thousands, and D for the decimal mark.
-	grouped = text.Regexp(`^[-+]?[1-9]\d{0,2}(G\d{2,3})*G\d{3}(D\d*)?$`)
+	grouped = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(G\d{2,3})*G\d{3}(D\d*)?$`)
 
 	spacesAsGroups = strings.NewReplacer(" ", "G", "\u202f", "G", "\xa0", "G", "'", "G", "’", "G", "−", "-")
 )
@@ -102,12 +101,12 @@ func withMark(number, mark string) (float64, bool) {
 		other = "."
 	}
 	number = strings.ReplaceAll(strings.ReplaceAll(spacesAsGroups.Replace(number), other, "G"), mark, "D")
-	if strings.Contains(number, "G") && !grouped().MatchString(number) {
+	if strings.Contains(number, "G") && !grouped.MatchString(number) {
 		return 0, false
 	}
 	number = strings.ReplaceAll(strings.ReplaceAll(number, "G", ""), "D", ".")
 	value, err := strconv.ParseFloat(number, 64)
-	return value, err == nil && plainNumber().MatchString(number) && math.Abs(value) < largest
+	return value, err == nil && plainNumber.MatchString(number) && math.Abs(value) < largest
 }
 
 // quantity reads a cell whose unit, if it gives one, must be the column's. Only a temperature may be negative.

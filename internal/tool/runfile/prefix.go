@@ -1,20 +1,19 @@
 package runfile
 
 import (
+	"regexp"
 	"strings"
-
-	"gpu_node_exporter/internal/sys/text"
 )
 
 // timePrefix is the shape of a time that ts, date, awk or kubectl put before a line.
-var timePrefix = text.Regexp(`^\s*\[?\s*(?:` +
+var timePrefix = regexp.MustCompile(`^\s*\[?\s*(?:` +
 	`(` + epochShape + `|(?:\w+(?:[./-]\w+[./-]\w+)?[.,]?[ T_]+){0,4}?\d{1,2}:\d\d:\d\d(?:[.,]\d+)?(?: ?[AP]M)?` +
 	`(?:Z| ?[-+]\d\d:?\d\d| UTC| [A-Z]{2,4}T)?(?: 20\d\d)?)(?:\]?\s*[,;:|]|\]|\s+-\s|\s|$)` +
 	`|(\d{1,9}\.\d+)\]?\s)\s*`)
 
 // cutTime parts a line into the time that it starts with, if any, and the rest.
 func cutTime(line string) (time, rest string) {
-	match := timePrefix().FindStringSubmatch(line)
+	match := timePrefix.FindStringSubmatch(line)
 	switch {
 	case match == nil:
 		return "", line

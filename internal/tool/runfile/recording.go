@@ -3,6 +3,7 @@ package runfile
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,7 +30,7 @@ type recordingFile struct {
 }
 
 // kindName is the shape of a later release's kinds too.
-var kindName = text.Regexp(`^[a-z][a-z0-9_]*$`)
+var kindName = regexp.MustCompile(`^[a-z][a-z0-9_]*$`)
 
 func (r *reader) recordingParser(header string) (parser, error) {
 	known := func(name string) bool { return slices.Contains(recording.Header(), snakeCase(name)) }
@@ -92,7 +93,7 @@ func (f *recordingFile) parse(line string) error {
 	}
 	f.row = f.identify(cells)
 	if !slices.Contains(recording.Kinds, f.row.Kind) {
-		if !kindName().MatchString(string(f.row.Kind)) {
+		if !kindName.MatchString(string(f.row.Kind)) {
 			return cellError(recording.KindColumn, cellAt(cells, f.kind), errors.New("is no kind of row, such as gpu or rdma"))
 		}
 		f.skip(line)
@@ -101,7 +102,7 @@ func (f *recordingFile) parse(line string) error {
 	if err := f.readNumbers(cells); err != nil {
 		return err
 	}
-	if address, ok := recording.Address(f.row.Device); ok && f.latest[f.row.Device] == 0 && !busID().MatchString(address) {
+	if address, ok := recording.Address(f.row.Device); ok && f.latest[f.row.Device] == 0 && !busID.MatchString(address) {
 		return cellError(recording.DeviceColumn, cellAt(cells, f.device), errors.New("is no PCI address"))
 	}
 	if err := f.checkOrder(); err != nil {

@@ -129,7 +129,7 @@ func (r *reader) findHeader() (parser, error) {
 		}
 		r.lines.timed = false
 		// A title is no loss, but the end of a log, as tail leaves it, starts with rows.
-		if row := dmonRow().FindStringSubmatch(header); row != nil && (row[1] != "" || len(strings.Fields(row[3])) > 1) {
+		if row := dmonRow.FindStringSubmatch(header); row != nil && (row[1] != "" || len(strings.Fields(row[3])) > 1) {
 			r.skip(r.lines.text)
 		}
 	}

@@ -2,12 +2,11 @@ package runfile
 
 import (
 	"errors"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"gpu_node_exporter/internal/sys/text"
 )
 
 const (
@@ -22,10 +21,10 @@ var (
 	errNoTime = errors.New("is no date and time with seconds")
 
 	// dateAndClock parts a time into date, clock and zone.
-	dateAndClock = text.Regexp(`(?i)^(.*?\d)\.?(?:T|,? +|_)(\d{1,2}:\d\d:\d\d(?:[.,]\d+)?(?: ?[AP]M)?) ?(Z|UTC|GMT|[-+]\d\d:?\d\d|[A-Z]{2,4}T)?$`)
+	dateAndClock = regexp.MustCompile(`(?i)^(.*?\d)\.?(?:T|,? +|_)(\d{1,2}:\d\d:\d\d(?:[.,]\d+)?(?: ?[AP]M)?) ?(Z|UTC|GMT|[-+]\d\d:?\d\d|[A-Z]{2,4}T)?$`)
 	// yearLast is the order of date(1) and ctime.
-	yearLast  = text.Regexp(`^(?:[A-Za-z]{3} )?([A-Za-z]{3} \d\d?|\d\d? [A-Za-z]{3}) (\d\d?:.*) (\d{4})$`)
-	epochTime = text.Regexp(`^` + epochShape + `$`)
+	yearLast  = regexp.MustCompile(`^(?:[A-Za-z]{3} )?([A-Za-z]{3} \d\d?|\d\d? [A-Za-z]{3}) (\d\d?:.*) (\d{4})$`)
+	epochTime = regexp.MustCompile(`^` + epochShape + `$`)
 	dateMarks = strings.NewReplacer(", ", "/", ". ", "/", "-", "/", ".", "/", " ", "/")
 
 	// A date that two of these read differently is ambiguous.
@@ -48,13 +47,13 @@ func parseMoment(cell string) (moment, error) {
 	if t, err := time.Parse("2006/01/02 15:04:05", cell); err == nil { // nvidia-smi's own
 		return moment{meanings: []time.Time{t}}, nil
 	}
-	if epochTime().MatchString(cell) {
+	if epochTime.MatchString(cell) {
 		return parseEpoch(cell), nil
 	}
 	if m, ok := parseUndated(cell); ok {
 		return m, nil
 	}
-	parts := dateAndClock().FindStringSubmatch(yearLast().ReplaceAllString(cell, "$1 $3 $2"))
+	parts := dateAndClock.FindStringSubmatch(yearLast.ReplaceAllString(cell, "$1 $3 $2"))
 	if parts == nil {
 		return parseSerial(cell)
 	}

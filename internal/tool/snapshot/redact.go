@@ -10,19 +10,18 @@ import (
 
 	"gpu_node_exporter/internal/health"
 	"gpu_node_exporter/internal/model"
-	"gpu_node_exporter/internal/sys/text"
 )
 
 // What identifies a machine wherever it stands: a UUID, and a GUID as sysfs spells it or as it ends a device's name.
 const uuidShape, guidShape = `[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}`, `[0-9a-f]{4}(?::[0-9a-f]{4}){3}|[0-9a-f]{16}\b`
 
 var (
-	uuidOrGUID = text.Regexp(`(?i)` + uuidShape + `|` + guidShape)
-	wholeID    = text.Regexp(`(?i)^(?:GPU-|MIG-)*(?:` + uuidShape + `|` + guidShape + `)(?:/\d+)*$`)
+	uuidOrGUID = regexp.MustCompile(`(?i)` + uuidShape + `|` + guidShape)
+	wholeID    = regexp.MustCompile(`(?i)^(?:GPU-|MIG-)*(?:` + uuidShape + `|` + guidShape + `)(?:/\d+)*$`)
 	// macName is an interface that is named after its MAC address.
-	macName = text.Regexp(`^enx[0-9a-f]{12}`)
+	macName = regexp.MustCompile(`^enx[0-9a-f]{12}`)
 	// safeText is all that is kept of free text, which may hold any name in any spelling.
-	safeText = text.Regexp(`Xid \(PCI:[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\): \d{1,3}\b|^pid=\d{1,7},|\(NVML error \d{1,3}\)|` +
+	safeText = regexp.MustCompile(`Xid \(PCI:[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\): \d{1,3}\b|^pid=\d{1,7},|\(NVML error \d{1,3}\)|` +
 		`no answer in time|permission denied|operation not permitted|no such file or directory|input/output error`)
 )
 
@@ -91,10 +90,10 @@ func (r *redactor) redactField(kind, value string) string {
 	case value == "":
 		return ""
 	case kind == "text":
-		return strings.Join(append(safeText().FindAllString(value, -1), "(redacted)"), " ")
-	case kind == "netdev" && !macName().MatchString(value), kind == "":
+		return strings.Join(append(safeText.FindAllString(value, -1), "(redacted)"), " ")
+	case kind == "netdev" && !macName.MatchString(value), kind == "":
 		return r.redactIDs(value)
-	case (kind == "uuid" || kind == "guid") && wholeID().MatchString(value):
+	case (kind == "uuid" || kind == "guid") && wholeID.MatchString(value):
 		return r.redactIDs(value)
 	}
 	return r.alias(kind, value, func(n int) string { return fmt.Sprintf("%s-%d", kind, n) })
@@ -102,7 +101,7 @@ func (r *redactor) redactField(kind, value string) string {
 
 // redactIDs keeps each one's shape, and leaves the zeros that stand for none.
 func (r *redactor) redactIDs(value string) string {
-	return uuidOrGUID().ReplaceAllStringFunc(value, func(id string) string {
+	return uuidOrGUID.ReplaceAllStringFunc(value, func(id string) string {
 		digits := strings.ToLower(strings.NewReplacer(":", "", "-", "").Replace(id))
 		switch {
 		case strings.Trim(digits, "0") == "":

@@ -14,10 +14,10 @@ import (
 	"testing"
 
 	"gpu_node_exporter/internal/health"
-	"gpu_node_exporter/internal/health/verdict"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/test/harness"
 	"gpu_node_exporter/internal/tool/topo"
+	"gpu_node_exporter/internal/verdict"
 )
 
 const samples = "../../../fixtures/snapshots/"

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"gpu_node_exporter/internal/health"
-	"gpu_node_exporter/internal/health/verdict"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/model/action"
+	"gpu_node_exporter/internal/verdict"
 )
 
 type headline struct{ Word, Gist string }

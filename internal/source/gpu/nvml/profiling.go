@@ -1,7 +1,6 @@
 package nvml
 
 import (
-	"sync"
 	"time"
 
 	"gpu_node_exporter/internal/model"
@@ -125,9 +124,6 @@ func (d *device) takeSample(q *query, instance int, into *timedSample) bool {
 	return !into.at.IsZero()
 }
 
-// A request has room for every metric there is, which is 20 kB.
-var metricRequests = sync.Pool{New: func() any { return new(nvml.GpmMetricsGetType) }}
-
 func (d *device) measure(q *query, p *profiler) (activity model.Activity) {
 	if !p.newer.usable() {
 		return activity
@@ -141,9 +137,7 @@ func (d *device) measure(q *query, p *profiler) (activity model.Activity) {
 	if !d.takeSample(q, p.instance, &p.scratch) {
 		return activity
 	}
-	request := metricRequests.Get().(*nvml.GpmMetricsGetType)
-	defer metricRequests.Put(request)
-	request.NumMetrics, request.Sample1, request.Sample2 = uint32(len(activityMetrics)), base.sample, p.scratch.sample
+	request := &nvml.GpmMetricsGetType{NumMetrics: uint32(len(activityMetrics)), Sample1: base.sample, Sample2: p.scratch.sample}
 	for i, metric := range activityMetrics {
 		request.Metrics[i] = nvml.GpmMetric{MetricId: uint32(metric.id), NvmlReturn: uint32(nvml.ERROR_NOT_SUPPORTED)}
 	}

@@ -64,8 +64,8 @@ type counterSampler struct {
 	differ   counterDiffer
 	idle     idleDetector
 	failures int
-	// lane is nil unless the poller has the GPU, or readings of it.
-	lane *poller.Lane
+	// buffer is nil unless the poller has the GPU, or readings of it.
+	buffer *poller.Buffer
 	// uncharged is the time inside NVML since the last outcome.
 	uncharged time.Duration
 }
@@ -73,7 +73,7 @@ type counterSampler struct {
 func (c *counterSampler) sample(now time.Time, afterBreak bool) (result outcome) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	returned := c.closeLane()
+	returned := c.releaseBuffer()
 	if age := now.Sub(c.differ.last.Before); !returned {
 		result.pause = min(age/4, failurePause)
 	} else if age >= minSpacing {
@@ -123,38 +123,38 @@ func (c *counterSampler) follow(reading poller.Reading, afterBreak bool) time.Du
 	return minSpacing
 }
 
-func (c *counterSampler) order() (poller.Order, bool) {
+func (c *counterSampler) pollRequest() (poller.Request, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	steady := c.lane == nil && c.failures == 0 && !c.idle.idle && c.differ.last.OK
-	return poller.Order{GPU: c.counters, Last: c.differ.last, MaxBytes: c.link.bytesWithoutAsking()}, steady
+	steady := c.buffer == nil && c.failures == 0 && !c.idle.idle && c.differ.last.OK
+	return poller.Request{GPU: c.counters, Last: c.differ.last, MaxBytes: c.link.bytesWithoutAsking()}, steady
 }
 
-func (c *counterSampler) openLane(lane *poller.Lane) {
+func (c *counterSampler) useBuffer(buffer *poller.Buffer) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.lane = lane
+	c.buffer = buffer
 }
 
-// closeLane takes what is left in a recalled lane. It gives false while a call there has not returned.
-func (c *counterSampler) closeLane() bool {
-	if c.lane == nil {
+// releaseBuffer takes what is left in a closed buffer. It returns false while a call there has not returned.
+func (c *counterSampler) releaseBuffer() bool {
+	if c.buffer == nil {
 		return true
 	}
-	calling := c.lane.Calling()
-	if c.drainLane(); calling {
+	calling := c.buffer.Calling()
+	if c.drainBuffer(); calling {
 		return false
 	}
-	if reading, ok := c.lane.Unusual(); ok {
+	if reading, ok := c.buffer.Unusual(); ok {
 		c.follow(reading, false)
 	}
-	c.lane = nil
+	c.buffer = nil
 	return true
 }
 
-// drainLane makes no call: what NVML says now would not hold for these readings, which are up to a second old.
-func (c *counterSampler) drainLane() {
-	for reading, ok := c.lane.Next(); ok; reading, ok = c.lane.Next() {
+// drainBuffer makes no call: what NVML says now would not hold for these readings, which are up to a second old.
+func (c *counterSampler) drainBuffer() {
+	for reading, ok := c.buffer.Next(); ok; reading, ok = c.buffer.Next() {
 		windows := c.differ.next(reading)
 		c.idle.count(windows)
 		for i := range windows {
@@ -171,7 +171,7 @@ func (c *counterSampler) catchUp() {
 		return
 	}
 	defer c.mu.Unlock()
-	if c.lane != nil {
-		c.drainLane()
+	if c.buffer != nil {
+		c.drainBuffer()
 	}
 }

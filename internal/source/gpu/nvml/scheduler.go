@@ -29,17 +29,9 @@ type sampler interface {
 	sample(now time.Time, afterBreak bool) outcome
 }
 
-// pollable is a sampler whose readings the poller can make.
-type pollable interface {
-	// order gives false unless the next reading is a matter of routine.
-	order() (poller.Order, bool)
-	// openLane hands over where the readings will be. The lane is recalled before the next sample.
-	openLane(*poller.Lane)
-}
-
 // scheduler samples all GPUs in turn from one goroutine, since each thread that wakes costs more than
 // the calls do. A GPU that is slow or stuck gets a goroutine to itself, and so costs only its own samples.
-// While every GPU that is due is quick, it leaves the rounds to the poller, a second at a time.
+// While every GPU that is due answers quickly, it hands the rounds over to the poller (see handover.go).
 type scheduler struct {
 	calls  *sync.WaitGroup
 	budget *budget
@@ -113,62 +105,8 @@ func (s *scheduler) run(ctx context.Context) {
 		}
 		watchdog.Stop()
 		signal(s.roundEnded)
-		s.awaitRound(ctx, start.Add(untilMultiple(start, model.SampleInterval)))
+		s.handOver(ctx, start.Add(untilMultiple(start, model.SampleInterval)))
 	}
-}
-
-// awaitRound returns when a round is due, from next on, that the poller cannot take.
-func (s *scheduler) awaitRound(ctx context.Context, next time.Time) {
-	steady, orders, rounds := s.plan(next)
-	var due <-chan time.Time
-	var ended, stuck <-chan struct{}
-	if len(steady) == 0 || rounds == 0 {
-		due = time.After(time.Until(next) + time.Duration(rounds)*model.SampleInterval)
-	} else {
-		lanes, run := s.poller.Prepare(next, rounds, orders)
-		defer s.poller.Disarm()
-		for i, lane := range lanes {
-			steady[i].openLane(lane)
-			defer lane.Recall()
-		}
-		done := make(chan struct{})
-		ended, stuck = done, s.poller.Stuck
-		s.calls.Go(func() {
-			defer close(done)
-			run()
-		})
-	}
-	select {
-	case <-ctx.Done():
-	case <-s.joined:
-	case <-due:
-	case <-ended:
-	case <-stuck:
-	}
-}
-
-// plan returns the GPUs that the poller can read, and how many rounds from next on need no other GPU.
-func (s *scheduler) plan(next time.Time) (steady []pollable, orders []poller.Order, rounds int) {
-	rounds = poller.MaxRounds
-	maxCost := s.budget.steadyCost()
-	for _, m := range s.currentMembers() {
-		a := s.budget.outlook(m.account)
-		if a.calling {
-			if next.Sub(a.dueAt) < failurePause { // after that it is stuck, and can wait for a round
-				rounds = 0
-			}
-			continue
-		}
-		if gpu, ok := m.sampler.(pollable); ok && s.poller != nil && !a.interrupted && a.usualCost <= maxCost {
-			if order, ok := gpu.order(); ok {
-				order.MaxCost = maxCost
-				steady, orders = append(steady, gpu), append(orders, order)
-				continue
-			}
-		}
-		rounds = min(rounds, max(0, int((a.dueAt.Sub(next)+model.SampleInterval-1)/model.SampleInterval)))
-	}
-	return steady, orders, rounds
 }
 
 func (s *scheduler) currentMembers() []member {

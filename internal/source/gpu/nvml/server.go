@@ -9,7 +9,6 @@ import (
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/source/gpu"
 	"gpu_node_exporter/internal/source/gpu/nvml/poller"
-	"gpu_node_exporter/internal/sys/heap"
 	"gpu_node_exporter/internal/sys/subproc"
 )
 
@@ -60,7 +59,6 @@ func (s *server) serve(ctx context.Context) {
 		devices[index] = &device{server: s, index: index}
 	}
 	driver := &driverClient{devfs: s.config.Devfs}
-	trimmer := heap.NewTrimmer()
 	flush, flushedAt := time.NewTimer(maxFlushInterval), time.Now()
 	defer flush.Stop()
 	flushAll := func() {
@@ -95,7 +93,6 @@ func (s *server) serve(ctx context.Context) {
 				d.usage.note(&response.Values)
 				d.flushSamples()
 				s.out.Send(gpu.Message{Response: response})
-				trimmer.Worked()
 			})
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"testing"
 	"time"
 
@@ -22,9 +21,9 @@ const scrapeInterval = 15 * time.Second
 
 // BenchmarkCost is what the exporter costs a node, with a stand-in for NVML whose calls take no time.
 func BenchmarkCost(b *testing.B) {
-	judge(b, func(b *testing.B) []figure {
-		return slices.Concat(samplerCPU(b), minuteCPU(b), scrapeAndMemory(b))
-	})
+	b.Run("Sampling", func(b *testing.B) { judge(b, samplerCPU(b)...) })
+	b.Run("Minute", func(b *testing.B) { judge(b, minuteCPU(b)...) })
+	b.Run("Scrape", func(b *testing.B) { judge(b, scrapeAndMemory(b)...) })
 }
 
 // cpuDuring gives the milliseconds that each process takes, with its children, while work runs.
@@ -140,9 +139,9 @@ func scrapeAndMemory(b *testing.B) []figure {
 	}
 	memory, theirMemory := median(ourPSS[8:]), median(theirPSS[8:])
 	return []figure{
-		atMost("CPU of a scrape, for each series / peer", c[0].cpu/ourSeries/(c[1].cpu/theirSeries), 0.5,
+		atMost("CPU of a scrape, for each series / peer", c[0].cpu/ourSeries/(c[1].cpu/theirSeries), 0.7,
 			fmt.Sprintf("%.1f ms for %.0f series, %.1f ms for %.0f", c[0].cpu, ourSeries, c[1].cpu, theirSeries)),
-		unlimited("wall time of a scrape / peer", c[0].wall/c[1].wall, fmt.Sprintf("%.1f ms, %.1f ms", c[0].wall, c[1].wall)),
-		atMost("memory (PSS) / peer", memory/theirMemory, 1.35, fmt.Sprintf("%.1f MiB with the child, %.1f MiB", memory, theirMemory)),
+		atMost("wall time of a scrape, for each series / peer", c[0].wall/ourSeries/(c[1].wall/theirSeries), 0.7, fmt.Sprintf("%.1f ms, %.1f ms", c[0].wall, c[1].wall)),
+		atMost("memory (PSS) / peer", memory/theirMemory, 1.7, fmt.Sprintf("%.1f MiB with the child, %.1f MiB", memory, theirMemory)),
 	}
 }

@@ -10,9 +10,6 @@ import (
 	"testing"
 )
 
-// tries is how often in a row a figure must miss its limit to fail the run. One miss may be the machine's noise.
-const tries = 3
-
 type figure struct {
 	name      string
 	value     float64
@@ -35,27 +32,12 @@ func unlimited(name string, value float64, detail string) figure {
 // missed is also true for a value that is not a number.
 func (f figure) missed() bool { return !(f.value >= f.low && f.value <= f.high) }
 
-// judge prints what measure gives, and measures anew while some figure has missed its limit each time.
-func judge(b *testing.B, measure func(*testing.B) []figure) {
-	misses := map[string]int{}
-	for try, again := 1, true; again; try++ {
-		again = false
-		// Each try is a benchmark of its own, so that its processes end with it.
-		b.Run(fmt.Sprint("try", try), func(b *testing.B) {
-			for _, f := range measure(b) {
-				verdict := ""
-				if f.missed() {
-					verdict = "MISSED"
-					misses[f.name]++
-				}
-				fmt.Printf("%-44s %7.4g  %-6s %s\n", f.name, f.value, verdict, f.detail)
-				again = again || misses[f.name] == try && try < tries
-			}
-		})
-	}
-	for name, count := range misses {
-		if count == tries {
-			b.Errorf("%s missed its limit %d times in a row", name, tries)
+// judge prints the figures, and fails for each that misses its limit.
+func judge(b *testing.B, figures ...figure) {
+	for _, f := range figures {
+		fmt.Printf("%-44s %7.4g  %s\n", f.name, f.value, f.detail)
+		if f.missed() {
+			b.Errorf("%s misses its limit", f.name)
 		}
 	}
 }

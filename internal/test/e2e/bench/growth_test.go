@@ -11,16 +11,14 @@ import (
 )
 
 func BenchmarkGrowth(b *testing.B) {
-	judge(b, func(b *testing.B) []figure {
-		plain := ours(b, harness.NewHGX(b))
-		vfs := costs(b, plain, ours(b, harness.NewNode(b, simnode.Spec{Kind: simnode.HGX, VFs: 128})))
-		trays := costs(b, plain, ours(b, harness.NewNode(b, simnode.Spec{Kind: simnode.HGX, Trays: 10})))
-		return []figure{
-			atMost("CPU with 128 VFs / with none", vfs[1].cpu/vfs[0].cpu, 1.5, fmt.Sprintf("%.1f ms, %.1f ms", vfs[1].cpu, vfs[0].cpu)),
-			atMost("wall time with 128 VFs / with none", vfs[1].wall/vfs[0].wall, 1.5, fmt.Sprintf("%.1f ms, %.1f ms", vfs[1].wall, vfs[0].wall)),
-			atMost("CPU with 10 times the devices", trays[1].cpu/trays[0].cpu, 10, fmt.Sprintf("%.1f ms, %.1f ms", trays[1].cpu, trays[0].cpu)),
-		}
-	})
+	plain := ours(b, harness.NewHGX(b))
+	vfs := costs(b, plain, ours(b, harness.NewNode(b, simnode.Spec{Kind: simnode.HGX, VFs: 128})))
+	trays := costs(b, plain, ours(b, harness.NewNode(b, simnode.Spec{Kind: simnode.HGX, Trays: 10})))
+	judge(b,
+		atMost("CPU with 128 VFs / with none", vfs[1].cpu/vfs[0].cpu, 1.5, fmt.Sprintf("%.1f ms, %.1f ms", vfs[1].cpu, vfs[0].cpu)),
+		atMost("wall time with 128 VFs / with none", vfs[1].wall/vfs[0].wall, 1.5, fmt.Sprintf("%.1f ms, %.1f ms", vfs[1].wall, vfs[0].wall)),
+		atMost("CPU with 10 times the devices", trays[1].cpu/trays[0].cpu, 10, fmt.Sprintf("%.1f ms, %.1f ms", trays[1].cpu, trays[0].cpu)),
+	)
 }
 
 // On real hardware each call and read costs far more than here, so their number matters in itself.

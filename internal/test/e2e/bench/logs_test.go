@@ -66,10 +66,8 @@ func timed(b *testing.B, want string, program string, arguments ...string) (seco
 }
 
 func BenchmarkLogs(b *testing.B) {
-	judge(b, func(b *testing.B) []figure {
-		rare := logsAgainstGrep(b, 1000)
-		return []figure{atLeast(rare.name, rare.value, 0.25, rare.detail), logsAgainstGrep(b, 100), logsAgainstGrep(b, 10)}
-	})
+	rare := logsAgainstGrep(b, 1000)
+	judge(b, atLeast(rare.name, rare.value, 0.25, rare.detail), logsAgainstGrep(b, 100), logsAgainstGrep(b, 10))
 }
 
 func logsAgainstGrep(b *testing.B, oneIn int) figure {

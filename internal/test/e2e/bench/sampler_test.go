@@ -55,28 +55,25 @@ func total(s *harness.Scrape, name string) (sum float64) {
 // BenchmarkLock is the share of the time for which the exporter holds a driver's one lock, scrapes included.
 func BenchmarkLock(b *testing.B) {
 	const call = 0.0003
-	judge(b, func(b *testing.B) (figures []figure) {
-		for i, node := range []*simnode.Node{harness.NewHGX(b), idleHGX(b)} {
-			c := measureSampler(b, node, "delay", fmt.Sprint(call), "lock", "1")
-			figures = append(figures, unlimited("lock held, 0.3 ms calls, GPUs "+[]string{"busy", "idle"}[i], c.calls*call,
-				fmt.Sprintf("%.0f calls a second; %.4f observed; %s", c.calls, c.observed, c.detail)))
-		}
-		return figures
-	})
+	var figures []figure
+	for i, node := range []*simnode.Node{harness.NewHGX(b), idleHGX(b)} {
+		c := measureSampler(b, node, "delay", fmt.Sprint(call), "lock", "1")
+		figures = append(figures, unlimited("lock held, 0.3 ms calls, GPUs "+[]string{"busy", "idle"}[i], c.calls*call,
+			fmt.Sprintf("%.0f calls a second; %.4f observed; %s", c.calls, c.observed, c.detail)))
+	}
+	judge(b, figures...)
 }
 
 func BenchmarkSampler(b *testing.B) {
-	judge(b, func(b *testing.B) []figure {
-		quick := measureSampler(b, harness.NewHGX(b), "delay", "0.0002")
-		locked := measureSampler(b, harness.NewHGX(b), "delay", "0.0002", "lock", "1")
-		slow := measureSampler(b, harness.NewHGX(b), "delay", "0.004", "lock", "1")
-		idle := measureSampler(b, idleHGX(b))
-		return []figure{
-			atLeast("observed, 0.2 ms calls", quick.observed, 0.99, quick.detail),
-			atMost("time in NVML, 0.2 ms calls", quick.spent, 0.2, fmt.Sprintf("%.0f calls a second", quick.calls)),
-			atLeast("observed, 0.2 ms under one lock", locked.observed, 0.99, locked.detail),
-			atMost("time in NVML, 4 ms under one lock", slow.spent, 0.2, fmt.Sprintf("%.3f observed; %s", slow.observed, slow.detail)),
-			atMost("calls a second, idle", idle.calls, 40, fmt.Sprintf("%.3f observed", idle.observed)),
-		}
-	})
+	quick := measureSampler(b, harness.NewHGX(b), "delay", "0.0002")
+	locked := measureSampler(b, harness.NewHGX(b), "delay", "0.0002", "lock", "1")
+	slow := measureSampler(b, harness.NewHGX(b), "delay", "0.004", "lock", "1")
+	idle := measureSampler(b, idleHGX(b))
+	judge(b,
+		atLeast("observed, 0.2 ms calls", quick.observed, 0.99, quick.detail),
+		atMost("time in NVML, 0.2 ms calls", quick.spent, 0.2, fmt.Sprintf("%.0f calls a second", quick.calls)),
+		atLeast("observed, 0.2 ms under one lock", locked.observed, 0.99, locked.detail),
+		atMost("time in NVML, 4 ms under one lock", slow.spent, 0.2, fmt.Sprintf("%.3f observed; %s", slow.observed, slow.detail)),
+		atMost("calls a second, idle", idle.calls, 40, fmt.Sprintf("%.3f observed", idle.observed)),
+	)
 }

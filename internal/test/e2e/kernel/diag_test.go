@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"gpu_node_exporter/internal/diag"
 	"gpu_node_exporter/internal/model"
-	"gpu_node_exporter/internal/tool/diag"
 )
 
 // This is the real perftest, over two Soft-RoCE ports.

@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"gpu_node_exporter/internal/diag/load/cuda"
 	"gpu_node_exporter/internal/model"
-	"gpu_node_exporter/internal/tool/load/cuda"
 )
 
 // CopyBytes is the size of each copy.

@@ -62,29 +62,29 @@ struct reading poller_read(uintptr_t device) {
   return r;
 }
 
-static bool is_usual(const struct lane *lane, const struct reading *last, const struct reading *r) {
+static bool is_usual(const struct buffer *buffer, const struct reading *last, const struct reading *r) {
   uint32_t received = r->bytes[0] - last->bytes[0], transmitted = r->bytes[1] - last->bytes[1];
-  return r->ok && r->after - r->before <= lane->max_cost && received <= lane->max_bytes && transmitted <= lane->max_bytes;
+  return r->ok && r->after - r->before <= buffer->max_cost && received <= buffer->max_bytes && transmitted <= buffer->max_bytes;
 }
 
-// take_turn returns the lane's state after its turn.
-static uint32_t take_turn(struct lane *lane, int64_t min_spacing) {
-  struct reading *last = &lane->readings[lane->count], *next = last + 1;
+// take_turn returns the buffer's state after its turn.
+static uint32_t take_turn(struct buffer *buffer, int64_t min_spacing) {
+  struct reading *last = &buffer->readings[buffer->count], *next = last + 1;
   uint32_t state = 0;
-  if (!__atomic_compare_exchange_n(&lane->state, &state, CALLING, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)) return state;
+  if (!__atomic_compare_exchange_n(&buffer->state, &state, CALLING, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)) return state;
   uint32_t flipped = CALLING;
   if (poller_now() - last->before >= min_spacing) {
-    *next = poller_read(lane->device);
-    if (is_usual(lane, last, next)) {
-      __atomic_add_fetch(&lane->count, 1, __ATOMIC_SEQ_CST);
+    *next = poller_read(buffer->device);
+    if (is_usual(buffer, last, next)) {
+      __atomic_add_fetch(&buffer->count, 1, __ATOMIC_SEQ_CST);
     } else {
       flipped |= UNUSUAL;
     }
   }
-  return __atomic_xor_fetch(&lane->state, flipped, __ATOMIC_SEQ_CST);
+  return __atomic_xor_fetch(&buffer->state, flipped, __ATOMIC_SEQ_CST);
 }
 
-void poller_run(struct schedule s, struct lane *lanes, int count) {
+void poller_run(struct schedule s, struct buffer *buffers, int count) {
   uint32_t states = 0;
   for (int64_t round = 0;; round++) {
     int64_t due = s.first + round * s.interval;
@@ -94,8 +94,8 @@ void poller_run(struct schedule s, struct lane *lanes, int count) {
     while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &wake, NULL) == EINTR) continue;
     if (states || round == s.rounds) return;
     for (int i = 0; i < count; i++) {
-      states |= take_turn(&lanes[i], s.min_spacing);
-      if (states & RECALLED) return;
+      states |= take_turn(&buffers[i], s.min_spacing);
+      if (states & CLOSED) return;
     }
   }
 }

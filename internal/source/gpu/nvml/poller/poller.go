@@ -27,7 +27,7 @@ var boot = time.Now().Add(-time.Duration(C.poller_now()))
 // GPU is NVML's handle.
 type GPU uintptr
 
-// Open needs NVML to have been loaded globally, and initialised.
+// Open needs NVML to have been loaded globally, and initialized.
 func Open(index int) (gpu GPU, ok bool) {
 	gpu = GPU(C.poller_open(C.uint(index)))
 	return gpu, gpu != 0
@@ -53,8 +53,8 @@ func readingOf(r C.struct_reading) Reading {
 	return Reading{boot.Add(time.Duration(r.before)), boot.Add(time.Duration(r.after)), [2]uint64{uint64(r.bytes[0]), uint64(r.bytes[1])}, bool(r.ok)}
 }
 
-// Order asks for a GPU to be read in each round of a run.
-type Order struct {
+// Request asks for a GPU to be read in each round of a run.
+type Request struct {
 	GPU  GPU
 	Last Reading
 	// A reading is unusual if it fails, takes more than MaxCost, or finds a counter more than MaxBytes further.
@@ -62,22 +62,22 @@ type Order struct {
 	MaxBytes uint64
 }
 
-// Lane holds one GPU's readings of one run. It may be read while the run lasts, by one goroutine at a time.
-type Lane struct {
-	shared *C.struct_lane
+// Buffer holds one GPU's readings of one run. It may be read while the run lasts, by one goroutine at a time.
+type Buffer struct {
+	shared *C.struct_buffer
 	taken  uint32
 }
 
-func (l *Lane) state() *uint32 { return (*uint32)(&l.shared.state) }
+func (l *Buffer) state() *uint32 { return (*uint32)(&l.shared.state) }
 
-// Recall ends the run. No call begins in this lane afterwards.
-func (l *Lane) Recall() { atomic.OrUint32(l.state(), C.RECALLED) }
+// Close ends the run. No call begins in this buffer afterwards.
+func (l *Buffer) Close() { atomic.OrUint32(l.state(), C.CLOSED) }
 
 // Calling reports whether a call is under way.
-func (l *Lane) Calling() bool { return atomic.LoadUint32(l.state())&C.CALLING != 0 }
+func (l *Buffer) Calling() bool { return atomic.LoadUint32(l.state())&C.CALLING != 0 }
 
 // Next returns each usual reading once.
-func (l *Lane) Next() (Reading, bool) {
+func (l *Buffer) Next() (Reading, bool) {
 	if l.taken == atomic.LoadUint32((*uint32)(&l.shared.count)) {
 		return Reading{}, false
 	}
@@ -85,8 +85,8 @@ func (l *Lane) Next() (Reading, bool) {
 	return readingOf(l.shared.readings[l.taken]), true
 }
 
-// Unusual returns the reading that ended the run, if it was in this lane. It follows the usual ones.
-func (l *Lane) Unusual() (Reading, bool) {
+// Unusual returns the reading that ended the run, if it was in this buffer. It follows the usual ones.
+func (l *Buffer) Unusual() (Reading, bool) {
 	if atomic.LoadUint32(l.state())&C.UNUSUAL == 0 {
 		return Reading{}, false
 	}
@@ -134,19 +134,19 @@ func New(timing Timing) (*Poller, error) {
 	return &Poller{Stuck: stuck, timing: timing, alarm: alarm}, nil
 }
 
-// Prepare returns a lane for each order, and the run that fills them. That blocks until the round after its last is due.
-func (p *Poller) Prepare(first time.Time, rounds int, orders []Order) (lanes []*Lane, run func()) {
-	shared := make([]C.struct_lane, len(orders))
-	for i, o := range orders {
+// Prepare returns a buffer for each request, and the run that fills them. That blocks until the round after its last is due.
+func (p *Poller) Prepare(first time.Time, rounds int, requests []Request) (buffers []*Buffer, run func()) {
+	shared := make([]C.struct_buffer, len(requests))
+	for i, o := range requests {
 		shared[i].device, shared[i].max_cost, shared[i].max_bytes = C.uintptr_t(o.GPU), C.int64_t(o.MaxCost), C.uint64_t(o.MaxBytes)
 		shared[i].readings[0] = C.struct_reading{before: C.int64_t(o.Last.Before.Sub(boot)), bytes: [2]C.uint64_t{C.uint64_t(o.Last.Bytes[0]), C.uint64_t(o.Last.Bytes[1])}}
-		lanes = append(lanes, &Lane{shared: &shared[i]})
+		buffers = append(buffers, &Buffer{shared: &shared[i]})
 	}
 	schedule := C.struct_schedule{
 		first: C.int64_t(first.Sub(boot)), rounds: C.int(min(rounds, MaxRounds)), alarm: C.int(p.alarm),
 		interval: C.int64_t(p.timing.Interval), min_spacing: C.int64_t(p.timing.MinSpacing), stuck_after: C.int64_t(p.timing.StuckAfter),
 	}
-	return lanes, func() { C.poller_run(schedule, &shared[0], C.int(len(shared))) }
+	return buffers, func() { C.poller_run(schedule, &shared[0], C.int(len(shared))) }
 }
 
 // Disarm is for when a run is over, or given up.

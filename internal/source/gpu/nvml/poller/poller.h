@@ -11,11 +11,11 @@ struct reading {
   bool ok;
 };
 
-// The bits of a lane's state.
-enum { CALLING = 1, RECALLED = 2, UNUSUAL = 4 };
+// The bits of a buffer's state.
+enum { CALLING = 1, CLOSED = 2, UNUSUAL = 4 };
 
-// A lane is one GPU's part in one run.
-struct lane {
+// A buffer is one GPU's part in one run.
+struct buffer {
   uintptr_t device;
   // A reading that fails, or passes either of these, is unusual and ends the run.
   int64_t max_cost;
@@ -37,5 +37,5 @@ int64_t poller_now(void);
 // poller_open returns the handle of a GPU, or 0.
 uintptr_t poller_open(unsigned index);
 struct reading poller_read(uintptr_t device);
-// poller_run returns when the round after its last is due, or at once if a lane was recalled.
-void poller_run(struct schedule schedule, struct lane *lanes, int count);
+// poller_run returns when the round after its last is due, or at once if a buffer was closed.
+void poller_run(struct schedule schedule, struct buffer *buffers, int count);

@@ -1,0 +1,149 @@
+package diag
+
+import (
+	"slices"
+	"time"
+
+	"gpu_node_exporter/internal/diag/load"
+	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/monitor"
+	"gpu_node_exporter/internal/sys/text"
+)
+
+// Result is the JSON of diag.
+type Result struct {
+	Version int `json:"version"`
+	model.DiagRun
+	// GPUs are those that were chosen for load.
+	GPUs  []load.GPU `json:"gpus,omitempty"`
+	Pairs []Pair     `json:"pairs,omitempty"`
+	// Errors tells why the run does not prove the node fit, whatever its tests say.
+	Errors []string `json:"errors"`
+	// NotJudged tells what the tests that ran could not show.
+	NotJudged []string `json:"not_judged,omitempty"`
+
+	advice []string
+}
+
+// Pair is a measurement from one GPU or port to another.
+type Pair struct {
+	Test   string           `json:"test"`
+	From   string           `json:"from"`
+	To     string           `json:"to"`
+	Status model.TestStatus `json:"status"`
+	Reason string           `json:"reason"`
+	Value  *float64         `json:"value,omitempty"`
+	Unit   string           `json:"unit,omitempty"`
+}
+
+// NewResult starts a run.
+func NewResult(level int) *Result {
+	return &Result{Version: 1, DiagRun: model.DiagRun{Level: level, Start: time.Now().UTC()}, Errors: []string{}}
+}
+
+// AddError passes over nil, and one that it has.
+func (r *Result) AddError(err error) {
+	if err != nil && !slices.Contains(r.Errors, text.Printable(err.Error())) {
+		r.Errors = append(r.Errors, text.Printable(err.Error()))
+		if r.Status != "" && r.Status != model.StatusCritical {
+			r.Status = model.StatusUnknown
+		}
+	}
+}
+
+func (r *Result) addNotJudged(what string) {
+	if what = text.Printable(what); !slices.Contains(r.NotJudged, what) {
+		r.NotJudged = append(r.NotJudged, what)
+	}
+}
+
+// doubtPairs makes a warning of each pair that failed a test for its speed alone, which is each that failed and has a value.
+func (r *Result) doubtPairs(t test, doubt string) {
+	for i, p := range r.Pairs {
+		if p.Test == t.name && p.Status == model.TestFailed && p.Value != nil {
+			r.Pairs[i].Status, r.Pairs[i].Reason = model.TestWarned, p.Reason+", but "+doubt
+		}
+	}
+}
+
+func (r *Result) addPairs(t test, pairs []pair) {
+	for _, p := range pairs {
+		entry := Pair{Test: t.name, From: p.from, To: p.to, Status: p.status, Reason: text.Printable(p.reason)}
+		if p.value > 0 {
+			entry.Value, entry.Unit = &p.value, t.unit
+		}
+		r.Pairs = append(r.Pairs, entry)
+	}
+}
+
+// Request hands the result to the history.
+func (r *Result) Request() model.Request {
+	return model.Request{Command: model.Diag, At: r.End, BootID: r.BootID, Diag: new(r.DiagRun)}
+}
+
+// Conclude adds the checks as of after the load, and gives the verdict. If the result will be kept, they go by it already.
+func (r *Result) Conclude(e *monitor.Evaluation, kept bool) {
+	r.End, r.Host, r.BootID = time.Now().UTC(), e.Host.Name, e.Host.BootID
+	options := e.Options
+	if kept {
+		options.Requests = append(slices.Clone(options.Requests), r.Request())
+	}
+	checks, memory := health.Evaluate(e.Snapshot, e.MemoryBefore, options)
+	var rows []model.DiagTest
+	for _, check := range health.Catalogue {
+		rows = append(rows, checkRows(check.Name, checks, memory.Boot.Held, options.Checks[check.Name] == health.Ignore)...)
+	}
+	r.Tests = append(rows, r.Tests...)
+	for _, f := range checks.Findings {
+		if advice := text.Printable(f.Check + ": " + health.Advise(f)); f.Severity != model.Advice && !slices.Contains(r.advice, advice) {
+			r.advice = append(r.advice, advice)
+		}
+	}
+	switch {
+	case r.count(model.TestFailed) > 0:
+		r.Status = model.StatusCritical
+	case len(r.Errors) > 0:
+		r.Status = model.StatusUnknown
+	case r.count(model.TestWarned) > 0:
+		r.Status = model.StatusWarning
+	default:
+		r.Status = checks.Status
+	}
+}
+
+func (r *Result) count(status model.TestStatus) int {
+	return len(filter(r.Tests, func(t model.DiagTest) bool { return t.Status == status }))
+}
+
+var statusOfSeverity = map[model.Severity]model.TestStatus{model.Critical: model.TestFailed, model.Warning: model.TestWarned, model.Advice: model.TestPassed}
+
+// checkRows has one for each finding and each unknown, or else one that says that the check passed.
+func checkRows(check string, result *model.Result, held []health.HeldFinding, ignored bool) (rows []model.DiagTest) {
+	add := func(device string, status model.TestStatus, reason string) {
+		rows = append(rows, model.DiagTest{Test: check, Level: 1, Device: device, Status: status, Reason: reason})
+	}
+	if ignored {
+		add("", model.TestSkipped, "the configuration ignores it")
+		return rows
+	}
+	for _, f := range result.Findings {
+		if f.Check == check {
+			add(f.Device, statusOfSeverity[f.Severity], string(f.Severity)+": "+f.Evidence)
+		}
+	}
+	for _, f := range held {
+		if f.Check == check && f.Hidden {
+			add(f.Device, model.TestSkipped, "follows from another finding: "+f.Evidence)
+		}
+	}
+	for _, u := range result.Unknown {
+		if u.Check == check {
+			add("", model.TestSkipped, "unknown: "+string(u.Reason))
+		}
+	}
+	if len(rows) == 0 {
+		add("", model.TestPassed, "")
+	}
+	return rows
+}
