@@ -15,12 +15,33 @@ linters:
           list-mode: strict
           files: ["**/internal/model/**", "!$test"]
           allow: [$gostd, gpu_node_exporter/internal/model, gpu_node_exporter/internal/sys/text$]
-        health:
+        inventory:
           list-mode: strict
-          files: ["**/internal/health/**", "!$test"]
+          files: ["**/internal/health/inventory/**", "!$test"]
+          allow: [$gostd, gpu_node_exporter/internal/model]
+        history:
+          list-mode: strict
+          files: ["**/internal/health/history/**", "!$test"]
+          allow: [$gostd, gpu_node_exporter/internal/model, gpu_node_exporter/internal/health/inventory, gpu_node_exporter/internal/sys/text$]
+        engine-and-checks:
+          list-mode: strict
+          files: ["**/internal/health/*.go", "**/internal/health/checks/**", "!$test"]
+          allow:
+            - $gostd
+            - gpu_node_exporter/internal/model
+            - gpu_node_exporter/internal/health$
+            - gpu_node_exporter/internal/health/inventory
+            - gpu_node_exporter/internal/health/history
+            - gpu_node_exporter/internal/sys/text$
+        checks-cannot-record:
+          files: ["**/internal/health/checks/**", "!$test"]
+          deny: [{pkg: gpu_node_exporter/internal/health/history}]
+        verdict:
+          list-mode: strict
+          files: ["**/internal/verdict/**", "!$test"]
           allow: [$gostd, gpu_node_exporter/internal/model, gpu_node_exporter/internal/health, gpu_node_exporter/internal/sys/text$, gpu_node_exporter/internal/sys/color$]
         no-io:
-          files: ["**/internal/model/**", "**/internal/health/**", "**/internal/sys/text/**", "**/internal/sys/color/**", "!$test"]
+          files: ["**/internal/model/**", "**/internal/health/**", "**/internal/verdict/**", "**/internal/sys/text/**", "**/internal/sys/color/**", "!$test"]
           deny: [{pkg: os}, {pkg: net}, {pkg: syscall}]
         collector:
           list-mode: strict
@@ -39,13 +60,16 @@ linters:
           deny: [{pkg: gpu_node_exporter/internal/source}]
         monitor:
           files: ["**/internal/monitor/**", "!$test"]
-          deny: [{pkg: gpu_node_exporter/collector}, {pkg: gpu_node_exporter/internal/web}]
+          deny: [{pkg: gpu_node_exporter/collector}, {pkg: gpu_node_exporter/internal/web}, {pkg: gpu_node_exporter/internal/verdict}]
         sources-only-through-monitor:
-          files: ["**/internal/web/**", "**/internal/kubernetes/**", "**/internal/tool/**", "!$test"]
+          files: ["**/internal/web/**", "**/internal/client/**", "**/internal/scheduler/**", "**/internal/diag/**", "**/internal/tool/**", "!$test"]
           deny: [{pkg: gpu_node_exporter/internal/source}]
         tools-are-leaves:
           files: [$all, "!$test", "!**/cmd/**", "!**/internal/tool/**", "!**/internal/test/**"]
           deny: [{pkg: gpu_node_exporter/internal/tool}]
+        only-commands-load-or-drain:
+          files: [$all, "!$test", "!**/cmd/**", "!**/internal/diag/**", "!**/internal/scheduler/**", "!**/internal/test/**"]
+          deny: [{pkg: gpu_node_exporter/internal/diag}, {pkg: gpu_node_exporter/internal/scheduler}]
         no-test-code:
           files: ["**/cmd/**", "**/collector/**", "**/internal/**", "!$test", "!**/internal/test/**"]
           deny: [{pkg: gpu_node_exporter/internal/test}]

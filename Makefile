@@ -12,7 +12,7 @@ GO_BUILD = go build -buildvcs=false -ldflags='$(LDFLAGS)'
 SUITES = kernel alerts deploy browser
 ALL_TAGS = $(SUITES) kubelet bench soak fleet
 # The end-to-end tests mostly wait, so more of them run at once than there are cores.
-GO_TEST = go test -count=1 -parallel=4 -timeout=30m
+GO_TEST = TMPDIR=$(or $(TMPDIR),$(shell .ci/tmpdir)) go test -count=1 -parallel=4 -timeout=30m
 
 BENCH    ?= Cost|Lock
 DURATION ?= 30m
@@ -43,7 +43,7 @@ usable = $(or $(shell .ci/on-path $(1) 2.42),.tools/bin/$(1))
 test: export PROMETHEUS = $(abspath $(call usable,prometheus))
 test: export PROMTOOL = $(abspath $(call usable,promtool))
 test: test-unit build $(call usable,prometheus) $(call usable,promtool)
-	$(GO_TEST) -p=1 ./internal/test/...
+	$(GO_TEST) -parallel=8 -p=1 ./internal/test/...
 
 test-kernel: export PROMETHEUS = $(abspath $(call usable,prometheus))
 test-kernel: build .tools/bin/guest-kernel .tools/bin/opensm $(call usable,prometheus)

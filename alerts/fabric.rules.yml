@@ -86,7 +86,7 @@ groups:
         {{ .Labels.switch_port }}. {{- end }} {{- range printf "group by (hpc_job,
         pod_namespace, pod_name) ({__name__=~''gpunode_gpu_(job|pod)_info'', %s} and
         on (pci_address) gpunode_gpu_nic_path_info{%s})" $node $card | query | sortByLabel
-        "pod_name" | sortByLabel "hpc_job" }} Held by {{ with .Labels.hpc_job }}job
+        "pod_name" | sortByLabel "hpc_job" }} Used by {{ with .Labels.hpc_job }}job
         {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{ .Labels.pod_name }}{{
         end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodeportpausestorm
@@ -125,7 +125,7 @@ groups:
         {{ .Labels.switch_port }}. {{- end }} {{- range printf "group by (hpc_job,
         pod_namespace, pod_name) ({__name__=~''gpunode_gpu_(job|pod)_info'', %s} and
         on (pci_address) gpunode_gpu_nic_path_info{%s})" $node $card | query | sortByLabel
-        "pod_name" | sortByLabel "hpc_job" }} Held by {{ with .Labels.hpc_job }}job
+        "pod_name" | sortByLabel "hpc_job" }} Used by {{ with .Labels.hpc_job }}job
         {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{ .Labels.pod_name }}{{
         end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodeportpaused
@@ -159,7 +159,7 @@ groups:
         {{ .Labels.switch_port }}. {{- end }} {{- range printf "group by (hpc_job,
         pod_namespace, pod_name) ({__name__=~''gpunode_gpu_(job|pod)_info'', %s} and
         on (pci_address) gpunode_gpu_nic_path_info{%s})" $node $card | query | sortByLabel
-        "pod_name" | sortByLabel "hpc_job" }} Held by {{ with .Labels.hpc_job }}job
+        "pod_name" | sortByLabel "hpc_job" }} Used by {{ with .Labels.hpc_job }}job
         {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{ .Labels.pod_name }}{{
         end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodeportlosslessdrops
@@ -201,7 +201,7 @@ groups:
         {{ .Labels.switch_port }}. {{- end }} {{- range printf "group by (hpc_job,
         pod_namespace, pod_name) ({__name__=~''gpunode_gpu_(job|pod)_info'', %s} and
         on (pci_address) gpunode_gpu_nic_path_info{%s})" $node $card | query | sortByLabel
-        "pod_name" | sortByLabel "hpc_job" }} Held by {{ with .Labels.hpc_job }}job
+        "pod_name" | sortByLabel "hpc_job" }} Used by {{ with .Labels.hpc_job }}job
         {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{ .Labels.pod_name }}{{
         end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodeportbiterrors
@@ -247,7 +247,7 @@ groups:
         {{ .Labels.switch_port }}. {{- end }} {{- range printf "group by (hpc_job,
         pod_namespace, pod_name) ({__name__=~''gpunode_gpu_(job|pod)_info'', %s} and
         on (pci_address) gpunode_gpu_nic_path_info{%s})" $node $card | query | sortByLabel
-        "pod_name" | sortByLabel "hpc_job" }} Held by {{ with .Labels.hpc_job }}job
+        "pod_name" | sortByLabel "hpc_job" }} Used by {{ with .Labels.hpc_job }}job
         {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{ .Labels.pod_name }}{{
         end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodeportreceiveerrors

@@ -96,7 +96,7 @@ groups:
         }}{{ end }} {{- with .Labels.slot }}, slot {{ . }}{{ end }}{{ with .Labels.serial
         }}, serial {{ . }}{{ end }}. {{- end }} {{- range printf "group by (hpc_job,
         pod_namespace, pod_name) ({__name__=~''gpunode_gpu_(job|pod)_info'', %s})"
-        $gpu | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Held by {{
+        $gpu | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Used by {{
         with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{
         .Labels.pod_name }}{{ end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodefewernvlinks
@@ -169,7 +169,7 @@ groups:
         }}{{ end }} {{- with .Labels.slot }}, slot {{ . }}{{ end }}{{ with .Labels.serial
         }}, serial {{ . }}{{ end }}. {{- end }} {{- range printf "group by (hpc_job,
         pod_namespace, pod_name) ({__name__=~''gpunode_gpu_(job|pod)_info'', %s})"
-        $gpu | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Held by {{
+        $gpu | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Used by {{
         with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{
         .Labels.pod_name }}{{ end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodehotterthanpeers
@@ -205,7 +205,7 @@ groups:
         $gpu | query }} {{ .Labels.gpu }}{{ end }} {{- with .Labels.slot }}, slot
         {{ . }}{{ end }}{{ with .Labels.serial }}, serial {{ . }}{{ end }}. {{- end
         }} {{- range printf "group by (hpc_job, pod_namespace, pod_name) ({__name__=~''gpunode_gpu_(job|pod)_info'',
-        %s})" $gpu | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Held
+        %s})" $gpu | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Used
         by {{ with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace
         }}/{{ .Labels.pod_name }}{{ end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodeslowerthanpeers

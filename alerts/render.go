@@ -1,32 +1,27 @@
 // Package alerts renders the Prometheus rules from templates/ and a site's settings.
 //
-// The chart's prometheusrule.yaml does the same with the same templates, so they may use only functions that Helm has too.
+// The Helm chart runs the same templates, so they may use only the functions that Helm has too.
 package alerts
 
 import (
 	"bytes"
 	"embed"
+	"errors"
 	"fmt"
-	"regexp"
-	"slices"
+	"io"
 	"strings"
 	"text/template"
 
-	"go.yaml.in/yaml/v2"
+	sprig "github.com/go-task/slim-sprig/v3"
+	yamlv2 "go.yaml.in/yaml/v2"
+	"go.yaml.in/yaml/v3"
 )
 
 //go:embed templates/*.tmpl
 var sources embed.FS
 
-var helmFunctions = template.FuncMap{
-	"join": func(separator string, list []string) string { return strings.Join(list, separator) },
-	"has":  func(item string, list []string) bool { return slices.Contains(list, item) },
-	"reverse": func(list []string) []string {
-		list = slices.Clone(list)
-		slices.Reverse(list)
-		return list
-	},
-}
+// document is YAML as Helm's templates see it.
+type document = map[string]any
 
 type ruleFile struct {
 	Groups []group `yaml:"groups"`
@@ -50,83 +45,81 @@ type rule struct {
 
 // Render returns each rule file by its name.
 func Render(s Settings) (map[string][]byte, error) {
-	// The braces are left to Prometheus's own templates.
-	templates, err := template.New("").Delims("[[", "]]").Option("missingkey=error").Funcs(helmFunctions).ParseFS(sources, "templates/*.tmpl")
+	settings, err := convert[document](s)
 	if err != nil {
 		return nil, err
 	}
+	documents, err := expand(settings)
+	if err != nil {
+		return nil, err
+	}
+	if err := applySettings(settings, documents); err != nil {
+		return nil, err
+	}
 	files := map[string][]byte{}
-	var alerts []string
-	for _, t := range templates.Templates() {
-		stem, ok := strings.CutSuffix(t.Name(), ".rules.tmpl")
-		if !ok {
-			continue
-		}
-		file, err := expand(t, s)
+	for source, d := range documents {
+		// The type puts the keys in their usual order.
+		file, err := convert[ruleFile](d)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", t.Name(), err)
+			return nil, fmt.Errorf("%s: %w", source, err)
 		}
-		alerts = append(alerts, file.alerts()...)
-		content, err := yaml.Marshal(file.tuned(s))
+		content, err := yamlv2.Marshal(file)
 		if err != nil {
 			return nil, err
 		}
-		files[stem+".rules.yml"] = fmt.Appendf(nil, "# gpu_node_exporter rules writes this file. Its source, with comments, is alerts/templates/%s.\n%s", t.Name(), content)
-	}
-	for _, name := range s.DisabledAlerts {
-		if !slices.Contains(alerts, name) {
-			return nil, fmt.Errorf("disabled_alerts: %q is no alert", name)
-		}
+		name := strings.TrimSuffix(source, ".tmpl") + ".yml"
+		files[name] = fmt.Appendf(nil, "# gpu_node_exporter rules writes this file. Its source, with comments, is alerts/templates/%s.\n%s", source, content)
 	}
 	return files, nil
 }
 
-func expand(t *template.Template, s Settings) (file ruleFile, err error) {
-	var text bytes.Buffer
-	if err := t.Execute(&text, s); err != nil {
-		return file, err
+// expand returns the output of each rule template by the template's name.
+func expand(settings document) (map[string]document, error) {
+	// The braces are left to Prometheus's own templates.
+	templates, err := template.New("").Delims("[[", "]]").Option("missingkey=error").Funcs(sprig.TxtFuncMap()).
+		ParseFS(sources, "templates/_*.tmpl", "templates/*.rules.tmpl")
+	if err != nil {
+		return nil, err
 	}
-	err = yaml.UnmarshalStrict(text.Bytes(), &file)
-	return file, err
+	documents := map[string]document{}
+	for _, t := range templates.Templates() {
+		if !strings.HasSuffix(t.Name(), ".rules.tmpl") {
+			continue
+		}
+		var text bytes.Buffer
+		if err := t.Execute(&text, settings); err != nil {
+			return nil, err
+		}
+		var d document
+		if err := yaml.Unmarshal(text.Bytes(), &d); err != nil {
+			return nil, fmt.Errorf("%s: %w", t.Name(), err)
+		}
+		documents[t.Name()] = d
+	}
+	return documents, nil
 }
 
-func (f ruleFile) alerts() (names []string) {
-	for _, g := range f.Groups {
-		for _, r := range g.Rules {
-			if r.Alert != "" {
-				names = append(names, r.Alert)
-			}
-		}
+func applySettings(settings document, files map[string]document) error {
+	t, err := template.New("apply-settings.tmpl").Funcs(sprig.TxtFuncMap()).ParseFS(sources, "templates/apply-settings.tmpl")
+	if err != nil {
+		return err
 	}
-	return names
+	err = t.Execute(io.Discard, document{"settings": settings, "files": files})
+	// The template's own message is for users, and its position is not.
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return err
 }
 
-// tuned applies the settings that hold for every rule alike, so that no template can forget one.
-func (f ruleFile) tuned(s Settings) (tuned ruleFile) {
-	for _, g := range f.Groups {
-		g.Rules = slices.DeleteFunc(g.Rules, func(r rule) bool { return slices.Contains(s.DisabledAlerts, r.Alert) })
-		for i, r := range g.Rules {
-			g.Rules[i].Expr = withSelector(r.Expr, s.Selector)
-			for name, value := range s.ExtraLabels {
-				if r.Alert != "" {
-					// Prometheus takes a label's value for a template.
-					r.Labels[name] = strings.ReplaceAll(value, "{{", `{{ "{{" }}`)
-				}
-			}
-		}
-		if len(g.Rules) > 0 {
-			tuned.Groups = append(tuned.Groups, g)
-		}
+// convert changes a value's type by way of YAML, and refuses a key that the new type lacks.
+func convert[To, From document | Settings | ruleFile](from From) (to To, err error) {
+	content, err := yamlv2.Marshal(from)
+	if err != nil {
+		return to, err
 	}
-	return tuned
-}
-
-// withSelector narrows each of the exporter's own series. Recorded ones follow from those.
-func withSelector(expr, selector string) string {
-	if selector == "" {
-		return expr
-	}
-	selector = strings.ReplaceAll(selector, "$", "$$")
-	expr = regexp.MustCompile(`((?:^|[\s(])gpunode_\w+)\{`).ReplaceAllString(expr, "${1}{"+selector+", ")
-	return regexp.MustCompile(`((?:^|[\s(])gpunode_\w+)([^\w{]|$)`).ReplaceAllString(expr, "${1}{"+selector+"}${2}")
+	decoder := yaml.NewDecoder(bytes.NewReader(content))
+	decoder.KnownFields(true)
+	err = decoder.Decode(&to)
+	return to, err
 }

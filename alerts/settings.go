@@ -52,7 +52,6 @@ func ParseSettings(content []byte) (Settings, error) {
 	if err := yaml.Unmarshal(given, &s); err != nil {
 		return s, err
 	}
-	s.DocsURL, s.GrafanaURL = strings.TrimSuffix(s.DocsURL, "/"), strings.TrimSuffix(s.GrafanaURL, "/")
 	return s, s.validate(known)
 }
 

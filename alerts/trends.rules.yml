@@ -39,7 +39,7 @@ groups:
         xid=%q, %s})" $labels.xid $gpu | query }}{{ $then = printf " @ %.0f" .Value
         }}{{ end }} {{- range printf "group by (hpc_job, pod_namespace, pod_name)
         (last_over_time(gpunode_gpu_job_info{%[1]s}[3m]%[2]s) or last_over_time(gpunode_gpu_pod_info{%[1]s}[3m]%[2]s))"
-        $gpu $then | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Held
+        $gpu $then | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Used
         by {{ with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace
         }}/{{ .Labels.pod_name }}{{ end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodenewxid
@@ -67,7 +67,7 @@ groups:
         xid=%q, %s})" $labels.xid $gpu | query }}{{ $then = printf " @ %.0f" .Value
         }}{{ end }} {{- range printf "group by (hpc_job, pod_namespace, pod_name)
         (last_over_time(gpunode_gpu_job_info{%[1]s}[3m]%[2]s) or last_over_time(gpunode_gpu_pod_info{%[1]s}[3m]%[2]s))"
-        $gpu $then | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Held
+        $gpu $then | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Used
         by {{ with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace
         }}/{{ .Labels.pod_name }}{{ end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodenewxid
@@ -95,7 +95,7 @@ groups:
         xid=%q, %s})" $labels.xid $gpu | query }}{{ $then = printf " @ %.0f" .Value
         }}{{ end }} {{- range printf "group by (hpc_job, pod_namespace, pod_name)
         (last_over_time(gpunode_gpu_job_info{%[1]s}[3m]%[2]s) or last_over_time(gpunode_gpu_pod_info{%[1]s}[3m]%[2]s))"
-        $gpu $then | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Held
+        $gpu $then | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Used
         by {{ with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace
         }}/{{ .Labels.pod_name }}{{ end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodenewxid
@@ -125,7 +125,7 @@ groups:
         }}{{ end }} {{- with .Labels.slot }}, slot {{ . }}{{ end }}{{ with .Labels.serial
         }}, serial {{ . }}{{ end }}. {{- end }} {{- range printf "group by (hpc_job,
         pod_namespace, pod_name) ({__name__=~''gpunode_gpu_(job|pod)_info'', %s})"
-        $gpu | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Held by {{
+        $gpu | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Used by {{
         with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{
         .Labels.pod_name }}{{ end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodecorrectedeccerrors
@@ -149,7 +149,7 @@ groups:
         $gpu | query }} {{ .Labels.gpu }}{{ end }} {{- with .Labels.slot }}, slot
         {{ . }}{{ end }}{{ with .Labels.serial }}, serial {{ . }}{{ end }}. {{- end
         }} {{- range printf "group by (hpc_job, pod_namespace, pod_name) ({__name__=~''gpunode_gpu_(job|pod)_info'',
-        %s})" $gpu | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Held
+        %s})" $gpu | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Used
         by {{ with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace
         }}/{{ .Labels.pod_name }}{{ end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodecorrectedpcieerrors
@@ -173,7 +173,7 @@ groups:
         $gpu | query }} {{ .Labels.gpu }}{{ end }} {{- with .Labels.slot }}, slot
         {{ . }}{{ end }}{{ with .Labels.serial }}, serial {{ . }}{{ end }}. {{- end
         }} {{- range printf "group by (hpc_job, pod_namespace, pod_name) ({__name__=~''gpunode_gpu_(job|pod)_info'',
-        %s})" $gpu | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Held
+        %s})" $gpu | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Used
         by {{ with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace
         }}/{{ .Labels.pod_name }}{{ end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodepciereplays
@@ -200,7 +200,7 @@ groups:
         }}{{ end }} {{- with .Labels.slot }}, slot {{ . }}{{ end }}{{ with .Labels.serial
         }}, serial {{ . }}{{ end }}. {{- end }} {{- range printf "group by (hpc_job,
         pod_namespace, pod_name) ({__name__=~''gpunode_gpu_(job|pod)_info'', %s})"
-        $gpu | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Held by {{
+        $gpu | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Used by {{
         with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{
         .Labels.pod_name }}{{ end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodepciesaturated
@@ -233,7 +233,7 @@ groups:
         }}{{ end }} {{- with .Labels.slot }}, slot {{ . }}{{ end }}{{ with .Labels.serial
         }}, serial {{ . }}{{ end }}. {{- end }} {{- range printf "group by (hpc_job,
         pod_namespace, pod_name) ({__name__=~''gpunode_gpu_(job|pod)_info'', %s})"
-        $gpu | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Held by {{
+        $gpu | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Used by {{
         with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{
         .Labels.pod_name }}{{ end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodenvlinkerrors
@@ -259,7 +259,7 @@ groups:
         }}{{ end }} {{- with .Labels.slot }}, slot {{ . }}{{ end }}{{ with .Labels.serial
         }}, serial {{ . }}{{ end }}. {{- end }} {{- range printf "group by (hpc_job,
         pod_namespace, pod_name) ({__name__=~''gpunode_gpu_(job|pod)_info'', %s})"
-        $gpu | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Held by {{
+        $gpu | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Used by {{
         with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{
         .Labels.pod_name }}{{ end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodethermalthrottling
@@ -284,7 +284,7 @@ groups:
         }}{{ end }} {{- with .Labels.slot }}, slot {{ . }}{{ end }}{{ with .Labels.serial
         }}, serial {{ . }}{{ end }}. {{- end }} {{- range printf "group by (hpc_job,
         pod_namespace, pod_name) ({__name__=~''gpunode_gpu_(job|pod)_info'', %s})"
-        $gpu | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Held by {{
+        $gpu | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Used by {{
         with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{
         .Labels.pod_name }}{{ end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodelowthermalmargin
@@ -314,7 +314,7 @@ groups:
         }}{{ end }} {{- with .Labels.slot }}, slot {{ . }}{{ end }}{{ with .Labels.serial
         }}, serial {{ . }}{{ end }}. {{- end }} {{- range printf "group by (hpc_job,
         pod_namespace, pod_name) ({__name__=~''gpunode_gpu_(job|pod)_info'', %s})"
-        $gpu | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Held by {{
+        $gpu | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Used by {{
         with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{
         .Labels.pod_name }}{{ end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodepowerthrottling
@@ -340,7 +340,7 @@ groups:
         }}{{ end }} {{- with .Labels.slot }}, slot {{ . }}{{ end }}{{ with .Labels.serial
         }}, serial {{ . }}{{ end }}. {{- end }} {{- range printf "group by (hpc_job,
         pod_namespace, pod_name) ({__name__=~''gpunode_gpu_(job|pod)_info'', %s})"
-        $gpu | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Held by {{
+        $gpu | query | sortByLabel "pod_name" | sortByLabel "hpc_job" }} Used by {{
         with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{
         .Labels.pod_name }}{{ end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodelicenseexpiring
@@ -381,7 +381,7 @@ groups:
         {{ .Labels.switch_port }}. {{- end }} {{- range printf "group by (hpc_job,
         pod_namespace, pod_name) ({__name__=~''gpunode_gpu_(job|pod)_info'', %s} and
         on (pci_address) gpunode_gpu_nic_path_info{%s})" $node $card | query | sortByLabel
-        "pod_name" | sortByLabel "hpc_job" }} Held by {{ with .Labels.hpc_job }}job
+        "pod_name" | sortByLabel "hpc_job" }} Used by {{ with .Labels.hpc_job }}job
         {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{ .Labels.pod_name }}{{
         end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodeportflapping
@@ -414,7 +414,7 @@ groups:
         {{ .Labels.switch_port }}. {{- end }} {{- range printf "group by (hpc_job,
         pod_namespace, pod_name) ({__name__=~''gpunode_gpu_(job|pod)_info'', %s} and
         on (pci_address) gpunode_gpu_nic_path_info{%s})" $node $card | query | sortByLabel
-        "pod_name" | sortByLabel "hpc_job" }} Held by {{ with .Labels.hpc_job }}job
+        "pod_name" | sortByLabel "hpc_job" }} Used by {{ with .Labels.hpc_job }}job
         {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{ .Labels.pod_name }}{{
         end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodeportsymbolerrors
@@ -449,7 +449,7 @@ groups:
         {{ .Labels.switch_port }}. {{- end }} {{- range printf "group by (hpc_job,
         pod_namespace, pod_name) ({__name__=~''gpunode_gpu_(job|pod)_info'', %s} and
         on (pci_address) gpunode_gpu_nic_path_info{%s})" $node $card | query | sortByLabel
-        "pod_name" | sortByLabel "hpc_job" }} Held by {{ with .Labels.hpc_job }}job
+        "pod_name" | sortByLabel "hpc_job" }} Used by {{ with .Labels.hpc_job }}job
         {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{ .Labels.pod_name }}{{
         end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodeportretries
@@ -490,7 +490,7 @@ groups:
         {{ .Labels.switch_port }}. {{- end }} {{- range printf "group by (hpc_job,
         pod_namespace, pod_name) ({__name__=~''gpunode_gpu_(job|pod)_info'', %s} and
         on (pci_address) gpunode_gpu_nic_path_info{%s})" $node $card | query | sortByLabel
-        "pod_name" | sortByLabel "hpc_job" }} Held by {{ with .Labels.hpc_job }}job
+        "pod_name" | sortByLabel "hpc_job" }} Used by {{ with .Labels.hpc_job }}job
         {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{ .Labels.pod_name }}{{
         end }}. {{- end }} {{- if printf "gpunode_rdma_port_counter_saturated{%s,
         counter=''port_xmit_wait''} == 1" $card | query }} Its count of waiting is
@@ -558,7 +558,7 @@ groups:
         }}, serial {{ . }}{{ end }}. {{- end }} {{- range printf "group by (hpc_job,
         pod_namespace, pod_name) ({__name__=~''gpunode_gpu_(job|pod)_info'', %s, gpu_instance=%q})"
         $gpu $labels.gpu_instance | query | sortByLabel "pod_name" | sortByLabel "hpc_job"
-        }} Held by {{ with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace
+        }} Used by {{ with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace
         }}/{{ .Labels.pod_name }}{{ end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodeownedgpuidle
       summary: A GPU is held and does nothing.

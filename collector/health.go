@@ -13,24 +13,31 @@ var healthCollector = &Collector{
 	tables: []table{nodeTable(
 		custom(typeGauge, "finding", "1 while the fault holds.", []string{"check", "severity", "device", labelAddress, "action"}, func(r *model.Evaluation, s series) {
 			for _, f := range r.Health.Findings {
-				s.add(1, f.Check, string(f.Severity), f.Device, f.PCIAddress, string(f.Action))
+				s.add(1, f.Check, string(f.Severity), f.Device.String(), f.PCIAddress, string(f.Action))
 			}
 		}),
 		custom(typeGauge, "finding_start_timestamp_seconds", "When the kernel logged the fault, or else when it was first seen.", []string{"check", "device"}, func(r *model.Evaluation, s series) {
 			for _, f := range r.Health.Findings {
-				s.add(*timestamp(f.Start), f.Check, f.Device)
+				s.add(*timestamp(f.Start), f.Check, f.Device.String())
 			}
 		}),
 		custom(typeGauge, "finding_info", "The finding in plain words, and how to find its part.", []string{"check", "device", "summary", "part"}, func(r *model.Evaluation, s series) {
 			for _, f := range r.Health.Findings {
-				s.add(1, f.Check, f.Device, f.Summary, f.Where)
+				s.add(1, f.Check, f.Device.String(), f.Summary, f.Where)
 			}
 		}),
-		custom(typeGauge, "finding_owner_info", "Who held the part when the finding began. A port or bridge is held by the owners of the GPUs that it serves.",
+		custom(typeGauge, "finding_advice_info", "What to do about a warning or a critical finding.", []string{"check", "device", "advice"}, func(r *model.Evaluation, s series) {
+			for _, f := range r.Health.Findings {
+				if f.Severity != model.Advice {
+					s.add(1, f.Check, f.Device.String(), f.Advice)
+				}
+			}
+		}),
+		custom(typeGauge, "finding_owner_info", "Who was using the part when the finding began. For a port or a bridge, these are the owners of the GPUs that it serves.",
 			[]string{"check", "device", "hpc_job", "pod_namespace", "pod_name"}, func(r *model.Evaluation, s series) {
 				for _, f := range r.Health.Findings {
 					for _, owner := range f.Owners {
-						s.add(1, f.Check, f.Device, owner.Job, owner.Namespace, owner.Pod)
+						s.add(1, f.Check, f.Device.String(), owner.Job, owner.Namespace, owner.Pod)
 					}
 				}
 			}),
@@ -44,7 +51,7 @@ var healthCollector = &Collector{
 			"The commonest of each GPU and port start at 0, and any other at 1.",
 			[]string{"check", "device"}, func(r *model.Evaluation, s series) {
 				for _, total := range incidentTotals(r) {
-					s.add(float64(total.Count), total.Check, total.Device)
+					s.add(float64(total.Count), total.Check, total.Device.String())
 				}
 			}),
 		counter("node_incidents_total", "All the node's incidents. It starts at 0, so that a first incident of any kind shows as an increase.",
@@ -52,7 +59,7 @@ var healthCollector = &Collector{
 		custom(typeGauge, "last_incident_start_timestamp_seconds", "When the latest of those began.", []string{"check", "device"}, func(r *model.Evaluation, s series) {
 			for _, total := range r.Health.History.Totals {
 				if start := timestamp(total.LastStart); start != nil {
-					s.add(*start, total.Check, total.Device)
+					s.add(*start, total.Check, total.Device.String())
 				}
 			}
 		}),
@@ -80,7 +87,7 @@ var healthCollector = &Collector{
 // incidentTotals adds zeros, since increase() does not see the event at which a series is born. Zeros for every check would be a thousand series.
 func incidentTotals(r *model.Evaluation) []model.IncidentTotal {
 	totals := slices.Clone(r.Health.History.Totals)
-	start := func(device string, checks ...string) {
+	start := func(device model.Device, checks ...string) {
 		for _, check := range checks {
 			if !slices.ContainsFunc(totals, func(t model.IncidentTotal) bool { return t.Check == check && t.Device == device }) {
 				totals = append(totals, model.IncidentTotal{Check: check, Device: device})
@@ -89,7 +96,7 @@ func incidentTotals(r *model.Evaluation) []model.IncidentTotal {
 	}
 	for _, p := range r.Health.Parts {
 		if p.Kind == model.KindGPU {
-			start(p.Address, "gpu_off_bus", "gpu_missing", "gpu_unresponsive", "xid")
+			start(model.PCIDeviceAt(p.Address), "gpu_off_bus", "gpu_missing", "gpu_unresponsive", "xid")
 		}
 	}
 	for _, port := range r.Health.Ports {

@@ -128,7 +128,7 @@ var rdmaCollector = &Collector{
 		newTable([]string{"device", "port"}, func(r *model.Evaluation) []model.CabledPort { return r.Health.Cables }, func(p model.CabledPort) []string { return []string{p.Device, p.Port} },
 			info("rdma_port_far_end_info", "Where an InfiniBand port's cable ends, or ended before its link was lost. Needs --rdma.far-end.",
 				[]string{"switch", "switch_guid", "switch_port"}, func(p model.CabledPort) []string {
-					return []string{p.FarEnd.Name, p.FarEnd.GUID, strconv.Itoa(p.FarEnd.Port)}
+					return []string{p.SwitchPort.Name, p.SwitchPort.GUID, strconv.Itoa(p.SwitchPort.Port)}
 				}),
 		),
 	},

@@ -4,12 +4,12 @@ tests:
   - name: a lost GPU fires at once in a boot, names its owners, and holds until a scrape disproves it
     interval: 1m
     input_series:
-      - series: gpunode_gpu_job_info{job="gpus", instance="a", hpc_job="4711", source="slurm", pci_address="0000:18:00.0"}
-        values: 1x70
-      - series: gpunode_gpu_job_info{job="gpus", instance="a", hpc_job="4711", source="job_map", pci_address="0000:18:00.0"}
-        values: 1x70
-      - series: gpunode_gpu_pod_info{job="gpus", instance="a", pod_namespace="ml", pod_name="train-0", pci_address="0000:18:00.0"}
-        values: 1x70
+      - series: gpunode_finding_owner_info{job="gpus", instance="a", check="gpu_off_bus", device="0000:18:00.0", hpc_job="4711"}
+        values: _ 1 stale
+      - series: gpunode_finding_owner_info{job="gpus", instance="a", check="gpu_off_bus", device="0000:18:00.0", pod_namespace="ml", pod_name="train-0"}
+        values: _ 1 stale
+      - series: gpunode_finding_advice_info{job="gpus", instance="a", check="gpu_off_bus", device="0000:18:00.0", advice="Power it off and on."}
+        values: _ 1 stale
       - series: gpunode_boot_timestamp_seconds{job="gpus", instance="a"}
         values: 0x9
       - series: gpunode_finding{job="gpus", instance="a", rack="r1", check="gpu_off_bus", severity="critical", action="power_cycle", device="0000:18:00.0", pci_address="0000:18:00.0"}
@@ -25,7 +25,7 @@ tests:
           - exp_labels: {job: gpus, instance: a, check: gpu_off_bus, severity: critical, action: power_cycle, device: "0000:18:00.0", pci_address: "0000:18:00.0", rack: r1}
             exp_annotations:
               summary: A GPU is off the bus or missing.
-              description: "a: gpu_off_bus on 0000:18:00.0. Action: power_cycle. Drain the node and power it off and on; a warm reboot is often not enough. If the fault returns, check the GPU's power and cooling, and contact the vendor. Held by pod ml/train-0. Held by job 4711."
+              description: "a: gpu_off_bus on 0000:18:00.0. Action: power_cycle. Power it off and on. Used by pod ml/train-0. Used by job 4711."
               runbook_url: docs/runbook.md#gpu_off_bus
               dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
       - eval_time: 8m
@@ -34,7 +34,7 @@ tests:
           - exp_labels: {job: gpus, instance: a, check: gpu_off_bus, severity: critical, action: power_cycle, device: "0000:18:00.0", pci_address: "0000:18:00.0", rack: r1}
             exp_annotations:
               summary: A GPU is off the bus or missing.
-              description: "a: gpu_off_bus on 0000:18:00.0. Action: power_cycle. Drain the node and power it off and on; a warm reboot is often not enough. If the fault returns, check the GPU's power and cooling, and contact the vendor. Held by pod ml/train-0. Held by job 4711."
+              description: "a: gpu_off_bus on 0000:18:00.0. Action: power_cycle. Power it off and on. Used by pod ml/train-0. Used by job 4711."
               runbook_url: docs/runbook.md#gpu_off_bus
               dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
       - {eval_time: 10m, alertname: GPUNodeGPULost, exp_alerts: []}
@@ -56,7 +56,7 @@ tests:
           - exp_labels: {job: gpus, instance: a, check: driver_version_mismatch, severity: critical, action: fix_driver}
             exp_annotations:
               summary: A GPU's or NIC's driver is not working.
-              description: "a: driver_version_mismatch on the whole node. Action: fix_driver. Reboot, or unload and load the NVIDIA modules. If the fault stays, remove the packages of the other version."
+              description: "a: driver_version_mismatch on the whole node. Action: fix_driver."
               runbook_url: docs/runbook.md#driver_version_mismatch
               dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
 
@@ -77,7 +77,7 @@ tests:
           - exp_labels: {job: gpus, instance: a, check: fabric_not_started, severity: critical, action: check_fabric, device: "0000:18:00.0", pci_address: "0000:18:00.0"}
             exp_annotations:
               summary: A GPU has lost NVLinks or the NVSwitch fabric.
-              description: "a: fabric_not_started on 0000:18:00.0. Action: check_fabric. Start `nvidia-fabricmanager`. Its version must be the driver's."
+              description: "a: fabric_not_started on 0000:18:00.0. Action: check_fabric."
               runbook_url: docs/runbook.md#fabric_not_started
               dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
 
@@ -98,7 +98,7 @@ tests:
           - exp_labels: {job: gpus, instance: a, check: rdma_port_down, severity: critical, action: check_cable, device: mlx5_3/1, pci_address: "0000:18:00.0"}
             exp_annotations:
               summary: An RDMA port is down, unmanaged or slow.
-              description: "a: rdma_port_down on mlx5_3/1. Action: check_cable. Reseat the cable at both ends, check the switch port, then swap the cable. If it was unplugged on purpose, forget the port."
+              description: "a: rdma_port_down on mlx5_3/1. Action: check_cable."
               runbook_url: docs/runbook.md#rdma_port_down
               dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
 
@@ -119,7 +119,7 @@ tests:
           - exp_labels: {job: gpus, instance: a, check: pcie_link_degraded, severity: warning, action: power_cycle, device: "0000:18:00.0", pci_address: "0000:18:00.0"}
             exp_annotations:
               summary: A GPU, NIC or PCIe link has a fault.
-              description: "a: pcie_link_degraded on 0000:18:00.0. Action: power_cycle. Drain the node and power it off and on. If the fault stays, reseat a PCIe card, its riser and its cables, or contact the vendor about an SXM board or a cloud node."
+              description: "a: pcie_link_degraded on 0000:18:00.0. Action: power_cycle."
               runbook_url: docs/runbook.md#pcie_link_degraded
               dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
 
@@ -128,11 +128,9 @@ tests:
     input_series:
       - series: gpunode_finding{job="gpus", instance="a", check="gpu_unresponsive", severity="critical", action="reboot_node"}
         values: 1x9
-      - series: gpunode_gpu_job_info{job="gpus", instance="a", hpc_job="4711", pci_address="0000:18:00.0"}
+      - series: gpunode_finding_owner_info{job="gpus", instance="a", check="gpu_unresponsive", hpc_job="4711"}
         values: 1x9
-      - series: gpunode_gpu_job_info{job="gpus", instance="a", hpc_job="4711", pci_address="0000:2a:00.0"}
-        values: 1x9
-      - series: gpunode_gpu_job_info{job="gpus", instance="a", hpc_job="4712", pci_address="0000:3a:00.0"}
+      - series: gpunode_finding_owner_info{job="gpus", instance="a", check="gpu_unresponsive", hpc_job="4712"}
         values: 1x9
     alert_rule_test:
       - eval_time: 2m
@@ -141,11 +139,11 @@ tests:
           - exp_labels: {job: gpus, instance: a, check: gpu_unresponsive, severity: critical, action: reboot_node}
             exp_annotations:
               summary: A GPU's or NIC's driver is not working.
-              description: "a: gpu_unresponsive on the whole node. Action: reboot_node. Drain the node and reboot it. Do not keep running `nvidia-smi`: each run may hang for good. Held by job 4711. Held by job 4712."
+              description: "a: gpu_unresponsive on the whole node. Action: reboot_node. Used by job 4711. Used by job 4712."
               runbook_url: docs/runbook.md#gpu_unresponsive
               dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
 
-  - name: a finding's words and owner outlast the job, the exporter and its place in discovery
+  - name: a finding's summary, latest advice and owner outlast the job, the exporter and its place in discovery
     interval: 1m
     input_series:
       - {series: 'up{job="gpus", instance="a"}', values: 1x4 0x4 stale _x19 1x5}
@@ -154,6 +152,10 @@ tests:
         values: _ 1x3 stale
       - series: gpunode_finding_info{job="gpus", instance="a", check="xid", device="0000:5d:00.0", summary="Xid 119, GSP timeout", part="GPU 3, slot 4, serial 1654923012345"}
         values: _ 1x3 stale
+      - series: gpunode_finding_advice_info{job="gpus", instance="a", check="xid", device="0000:5d:00.0", advice="Reset it."}
+        values: _ 1 stale
+      - series: gpunode_finding_advice_info{job="gpus", instance="a", check="xid", device="0000:5d:00.0", advice="Run `reboot`, since {{ this }} <failed>."}
+        values: _ _ 1x2 stale
       - series: gpunode_finding_owner_info{job="gpus", instance="a", check="xid", device="0000:5d:00.0", hpc_job="4711"}
         values: _ 1x3 stale
       - {series: 'gpunode_gpu_job_info{job="gpus", instance="a", hpc_job="4712", pci_address="0000:5d:00.0"}', values: _ _ 1x2 stale}
@@ -164,7 +166,7 @@ tests:
           - exp_labels: {job: gpus, instance: a, check: xid, severity: critical, action: reboot_node, device: "0000:5d:00.0", pci_address: "0000:5d:00.0"}
             exp_annotations:
               summary: A GPU, NIC or PCIe link has a fault.
-              description: "a: Xid 119, GSP timeout. Part: GPU 3, slot 4, serial 1654923012345 (0000:5d:00.0). Action: reboot_node. Drain the node and reboot it. If the fault returns, contact the vendor. Held by job 4711."
+              description: "a: Xid 119, GSP timeout. Part: GPU 3, slot 4, serial 1654923012345 (0000:5d:00.0). Action: reboot_node. Run `reboot`, since {{ this }} <failed>. Used by job 4711."
               runbook_url: docs/runbook.md#xid
               dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
       - {eval_time: 9m, alertname: GPUNodeHardwareFault, exp_alerts: *xid}

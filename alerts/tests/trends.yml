@@ -24,7 +24,7 @@ tests:
           - exp_labels: {job: gpus, instance: a, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: restart_app, severity: warning, xid: "32", class: driver}
             exp_annotations:
               summary: A GPU has reported an Xid, and is still in service.
-              description: "a: Xid 32 (driver) on 0000:18:00.0. Action, if a job failed or it comes back: restart_app. Held by pod ml/train-0. Held by job 4711."
+              description: "a: Xid 32 (driver) on 0000:18:00.0. Action, if a job failed or it comes back: restart_app. Used by pod ml/train-0. Used by job 4711."
               runbook_url: docs/alerts.md#gpunodenewxid
               dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
       - {eval_time: 20m, alertname: GPUNodeNewXid, exp_alerts: []}
@@ -34,7 +34,7 @@ tests:
           - exp_labels: {job: gpus, instance: a, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: restart_app, severity: warning, xid: "32", class: driver}
             exp_annotations:
               summary: A GPU has reported an Xid, and is still in service.
-              description: "a: Xid 32 (driver) on 0000:18:00.0. Action, if a job failed or it comes back: restart_app. Held by pod ml/train-0. Held by job 4711."
+              description: "a: Xid 32 (driver) on 0000:18:00.0. Action, if a job failed or it comes back: restart_app. Used by pod ml/train-0. Used by job 4711."
               runbook_url: docs/alerts.md#gpunodenewxid
               dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
 
@@ -56,7 +56,7 @@ tests:
           - exp_labels: {job: gpus, instance: a, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: restart_app, severity: warning, xid: "32", class: driver}
             exp_annotations:
               summary: A GPU has reported an Xid, and is still in service.
-              description: "a: Xid 32 (driver) on 0000:18:00.0. Action, if a job failed or it comes back: restart_app. Part: GPU 3, slot 4, serial 165. Held by job 4711."
+              description: "a: Xid 32 (driver) on 0000:18:00.0. Action, if a job failed or it comes back: restart_app. Part: GPU 3, slot 4, serial 165. Used by job 4711."
               runbook_url: docs/alerts.md#gpunodenewxid
               dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
 
@@ -609,7 +609,7 @@ tests:
           - exp_labels: {job: gpus, instance: a, device: mlx5_0/1, port: "1", action: check_fabric, severity: warning}
             exp_annotations:
               summary: The fabric keeps holding an RDMA port back.
-              description: "a: mlx5_0/1 waits, is told to slow down, or discards packets. Action: check_fabric. Look for a slow link or receiver on the way. Part: NIC 0000:19:00.0, slot 7, serial MT23. Held by job 4711. Its count of waiting is full, so clear it with `perfquery -R` to see whether that goes on."
+              description: "a: mlx5_0/1 waits, is told to slow down, or discards packets. Action: check_fabric. Look for a slow link or receiver on the way. Part: NIC 0000:19:00.0, slot 7, serial MT23. Used by job 4711. Its count of waiting is full, so clear it with `perfquery -R` to see whether that goes on."
               runbook_url: docs/alerts.md#gpunodeportcongested
               dashboard_url: http://localhost:3000/d/gpunode-fabric?var-instance=a
 
@@ -698,6 +698,6 @@ tests:
           - exp_labels: {job: gpus, instance: a, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: investigate, severity: info}
             exp_annotations:
               summary: A GPU is held and does nothing.
-              description: "a: 0000:18:00.0 has been idle for 30 minutes. Action: investigate. Ask the owner whether it hangs or can give the GPU back. Held by pod ml/train-0. Held by job 4711."
+              description: "a: 0000:18:00.0 has been idle for 30 minutes. Action: investigate. Ask the owner whether it hangs or can give the GPU back. Used by pod ml/train-0. Used by job 4711."
               runbook_url: docs/alerts.md#gpunodeownedgpuidle
               dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a

@@ -9,6 +9,8 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 
 	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/health/checks"
+	"gpu_node_exporter/internal/health/inventory"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/monitor"
 	"gpu_node_exporter/internal/monitor/state"
@@ -39,7 +41,7 @@ func requestRunner(cmd *kingpin.CmdClause, words *[]string, done string, common 
 		}
 		return evaluateOnce(common, *timeout, func(e *monitor.Evaluation) error {
 			// What breaks from now on is not what the user has mended.
-			request.At, request.BootID, request.Seen = time.Now(), e.Host.BootID, health.SeenBy(e.Snapshot, e.Inventory, e.Health.History)
+			request.At, request.BootID, request.Seen = time.Now(), e.Host.BootID, inventory.SeenBy(e.Snapshot, e.Inventory, e.Health.History)
 			if err := resolve(&request, deviceNames(*words), e); err != nil {
 				return usageError{err}
 			}
@@ -66,11 +68,11 @@ func deviceNames(words []string) (names []string) {
 
 func resolve(request *model.Request, names []string, e *monitor.Evaluation) error {
 	for _, name := range names {
-		if request.Command == model.Forget && strings.EqualFold(name, health.ForgetAll) {
+		if request.Command == model.Forget && strings.EqualFold(name, inventory.ForgetAll) {
 			request.All = true
 			continue
 		}
-		targets, err := health.Resolve(name, e.Targets(), e.Health.History)
+		targets, err := inventory.Resolve(name, e.Targets(), e.Health.History)
 		if err != nil {
 			return err
 		}
@@ -89,11 +91,11 @@ func printOutcome(done string, request model.Request, e *monitor.Evaluation) {
 	}
 	options := e.Options
 	options.Requests = append(slices.Clone(options.Requests), request)
-	after, _ := health.Evaluate(e.Snapshot, e.MemoryBefore, options)
+	after, _ := health.Evaluate(checks.All, e.Snapshot, e.MemoryBefore, options)
 	for _, f := range after.Findings {
 		named := slices.ContainsFunc(request.Targets, func(t model.Target) bool { return t.Has(model.Incident{Device: f.Device, Part: f.Part}) })
 		if f.Severity != model.Advice && (named || request.All) {
-			fmt.Printf("This still holds: %s\n", text.Printable(f.Check+" "+f.Device+": "+f.Evidence))
+			fmt.Printf("This fault is still active: %s\n", text.Printable(f.Subject().String()+": "+f.Evidence))
 		}
 	}
 }

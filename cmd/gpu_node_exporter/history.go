@@ -10,6 +10,8 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 
 	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/health/checks"
+	incidents "gpu_node_exporter/internal/health/history"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/monitor/state"
 	"gpu_node_exporter/internal/sys/usertime"
@@ -48,7 +50,7 @@ func readHistory(common *commonFlags, from *snapshotFlag) (*history.Source, erro
 		if err != nil {
 			return nil, err
 		}
-		result, memory := health.Evaluate(saved.Readings, *saved.Memory, *saved.Options)
+		result, memory := health.Evaluate(checks.All, saved.Readings, *saved.Memory, *saved.Options)
 		if failure := result.History.Failure; failure != nil {
 			return nil, errors.New("when the snapshot was taken, " + failure.Text)
 		}
@@ -61,16 +63,16 @@ func readHistory(common *commonFlags, from *snapshotFlag) (*history.Source, erro
 	}
 	requests, requestsErr := state.ReadRequests(dir)
 	stored, stateErr := state.Load(dir)
-	incidents, err := state.LoadHistory(dir)
+	saved, err := state.LoadHistory(dir)
 	if err != nil {
 		return nil, err
 	}
 	warn(requestsErr, stateErr)
-	if stored.Version == 0 && stateErr == nil && incidents.LastID == 0 && len(requests) == 0 {
+	if stored.Version == 0 && stateErr == nil && saved.LastID == 0 && len(requests) == 0 {
 		warn(fmt.Errorf("serve has saved nothing in %s yet", dir))
 	}
 	minutes := func(of []model.Incident) map[uint64]model.LastMinute { return loadLastMinutes(dir, of) }
-	return &history.Source{Now: time.Now(), History: incidents.After(requests.List()), Inventory: stored.Inventory, LastMinutes: minutes}, nil
+	return &history.Source{Now: time.Now(), History: incidents.Apply(saved, requests.List()), Inventory: stored.Inventory, LastMinutes: minutes}, nil
 }
 
 // existingStateDir is for the commands that mean nothing without one.

@@ -103,7 +103,7 @@ type policyFlags struct {
 func addPolicyFlags(cmd *kingpin.CmdClause, prefix string) *policyFlags {
 	f := &policyFlags{}
 	choiceFlag(cmd.Flag(prefix+"unhealthy-on", "Minimum severity that makes the node unhealthy: critical or warning.").Default("critical"), &f.unhealthyOn, "critical", "warning")
-	durationFlag(cmd.Flag(prefix+"boot-wait", "For this long after a boot, a fault of a driver, a fabric or a port counts as unknown.").Default(health.BootWait.String()), &f.bootWait)
+	durationFlag(cmd.Flag(prefix+"boot-wait", "For this long after a boot, a fault of a driver, a fabric or a port counts as unknown.").Default(model.BootWait.String()), &f.bootWait)
 	return f
 }
 

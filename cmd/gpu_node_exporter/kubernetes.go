@@ -35,5 +35,5 @@ func (f *kubernetesFlags) reporter(sources model.Sources) (*kubernetes.Reporter,
 	if err != nil {
 		return nil, usageError{fmt.Errorf("--kubernetes.node-name: %w", err)}
 	}
-	return &kubernetes.Reporter{Client: client, Node: f.node, Policy: f.policy.policy()}, nil
+	return &kubernetes.Reporter{API: client, Node: f.node, Policy: f.policy.policy()}, nil
 }

@@ -16,7 +16,7 @@ import (
 	"gpu_node_exporter/collector"
 	"gpu_node_exporter/internal/diag"
 	"gpu_node_exporter/internal/diag/stress"
-	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/health/checks"
 	"gpu_node_exporter/internal/test/harness"
 	"gpu_node_exporter/internal/tool/history"
 	"gpu_node_exporter/internal/tool/logs"
@@ -29,7 +29,7 @@ const repository = "../../"
 
 // Users have written scripts, queries and routes against every line of this file. Add to it at a release; never remove.
 func TestEveryReleasedNameRemains(t *testing.T) {
-	current := slices.Concat(commandLine(), metrics(), checks(), documents(), rules(t), dashboards(t))
+	current := slices.Concat(commandLine(), metrics(), checkNames(), documents(), rules(t), dashboards(t))
 	for name := range strings.Lines(read(t, repository+"fixtures/released.txt")) {
 		if name = strings.TrimSpace(name); !slices.Contains(current, name) {
 			t.Errorf("gone or changed: %s", name)
@@ -72,8 +72,8 @@ func metrics() (names []string) {
 	return names
 }
 
-func checks() (names []string) {
-	for _, check := range health.Catalogue {
+func checkNames() (names []string) {
+	for _, check := range checks.All {
 		names = append(names, "check "+check.Name)
 	}
 	return names

@@ -61,7 +61,7 @@ func serveCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdCl
 	durationFlag(cmd.Flag("collector.netdev.interval", "Minimum time between two readings of an interface's statistics, which hold the kernel's network lock.").
 		Default(netdev.DefaultInterval.String()), &common.config.Node.NetdevInterval)
 	cmd.Flag("rdma.far-end", "Ask which switch port each InfiniBand cable ends at. Sends two management packets each time that a link comes up.").
-		BoolVar(&common.config.Node.AskFarEnds)
+		BoolVar(&common.config.Node.AskSwitchPorts)
 	addOwnersFlags(cmd, common)
 	f.kubernetes = addKubernetesFlags(cmd)
 	return cmd, func() error { return serve(common, f) }
@@ -138,7 +138,7 @@ func serve(common *commonFlags, f *serveFlags) error {
 	defer stopWithin(stopTimeout, options.Monitor.Stop)
 	go reloadOn(ctx, hangups, common, options.Monitor, logger)
 	if reporter != nil {
-		reporter.Latest, reporter.Logger = options.Monitor.Latest, logger
+		reporter.Subscribe, reporter.Logger = options.Monitor.Subscribe, logger
 		options.More = append(options.More, reporter.Start(ctx))
 	}
 

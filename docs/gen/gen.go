@@ -8,6 +8,7 @@ import (
 	"text/template"
 
 	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/health/checks"
 )
 
 //go:embed manual.tmpl
@@ -18,14 +19,14 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{"code": co
 // Render writes "runbook" or "privileges".
 func Render(name string) (string, error) {
 	var out strings.Builder
-	err := templates.ExecuteTemplate(&out, name, health.Catalogue)
+	err := templates.ExecuteTemplate(&out, name, checks.All)
 	return out.String(), err
 }
 
 func code(names []string) string { return "`" + strings.Join(names, "`, `") + "`" }
 
 func needing(need health.Need) (names []string) {
-	for _, check := range health.Catalogue {
+	for _, check := range checks.All {
 		if slices.Contains(check.Needs, need) {
 			names = append(names, check.Name)
 		}

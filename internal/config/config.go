@@ -14,6 +14,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/health/history"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/sys/jsonfile"
 	"gpu_node_exporter/internal/sys/textfile"
@@ -27,13 +28,13 @@ const (
 
 // file is the format. Its values check themselves, since only then is their line known.
 type file struct {
-	Version version      `yaml:"version"`
-	Checks  checks       `yaml:"checks"`
-	Xids    xids         `yaml:"xids"`
-	Accept  []acceptance `yaml:"accept"`
-	Expect  expect       `yaml:"expect"`
-	Repeats repeats      `yaml:"repeats"`
-	Diag    diag         `yaml:"diag"`
+	Version version         `yaml:"version"`
+	Checks  checkSeverities `yaml:"checks"`
+	Xids    xids            `yaml:"xids"`
+	Accept  []acceptance    `yaml:"accept"`
+	Expect  expect          `yaml:"expect"`
+	Repeats repeats         `yaml:"repeats"`
+	Diag    diag            `yaml:"diag"`
 }
 
 type expect struct {
@@ -129,7 +130,7 @@ func (f *file) options() health.Options {
 		Checks:       map[string]model.Severity(f.Checks),
 		Xids:         map[int]model.Severity(f.Xids),
 		Expect:       health.Expectations{DriverVersion: e.DriverVersion, VBIOS: e.VBIOSVersion, NVLinks: int(e.NVLinks), PowerLimitWatts: float64(e.PowerLimitWatts), ECC: e.ECC},
-		Repeats:      health.Repeats{Count: int(f.Repeats.Count), Within: time.Duration(f.Repeats.Within)},
+		Repeats:      history.Repeats{Count: int(f.Repeats.Count), Within: time.Duration(f.Repeats.Within)},
 		DiagMinimums: f.Diag.Minimums.byTest(),
 	}}
 	for _, a := range f.Accept {

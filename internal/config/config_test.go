@@ -12,6 +12,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/health/checks"
+	"gpu_node_exporter/internal/health/history"
 	"gpu_node_exporter/internal/model"
 )
 
@@ -30,7 +32,7 @@ func TestVersion1OpensWhole(t *testing.T) {
 			{Check: "pcie_link_degraded", Device: "0000:2a:00.0", Reason: "wired x8", Until: time.Date(2027, time.March, 1, 0, 0, 0, 0, time.UTC)}, {Check: "nic_temperature"},
 		},
 		Expect:  health.Expectations{DriverVersion: "580.10", VBIOS: "96.00.99.00.01", NVLinks: 18, PowerLimitWatts: 700, ECC: new(true)},
-		Repeats: health.Repeats{Count: 4, Within: 14 * 24 * time.Hour},
+		Repeats: history.Repeats{Count: 4, Within: 14 * 24 * time.Hour},
 	}}
 	if !reflect.DeepEqual(got, want) || groups != "[{^(?:mlx5_[0-7])$ 8 5e+10 28.39.1002} {.* 0 1.25e+10 }]" {
 		t.Errorf("got %+v with %s", got, groups)
@@ -135,7 +137,7 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, content []byte) {
 		options, _ := Parse(content)
 		for name := range options.Checks {
-			if health.Lookup(name) == nil {
+			if !checks.All.Has(name) {
 				t.Errorf("%q is no check", name)
 			}
 		}

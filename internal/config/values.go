@@ -15,6 +15,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/health/checks"
+	"gpu_node_exporter/internal/health/history"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/sys/usertime"
 )
@@ -71,8 +73,8 @@ type window time.Duration
 
 func (w *window) UnmarshalYAML(node *yaml.Node) error {
 	d, err := usertime.ParseDuration(node.Value)
-	if err != nil || d <= 0 || d > health.MaxRepeatsWithin {
-		return invalid(node, "a duration such as 30d or 12h, of up to "+prometheus.Duration(health.MaxRepeatsWithin).String())
+	if err != nil || d <= 0 || d > history.MaxRepeatsWithin {
+		return invalid(node, "a duration such as 30d or 12h, of up to "+prometheus.Duration(history.MaxRepeatsWithin).String())
 	}
 	*w = window(d)
 	return nil
@@ -106,7 +108,7 @@ func (p pattern) orAll() *regexp.Regexp {
 }
 
 func checkName(node *yaml.Node) error {
-	if health.Lookup(node.Value) == nil {
+	if !checks.All.Has(node.Value) {
 		return invalid(node, "a check; the runbook lists them")
 	}
 	return nil
@@ -137,10 +139,10 @@ func mapping(node *yaml.Node, each func(key, value *yaml.Node) error) error {
 	return nil
 }
 
-type checks map[string]model.Severity
+type checkSeverities map[string]model.Severity
 
-func (c *checks) UnmarshalYAML(node *yaml.Node) error {
-	*c = checks{}
+func (c *checkSeverities) UnmarshalYAML(node *yaml.Node) error {
+	*c = checkSeverities{}
 	return mapping(node, func(key, value *yaml.Node) error {
 		severity, err := severityOf(value)
 		(*c)[key.Value] = severity

@@ -44,7 +44,7 @@ func (r *run) untested() error {
 	}
 	for _, g := range r.gpus {
 		// Lending its memory to a port proves nothing of a GPU.
-		if r.testsGPUs() && !slices.ContainsFunc(ran, func(t model.DiagTest) bool { return t.Device == g.Address && t.Test != model.TestRDMA }) {
+		if r.testsGPUs() && !slices.ContainsFunc(ran, func(t model.DiagTest) bool { return t.Device.Address() == g.Address && t.Test != model.TestRDMA }) {
 			return fmt.Errorf("no test under load could run on %s", g.Name())
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"gpu_node_exporter/internal/diag/load"
-	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/health/checks"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/monitor"
 	"gpu_node_exporter/internal/monitor/node"
@@ -100,7 +100,7 @@ func newRun(ctx context.Context, n *node.Node, first *model.Snapshot, before *mo
 // whyUnfit keeps load off a GPU that is broken now. One with only a bad past is what diag is for.
 func (r *run) whyUnfit(g load.GPU) string {
 	for _, f := range r.before.Health.Findings {
-		if f.Device == g.Address && f.Severity == model.Critical && !health.FromHistory(f.Check) && !r.Force {
+		if f.Device.Address() == g.Address && f.Severity == model.Critical && !checks.All.Lookup(f.Check).UsesHistory() && !r.Force {
 			return fmt.Sprintf("not loaded without --force, since it has the finding %s", f.Check)
 		}
 	}
@@ -196,14 +196,14 @@ func (g *target) row(o outcome) row {
 func (r *run) record(t test, rows []row) {
 	r.noteCoverage(t, rows)
 	for _, row := range rows {
-		entry := model.DiagTest{Test: t.name, Level: t.level, Device: row.device, PCIAddress: row.address, UUID: row.uuid, Seconds: r.duration(t).Seconds()}
+		entry := model.DiagTest{Test: t.name, Level: t.level, Device: model.ParseDevice(row.device), PCIAddress: row.address, UUID: row.uuid, Seconds: r.duration(t).Seconds()}
 		o := row.outcome
 		for _, earlier := range r.before.Health.History.DiagFailures {
 			if entry.Repeats(earlier.DiagTest) {
 				o = o.againstEarlier(t, earlier.Expected)
 			}
 		}
-		entry.Status, entry.Reason, entry.Expected = o.status, text.Printable(o.reason), o.expected
+		entry.Status, entry.Reason, entry.Expected, entry.Loopback = o.status, text.Printable(o.reason), o.expected, o.loopback
 		if o.value > 0 {
 			entry.Value, entry.Unit = &o.value, t.unit
 		}

@@ -114,6 +114,6 @@ func (r *run) pcieCapacity(address string) (least float64) {
 func (r *run) toleratesSlowLink(lower *model.PCIDevice) bool {
 	const check = "pcie_link_degraded"
 	return r.before.Options.Checks[check] == health.Ignore || slices.ContainsFunc(r.before.Health.Findings, func(f model.Finding) bool {
-		return f.Check == check && f.Device == lower.Address && f.Severity == model.Advice
+		return f.Check == check && f.Device.Address() == lower.Address && f.Severity == model.Advice
 	})
 }

@@ -22,6 +22,8 @@ type outcome struct {
 	like string
 	// doubt is why a low speed may not be the part's fault, which makes it a warning at most.
 	doubt string
+	// loopback is set if a port wrote to itself.
+	loopback bool
 	// slow is set if the speed is what is wrong, and expected if like parts showed that.
 	slow     bool
 	expected *float64

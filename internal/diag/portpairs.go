@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strings"
 	"time"
 
 	"gpu_node_exporter/internal/diag/load"
@@ -15,10 +14,7 @@ import (
 	"gpu_node_exporter/internal/model"
 )
 
-const (
-	loopedBack  = "looped back inside the card"
-	maxAttempts = 8
-)
+const maxAttempts = 8
 
 var (
 	errNoPort         = errors.New("this node has no active InfiniBand or RoCE port")
@@ -107,7 +103,7 @@ func (x *rdmaTest) blame(pairs []pair, p port, others []port) outcome {
 		o = o.with(model.TestWarned, "it reached no other port, though like ports did")
 		o.untested = false
 	}
-	failedOnWire := func(f model.DiagFailure) bool { return f.Device == p.Name && !strings.Contains(f.Reason, loopedBack) }
+	failedOnWire := func(f model.DiagFailure) bool { return f.Device.String() == p.Name && !f.Loopback }
 	if !reaches(p) && o.status == model.TestPassed && slices.ContainsFunc(x.before.Health.History.DiagFailures, failedOnWire) {
 		o.reason = "it has failed with another port, and now reached only itself"
 		o = o.inconclusive()
@@ -184,9 +180,9 @@ func (x *rdmaTest) measure(from, to port) {
 		note += " by Data Direct"
 	}
 	if from.Name == to.Name {
-		note += ", " + loopedBack
+		note += ", looped back inside the card"
 	}
-	o := outcome{status: model.TestPassed, reason: note, value: rate, capacity: min(from.capacity(inGPU), to.capacity(inGPU)), doubt: cmp.Or(from.Doubt, to.Doubt)}
+	o := outcome{status: model.TestPassed, reason: note, loopback: from.Name == to.Name, value: rate, capacity: min(from.capacity(inGPU), to.capacity(inGPU)), doubt: cmp.Or(from.Doubt, to.Doubt)}
 	if from.Model != "" && to.Model != "" {
 		o.like = fmt.Sprint(from.Model, to.Model, o.capacity, inGPU, inGPU && from.end.DataDirect, from.Name == to.Name)
 	}

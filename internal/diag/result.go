@@ -6,6 +6,7 @@ import (
 
 	"gpu_node_exporter/internal/diag/load"
 	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/health/checks"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/monitor"
 	"gpu_node_exporter/internal/sys/text"
@@ -89,14 +90,14 @@ func (r *Result) Conclude(e *monitor.Evaluation, kept bool) {
 	if kept {
 		options.Requests = append(slices.Clone(options.Requests), r.Request())
 	}
-	checks, memory := health.Evaluate(e.Snapshot, e.MemoryBefore, options)
+	checked, memory := health.Evaluate(checks.All, e.Snapshot, e.MemoryBefore, options)
 	var rows []model.DiagTest
-	for _, check := range health.Catalogue {
-		rows = append(rows, checkRows(check.Name, checks, memory.Boot.Held, options.Checks[check.Name] == health.Ignore)...)
+	for _, check := range checks.All {
+		rows = append(rows, checkRows(check.Name, checked, memory.Boot.Held, options.Checks[check.Name] == health.Ignore)...)
 	}
 	r.Tests = append(rows, r.Tests...)
-	for _, f := range checks.Findings {
-		if advice := text.Printable(f.Check + ": " + health.Advise(f)); f.Severity != model.Advice && !slices.Contains(r.advice, advice) {
+	for _, f := range checked.Findings {
+		if advice := text.Printable(f.Check + ": " + f.Advice); f.Severity != model.Advice && !slices.Contains(r.advice, advice) {
 			r.advice = append(r.advice, advice)
 		}
 	}
@@ -108,7 +109,7 @@ func (r *Result) Conclude(e *monitor.Evaluation, kept bool) {
 	case r.count(model.TestWarned) > 0:
 		r.Status = model.StatusWarning
 	default:
-		r.Status = checks.Status
+		r.Status = checked.Status
 	}
 }
 
@@ -120,11 +121,11 @@ var statusOfSeverity = map[model.Severity]model.TestStatus{model.Critical: model
 
 // checkRows has one for each finding and each unknown, or else one that says that the check passed.
 func checkRows(check string, result *model.Result, held []health.HeldFinding, ignored bool) (rows []model.DiagTest) {
-	add := func(device string, status model.TestStatus, reason string) {
+	add := func(device model.Device, status model.TestStatus, reason string) {
 		rows = append(rows, model.DiagTest{Test: check, Level: 1, Device: device, Status: status, Reason: reason})
 	}
 	if ignored {
-		add("", model.TestSkipped, "the configuration ignores it")
+		add(model.WholeNode, model.TestSkipped, "the configuration ignores it")
 		return rows
 	}
 	for _, f := range result.Findings {
@@ -139,11 +140,11 @@ func checkRows(check string, result *model.Result, held []health.HeldFinding, ig
 	}
 	for _, u := range result.Unknown {
 		if u.Check == check {
-			add("", model.TestSkipped, "unknown: "+string(u.Reason))
+			add(model.WholeNode, model.TestSkipped, "unknown: "+string(u.Reason))
 		}
 	}
 	if len(rows) == 0 {
-		add("", model.TestPassed, "")
+		add(model.WholeNode, model.TestPassed, "")
 	}
 	return rows
 }

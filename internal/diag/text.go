@@ -24,7 +24,7 @@ func (r *Result) WriteText(w io.Writer) error {
 	fmt.Fprintln(table, "\nSTATUS\tTEST\tDEVICE\tVALUE\tREASON")
 	for _, t := range r.Tests {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", palette.Paint(color.OfStatus(t.Status), string(t.Status)),
-			t.Test, text.Printable(r.deviceName(t.Device)), cmp.Or(t.Quantity(), absent), text.Printable(cmp.Or(t.Reason, absent)))
+			t.Test, text.Printable(r.deviceName(t.Device.String())), cmp.Or(t.Quantity(), absent), text.Printable(cmp.Or(t.Reason, absent)))
 	}
 	_ = table.Flush() // out remembers any error
 	r.writeMatrix(out, palette, model.TestPeerCopy, "GB/s", 1/1e9)
@@ -52,7 +52,7 @@ func (r *Result) gist() string {
 		worst := slices.MinFunc(r.Tests, func(a, b model.DiagTest) int {
 			return cmp.Or(a.Status.Rank()-b.Status.Rank(), min(b.Level, 2)-min(a.Level, 2))
 		})
-		return strings.TrimSpace(worst.Test+" "+worst.Device) + "; " + gist
+		return strings.TrimSpace(worst.Test+" "+worst.Device.String()) + "; " + gist
 	}
 }
 

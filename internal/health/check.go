@@ -4,15 +4,15 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
 
+	"gpu_node_exporter/internal/health/history"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/model/action"
 )
 
-// Check is one thing that can be wrong, and all that is known about it.
+// Check is one thing that can be wrong, and what to do about it.
 type Check struct {
-	// Name is a label value, and so never changes.
+	// Name is a label value, so it never changes.
 	Name     string
 	Category Category
 	// Severity is that of its findings, unless its function gives another.
@@ -21,12 +21,14 @@ type Check struct {
 	HiddenBy []Cause
 	// Forgettable is set if a finding ends when its part is forgotten.
 	Forgettable bool
-	// BlamesPart is set if it speaks against a GPU or a port itself, and not its driver, its settings or the room. Those make repeat offenders.
-	BlamesPart bool
-	// Relapses is set for a fault of a driver or of firmware that takes a reset or a reboot, and that may then come back.
-	Relapses bool
-	// OutlastsReboot is set if a reboot alone is not expected to end it.
-	OutlastsReboot bool
+	// IsHardwareFault is set if its findings count against a GPU or a port itself, and not its driver, its settings or the room.
+	IsHardwareFault bool
+	// CanRecur is set for a fault of a driver or of firmware that needs a reset or a reboot, and that may then come back.
+	CanRecur bool
+	// PersistsAcrossReboot is set if a reboot alone is not expected to end it.
+	PersistsAcrossReboot bool
+	// MakesGPUUnusable is set if the GPU of a finding cannot be used at all.
+	MakesGPUUnusable bool
 
 	// Summary says in a few plain words what happened, for a finding that has no better ones.
 	Summary string
@@ -35,8 +37,8 @@ type Check struct {
 	// Remedies has one for each action that a finding may have. The first is the usual one.
 	Remedies []Remedy
 
-	// judge reports what it finds. It only reads the view.
-	judge func(*view, *report)
+	// Run reports what it finds. A device that it does not mention has passed.
+	Run func(*View, *Report)
 }
 
 // Remedy is what to do. Advice is plain text with `commands` in it, where AddressPlaceholder stands for the finding's PCI address.
@@ -63,13 +65,10 @@ const (
 // Categories lists every Category.
 var Categories = []Category{GPULost, Driver, Fabric, Port, Hardware}
 
-// BootWait is the time in which a booting node loads its drivers and joins its fabrics. The alert rules wait as long.
-const BootWait = 10 * time.Minute
-
 // ComesUpLate reports whether findings of this kind are normal for some minutes after a boot.
 func (c Category) ComesUpLate() bool { return c == Driver || c == Fabric || c == Port }
 
-// Need is an input without which a check cannot be made.
+// Need is an input without which a check cannot run.
 type Need string
 
 // The needs.
@@ -82,31 +81,51 @@ const (
 	RDMA        Need = "rdma"
 	// State is the state file. A check runs without it too, but then cannot pass.
 	State Need = "state"
-	// History makes a check run last, when the history has taken in what the others found.
+	// History makes a check run last, when the history has recorded what the others found.
 	History Need = "history"
 )
 
-// Lookup returns the check of that name, or nil.
-func Lookup(name string) *Check {
-	if i := rank(name); i >= 0 {
-		return &Catalogue[i]
+// UsesHistory reports whether the check is about a part's past, and not about what the node shows now.
+func (c *Check) UsesHistory() bool { return slices.Contains(c.Needs, History) }
+
+// LaterActions returns the actions that can replace the check's own remedies once those have failed.
+func (c *Check) LaterActions() (later []action.Action) {
+	canFail := false
+	for _, step := range history.Escalation {
+		own := slices.ContainsFunc(c.Remedies, func(r Remedy) bool { return r.Action == step })
+		if canFail && !own {
+			later = append(later, step)
+		}
+		canFail = canFail || own && (c.IsHardwareFault || c.CanRecur)
 	}
-	return nil
+	return later
 }
 
-func rank(name string) int {
-	return slices.IndexFunc(Catalogue, func(c Check) bool { return c.Name == name })
+// Catalogue is a list of checks, in the order in which their findings are shown.
+type Catalogue []*Check
+
+// Lookup returns the check of that name, or an empty one if there is none.
+func (c Catalogue) Lookup(name string) *Check {
+	if i := c.rank(name); i >= 0 {
+		return c[i]
+	}
+	return &Check{}
+}
+
+// Has reports whether there is a check of that name.
+func (c Catalogue) Has(name string) bool { return c.rank(name) >= 0 }
+
+func (c Catalogue) rank(name string) int {
+	return slices.IndexFunc(c, func(check *Check) bool { return check.Name == name })
 }
 
 // Advise says what to do about a finding, in the words of its check.
-func Advise(f model.Finding) string {
-	if check := Lookup(f.Check); check != nil {
-		for _, remedy := range check.Remedies {
-			if remedy.Action == f.Action {
-				return strings.ReplaceAll(remedy.Advice, AddressPlaceholder, cmp.Or(f.PCIAddress, AddressPlaceholder))
-			}
+func (c Catalogue) Advise(f model.Finding) string {
+	for _, remedy := range c.Lookup(f.Check).Remedies {
+		if remedy.Action == f.Action {
+			return strings.ReplaceAll(remedy.Advice, AddressPlaceholder, cmp.Or(f.PCIAddress, AddressPlaceholder))
 		}
 	}
-	// The usual remedy has given way to another, or an earlier release has left the finding in the state file.
+	// A stronger remedy has replaced the usual one, or an earlier release has left the finding in the state file.
 	return f.Action.Sentence()
 }

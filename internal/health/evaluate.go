@@ -1,7 +1,8 @@
-// Package health checks a node from its readings. It reads nothing itself, not even the clock.
+// Package health is the engine that checks a node from its readings. It does no I/O, and does not read the clock.
 //
-// An evaluation has eight stages: learn, judge, hold over unknowns, apply the site's configuration, hide, record incidents,
-// replace the remedies that have failed, and tell what changed. Only the first writes what is remembered of the hardware.
+// An evaluation learns from the readings, runs the checks, keeps the findings that nothing has disproved, applies the site's
+// configuration, hides the findings that others explain, records incidents, and replaces the remedies that have failed.
+// The checks themselves are in the package checks, and see only a View.
 package health
 
 import (
@@ -9,13 +10,14 @@ import (
 	"slices"
 	"time"
 
+	"gpu_node_exporter/internal/health/history"
 	"gpu_node_exporter/internal/model"
 )
 
 // DefaultUnresponsiveAfter is how long NVML may be silent before a GPU is unresponsive.
 const DefaultUnresponsiveAfter = 20 * time.Second
 
-// Options holds what the user has said of the node. It is part of the snapshot's format.
+// Options holds what the user has said about the node. It is part of the snapshot's format.
 type Options struct {
 	// These three override what was learned, unless they are zero. The rate is in bytes per second.
 	ExpectGPUs      int     `json:"expect_gpus,omitempty"`
@@ -28,68 +30,59 @@ type Options struct {
 	Policy            `json:"policy,omitzero"`
 }
 
-// Evaluate checks a snapshot, which must have Host and PCI. What its other sources showed earlier still holds if it lacks them.
-// It returns what to remember for the next, and leaves before as it was.
-func Evaluate(s *model.Snapshot, before Memory, options Options) (*model.Result, Memory) {
-	v := learn(s, before, options)
-	var outcomes []outcome
-	var gaps []gap
-	passed := make([]string, 0, len(Catalogue))
-	settling := false
-	incidents := newRecorder(v)
-	for _, needsHistory := range []bool{false, true} {
-		first := len(outcomes)
-		for i := range Catalogue {
-			if check := &Catalogue[i]; slices.Contains(check.Needs, History) == needsHistory {
-				r := judge(v, check)
-				r.hold(v)
-				gaps, settling = append(gaps, r.gaps...), settling || r.settling
-				if r.passed() && options.Checks[check.Name] != Ignore {
-					passed = append(passed, check.Name)
-				}
-				for _, f := range r.findings {
-					outcomes = append(outcomes, outcome{judged: f, Finding: v.configure(v.describe(f))})
-				}
-			}
-		}
-		v.hide(outcomes)
-		slices.SortStableFunc(outcomes[first:], compareOutcomes)
-		v.memory.History = incidents.record(outcomes, gaps, needsHistory)
-	}
-	slices.SortStableFunc(outcomes, compareOutcomes)
+// Evaluate checks a snapshot, which must have Host and PCI. If it lacks other sources, their earlier findings stay.
+// It returns what to remember for the next evaluation, and leaves before as it was.
+func Evaluate(catalogue Catalogue, s *model.Snapshot, before Memory, options Options) (*model.Result, Memory) {
+	e := &evaluation{catalogue: catalogue, View: learn(catalogue, s, before, options), passed: []string{}}
+	recorder := history.NewRecorder(history.Apply(before.History, options.Requests), e.Node, e, options.Repeats)
+	e.Past = &recorder.Past
+	recorder.Record(e.runChecks(false))
+	recorder.Record(e.runChecks(true))
+	slices.SortStableFunc(e.outcomes, e.compare)
 
-	memory := v.memory
+	memory := e.memory
+	memory.History, memory.Boot.Held = recorder.History(), nil
 	result := &model.Result{
-		Unknown: v.unknown(gaps, outcomes), Passed: passed, Up: v.up(outcomes), ExpectedGPUs: v.expectedGPUs, PresentGPUs: v.presentGPUs,
-		Parts: memory.Inventory.Parts, Cables: v.cabledPorts(), History: memory.History, Settling: settling,
+		Unknown: e.unknown(), Passed: e.passed, Up: e.up(), ExpectedGPUs: e.ExpectedGPUs(), PresentGPUs: e.PresentGPUs,
+		Parts: memory.Inventory.Parts, Cables: e.CabledPorts(), History: memory.History, Settling: e.settling,
 	}
 	for _, port := range memory.Inventory.Ports {
-		result.Ports = append(result.Ports, port.name())
+		result.Ports = append(result.Ports, port.Device())
 	}
-	memory.Boot.Held = nil
-	for _, o := range outcomes {
-		o.Finding = v.escalate(o.Finding)
+	for _, o := range e.outcomes {
+		o.Finding = e.Past.Escalate(o.Finding)
+		o.Advice = catalogue.Advise(o.Finding)
 		memory.Boot.Held = append(memory.Boot.Held, o.held())
 		if !o.hidden {
 			result.Findings = append(result.Findings, o.Finding)
 		}
 	}
-	result.Transitions = transitions(before.Boot.Held, result.Findings, s.Time)
+	result.Transitions = transitions(before.Boot.Shown(), result.Findings, s.Time)
 	result.Status = status(result)
 	return result, memory
+}
+
+// evaluation collects the results of the checks.
+type evaluation struct {
+	*View
+	catalogue Catalogue
+	outcomes  []outcome
+	unchecked []uncheckedDevice
+	passed    []string
+	settling  bool
 }
 
 // outcome is a finding as users see it, unless it is hidden.
 type outcome struct {
 	model.Finding
-	// judged is as its check gave it, so that a change of the configuration can be undone.
-	judged model.Finding
-	// hidden is set for an ignored one too.
+	// original is the finding as its check reported it, so that a change of the configuration can be undone.
+	original model.Finding
+	// hidden is also set for a finding that the site ignores.
 	hidden bool
 }
 
 func (o outcome) held() HeldFinding {
-	f := HeldFinding{Finding: o.judged, Hidden: o.hidden}
+	f := HeldFinding{Finding: o.original, Hidden: o.hidden}
 	if o.Severity != f.Severity {
 		f.Configured = o.Severity
 	}
@@ -99,116 +92,69 @@ func (o outcome) held() HeldFinding {
 	return f
 }
 
-func compareOutcomes(a, b outcome) int {
-	return cmp.Or(a.Severity.Rank()-b.Severity.Rank(), rank(a.Check)-rank(b.Check), cmp.Compare(a.Device, b.Device))
+func (e *evaluation) compare(a, b outcome) int {
+	return cmp.Or(a.Severity.Rank()-b.Severity.Rank(), e.catalogue.rank(a.Check)-e.catalogue.rank(b.Check), cmp.Compare(a.Device.String(), b.Device.String()))
 }
 
-// judge runs a check, unless it lacks something that it needs.
-func judge(v *view, check *Check) *report {
-	r := &report{check: check}
+// runChecks runs the checks that use the history, or all the others.
+func (e *evaluation) runChecks(usesHistory bool) history.Round {
+	first := len(e.outcomes)
+	for _, check := range e.catalogue {
+		if check.UsesHistory() == usesHistory {
+			e.collect(run(e.View, check))
+		}
+	}
+	e.hide()
+	slices.SortStableFunc(e.outcomes[first:], e.compare)
+	round := history.Round{
+		UsesHistory: usesHistory,
+		Starting:    slices.ContainsFunc(e.unchecked, func(u uncheckedDevice) bool { return u.reason == model.Starting }),
+		Unchecked: func(f model.Finding) bool {
+			return slices.ContainsFunc(e.unchecked, func(u uncheckedDevice) bool { return u.covers(f) })
+		},
+	}
+	for _, o := range e.outcomes[first:] {
+		round.Findings = append(round.Findings, history.Finding{Finding: o.Finding, Hidden: o.hidden})
+	}
+	return round
+}
+
+// run runs a check, unless it lacks something that it needs.
+func run(v *View, check *Check) *Report {
+	r := &Report{check: check}
+	for _, held := range v.memory.Boot.Held {
+		if held.Check == check.Name {
+			r.earlier = append(r.earlier, held.Finding)
+		}
+	}
 	for _, need := range check.Needs {
 		switch {
 		case need == NVML && v.GPU == nil, need == KernelLog && v.Events == nil, need == RDMA && v.RDMA == nil:
-			r.skip(everyDevice)
+			r.AllUnknown(Skipped)
 			return r
-		case need == Host && v.Host.Failure != nil, need == RDMA && v.rdmaUnlistable():
-			r.unknown(everyDevice, model.Unreadable)
+		case need == Host && v.Host.Failure != nil, need == RDMA && v.RDMAUnlistable():
+			r.AllUnknown(model.Unreadable)
 			return r
 		case need == PCIBus && v.PCI.Unlistable():
-			r.unknown(everyDevice, model.Unreadable) // but the kernel log may still name a fault
+			r.AllUnknown(model.Unreadable) // but the kernel log may still name a fault
 		case need == State && v.memory.Failure != nil:
-			r.unknown(noDevice, v.memory.Failure.Reason)
+			r.Incomplete(v.memory.Failure.Reason)
 		}
 	}
-	check.judge(v, r)
+	check.Run(v, r)
 	return r
 }
 
-// unknown lists the checks that could not be made, less those about which a finding already tells.
-func (v *view) unknown(gaps []gap, outcomes []outcome) []model.Unknown {
-	findings := v.causes(outcomes)
-	var list []model.Unknown
-	for _, g := range gaps {
-		u := model.Unknown{Check: g.check.Name, Reason: g.reason, Minor: v.isMinor(g)}
-		if g.reason == skipped || slices.Contains(list, u) {
-			continue
-		}
-		subject := model.Finding{Check: g.check.Name, Severity: v.severityOf(g.check), Device: g.device}
-		if g.check.Name == gpuUnresponsive && slices.ContainsFunc(findings, sameSubject(model.Finding{Check: gpuUnresponsive})) {
-			continue // which is about every GPU
-		}
-		if !v.waived(u.Check, g.device, model.Part{Address: g.device}) && !slices.ContainsFunc(findings, sameSubject(subject)) && !v.hidden(subject, findings) {
-			list = append(list, u)
-		}
+func (e *evaluation) collect(r *Report) {
+	r.keepEarlierFindings(e.View)
+	e.unchecked, e.settling = append(e.unchecked, r.unchecked...), e.settling || r.settling
+	if len(r.findings) == 0 && len(r.unchecked) == 0 && e.Options.Checks[r.check.Name] != Ignore {
+		e.passed = append(e.passed, r.check.Name)
 	}
-	slices.SortFunc(list, func(a, b model.Unknown) int {
-		return cmp.Or(rank(a.Check)-rank(b.Check), cmp.Compare(a.Reason, b.Reason))
-	})
-	all := slices.Clone(list)
-	return slices.DeleteFunc(list, func(u model.Unknown) bool {
-		return u.Minor && slices.Contains(all, model.Unknown{Check: u.Check, Reason: u.Reason})
-	})
-}
-
-// isMinor lets a node pass without the privilege for a check, but only if that check could not have taken it out of service.
-func (v *view) isMinor(g gap) bool {
-	severity := v.severityOf(g.check)
-	return g.inPod || severity == model.Advice || severity == model.Warning && g.reason == model.NoPrivilege
-}
-
-func (v *view) up(outcomes []outcome) map[string]bool {
-	up := map[string]bool{}
-	for _, g := range v.managedGPUs() {
-		if g.answering() || v.whySilent(g) == model.NoAnswer && !v.slow(g) {
-			up[g.address] = g.answering()
-		}
-	}
-	for _, f := range outcomes {
-		g := v.gpuAt(f.Device)
-		if f.Device != "" && slices.Contains(outOfReach, f.Check) && !v.released() && (g == nil || !g.passedThrough()) {
-			// Another GPU may answer at the address of one that is missing.
-			up[f.Device] = f.Check == gpuMissing && up[f.Device]
-		}
-	}
-	return up
-}
-
-func transitions(held []HeldFinding, now []model.Finding, at time.Time) []model.Transition {
-	var before []model.Finding
-	var list []model.Transition
-	for _, f := range held {
-		if f.Hidden {
-			continue
-		}
-		before = append(before, f.Shown())
-		if !slices.ContainsFunc(now, sameSubject(f.Finding)) {
-			list = append(list, model.Transition{Change: model.Ended, Time: at, Finding: f.Shown()})
-		}
-	}
-	for _, f := range now {
-		switch i := slices.IndexFunc(before, sameSubject(f)); {
-		case i < 0:
-			list = append(list, model.Transition{Change: model.Started, Time: at, Finding: f})
-		case before[i].Severity != f.Severity || before[i].Action != f.Action:
-			list = append(list, model.Transition{Change: model.Changed, Time: at, Finding: f})
-		}
-	}
-	return list
-}
-
-// status ranks a known fault above an unknown.
-func status(r *model.Result) model.Status {
-	has := func(severity model.Severity) bool {
-		return slices.ContainsFunc(r.Findings, func(f model.Finding) bool { return f.Severity == severity })
-	}
-	switch {
-	case has(model.Critical):
-		return model.StatusCritical
-	case has(model.Warning):
-		return model.StatusWarning
-	case slices.ContainsFunc(r.Unknown, func(u model.Unknown) bool { return !u.Minor }):
-		return model.StatusUnknown
-	default:
-		return model.StatusOK
+	for _, original := range r.findings {
+		f := original
+		f.Part = e.PartOf(f)
+		f.Where, f.Summary = e.Where(f.Part), cmp.Or(f.Summary, r.check.Summary)
+		e.outcomes = append(e.outcomes, outcome{original: original, Finding: e.configure(f)})
 	}
 }

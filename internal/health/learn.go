@@ -5,32 +5,27 @@ import (
 	"slices"
 	"time"
 
+	"gpu_node_exporter/internal/health/inventory"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/model/kernlog"
 	"gpu_node_exporter/internal/model/xid"
 )
 
-// learner is a view that may change its memory. No check gets one, so leaving a check out changes nothing for the others.
-type learner struct{ *view }
+// learner is a view that may change its memory. Only this package has one, so leaving a check out changes nothing for the others.
+type learner struct{ *View }
 
-func learn(s *model.Snapshot, before Memory, options Options) *view {
-	l := learner{&view{Snapshot: s, options: options, memory: before.clone(), gpus: viewGPUs(s), ports: viewPorts(s)}}
-	l.recognize()
-	l.carryOutRequests()
-	l.learnGPUs()
-	l.learnNVLinks()
-	l.learnPorts()
-	l.learnCables()
-	l.learnParts()
-	l.learnHolders()
+func learn(catalogue Catalogue, s *model.Snapshot, before Memory, options Options) *View {
+	l := learner{&View{Options: options, memory: before.clone()}}
+	l.Node, l.memory.State = inventory.Learn(s, before.State, options.Requests)
+	l.carryOutRequests(catalogue)
 	l.learnListable()
 	l.learnAnswers()
 	l.learnRecoveries()
-	l.learnPassingStates()
+	l.learnTemporaryStates()
 	l.learnThrottling()
 	l.learnLinkSpeeds()
 	l.learnPCIeErrors()
-	return l.view
+	return l.View
 }
 
 func (l learner) learnListable() {
@@ -42,19 +37,19 @@ func (l learner) learnListable() {
 		return
 	}
 	now := &Listable{Restarts: l.GPU.Restarts}
-	for _, g := range l.gpus {
-		hasDriver := g.bus == nil || g.bus.Failure != nil || g.bus.Dead || g.bus.Driver == nvidiaDriver
-		if g.answering() || hasDriver && (earlier == nil || earlier.Restarts != now.Restarts || slices.Contains(earlier.Addresses, g.address)) {
-			now.Addresses = append(now.Addresses, g.address)
+	for _, g := range l.GPUs {
+		hasDriver := g.Bus == nil || g.Bus.Failure != nil || g.Bus.Dead || g.Bus.Driver == NVIDIADriver
+		if g.Answering() || hasDriver && (earlier == nil || earlier.Restarts != now.Restarts || slices.Contains(earlier.Addresses, g.Address)) {
+			now.Addresses = append(now.Addresses, g.Address)
 		}
 	}
 	l.memory.Listable = now
 }
 
 func (l learner) learnAnswers() {
-	for _, g := range l.gpus {
-		if l.Events != nil && g.answering() && (g.bus == nil || !g.bus.Dead) {
-			l.memory.Boot.Update(g.address, func(d *DeviceMemory) { d.AnsweredAfter = l.Events.Serial })
+	for _, g := range l.GPUs {
+		if l.Events != nil && g.Answering() && (g.Bus == nil || !g.Bus.Dead) {
+			l.memory.Boot.Update(g.Address, func(d *DeviceMemory) { d.AnsweredAfter = l.Events.Serial })
 		}
 	}
 }
@@ -65,9 +60,9 @@ func (l learner) learnRecoveries() {
 		return
 	}
 	l.learnReload()
-	for _, g := range l.gpus {
-		if g.answering() && g.nvml.Values.RecoveryAction != nil {
-			l.memory.Boot.Update(g.address, func(d *DeviceMemory) { l.learnRecoveryAction(g, d) })
+	for _, g := range l.GPUs {
+		if g.Answering() && g.NVML.Values.RecoveryAction != nil {
+			l.memory.Boot.Update(g.Address, func(d *DeviceMemory) { l.learnRecoveryAction(g, d) })
 		}
 	}
 }
@@ -89,8 +84,8 @@ func (l learner) learnReload() {
 	}
 }
 
-func (l learner) learnRecoveryAction(g *gpuView, d *DeviceMemory) {
-	if number := *g.nvml.Values.RecoveryAction; number != 0 {
+func (l learner) learnRecoveryAction(g *inventory.GPU, d *DeviceMemory) {
+	if number := *g.NVML.Values.RecoveryAction; number != 0 {
 		if xid.EndsOnlyByReset(number) {
 			d.RecoveringAfter = l.Events.Serial
 		}
@@ -100,15 +95,15 @@ func (l learner) learnRecoveryAction(g *gpuView, d *DeviceMemory) {
 	d.RecoveredAfter = max(d.RecoveredAfter, d.RecoveringAfter)
 	d.RecoveringAfter = 0
 	// A reset writes nothing to the log, but the action that Xid 154 asked for is none again.
-	for _, entry := range l.activeFaults(kernlog.Xid) {
-		if entry.Address == g.address && entry.Code == xid.RecoveryActionChanged {
+	for _, entry := range l.ActiveFaults(kernlog.Xid) {
+		if entry.Address == g.Address && entry.Code == xid.RecoveryActionChanged {
 			d.RecoveredAfter = max(d.RecoveredAfter, entry.Active.Serial)
 		}
 	}
 }
 
-// learnPassingStates times what is a fault only if it lasts.
-func (l learner) learnPassingStates() {
+// learnTemporaryStates notes the start of the states that are faults only if they last.
+func (l learner) learnTemporaryStates() {
 	if l.GPU == nil {
 		return
 	}
@@ -119,9 +114,9 @@ func (l learner) learnPassingStates() {
 		return cmp.Or(earlier, l.Time)
 	}
 	l.memory.Boot.ManagerStartingSince = since(l.memory.Boot.ManagerStartingSince, l.GPU.FabricManager == model.FabricManagerStarting)
-	for _, g := range l.gpus {
-		values := model.OrZero(g.nvml).Values
-		l.memory.Boot.Update(g.address, func(d *DeviceMemory) {
+	for _, g := range l.GPUs {
+		values := model.OrZero(g.NVML).Values
+		l.memory.Boot.Update(g.Address, func(d *DeviceMemory) {
 			d.RegisteringSince = since(d.RegisteringSince, model.OrZero(values.Fabric).State == model.FabricInProgress)
 			d.SlowedSince = since(d.SlowedSince, slices.Contains(values.ThrottledNow, model.ReasonHardware))
 		})
@@ -129,14 +124,14 @@ func (l learner) learnPassingStates() {
 }
 
 func (l learner) learnThrottling() {
-	for _, g := range l.gpus {
-		if !g.answering() {
+	for _, g := range l.GPUs {
+		if !g.Answering() {
 			continue
 		}
-		l.memory.Boot.Update(g.address, func(d *DeviceMemory) {
+		l.memory.Boot.Update(g.Address, func(d *DeviceMemory) {
 			for _, reason := range []string{model.ReasonHardwareThermal, model.ReasonPowerBrake} {
-				if seconds, counted := g.nvml.Values.ThrottledSeconds[reason]; counted {
-					growth := d.throttling(reason)
+				if seconds, counted := g.NVML.Values.ThrottledSeconds[reason]; counted {
+					growth := d.Throttling(reason)
 					*growth = growth.next(seconds, l.Time, time.Time{})
 				}
 			}
@@ -144,34 +139,27 @@ func (l learner) learnThrottling() {
 	}
 }
 
-func (d *DeviceMemory) throttling(reason string) *Growth {
-	if reason == model.ReasonPowerBrake {
-		return &d.PowerBrake
-	}
-	return &d.ThermalSlowdown
-}
-
-// learnLinkSpeeds knows that an idle GPU lowers its link's speed, which neither shows a fault nor disproves one.
+// learnLinkSpeeds ignores an idle GPU. That lowers its link's speed, which neither shows a fault nor disproves one.
 func (l learner) learnLinkSpeeds() {
 	for _, link := range l.AllDataLinks() {
-		g, speed := l.gpuAt(link.Lower.Address), link.Lower.Speed
+		g, speed := l.GPUAt(link.Lower.Address), link.Lower.Speed
 		best, _ := link.Best()
 		if g == nil || best == nil || speed == nil {
 			continue
 		}
-		l.memory.Boot.Update(g.address, func(d *DeviceMemory) {
+		l.memory.Boot.Update(g.Address, func(d *DeviceMemory) {
 			if *speed >= *best {
 				d.SlowSpeedUnderLoad = 0
-			} else if g.underLoad() {
+			} else if g.UnderLoad() {
 				d.SlowSpeedUnderLoad = *speed
 			}
 		})
 	}
 }
 
-// learnPCIeErrors dates the non-fatal errors, by the log where it can. One of unknown age is taken to be new.
+// learnPCIeErrors dates the non-fatal errors, by the log where it can. An error of unknown age counts as new.
 func (l learner) learnPCIeErrors() {
-	logged := l.activeFaults(kernlog.AERNonFatal)
+	logged := l.ActiveFaults(kernlog.AERNonFatal)
 	next := func(growth Growth, count *uint64, reporters ...string) Growth {
 		if count == nil {
 			return growth
@@ -190,7 +178,7 @@ func (l learner) learnPCIeErrors() {
 		}
 		return growth.next(float64(*count), l.Time, last)
 	}
-	below := l.belowRootPorts()
+	below := l.PCI.BelowRootPorts()
 	for address, device := range l.PCI.Devices {
 		l.memory.Boot.Update(address, func(d *DeviceMemory) {
 			d.NonFatalErrors = next(d.NonFatalErrors, device.Errors.NonFatal, address)

@@ -6,21 +6,18 @@ import (
 	"slices"
 	"time"
 
+	"gpu_node_exporter/internal/health/inventory"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/model/action"
 )
 
 // Memory is what one evaluation leaves for the next. It is part of the formats of the state file and the snapshot.
 type Memory struct {
-	Inventory Inventory `json:"inventory"`
-	// StoredInventory is that of a state file, until the hardware shows whether it is this machine's.
-	StoredInventory *Inventory `json:"stored_inventory,omitempty"`
-	Boot            BootMemory `json:"boot"`
+	inventory.State
+	Boot BootMemory `json:"boot"`
 	// History has a file of its own.
 	History model.History `json:"history,omitzero"`
-	// Holders is not worth a write of the state file, since it is of use only for a minute.
-	Holders Holders `json:"holders,omitzero"`
-	// Listable is about one process of NVML, and so is not in the state file either.
+	// Listable is about one process of NVML, so it is not in the state file.
 	Listable *Listable `json:"listable,omitempty"`
 	// Failure is set while there is a state file that could not be read, so that much may be missing here.
 	Failure *model.Problem `json:"failure,omitempty"`
@@ -32,60 +29,13 @@ type Listable struct {
 	Addresses []string `json:"pci_addresses"`
 }
 
-// Inventory is the hardware that has been seen to work. It outlives a reboot.
-type Inventory struct {
-	// Host, BootID and MachineID say where it was last seen.
-	Host      string      `json:"host,omitempty" redact:"host"`
-	BootID    string      `json:"boot_id,omitempty" redact:"uuid"`
-	MachineID string      `json:"machine_id,omitempty" redact:"uuid"`
-	GPUs      []KnownGPU  `json:"gpus,omitempty"`
-	Ports     []KnownPort `json:"ports,omitempty"`
-	// UnusedPorts were forgotten while down, and have not been active since.
-	UnusedPorts []KnownPort `json:"unused_ports,omitempty"`
-	NICGUIDs    []string    `json:"nic_guids,omitempty" redact:"guid"`
-	// Cables holds the far ends of the InfiniBand ports.
-	Cables []Cable `json:"cables,omitempty"`
-	// Parts describes the GPUs and NICs for people. It is replaced, never changed.
-	Parts   []model.Part  `json:"parts,omitempty"`
-	Chassis model.Chassis `json:"chassis,omitzero"`
-}
-
-// KnownGPU is a GPU that has been on the bus.
-type KnownGPU struct {
-	Address  string `json:"pci_address"`
-	UUID     string `json:"uuid,omitempty" redact:"uuid"`
-	RootPort string `json:"root_port,omitempty"`
-	// NVLinks are those that have been up.
-	NVLinks []int `json:"nvlinks,omitempty"`
-}
-
-// KnownPort is an RDMA port that has been active.
-type KnownPort struct {
-	// Address is empty for a software device, which goes by its name.
-	Address    string `json:"pci_address,omitempty"`
-	Number     string `json:"port"`
-	Device     string `json:"device"`
-	GUID       string `json:"guid,omitempty" redact:"guid"`
-	InfiniBand bool   `json:"infiniband,omitempty"`
-}
-
-func (p KnownPort) name() string { return p.Device + "/" + p.Number }
-
-// key stays the same when the names shift.
-func (p KnownPort) key() string { return cmp.Or(p.Address, p.Device) + "/" + p.Number }
-
-// same goes by address, since names shift when a card drops out.
-func (p KnownPort) same(other KnownPort) bool {
-	return p.Number == other.Number && p.Address == other.Address && (p.Address != "" || p.Device == other.Device)
-}
-
-// BootMemory is what a reboot wipes.
+// BootMemory is what is forgotten at a reboot.
 type BootMemory struct {
 	// Held are the last findings.
 	Held []HeldFinding `json:"held,omitempty"`
 	// Devices is by PCI address, which is empty for the node as a whole.
 	Devices map[string]DeviceMemory `json:"devices,omitempty"`
-	// DriverUnloaded is set from the driver's going until its return.
+	// DriverUnloaded is set from when the driver is unloaded until it is loaded again.
 	DriverUnloaded bool `json:"driver_unloaded,omitempty"`
 	// DriverReloadedAfter is the serial of the last event before a reload that the kernel log could not show.
 	DriverReloadedAfter uint64         `json:"driver_reloaded_after,omitempty"`
@@ -100,14 +50,26 @@ type HeldFinding struct {
 	Hidden bool `json:"hidden,omitempty"`
 	// Configured is the site's severity, if that is another.
 	Configured model.Severity `json:"configured_severity,omitempty"`
-	// Escalated is the action that has taken the place of one that failed.
+	// Escalated is the action that has replaced one that failed.
 	Escalated action.Action `json:"escalated_action,omitempty"`
 }
 
-// Shown returns the finding with the severity and the action that users saw.
-func (f HeldFinding) Shown() model.Finding {
-	f.Severity, f.Action = cmp.Or(f.Configured, f.Severity), cmp.Or(f.Escalated, f.Action)
-	return f.Finding
+// Shown returns the last findings that users saw, with the severity and the action that they saw.
+func (b BootMemory) Shown() (findings []model.Finding) {
+	for _, f := range b.Held {
+		if !f.Hidden {
+			f.Severity, f.Action = cmp.Or(f.Configured, f.Severity), cmp.Or(f.Escalated, f.Action)
+			findings = append(findings, f.Finding)
+		}
+	}
+	return findings
+}
+
+// Migrate brings the findings of an earlier release up to date.
+func (b BootMemory) Migrate() {
+	for i := range b.Held {
+		b.Held[i].Migrate()
+	}
 }
 
 // DeviceMemory is what is remembered of one PCI device.
@@ -128,14 +90,14 @@ type DeviceMemory struct {
 	// These two count seconds.
 	ThermalSlowdown Growth `json:"thermal_slowdown,omitzero"`
 	PowerBrake      Growth `json:"power_brake,omitzero"`
-	// These two count non-fatal PCIe errors: the device's own, and those that a root port heard of.
+	// These two count non-fatal PCIe errors: the device's own, and those that were reported to a root port.
 	NonFatalErrors     Growth `json:"nonfatal_errors,omitzero"`
 	RootNonFatalErrors Growth `json:"root_nonfatal_errors,omitzero"`
 }
 
 // PortBaseline is the link_downed count of a port when it was forgotten.
 type PortBaseline struct {
-	KnownPort
+	inventory.KnownPort
 	LinkDowned float64 `json:"link_downed"`
 }
 
@@ -161,8 +123,8 @@ func (g Growth) next(value float64, now, earlier time.Time) Growth {
 }
 
 // Restore makes the memory of a process that starts from a state file.
-func Restore(inventory Inventory, boot BootMemory, history model.History) Memory {
-	m := Memory{StoredInventory: &inventory, Boot: boot, History: history}.clone()
+func Restore(stored inventory.Inventory, boot BootMemory, history model.History) Memory {
+	m := Memory{State: inventory.State{StoredInventory: &stored}, Boot: boot, History: history}.clone()
 	m.Boot.ManagerStartingSince = time.Time{}
 	for address, d := range m.Boot.Devices {
 		d.ThermalSlowdown.Observed, d.PowerBrake.Observed, d.NonFatalErrors.Observed, d.RootNonFatalErrors.Observed = false, false, false, false
@@ -174,10 +136,10 @@ func Restore(inventory Inventory, boot BootMemory, history model.History) Memory
 
 // Adopt returns the memory of a running process that has found another's state file. boot must be empty unless it is of this boot.
 //
-// Our own inventory goes, since it would bring back the parts that the other was told to forget.
-// Of the boot only what users have said is taken: the rest goes by the serials of the other's events.
-func (m Memory) Adopt(inventory Inventory, boot BootMemory) Memory {
-	m.Inventory, m.StoredInventory = Inventory{}, &inventory
+// Our own inventory is dropped, since it would bring back the parts that the other was told to forget.
+// From boot it takes only what users have cleared or forgotten, since the rest refers to the serials of the other process's events.
+func (m Memory) Adopt(stored inventory.Inventory, boot BootMemory) Memory {
+	m.Inventory, m.StoredInventory = inventory.Inventory{}, &stored
 	m = m.clone()
 	for address, theirs := range boot.Devices {
 		m.Boot.Update(address, func(d *DeviceMemory) {
@@ -191,28 +153,19 @@ func (m Memory) Adopt(inventory Inventory, boot BootMemory) Memory {
 }
 
 func (b *BootMemory) setBaseline(baseline PortBaseline) {
-	b.PortBaselines = append(slices.DeleteFunc(b.PortBaselines, func(old PortBaseline) bool { return old.same(baseline.KnownPort) }), baseline)
+	b.PortBaselines = append(slices.DeleteFunc(b.PortBaselines, func(old PortBaseline) bool { return old.Same(baseline.KnownPort) }), baseline)
 }
 
 // clone copies all that learn changes in place.
 func (m Memory) clone() Memory {
-	m.Inventory = m.Inventory.clone()
-	if m.StoredInventory != nil {
-		m.StoredInventory = new(m.StoredInventory.clone())
-	}
+	m.State = m.State.Clone()
 	devices := make(map[string]DeviceMemory, len(m.Boot.Devices))
 	maps.Copy(devices, m.Boot.Devices)
 	m.Boot.Devices, m.Boot.Held, m.Boot.PortBaselines = devices, slices.Clone(m.Boot.Held), slices.Clone(m.Boot.PortBaselines)
 	return m
 }
 
-func (i Inventory) clone() Inventory {
-	i.GPUs, i.Ports, i.UnusedPorts = slices.Clone(i.GPUs), slices.Clone(i.Ports), slices.Clone(i.UnusedPorts)
-	i.Cables = slices.Clone(i.Cables)
-	return i
-}
-
-// Update changes what is remembered of a device, and keeps nothing for one of which nothing is.
+// Update changes what is remembered of a device, and removes its entry if that leaves it empty.
 func (b *BootMemory) Update(address string, change func(*DeviceMemory)) {
 	d := b.Devices[address]
 	change(&d)
@@ -221,4 +174,12 @@ func (b *BootMemory) Update(address string, change func(*DeviceMemory)) {
 	} else {
 		b.Devices[address] = d
 	}
+}
+
+// Throttling returns the growth of the time in which the hardware has slowed a GPU down for a reason.
+func (d *DeviceMemory) Throttling(reason string) *Growth {
+	if reason == model.ReasonPowerBrake {
+		return &d.PowerBrake
+	}
+	return &d.ThermalSlowdown
 }

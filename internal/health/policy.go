@@ -2,9 +2,12 @@ package health
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"time"
 
+	"gpu_node_exporter/internal/health/history"
+	"gpu_node_exporter/internal/health/inventory"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/sys/text"
 )
@@ -12,7 +15,7 @@ import (
 // Ignore in Policy.Checks switches a check off.
 const Ignore model.Severity = "ignore"
 
-// Policy is a site's configuration, less the counts and the rate that flags can give too.
+// Policy is a site's configuration, without the counts and the rate that flags can give too.
 type Policy struct {
 	// Checks gives by name the severity of all of a check's findings.
 	Checks map[string]model.Severity `json:"checks,omitempty"`
@@ -20,65 +23,77 @@ type Policy struct {
 	Xids    map[int]model.Severity `json:"xids,omitempty"`
 	Accept  []Acceptance           `json:"accept,omitempty"`
 	Expect  Expectations           `json:"expect,omitzero"`
-	Repeats Repeats                `json:"repeats,omitzero"`
-	// DiagMinimums gives by test the least speed that passes, in bytes or operations per second.
+	Repeats history.Repeats        `json:"repeats,omitzero"`
+	// DiagMinimums gives by test the lowest speed that passes, in bytes or operations per second.
 	DiagMinimums map[string]float64 `json:"diag_minimums,omitempty"`
 }
 
-// Acceptance makes advice of a fault that is known and tolerated.
+// Acceptance turns a fault that is known and tolerated into advice.
 type Acceptance struct {
 	Check string `json:"check"`
 	// Device is any name of a part, or empty for all.
 	Device string `json:"device,omitempty"`
 	Reason string `json:"reason,omitempty" redact:"text"`
-	// Until is the start of its last day, in UTC. Zero is for good.
+	// Until is the start of its last day, in UTC. Zero means that it does not end.
 	Until time.Time `json:"until,omitzero"`
 }
 
-// Repeats says when a part is a repeat offender. Zero is the default.
-type Repeats struct {
-	Count  int           `json:"count,omitempty"`
-	Within time.Duration `json:"within_ns,omitempty"`
+func (a Acceptance) applies(check string, now time.Time) bool {
+	return a.Check == check && (a.Until.IsZero() || now.Before(a.Until.Add(24*time.Hour)))
 }
 
-const (
-	day                  = 24 * time.Hour
-	defaultRepeatsCount  = 3
-	defaultRepeatsWithin = 30 * day
-	// MaxRepeatsWithin outlasts a year's warranty.
-	MaxRepeatsWithin = 400 * day
-)
-
-func (r Repeats) orDefault() Repeats {
-	return Repeats{cmp.Or(r.Count, defaultRepeatsCount), cmp.Or(r.Within, defaultRepeatsWithin)}
+// Expectations says how a site builds its nodes. A zero field expects nothing.
+type Expectations struct {
+	DriverVersion string `json:"driver_version,omitempty"`
+	// These four apply to each GPU.
+	VBIOS           string      `json:"vbios_version,omitempty"`
+	NVLinks         int         `json:"nvlinks,omitempty"`
+	PowerLimitWatts float64     `json:"power_limit_watts,omitempty"`
+	ECC             *bool       `json:"ecc,omitempty"`
+	RDMA            []PortGroup `json:"rdma,omitempty"`
 }
 
-// acceptance returns the one that is in force for a check and a part, or nil.
-func (v *view) acceptance(check, device string, part model.Part) *Acceptance {
-	i := slices.IndexFunc(v.options.Accept, func(a Acceptance) bool {
-		return a.Check == check && (a.Until.IsZero() || v.Time.Before(a.Until.Add(day))) &&
-			(a.Device == "" || a.Device == device || names(a.Device, model.Target{Part: part, Port: model.PortOf(device)}))
+// PortGroup is what is expected of the RDMA devices whose names match. A device belongs to the first group that it matches.
+type PortGroup struct {
+	Devices *regexp.Regexp `json:"devices"`
+	// Ports is how many should be up, and Rate the least that each should run at, in bytes per second.
+	Ports    int     `json:"ports,omitempty"`
+	Rate     float64 `json:"rate,omitempty"`
+	Firmware string  `json:"firmware_version,omitempty"`
+}
+
+// GroupIndex returns the index of a device's group, or -1.
+func (e Expectations) GroupIndex(device string) int {
+	return slices.IndexFunc(e.RDMA, func(g PortGroup) bool { return g.Devices != nil && g.Devices.MatchString(device) })
+}
+
+// Group returns a zero group for a device that is in none.
+func (e Expectations) Group(device string) PortGroup {
+	if i := e.GroupIndex(device); i >= 0 {
+		return e.RDMA[i]
+	}
+	return PortGroup{}
+}
+
+// acceptance returns the one that is in force for a fault of a part, or nil.
+func (e *evaluation) acceptance(s model.Subject, part model.Part) *Acceptance {
+	i := slices.IndexFunc(e.Options.Accept, func(a Acceptance) bool {
+		return a.applies(s.Check, e.Time) &&
+			(a.Device == "" || a.Device == s.Device.String() || inventory.IsNameOf(a.Device, model.Target{Part: part, Port: s.Device.Port}))
 	})
 	if i < 0 {
 		return nil
 	}
-	return &v.options.Accept[i]
+	return &e.Options.Accept[i]
 }
-
-// waived reports whether the site ignores a fault, or has accepted it.
-func (v *view) waived(check, device string, part model.Part) bool {
-	return v.options.Checks[check] == Ignore || v.acceptance(check, device, part) != nil
-}
-
-func (v *view) waives(f model.Finding) bool { return v.waived(f.Check, f.Device, f.Part) }
 
 // configure gives a finding the site's severity, which may be Ignore.
-func (v *view) configure(f model.Finding) model.Finding {
-	// Where the site rates single Xids, that check has weighed both settings itself.
-	if severity := v.options.Checks[f.Check]; f.Check != gpuXid || len(v.options.Xids) == 0 || severity == Ignore {
+func (e *evaluation) configure(f model.Finding) model.Finding {
+	// If the site rates single Xids, that check has already applied both settings.
+	if severity := e.Options.Checks[f.Check]; f.Check != model.CheckXid || len(e.Options.Xids) == 0 || severity == Ignore {
 		f.Severity = cmp.Or(severity, f.Severity)
 	}
-	if a := v.acceptance(f.Check, f.Device, f.Part); a != nil && f.Severity != Ignore {
+	if a := e.acceptance(f.Subject(), f.Part); a != nil && f.Severity != Ignore {
 		f.Severity, f.Evidence = model.Advice, f.Evidence+"; accepted"
 		if !a.Until.IsZero() {
 			f.Evidence += " until " + a.Until.Format(time.DateOnly)
@@ -90,6 +105,30 @@ func (v *view) configure(f model.Finding) model.Finding {
 	return f
 }
 
-func (v *view) severityOf(check *Check) model.Severity {
-	return cmp.Or(v.options.Checks[check.Name], check.Severity)
+func (e *evaluation) severityOf(check *Check) model.Severity {
+	return cmp.Or(e.Options.Checks[check.Name], check.Severity)
+}
+
+// Waives implements history.Rules.
+func (e *evaluation) Waives(s model.Subject, part model.Part) bool {
+	return e.Options.Checks[s.Check] == Ignore || e.acceptance(s, part) != nil
+}
+
+func (e *evaluation) waivesOnAllDevices(check string) bool {
+	return e.Options.Checks[check] == Ignore || slices.ContainsFunc(e.Options.Accept, func(a Acceptance) bool { return a.Device == "" && a.applies(check, e.Time) })
+}
+
+// WaivesXid implements history.Rules.
+func (e *evaluation) WaivesXid(code int) bool {
+	return e.Options.Xids[code] == Ignore || e.Options.Xids[code] == model.Advice
+}
+
+// Traits implements history.Rules.
+func (e *evaluation) Traits(name string) history.Traits {
+	c := e.catalogue.Lookup(name)
+	return history.Traits{
+		IsHardwareFault: c.IsHardwareFault, CanRecur: c.CanRecur, PersistsAcrossReboot: c.PersistsAcrossReboot,
+		UsesHistory: c.UsesHistory(), ComesUpLate: c.Category.ComesUpLate(), IsGPULoss: c.Category == GPULost,
+		IsCritical: c.Severity == model.Critical, RatedAsAdvice: e.Options.Checks[name] == model.Advice,
+	}
 }

@@ -1,167 +1,113 @@
 package health
 
 import (
+	"cmp"
 	"slices"
-	"strings"
 	"time"
 
+	"gpu_node_exporter/internal/health/history"
+	"gpu_node_exporter/internal/health/inventory"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/model/kernlog"
 )
 
-// view is what a check sees: a snapshot, and the memory once it has learned from that snapshot.
-type view struct {
-	*model.Snapshot
-	options Options
-	memory  Memory
+// NVIDIADriver is the name of the kernel module that a GPU must be bound to.
+const NVIDIADriver = "nvidia"
 
-	gpus  []*gpuView
-	ports []portView
+// View is what a check sees: the readings, the user's options, and what is remembered of the node.
+// What is remembered is private, and the methods return copies of it, so a check cannot change it.
+type View struct {
+	*inventory.Node
+	Options Options
+	Past    *history.Past
 
-	// goneGPUs are in the inventory and not on the bus. unidentifiedGPUs have not told their UUID yet, and so may be those in new places.
-	goneGPUs                  []KnownGPU
-	unidentifiedGPUs          int
-	expectedGPUs, presentGPUs int
-	// earlierHolders are those of the reading before.
-	earlierHolders Holders
+	memory Memory
 }
 
-// gpuView is one GPU as the bus and NVML show it. Either may not.
-type gpuView struct {
-	address, rootPort string
-	bus               *model.PCIDevice
-	nvml              *model.GPU
-}
+// Remembered returns what is known of a PCI device from earlier readings of this boot.
+func (v *View) Remembered(address string) DeviceMemory { return v.memory.Boot.Devices[address] }
 
-func viewGPUs(s *model.Snapshot) []*gpuView {
-	var views []*gpuView
-	for _, endpoint := range s.PCI.Of(model.KindGPU) {
-		views = append(views, &gpuView{address: endpoint.Address, rootPort: endpoint.Path[0], bus: s.PCI.Devices[endpoint.Address]})
+// ManagerStartingSince returns since when the fabric manager has been starting, or zero.
+func (v *View) ManagerStartingSince() time.Time { return v.memory.Boot.ManagerStartingSince }
+
+// AcceptedLinkLosses returns how often a port had lost its link when it was forgotten.
+func (v *View) AcceptedLinkLosses(k inventory.KnownPort) float64 {
+	if i := slices.IndexFunc(v.memory.Boot.PortBaselines, func(b PortBaseline) bool { return b.Same(k) }); i >= 0 {
+		return v.memory.Boot.PortBaselines[i].LinkDowned
 	}
-	if s.GPU == nil {
-		return views
+	return 0
+}
+
+// ExpectedGPUs returns how many GPUs the node should have, or 0 if the bus cannot be listed.
+func (v *View) ExpectedGPUs() int {
+	if v.PCI.Unlistable() {
+		return 0
 	}
-	for _, device := range s.GPU.Devices {
-		if i := slices.IndexFunc(views, func(g *gpuView) bool { return g.address == device.Address }); i >= 0 {
-			views[i].nvml = device
-		} else if device.Status == model.GPUAnswering || len(s.PCI.Listed) == 0 || slices.Contains(s.PCI.Unidentified, device.Address) ||
-			device.Status != model.GPUUnlisted && len(views) == 0 {
-			// WSL and some sandboxes show no GPU on the bus.
-			views = append(views, &gpuView{address: device.Address, nvml: device})
-		}
-	}
-	slices.SortFunc(views, func(a, b *gpuView) int { return strings.Compare(a.address, b.address) })
-	return views
+	return cmp.Or(v.Options.ExpectGPUs, v.PresentGPUs+max(0, len(v.GoneGPUs)-v.UnidentifiedGPUs))
 }
 
-func (g *gpuView) answering() bool     { return g.nvml != nil && g.nvml.Status == model.GPUAnswering }
-func (g *gpuView) lost() bool          { return g.nvml != nil && g.nvml.Status == model.GPULost }
-func (g *gpuView) passedThrough() bool { return g.bus != nil && g.bus.PassedThrough() }
-func (g *gpuView) underMIG() bool {
-	return g.nvml != nil && model.OrZero(g.nvml.Values.MIGMode).Current
-}
-
-// uuid is only that of a GPU that NVML lists now: another may have taken the address of one that it does not.
-func (g *gpuView) uuid() string {
-	if g.nvml == nil || g.nvml.Status == model.GPUUnlisted {
-		return ""
-	}
-	return g.nvml.UUID
-}
-
-// managedGPUs leaves out those that a virtual machine has.
-func (v *view) managedGPUs() []*gpuView {
-	return slices.DeleteFunc(slices.Clone(v.gpus), (*gpuView).passedThrough)
-}
-
-func (v *view) gpuAt(address string) *gpuView {
-	if i := slices.IndexFunc(v.gpus, func(g *gpuView) bool { return g.address == address }); i >= 0 {
-		return v.gpus[i]
-	}
-	return nil
-}
-
-func (v *view) knownGPU(address string) *KnownGPU {
-	known := v.memory.Inventory.GPUs
-	if i := slices.IndexFunc(known, func(k KnownGPU) bool { return k.Address == address }); i >= 0 {
-		return &known[i]
-	}
-	return nil
-}
-
-// whySilent says why NVML tells nothing of a GPU, and is empty if it does.
-func (v *view) whySilent(g *gpuView) model.Reason {
+// UnavailableReason says why NVML has no values for a GPU, and is empty if it has.
+func (v *View) UnavailableReason(g *inventory.GPU) model.Reason {
 	switch {
 	case v.GPU == nil:
-		return skipped
-	case g.answering():
+		return Skipped
+	case g.Answering():
 		return ""
-	case v.GPU.State == model.NVMLAttached && v.GPU.Restricted && g.nvml == nil:
+	case v.GPU.State == model.NVMLAttached && v.GPU.Restricted && g.NVML == nil:
 		return model.NoPrivilege
-	case v.GPU.State == model.NVMLAttached && v.GPU.LacksDeviceNodes && g.nvml == nil:
+	case v.GPU.State == model.NVMLAttached && v.GPU.LacksDeviceNodes && g.NVML == nil:
 		return model.NoDeviceNodes
-	case v.awaitsRescan(g):
+	case v.AwaitsRescan(g):
 		return model.Starting
 	default:
 		return v.GPU.State.Reason()
 	}
 }
 
-// awaitsRescan is for a GPU that the driver took after NVML had attached, as from vfio-pci. Only a new process of NVML can list it.
-func (v *view) awaitsRescan(g *gpuView) bool {
+// AwaitsRescan is true for a GPU that the driver took after NVML had attached, as from vfio-pci. Only a new NVML process can list it.
+func (v *View) AwaitsRescan(g *inventory.GPU) bool {
 	listable := v.memory.Listable
-	return listable != nil && g.bus != nil && g.bus.Driver == nvidiaDriver && !slices.Contains(listable.Addresses, g.address)
+	return listable != nil && g.Bus != nil && g.Bus.Driver == NVIDIADriver && !slices.Contains(listable.Addresses, g.Address)
 }
 
-func (v *view) released() bool { return v.GPU != nil && v.GPU.State.Reason() == model.Released }
+// Released reports whether the exporter has let go of NVML on request.
+func (v *View) Released() bool { return v.GPU != nil && v.GPU.State.Reason() == model.Released }
 
-// portView is an RDMA port that is there now.
-type portView struct {
-	known KnownPort
-	*model.Port
-	card *model.RDMADevice
-}
+// RDMAUnlistable reports whether not even the RDMA devices' names could be read.
+func (v *View) RDMAUnlistable() bool { return v.RDMA.Failure != nil && len(v.RDMA.Devices) == 0 }
 
-func viewPorts(s *model.Snapshot) []portView {
-	if s.RDMA == nil {
-		return nil
-	}
-	var ports []portView
-	for _, d := range s.RDMA.Devices {
-		if d.HostVF || d.ManagesNVSwitch {
-			continue
-		}
-		for i := range d.Ports {
-			p := &d.Ports[i]
-			infiniBand := p.LinkLayer == model.LinkLayerInfiniBand || p.LinkLayer == "" && s.PCI.Endpoint(d.PCIAddress).InfiniBand
-			known := KnownPort{Address: d.PCIAddress, Number: p.Number, Device: d.Name, GUID: d.NodeGUID, InfiniBand: infiniBand}
-			ports = append(ports, portView{known, p, d})
+// UnresolvedFaults returns the logged faults of some kinds that have not expired, and that nothing has ended.
+func (v *View) UnresolvedFaults(kinds ...kernlog.Kind) (faults []model.LoggedFault) {
+	reload := kernlog.Event{Key: kernlog.Key{Kind: kernlog.DriverLoaded}}
+	for _, kind := range kinds {
+		for _, entry := range v.ActiveFaults(kind) {
+			expired := kind.Holds() > 0 && v.Age(entry.Active) >= kind.Holds()
+			reloaded := reload.Ends(entry.Key) && entry.Active.Serial <= v.memory.Boot.DriverReloadedAfter
+			if !expired && !reloaded && !v.cleared(entry) {
+				faults = append(faults, entry)
+			}
 		}
 	}
-	return ports
+	return faults
 }
 
-func (v *view) rdmaUnlistable() bool { return v.RDMA.Failure != nil && len(v.RDMA.Devices) == 0 }
-
-// activeFaults returns the logged faults of a kind that call for action, oldest first.
-func (v *view) activeFaults(kind kernlog.Kind) []model.LoggedFault {
-	if v.Events == nil {
-		return nil
-	}
-	return v.Events.ActiveFaults(kind)
-}
-
-func (v *view) notAnsweredSince(entry model.LoggedFault) bool {
-	remembered := v.memory.Boot.Devices[entry.Address]
+// NotAnsweredSince reports whether the GPU of a logged fault has neither answered nor been forgotten since.
+func (v *View) NotAnsweredSince(entry model.LoggedFault) bool {
+	remembered := v.Remembered(entry.Address)
 	return entry.Active.Serial > remembered.AnsweredAfter && !remembered.Forgotten.Covers(entry.Active.Moment)
 }
 
-func (v *view) cleared(entry model.LoggedFault) bool {
-	return v.memory.Boot.Devices[entry.Address].Cleared.Covers(entry.Active.Moment)
+// RecoveredFrom reports whether a reset, a reload of the driver or a user has ended a fault.
+func (v *View) RecoveredFrom(entry model.LoggedFault) bool {
+	return entry.Active.Serial <= max(v.Remembered(entry.Address).RecoveredAfter, v.memory.Boot.DriverReloadedAfter) || v.cleared(entry)
 }
 
-// age goes by the uptime where it can, since the clock may have stepped. It is zero if it is unknown.
-func (v *view) age(fault *model.ActiveFault) time.Duration {
+func (v *View) cleared(entry model.LoggedFault) bool {
+	return v.Remembered(entry.Address).Cleared.Covers(entry.Active.Moment)
+}
+
+// Age uses the uptime where it can, since the clock may have stepped. It returns zero if the age is unknown.
+func (v *View) Age(fault *model.ActiveFault) time.Duration {
 	switch {
 	case fault.Uptime > 0 && v.Uptime() > 0:
 		return v.Uptime() - fault.Uptime
@@ -170,17 +116,4 @@ func (v *view) age(fault *model.ActiveFault) time.Duration {
 	default:
 		return v.Time.Sub(fault.At)
 	}
-}
-
-func (v *view) booting() bool { return v.Uptime() > 0 && v.Uptime() < BootWait }
-
-// noteUnreadLog keeps no finding: what was read before the log failed is still counted.
-func (v *view) noteUnreadLog(r *report) {
-	if failure := v.Events.LogFailure; failure != nil {
-		r.unknown(noDevice, failure.Reason)
-	}
-}
-
-func (v *view) within(window time.Duration, t time.Time) bool {
-	return !t.IsZero() && v.Time.Sub(t) < window
 }

@@ -3,7 +3,6 @@ package model
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -39,9 +38,8 @@ func (s TestStatus) Rank() int {
 type DiagTest struct {
 	Test string `json:"test"`
 	// Level is the lowest that has the test, which is 1 for a check.
-	Level int `json:"level"`
-	// Device is as a finding's.
-	Device string     `json:"device"`
+	Level  int        `json:"level"`
+	Device Device     `json:"device"`
 	Status TestStatus `json:"status"`
 	Reason string     `json:"reason" redact:"text"`
 	Value  *float64   `json:"value,omitempty"`
@@ -50,6 +48,8 @@ type DiagTest struct {
 	Expected *float64 `json:"expected,omitempty"`
 	// Seconds is how long the test was set to run, if that was chosen or it is the burn.
 	Seconds float64 `json:"seconds,omitempty"`
+	// Loopback is set if a port wrote to itself, which does not test its cable.
+	Loopback bool `json:"loopback,omitempty"`
 	// PCIAddress and UUID say which part was loaded.
 	PCIAddress string `json:"pci_address,omitempty"`
 	UUID       string `json:"uuid,omitempty" redact:"uuid"`
@@ -81,12 +81,11 @@ func (t DiagTest) IsOf(target Target) bool {
 
 // Repeats reports whether two are the same test of the same part.
 func (t DiagTest) Repeats(other DiagTest) bool {
-	return t.Test == other.Test && t.IsOf(Target{Part: other.part(), Port: PortOf(other.Device)})
+	return t.Test == other.Test && t.IsOf(Target{Part: other.part(), Port: other.Device.Port})
 }
 
 func (t DiagTest) part() Part {
-	name, _, _ := strings.Cut(t.Device, "/")
-	return Part{Address: t.PCIAddress, UUID: t.UUID, RDMANames: []string{name}}
+	return Part{Address: t.PCIAddress, UUID: t.UUID, RDMANames: []string{t.Device.Name}}
 }
 
 // DiagRun is the result of one diag.
@@ -105,25 +104,3 @@ type DiagFailure struct {
 	DiagTest
 	At time.Time `json:"at"`
 }
-
-// maxDiagFailures leaves room for those of the cards that have left the node, and may come back.
-const maxDiagFailures = 512
-
-// afterDiag lets only a test that ran at least as long take the place of a failure: a GPU may fail only once it is hot.
-func (h History) afterDiag(run *DiagRun) History {
-	failures := slices.Clone(h.DiagFailures)
-	for _, t := range run.Tests {
-		earlier := func(f DiagFailure) bool { return t.Repeats(f.DiagTest) }
-		if t.Status == TestPassed || t.Status == TestFailed {
-			failures = slices.DeleteFunc(failures, func(f DiagFailure) bool { return earlier(f) && t.Seconds >= f.Seconds })
-		}
-		if t.Status == TestFailed && t.UnderLoad() && !slices.ContainsFunc(failures, earlier) {
-			failures = append(failures, DiagFailure{t, run.End})
-		}
-	}
-	h.LastDiag, h.DiagFailures = run, append([]DiagFailure(nil), failures[max(0, len(failures)-maxDiagFailures):]...)
-	return h
-}
-
-// PathClassBetween gives the kind of PCIe path between two endpoints.
-func (r *PCIReading) PathClassBetween(a, b Endpoint) PathClass { return r.between(a, &b).Class }

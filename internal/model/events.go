@@ -3,7 +3,6 @@ package model
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"gpu_node_exporter/internal/model/action"
@@ -57,14 +56,6 @@ type LoggedFault struct {
 	Active *ActiveFault `json:"standing,omitempty"`
 	// Minor is the same for an Xid that calls for no action by default. A site may rate it higher.
 	Minor *ActiveFault `json:"minor,omitempty"`
-}
-
-// Summary says in a few words what happened: "Xid 119, GSP RPC timeout".
-func (f LoggedFault) Summary() string {
-	if code, meaning, found := strings.Cut(f.Name(), " ("); found && f.Kind.HasCode() {
-		return code + ", " + strings.TrimSuffix(meaning, ")")
-	}
-	return f.Name()
 }
 
 // ActiveFault is an occurrence that calls for action.

@@ -2,10 +2,10 @@ package model
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"gpu_node_exporter/internal/model/action"
+	"gpu_node_exporter/internal/model/kernlog"
 )
 
 // Severity says how soon a finding needs attention.
@@ -21,35 +21,64 @@ const (
 // Rank is lower for a graver severity.
 func (s Severity) Rank() int { return slices.Index([]Severity{Critical, Warning, Advice}, s) }
 
+// These checks have a meaning outside the catalogue of checks.
+const (
+	CheckGPUMissing    = "gpu_missing"
+	CheckUnresponsive  = "gpu_unresponsive"
+	CheckXid           = "xid"
+	CheckSXid          = "sxid"
+	CheckPortDown      = "rdma_port_down"
+	CheckRepeatedFault = "repeated_fault"
+)
+
 // Finding is one fault of one device.
 type Finding struct {
-	Check    string   `json:"check"`
-	Severity Severity `json:"severity"`
-	// Device is a PCI address, an RDMA port such as "mlx5_3/1", or empty for the whole node.
-	Device     string        `json:"device"`
+	Check      string        `json:"check"`
+	Severity   Severity      `json:"severity"`
+	Device     Device        `json:"device"`
 	PCIAddress string        `json:"pci_address,omitempty"`
-	Evidence   string        `json:"evidence" redact:"text"`
 	Action     action.Action `json:"action"`
 	// Start is when the kernel logged the fault, or else when it was first seen.
 	Start time.Time `json:"start,omitzero"`
-	// Summary says what happened in a few words, which stay the same while the finding holds.
-	Summary string `json:"summary,omitempty"`
-	// Owners held the part when the finding began.
+	// Owners were using the part when the finding began.
 	Owners []Owner `json:"owners,omitempty"`
 	// JobsCanFinish is set if the action should wait until the jobs that are running on the part have ended.
 	JobsCanFinish bool `json:"jobs_can_finish,omitempty"`
-	// Part is the one that Device names, and Where tells people how to find it. Neither is stored.
-	Part  Part   `json:"-"`
-	Where string `json:"-"`
+
+	// Evidence and Summary are text for people, and no decision may read them. Summary stays the same while the finding is active.
+	Evidence string `json:"evidence" redact:"text"`
+	Summary  string `json:"summary,omitempty"`
+	// PID, SwitchPort and Logged are the process, the other end of the cable and the kernel's faults that the evidence names.
+	PID        uint32        `json:"pid,omitempty"`
+	SwitchPort SwitchPort    `json:"switch_port,omitzero"`
+	Logged     []kernlog.Key `json:"logged,omitempty"`
+
+	// Part is the one that Device names, Where tells people how to find it, and Advice what to do. They are not stored.
+	Part   Part   `json:"-"`
+	Where  string `json:"-"`
+	Advice string `json:"-"`
 }
 
-// Port returns the number of the finding's port, or "" if it is about none.
-func (f Finding) Port() string { return PortOf(f.Device) }
+// FindingAt returns a finding about the PCI device at an address, or about the whole node if the address is empty.
+func FindingAt(address, evidence string) Finding {
+	return Finding{Device: PCIDeviceAt(address), PCIAddress: address, Evidence: evidence}
+}
 
-// PortOf returns the number in a device such as "mlx5_3/1".
-func PortOf(device string) string {
-	_, number, _ := strings.Cut(device, "/")
-	return number
+// Subject returns the finding's check and device.
+func (f Finding) Subject() Subject { return Subject{f.Check, f.Device} }
+
+// SameSubject reports whether two findings have the same check and device.
+func (f Finding) SameSubject(other Finding) bool { return f.Subject() == other.Subject() }
+
+// Target returns the part or the port that the finding is about.
+func (f Finding) Target() Target { return Target{Part: f.Part, Port: f.Device.Port} }
+
+// Code returns the number of the Xid or SXid that the finding quotes, or 0.
+func (f Finding) Code() int {
+	if len(f.Logged) == 0 {
+		return 0
+	}
+	return f.Logged[0].Code
 }
 
 // Owner is a batch job or a pod.
@@ -112,7 +141,7 @@ type Result struct {
 	// Parts holds the GPUs and NICs, lost ones too.
 	Parts []Part
 	// Ports names the RDMA ports that have been active.
-	Ports []string
+	Ports []Device
 	// Cables holds the far ends that are known, those of dead ports too.
 	Cables []CabledPort
 	// History includes what this evaluation found.
@@ -129,18 +158,23 @@ func (r *Result) Pending() bool {
 // Change is what happened to a finding.
 type Change string
 
-// The changes. A finding also starts when what hid it ends, and ends when another comes to hide it.
+// The changes. A finding also starts when the finding that hid it ends, and ends when another one hides it.
 const (
 	Started Change = "started"
-	// Changed is for another severity or action.
+	// Changed means that the finding has a new severity or action.
 	Changed Change = "changed"
 	Ended   Change = "ended"
+	// Recorded means that the history has a new incident. That is the only trace of a fault that ended between two readings.
+	Recorded Change = "recorded"
 )
 
-// Transition is one change to one finding.
+// Transition is a change to one finding, or a new incident.
 type Transition struct {
+	// Number counts the transitions of one subscription to the monitor, from 1. A gap shows that the subscriber missed some.
+	Number uint64
 	Change Change
 	Time   time.Time
-	// Finding is as it is now, or as it last was.
-	Finding Finding
+	// Finding is as it is now, or as it was before it ended. Incident is set instead if the change is Recorded.
+	Finding  Finding
+	Incident Incident
 }

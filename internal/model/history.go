@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"gpu_node_exporter/internal/model/action"
@@ -29,6 +30,14 @@ type History struct {
 	Failure *Problem `json:"failure,omitempty"`
 }
 
+// Incident returns the incident with an id, if the history has it.
+func (h History) Incident(id uint64) (Incident, bool) {
+	if at := slices.IndexFunc(h.Incidents, func(i Incident) bool { return i.ID == id }); at >= 0 {
+		return h.Incidents[at], true
+	}
+	return Incident{}, false
+}
+
 // maxStoredIncidents is far above what is kept, and bounds the work that a file can cause.
 const maxStoredIncidents = 4096
 
@@ -44,12 +53,12 @@ func (h History) Validate() error {
 		}
 		last = i.ID
 	}
-	counted := map[[2]string]bool{}
+	counted := map[Subject]bool{}
 	for _, t := range h.Totals {
-		if counted[[2]string{t.Check, t.Device}] {
-			return fmt.Errorf("it has two totals for %s %s", t.Check, t.Device)
+		if counted[t.Subject()] {
+			return fmt.Errorf("it has two totals for %s", t.Subject())
 		}
-		counted[[2]string{t.Check, t.Device}] = true
+		counted[t.Subject()] = true
 	}
 	return nil
 }
@@ -60,7 +69,7 @@ type Incident struct {
 	Check string `json:"check"`
 	// Severity is the gravest that it has had.
 	Severity Severity  `json:"severity"`
-	Device   string    `json:"device"`
+	Device   Device    `json:"device"`
 	Serial   string    `json:"serial" redact:"serial"`
 	Start    time.Time `json:"start"`
 	// End is nil while the finding holds.
@@ -70,6 +79,8 @@ type Incident struct {
 	Summary  string        `json:"summary"`
 	Evidence string        `json:"evidence" redact:"text"`
 	Action   action.Action `json:"action"`
+	// Code is the number of its Xid or SXid, if it has one.
+	Code int `json:"code,omitempty"`
 	// Jobs held the part when it began. A pod is "NAMESPACE/NAME".
 	Jobs []string `json:"jobs" redact:"job"`
 	// GPUInstances is set if the fault was confined to those MIG instances.
@@ -79,8 +90,8 @@ type Incident struct {
 	Part        Part         `json:"part,omitzero"`
 	KernelLines []KernelLine `json:"kernel_lines,omitempty"`
 
-	// Healed is set if no finding showed it.
-	Healed bool `json:"healed,omitempty"`
+	// Transient is set if it began and ended between two readings, so that no finding showed it.
+	Transient bool `json:"healed,omitempty"`
 	// Hardware is set if it speaks against the part itself.
 	Hardware bool `json:"hardware,omitempty"`
 	// Software is set if its check is about a driver or firmware, whose faults a reset or a reboot should cure.
@@ -98,6 +109,12 @@ type Incident struct {
 	Cleared time.Time `json:"cleared,omitzero"`
 }
 
+// Subject returns the incident's check and device.
+func (i Incident) Subject() Subject { return Subject{i.Check, i.Device} }
+
+// Target returns the part or the port that the incident is about.
+func (i Incident) Target() Target { return Target{Part: i.Part, Port: i.Device.Port} }
+
 // Open reports whether the incident has yet to end.
 func (i Incident) Open() bool { return i.End == nil }
 
@@ -113,10 +130,13 @@ type KernelLine struct {
 // IncidentTotal counts the incidents of one check and device.
 type IncidentTotal struct {
 	Check     string    `json:"check"`
-	Device    string    `json:"device"`
+	Device    Device    `json:"device"`
 	Count     uint64    `json:"count"`
 	LastStart time.Time `json:"last_start"`
 }
+
+// Subject returns the check and the device that are counted.
+func (t IncidentTotal) Subject() Subject { return Subject{t.Check, t.Device} }
 
 // SeenCounts are the counters whose rises the history has taken in, so that a restart neither repeats nor loses one.
 type SeenCounts struct {

@@ -62,16 +62,25 @@ func (p Part) Name() string {
 	}
 }
 
+// NamedByAddress reports whether Name has only the PCI address to identify the part.
+func (p Part) NamedByAddress() bool {
+	return p.Kind == KindGPU && p.Index == nil || p.Kind != KindGPU && len(p.RDMANames) == 0
+}
+
 // String gives what a technician needs to find the part: "GPU 3, slot 4, serial 1654923012345".
 func (p Part) String() string {
-	words := p.Name()
+	return strings.Join(append([]string{p.Name()}, p.Location()...), ", ")
+}
+
+// Location returns the slot and the serial, as far as they are known.
+func (p Part) Location() (phrases []string) {
 	if p.Slot != "" {
-		words += ", slot " + p.Slot
+		phrases = append(phrases, "slot "+p.Slot)
 	}
 	if p.Serial != "" {
-		words += ", serial " + p.Serial
+		phrases = append(phrases, "serial "+p.Serial)
 	}
-	return words
+	return phrases
 }
 
 // Chassis is the machine as its vendor knows it. Only root may read its serial.

@@ -86,3 +86,20 @@ func switchedClass(a, b []string, shared int) PathClass {
 	}
 	return PIX
 }
+
+// PathClassBetween returns the kind of PCIe path between two endpoints.
+func (r *PCIReading) PathClassBetween(a, b Endpoint) PathClass { return r.between(a, &b).Class }
+
+// BelowRootPorts returns the monitored devices under each root port, including the port itself.
+func (r *PCIReading) BelowRootPorts() map[string][]string {
+	below := map[string][]string{}
+	for _, endpoint := range r.Endpoints {
+		root := endpoint.Path[0]
+		for _, address := range endpoint.Path {
+			if !slices.Contains(below[root], address) {
+				below[root] = append(below[root], address)
+			}
+		}
+	}
+	return below
+}

@@ -11,8 +11,8 @@ type RDMAReading struct {
 	NoneIncluded bool `json:"none_included,omitempty"`
 	// ExclusiveNamespaces is set when a device that moves to another network namespace leaves this one.
 	ExclusiveNamespaces bool `json:"exclusive_namespaces,omitempty"`
-	// FarEnds is nil for a command that only runs once: it would ask again each time.
-	FarEnds *FarEndReading `json:"far_ends,omitempty"`
+	// SwitchPorts is nil for a command that only runs once: it would ask again each time.
+	SwitchPorts *SwitchPortReading `json:"far_ends,omitempty"`
 	Failures
 }
 

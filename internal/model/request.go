@@ -1,7 +1,6 @@
 package model
 
 import (
-	"slices"
 	"time"
 )
 
@@ -60,12 +59,12 @@ func (t Target) IsNode() bool {
 	return t.Part.Address == "" && t.Part.UUID == "" && len(t.Part.RDMANames) == 0
 }
 
-// Has reports whether an incident is the target's.
+// Has reports whether an incident is about the target.
 func (t Target) Has(i Incident) bool {
-	if t.IsNode() || i.Device == "" {
-		return t.IsNode() && i.Device == ""
+	if t.IsNode() || i.Device.IsNode() {
+		return t.IsNode() && i.Device.IsNode()
 	}
-	return t.Part.Is(i.Part) && (t.Port == "" || t.Port == PortOf(i.Device))
+	return t.Part.Is(i.Part) && (t.Port == "" || t.Port == i.Device.Port)
 }
 
 func (t Target) String() string {
@@ -77,48 +76,4 @@ func (t Target) String() string {
 	default:
 		return t.Part.String()
 	}
-}
-
-// maxRequestIDs is far more than can be taken in between two removals of their files.
-const maxRequestIDs = 64
-
-// After returns the history as it is once it has taken in the results of diag and the requests to clear, which must be in order.
-func (h History) After(requests []Request) History {
-	taken := h.Requests
-	for _, r := range requests {
-		if r.Command == Forget || slices.Contains(taken, r.ID) {
-			continue
-		}
-		if r.ID != "" {
-			h.Requests = append(slices.Clone(h.Requests[max(0, len(h.Requests)+1-maxRequestIDs):]), r.ID)
-		}
-		if r.Command == Diag && r.Diag != nil {
-			h = h.afterDiag(r.Diag)
-		}
-		if r.Command == Clear {
-			h = h.afterClear(r)
-		}
-	}
-	return h
-}
-
-func (h History) afterClear(r Request) History {
-	h.DiagFailures = slices.DeleteFunc(slices.Clone(h.DiagFailures), func(f DiagFailure) bool { return slices.ContainsFunc(r.Targets, f.IsOf) })
-	if r.KeepRepeats {
-		return h
-	}
-	h.Incidents = slices.Clone(h.Incidents)
-	for at, i := range h.Incidents {
-		if i.Cleared.IsZero() && r.knowsOf(i) && slices.ContainsFunc(r.Targets, func(t Target) bool { return t.Has(i) }) {
-			h.Incidents[at].Cleared = r.At
-		}
-	}
-	return h
-}
-
-func (r Request) knowsOf(i Incident) bool {
-	if r.Seen == nil {
-		return !i.Start.After(r.At)
-	}
-	return i.ID <= r.Seen.LastIncident
 }

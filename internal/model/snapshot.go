@@ -7,6 +7,8 @@ package model
 import (
 	"slices"
 	"time"
+
+	"gpu_node_exporter/internal/model/kernlog"
 )
 
 // Source names one part of a Snapshot.
@@ -127,4 +129,23 @@ type FileStatus struct {
 	HistorySaved   *bool
 	// BrakeHolds is set while the Slurm hooks keep this node in service only because too many others are drained.
 	BrakeHolds bool
+}
+
+// BootWait is the time in which a booting node loads its drivers and joins its fabrics. The alert rules wait as long.
+const BootWait = 10 * time.Minute
+
+// Booting reports whether the node was read within BootWait of its boot.
+func (s *Snapshot) Booting() bool { return s.Uptime() > 0 && s.Uptime() < BootWait }
+
+// Within reports whether a time is set, and less than window before the reading.
+func (s *Snapshot) Within(window time.Duration, t time.Time) bool {
+	return !t.IsZero() && s.Time.Sub(t) < window
+}
+
+// ActiveFaults returns the logged faults of a kind that call for action, oldest first.
+func (s *Snapshot) ActiveFaults(kind kernlog.Kind) []LoggedFault {
+	if s.Events == nil {
+		return nil
+	}
+	return s.Events.ActiveFaults(kind)
 }

@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"gpu_node_exporter/internal/health/history"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/monitor/state"
 )
@@ -25,7 +26,7 @@ func (a adoption) apply(r remembered) remembered {
 	switch {
 	case a.history == nil:
 	case a.merge:
-		r.memory.History = a.history.MergedWith(r.memory.History)
+		r.memory.History = history.Merge(*a.history, r.memory.History)
 	default:
 		r.memory.History = *a.history
 	}

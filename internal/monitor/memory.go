@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/go-kit/log/level"
 
 	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/health/checks"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/monitor/state"
 	"gpu_node_exporter/internal/sys/text"
@@ -55,10 +54,14 @@ func (next *remembered) takeRequests(r *request) {
 func (m *Monitor) ownMemory() {
 	newest, readings, started := newestReadings{}, lastReadings{}, time.Now()
 	var lineRates LineRates
-	for first := true; ; first = false {
+	var subscribers publisher
+	defer subscribers.close()
+	for {
 		select {
 		case <-m.stopped:
 			return
+		case s := <-m.subscriptions:
+			subscribers.add(s, m.Latest())
 		case a := <-m.adoptions:
 			m.remembered.Store(new(a.apply(*m.remembered.Load())))
 			close(a.done)
@@ -75,7 +78,16 @@ func (m *Monitor) ownMemory() {
 				readings.add(r.snapshot)
 				m.saver.queue(m.lastMinutes(next.memory.History, e.MemoryBefore.History.LastID, readings, started))
 			}
-			m.publish(e, r.complete, first)
+			if latest := m.Latest(); r.complete && (latest == nil || !latest.Time.After(e.Time)) {
+				m.latest.Store(e)
+			}
+			if m.saver != nil {
+				m.saver.wakeUp()
+			}
+			if !m.config.Node.OneShot {
+				m.logRequests(e.Options.Requests)
+			}
+			subscribers.publish(e, m.Latest())
 			r.reply <- e
 		}
 	}
@@ -83,7 +95,7 @@ func (m *Monitor) ownMemory() {
 
 // evaluate checks the given readings. The caller still gets its own to show, which a slower scrape may have more of.
 func (r request) evaluate(readings *model.Snapshot, before health.Memory) (*Evaluation, health.Memory) {
-	result, memory := health.Evaluate(readings, before, r.options)
+	result, memory := health.Evaluate(checks.All, readings, before, r.options)
 	e := model.Evaluation{Snapshot: r.snapshot, Health: result, Files: r.files}
 	return &Evaluation{Evaluation: e, MemoryBefore: before, Options: r.options, Inventory: memory.Inventory}, memory
 }
@@ -108,49 +120,8 @@ func (n newestReadings) merge(s *model.Snapshot) *model.Snapshot {
 	return &merged
 }
 
-func (m *Monitor) publish(e *Evaluation, complete, first bool) {
-	if latest := m.Latest(); complete && (latest == nil || !latest.Time.After(e.Time)) {
-		m.latest.Store(e)
-	}
-	if m.saver != nil {
-		m.saver.wakeUp()
-	}
-	if m.config.Node.OneShot {
-		return
-	}
-	for _, request := range e.Options.Requests {
+func (m *Monitor) logRequests(requests []model.Request) {
+	for _, request := range requests {
 		_ = level.Info(m.logger).Log("msg", "Carrying out a request", "command", text.Printable(request.Command), "parts", text.Printable(fmt.Sprint(request.Targets)))
 	}
-	for _, i := range e.Health.History.Incidents {
-		if i.Healed && i.ID > e.MemoryBefore.History.LastID {
-			_ = level.Warn(m.logger).Log("msg", "Fault came and went", "source", "health", "subject", i.Check+" "+i.Device, "err", i.Evidence, "part", i.Part)
-		}
-	}
-	// What started under an earlier process is news to this one's log.
-	for _, f := range e.MemoryBefore.Boot.Held {
-		if i := slices.IndexFunc(e.Health.Findings, func(now model.Finding) bool { return now.Check == f.Check && now.Device == f.Device }); i >= 0 {
-			f.Where = e.Health.Findings[i].Where
-		}
-		if first && !f.Hidden {
-			m.logFinding(model.Started, f.Shown())
-		}
-	}
-	for _, t := range e.Health.Transitions {
-		m.logFinding(t.Change, t.Finding)
-	}
-}
-
-// logFinding puts the evidence, which is too long for a label, where it can be found later.
-func (m *Monitor) logFinding(change model.Change, f model.Finding) {
-	if f.Severity == model.Advice {
-		return
-	}
-	message, subject := "Fault "+string(change), text.Printable(strings.TrimSpace(f.Check+" "+f.Device))
-	if change == model.Ended {
-		_ = level.Info(m.logger).Log("msg", message, "source", "health", "subject", subject)
-		return
-	}
-	_ = level.Warn(m.logger).Log("msg", message, "source", "health", "subject", subject, "err", text.Printable(f.Evidence),
-		"part", text.Printable(f.Where), "jobs", text.Printable(strings.Join(f.Jobs(), " ")),
-		"severity", f.Severity, "action", f.Action, "start", f.Start.UTC().Format(time.RFC3339))
 }

@@ -4,12 +4,14 @@ package monitor
 import (
 	"context"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/go-kit/log"
 
 	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/health/inventory"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/monitor/node"
 	"gpu_node_exporter/internal/monitor/state"
@@ -66,14 +68,16 @@ type Monitor struct {
 	key       atomic.Pointer[[]byte]
 
 	// requests go to the goroutine that owns the memory, which publishes remembered and latest.
-	requests   chan request
-	adoptions  chan adoption
-	remembered atomic.Pointer[remembered]
-	latest     atomic.Pointer[Evaluation]
+	requests      chan request
+	adoptions     chan adoption
+	subscriptions chan *subscription
+	remembered    atomic.Pointer[remembered]
+	latest        atomic.Pointer[Evaluation]
 	// prompts ask for an evaluation ahead of its time.
 	prompts chan struct{}
 	// ready and stopped are only ever closed.
 	ready, stopped chan struct{}
+	logging        sync.WaitGroup
 }
 
 // Evaluation also holds the rest of what the checks went by, so that it can be made again.
@@ -82,7 +86,7 @@ type Evaluation struct {
 	MemoryBefore health.Memory
 	Options      health.Options
 	// Inventory is as the evaluation left it.
-	Inventory health.Inventory
+	Inventory inventory.Inventory
 	LineRates LineRates
 }
 
@@ -90,7 +94,7 @@ type Evaluation struct {
 func (e *Evaluation) Targets() []model.Target {
 	targets := e.Inventory.Targets()
 	for _, f := range e.Health.Findings {
-		targets = append(targets, model.Target{Part: f.Part, Port: f.Port()})
+		targets = append(targets, f.Target())
 	}
 	return targets
 }
@@ -126,7 +130,7 @@ func Start(ctx context.Context, config Config, logger log.Logger) *Monitor {
 
 func start(ctx context.Context, config Config, logger log.Logger, startNode func(func(string) model.EventCounts) sources) *Monitor {
 	m := &Monitor{
-		config: config, logger: logger, requests: make(chan request), adoptions: make(chan adoption),
+		config: config, logger: logger, requests: make(chan request), adoptions: make(chan adoption), subscriptions: make(chan *subscription),
 		prompts: make(chan struct{}, 1), ready: make(chan struct{}), stopped: make(chan struct{}),
 	}
 	lock := state.NewLock(config.StateDir)
@@ -148,6 +152,8 @@ func start(ctx context.Context, config Config, logger log.Logger, startNode func
 	}
 	go m.ownMemory()
 	if !config.Node.OneShot {
+		updates := m.Subscribe()
+		m.logging.Go(func() { logTransitions(logger, updates, stored.history.LastID) })
 		go m.evaluateWhenIdle(ctx)
 	}
 	return m
@@ -163,6 +169,7 @@ func (m *Monitor) Stop(ctx context.Context) {
 	if m.saver != nil {
 		m.saver.stop(ctx)
 	}
+	m.logging.Wait()
 }
 
 // Traces returns the PCIe windows that ended after since. It asks no device.

@@ -51,25 +51,25 @@ func (v Verdict) Starting() bool {
 // Decide goes by the checks of some categories, or of all if none is given.
 func (v Verdict) Decide(p Policy, categories ...health.Category) Decision {
 	chosen := func(c health.Category) bool { return len(categories) == 0 || slices.Contains(categories, c) }
-	var ripe, early []Finding
+	var actionable, early []Finding
 	for _, f := range v.Findings {
 		switch {
 		case !chosen(f.Category) || f.Severity.Rank() > p.UnhealthyOn.Rank():
 		case v.Booting(p) && f.Category.ComesUpLate():
 			early = append(early, f)
 		default:
-			ripe = append(ripe, f)
+			actionable = append(actionable, f)
 		}
 	}
 	// A warning outranks the checks that could not be made, and one of those may be critical.
 	unknown := v.Status != model.StatusOK && slices.ContainsFunc(v.Unknown, func(u model.Unknown) bool { return !u.Minor && chosen(categoryOf(u.Check)) })
 	switch {
-	case len(ripe) > 0:
-		d := Because(ripe)
+	case len(actionable) > 0:
+		d := Because(actionable)
 		d.Incomplete = unknown || len(early) > 0
 		return d
 	case len(early) > 0:
-		return Decision{State: Unknown, Summary: headline(model.StatusUnknown, "still booting: "+gistOf(early))}
+		return Decision{State: Unknown, Summary: headline(model.StatusUnknown, "still booting: "+summarize(early))}
 	case unknown:
 		return Decision{State: Unknown, Summary: v.Summary}
 	default:
@@ -79,7 +79,7 @@ func (v Verdict) Decide(p Policy, categories ...health.Category) Decision {
 
 // Because is the decision that some findings make a node unhealthy.
 func Because(findings []Finding) Decision {
-	return Decision{State: Unhealthy, Summary: headline(model.Status(findings[0].Severity), gistOf(findings)), Findings: findings}
+	return Decision{State: Unhealthy, Summary: headline(model.Status(findings[0].Severity), summarize(findings)), Findings: findings}
 }
 
 // Reason is the summary, and how to find the first part.

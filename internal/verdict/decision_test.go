@@ -11,7 +11,7 @@ import (
 func TestDecide(t *testing.T) {
 	boot := time.Date(2026, time.March, 1, 0, 0, 0, 0, time.UTC)
 	finding := func(check string, severity model.Severity) Finding {
-		return Finding{Check: check, Severity: severity, Category: categoryOf(check), Device: "d", Action: "a", Part: "GPU 3"}
+		return Finding{Check: check, Severity: severity, Category: categoryOf(check), Device: model.ParseDevice("d"), Action: "a", Part: "GPU 3"}
 	}
 	noDriver, lost, narrow := finding("gpu_driver_missing", model.Critical), finding("gpu_off_bus", model.Critical), finding("pcie_link_degraded", model.Warning)
 	released, denied := []model.Unknown{{Check: "gpu_unresponsive", Reason: model.Released}}, []model.Unknown{{Check: "acs_redirect", Reason: model.NoPrivilege, Minor: true}}
@@ -34,7 +34,7 @@ func TestDecide(t *testing.T) {
 		"another category's troubles": {Verdict{Findings: []Finding{lost}, Unknown: released}, time.Hour, model.Critical, []health.Category{health.Port}, "healthy "},
 	} {
 		c.verdict.BootTime, c.verdict.Time = boot, boot.Add(c.uptime)
-		d := c.verdict.Decide(Policy{c.on, health.BootWait}, c.category...)
+		d := c.verdict.Decide(Policy{c.on, model.BootWait}, c.category...)
 		if got := string(d.State) + " " + d.Reason(); got != c.want {
 			t.Errorf("%s: %q", name, got)
 		}

@@ -46,7 +46,7 @@ func (v Verdict) writeFindings(out io.Writer, palette color.Palette) {
 	var todo []string
 	for _, f := range v.Findings {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", palette.Paint(color.OfStatus(f.Severity), string(f.Severity)),
-			text.Printable(f.Check), text.Printable(cmp.Or(f.Device, "node")), text.Printable(string(f.Action)), f.story())
+			text.Printable(f.Check), text.Printable(cmp.Or(f.Device.String(), "node")), text.Printable(string(f.Action)), f.story())
 		if line := palette.Paint(color.Bold, f.Check) + ": " + text.Printable(f.Advice); !slices.Contains(todo, line) {
 			todo = append(todo, line)
 		}

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/health/checks"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/sys/color"
 	"gpu_node_exporter/internal/sys/text"
@@ -26,7 +26,7 @@ func (v Verbose) WriteText(w io.Writer) error {
 	fmt.Fprintf(out, "\n%s passed on %s at %s UTC.\n\n", text.Count(len(v.Passed), "check"), text.Printable(cmp.Or(v.Host, "the node")), v.Time.UTC().Format(time.DateTime))
 	table := color.NewTable(out, 0)
 	fmt.Fprintln(table, "RESULT\tCHECK\tLOOKS FOR")
-	for _, check := range health.Catalogue {
+	for _, check := range checks.All {
 		result := v.resultOf(check.Name)
 		fmt.Fprintf(table, "%s\t%s\t%s\n", palette.Paint(color.OfStatus(result), result), check.Name, check.Summary)
 	}

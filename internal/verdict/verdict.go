@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"gpu_node_exporter/internal/health/checks"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/model/action"
 
@@ -41,7 +42,7 @@ type Verdict struct {
 type Finding struct {
 	Check      string          `json:"check"`
 	Severity   model.Severity  `json:"severity"`
-	Device     string          `json:"device"`
+	Device     model.Device    `json:"device"`
 	PCIAddress string          `json:"pci_address,omitempty"`
 	Evidence   string          `json:"evidence"`
 	Action     action.Action   `json:"action"`
@@ -53,6 +54,9 @@ type Finding struct {
 	Serial string   `json:"serial,omitempty"`
 	Slot   string   `json:"slot,omitempty"`
 	Jobs   []string `json:"jobs,omitempty"`
+	// PID and SwitchPort are the process and the other end of the cable that the evidence names.
+	PID        uint32           `json:"pid,omitempty"`
+	SwitchPort model.SwitchPort `json:"switch_port,omitzero"`
 	// JobsCanFinish is set if the action should wait until the jobs that are running on the part have ended.
 	JobsCanFinish bool `json:"jobs_can_finish,omitempty"`
 }
@@ -63,11 +67,12 @@ func Of(r *model.Evaluation) Verdict {
 	v.Passed, v.Host, v.Time = append([]string{}, r.Health.Passed...), model.OrZero(r.Host).Name, r.Time.UTC()
 	for _, f := range r.Health.Findings {
 		v.Findings = append(v.Findings, Finding{
-			Check: f.Check, Severity: f.Severity, Device: f.Device, PCIAddress: f.PCIAddress, Evidence: f.Evidence, Action: f.Action, Advice: health.Advise(f),
+			Check: f.Check, Severity: f.Severity, Device: f.Device, PCIAddress: f.PCIAddress, Evidence: f.Evidence, Action: f.Action, Advice: f.Advice,
 			Category: categoryOf(f.Check), Summary: f.Summary, Part: f.Where, Serial: f.Part.Serial, Slot: f.Part.Slot, Jobs: f.Jobs(), JobsCanFinish: f.JobsCanFinish,
+			PID: f.PID, SwitchPort: f.SwitchPort,
 		})
 	}
-	v.Summary, v.BootTime, v.Settling = headline(v.Status, v.gist(r)), model.OrZero(r.Host).BootTime.UTC(), r.Health.Settling
+	v.Summary, v.BootTime, v.Settling = headline(v.Status, v.Explanation(r)), model.OrZero(r.Host).BootTime.UTC(), r.Health.Settling
 	for _, incident := range r.Health.History.Incidents {
 		if !incident.Open() && incident.End.After(v.QuietSince) {
 			v.QuietSince = incident.End.UTC()
@@ -76,34 +81,35 @@ func Of(r *model.Evaluation) Verdict {
 	return v
 }
 
-func categoryOf(check string) health.Category { return model.OrZero(health.Lookup(check)).Category }
+func categoryOf(check string) health.Category { return checks.All.Lookup(check).Category }
 
-func headline(status model.Status, gist string) string {
-	return text.Shorten(text.Printable(strings.ToUpper(string(status))+": "+gist), maxHeadline-len("..."))
+func headline(status model.Status, summary string) string {
+	return text.Shorten(text.Printable(strings.ToUpper(string(status))+": "+summary), maxHeadline-len("..."))
 }
 
-func (v Verdict) gist(r *model.Evaluation) string {
+// Explanation is the summary without its first word, and at its full length.
+func (v Verdict) Explanation(r *model.Evaluation) string {
 	switch v.Status {
 	case model.StatusOK:
-		return inventory(r)
+		return countParts(r)
 	case model.StatusUnknown:
 		reasons := slices.Sorted(maps.Keys(v.unknownByReason()))
 		return fmt.Sprintf("%s could not be made (%s)", text.Count(len(v.Unknown), "check"), strings.Join(reasons, ", "))
 	default:
-		return gistOf(slices.DeleteFunc(slices.Clone(v.Findings), func(f Finding) bool { return f.Severity == model.Advice }))
+		return summarize(slices.DeleteFunc(slices.Clone(v.Findings), func(f Finding) bool { return f.Severity == model.Advice }))
 	}
 }
 
-func gistOf(findings []Finding) string {
+func summarize(findings []Finding) string {
 	worst := findings[0]
-	gist := fmt.Sprintf("%s (%s)", strings.TrimSpace(worst.Check+" "+worst.Device), worst.Action)
+	summary := fmt.Sprintf("%s (%s)", model.Subject{Check: worst.Check, Device: worst.Device}, worst.Action)
 	if more := len(findings) - 1; more > 0 {
-		gist += fmt.Sprintf(" and %d more", more)
+		summary += fmt.Sprintf(" and %d more", more)
 	}
-	return gist
+	return summary
 }
 
-func inventory(r *model.Evaluation) string {
+func countParts(r *model.Evaluation) string {
 	active := 0
 	if r.RDMA != nil {
 		for _, device := range r.RDMA.Devices {
@@ -114,11 +120,11 @@ func inventory(r *model.Evaluation) string {
 			}
 		}
 	}
-	gist := text.Count(r.Health.PresentGPUs, "GPU") + ", " + text.Count(active, "active RDMA port")
+	summary := text.Count(r.Health.PresentGPUs, "GPU") + ", " + text.Count(active, "active RDMA port")
 	if n := len(r.Health.Unknown); n > 0 {
-		gist += "; " + text.Count(n, "check") + " not made"
+		summary += "; " + text.Count(n, "check") + " not made"
 	}
-	return gist
+	return summary
 }
 
 func (v Verdict) unknownByReason() map[string][]string {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/health/checks"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/model/pcie"
 )
@@ -29,9 +30,9 @@ func degradedLinks(s *model.Snapshot, address string) (degraded []DegradedLink) 
 
 // degradedInGuest asks the check, which goes by like devices where the ports are emulated.
 func degradedInGuest(s *model.Snapshot, address string) (degraded []DegradedLink) {
-	result, _ := health.Evaluate(s, health.Memory{}, health.Options{UnresponsiveAfter: health.DefaultUnresponsiveAfter})
+	result, _ := health.Evaluate(checks.All, s, health.Memory{}, health.Options{UnresponsiveAfter: health.DefaultUnresponsiveAfter})
 	for _, f := range result.Findings {
-		if f.Check == "pcie_link_degraded" && f.Device == address {
+		if f.Check == "pcie_link_degraded" && f.Device.Address() == address {
 			degraded = append(degraded, DegradedLink{address, f.Evidence})
 		}
 	}

@@ -191,3 +191,16 @@ func (e Event) IsRecovery() bool { return !e.recovery().IsFault() }
 func (e Event) Ends(fault Key) bool {
 	return slices.Contains(fault.Kind.row().endedBy, e.recovery()) && (e.Address == fault.Address || e.Address == "" || fault.Address == "")
 }
+
+// Summary is Name without the parentheses: "Xid 119, GSP RPC timeout".
+func (k Key) Summary() string {
+	switch k.Kind {
+	case Xid:
+		return fmt.Sprintf("Xid %d, %s", k.Code, xid.Lookup(k.Code).Name)
+	case SXid:
+		entry, _ := xid.LookupSwitch(k.Code)
+		return fmt.Sprintf("SXid %d, %s", k.Code, entry.Name)
+	default:
+		return k.Name()
+	}
+}

@@ -34,8 +34,8 @@ type Config struct {
 	RDMA                         rdma.Filter
 	// NetdevInterval is the least time between two readings of an interface's statistics.
 	NetdevInterval time.Duration
-	// AskFarEnds allows packets to the switches.
-	AskFarEnds bool
+	// AskSwitchPorts allows packets to the switches.
+	AskSwitchPorts bool
 
 	// Sources are those that Read may be asked for.
 	Sources model.Sources

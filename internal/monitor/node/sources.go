@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"gpu_node_exporter/internal/model"
-	"gpu_node_exporter/internal/source/farend"
 	"gpu_node_exporter/internal/source/netdev"
 	"gpu_node_exporter/internal/source/owners"
 	"gpu_node_exporter/internal/source/rdma"
+	"gpu_node_exporter/internal/source/switchport"
 )
 
 // replayTimeout is how long the first read waits for the kernel log's past.
@@ -30,7 +30,7 @@ type source struct {
 func (n *Node) newSources() []source {
 	c := n.config
 	ports := rdma.New(rdma.Options{Sysfs: c.Sysfs, Procfs: c.Procfs, Devfs: c.Devfs, Filter: c.RDMA})
-	farEnds, interfaces := farend.New(c.Sysfs, c.Devfs), netdev.New(c.Sysfs, c.NetdevInterval)
+	switchPorts, interfaces := switchport.New(c.Sysfs, c.Devfs), netdev.New(c.Sysfs, c.NetdevInterval)
 	jobs := owners.New(owners.Options{Procfs: c.Procfs, KubeletSocket: c.KubeletSocket, AdminPods: c.AdminPods, JobMapDir: c.JobMapDir, PodLogsDir: filepath.Join(c.Rootfs, "var/log/pods")})
 	return []source{{
 		id: model.SourceHost,
@@ -49,10 +49,10 @@ func (n *Node) newSources() []source {
 		id: model.SourceRDMA,
 		read: func(ctx context.Context, r *reading) {
 			r.RDMA = ports.Read(ctx)
-			if c.AskFarEnds {
-				farEnds.Update(r.RDMA, r.Time)
+			if c.AskSwitchPorts {
+				switchPorts.Update(r.RDMA, r.Time)
 			} else if !c.OneShot {
-				r.RDMA.FarEnds = &model.FarEndReading{Off: true}
+				r.RDMA.SwitchPorts = &model.SwitchPortReading{Off: true}
 			}
 		},
 		problems: func(s *model.Snapshot) (map[string]*model.Problem, bool) { return s.RDMA.Problems, true },

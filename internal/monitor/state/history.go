@@ -45,6 +45,7 @@ func LoadHistory(dir string) (model.History, error) {
 	if err := file.Validate(); err != nil {
 		return model.History{}, fmt.Errorf("%s %w", path, jsonfile.Damaged(err))
 	}
+	file.Migrate()
 	return file.History, nil
 }
 

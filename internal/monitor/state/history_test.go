@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	incidents "gpu_node_exporter/internal/health/history"
 	"gpu_node_exporter/internal/model"
 )
 
@@ -55,7 +56,7 @@ func TestHistoryOfVersion1OpensWhole(t *testing.T) {
 			t.Errorf("a trip through this release loses a part of %s", name)
 		}
 	}
-	if after := history.After(requests.List()).Incidents; !after[0].Cleared.IsZero() || after[1].Cleared.IsZero() {
+	if after := incidents.Apply(history, requests.List()).Incidents; !after[0].Cleared.IsZero() || after[1].Cleared.IsZero() {
 		t.Errorf("the request clears the wrong incidents: %+v", after)
 	}
 }
@@ -69,7 +70,7 @@ func TestARequestOfVersion2KeepsTheCountOfRepeats(t *testing.T) {
 	if seen := requests.List()[0].Seen; seen == nil || seen.LastIncident != history.LastID || len(seen.GPUs) != 8 || len(seen.Ports) != 9 {
 		t.Errorf("what it saw of the node is %+v", seen)
 	}
-	if after := history.After(requests.List()).Incidents; !after[1].Cleared.IsZero() {
+	if after := incidents.Apply(history, requests.List()).Incidents; !after[1].Cleared.IsZero() {
 		t.Errorf("the request has cleared %+v", after[1])
 	}
 }

@@ -18,6 +18,8 @@ type SlurmProgress struct {
 	// HealthySince is the first of the runs since which a node that we drained has always been healthy.
 	HealthySince time.Time `json:"healthy_since,omitzero"`
 	BootTime     time.Time `json:"boot_time,omitzero"`
+	// DrainedFor is the check for which a hook has drained the node.
+	DrainedFor string `json:"drained_for,omitempty"`
 	// Refused is set once the prolog has failed on purpose.
 	Refused bool `json:"refused,omitempty"`
 	// Brake is set while the node is unhealthy, and in service only because too many others are drained.

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"path/filepath"
 
+	"gpu_node_exporter/internal/health/inventory"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/sys/jsonfile"
 
@@ -23,9 +24,9 @@ const (
 
 // State is the content of the file.
 type State struct {
-	Version   int              `json:"version"`
-	Inventory health.Inventory `json:"inventory"`
-	Boot      Boot             `json:"boot"`
+	Version   int                 `json:"version"`
+	Inventory inventory.Inventory `json:"inventory"`
+	Boot      Boot                `json:"boot"`
 }
 
 // Boot is the part that holds only until a reboot.
@@ -72,6 +73,7 @@ func parse(content []byte) (State, error) {
 	if err != nil {
 		return State{}, jsonfile.Damaged(err)
 	}
+	state.Boot.Health.Migrate()
 	return state, nil
 }
 

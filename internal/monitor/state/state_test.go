@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"gpu_node_exporter/internal/health/checks"
+	"gpu_node_exporter/internal/health/inventory"
 	"gpu_node_exporter/internal/model"
 
 	"golang.org/x/sys/unix"
@@ -33,7 +35,7 @@ func FuzzStateFile(f *testing.F) {
 			Time: time.Now(), Host: &model.HostReading{}, PCI: &model.PCIReading{}, RDMA: &model.RDMAReading{},
 			Events: &model.EventsReading{EventCounts: events.NewLedger(state.Boot.Events, nil).Counts()},
 		}
-		_, memory := health.Evaluate(snapshot, health.Restore(state.Inventory, state.Boot.Health, model.History{}), health.Options{})
+		_, memory := health.Evaluate(checks.All, snapshot, health.Restore(state.Inventory, state.Boot.Health, model.History{}), health.Options{})
 		state.Inventory, state.Boot.Health = memory.Inventory, memory.Boot
 		saved, err := json.Marshal(state)
 		if _, again := parse(saved); err != nil || again != nil {
@@ -58,10 +60,10 @@ func load(t *testing.T, sample string) State {
 func TestEveryKeyOfVersion1IsMigrated(t *testing.T) {
 	at := time.Date(2026, time.March, 1, 0, 0, 0, 0, time.UTC)
 	got := load(t, "version-1-every-key.json")
-	card, software := health.KnownPort{Address: "0000:19:00.0", Number: "1"}, health.KnownPort{Device: "rxe0", Number: "1"}
+	card, software := inventory.KnownPort{Address: "0000:19:00.0", Number: "1"}, inventory.KnownPort{RDMAName: "rxe0", Number: "1"}
 	want := health.BootMemory{
 		Held: []health.HeldFinding{{Finding: model.Finding{
-			Check: "gpu_off_bus", Severity: model.Critical, Device: "0000:2a:00.0", PCIAddress: "0000:2a:00.0", Evidence: "gone", Action: "reboot_node",
+			Check: "gpu_off_bus", Severity: model.Critical, Device: model.ParseDevice("0000:2a:00.0"), PCIAddress: "0000:2a:00.0", Evidence: "gone", Action: "reboot_node",
 		}}},
 		Devices: map[string]health.DeviceMemory{
 			"0000:18:00.0": {
@@ -73,7 +75,7 @@ func TestEveryKeyOfVersion1IsMigrated(t *testing.T) {
 		DriverUnloaded: true, DriverReloadedAfter: 4,
 		PortBaselines: []health.PortBaseline{{KnownPort: card, LinkDowned: 6}, {KnownPort: software}},
 	}
-	if !reflect.DeepEqual(got.Boot.Health, want) || !reflect.DeepEqual(got.Inventory.UnusedPorts, []health.KnownPort{card, software}) {
+	if !reflect.DeepEqual(got.Boot.Health, want) || !reflect.DeepEqual(got.Inventory.UnusedPorts, []inventory.KnownPort{card, software}) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
 	}
 }

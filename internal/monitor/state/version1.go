@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/health/inventory"
 	"gpu_node_exporter/internal/model"
 )
 
@@ -55,10 +56,10 @@ func migrateCounter(key string, growth health.Growth, boot *health.BootMemory) {
 	device, counted, _ := strings.Cut(key, " ")
 	if counted == "forgiven" {
 		// The device is a PCI address, or the name of a software device, and then a port.
-		var port health.KnownPort
-		port.Device, port.Number, _ = strings.Cut(device, "/")
-		if strings.Contains(port.Device, ":") {
-			port.Address, port.Device = port.Device, ""
+		parsed := model.ParseDevice(device)
+		port := inventory.KnownPort{RDMAName: parsed.Name, Number: parsed.Port}
+		if strings.Contains(parsed.Name, ":") {
+			port.Address, port.RDMAName = parsed.Name, ""
 		}
 		boot.PortBaselines = append(boot.PortBaselines, health.PortBaseline{KnownPort: port, LinkDowned: growth.Value})
 		return

@@ -96,7 +96,7 @@ type event struct {
 
 // eventOf names the event after the incident, so that a restart cannot post it twice.
 func eventOf(i model.Incident, n metadata) event {
-	message := fmt.Sprintf("%s (%s, %s): %s", i.Summary, strings.TrimSpace(i.Check+" "+i.Device), i.Severity, i.Evidence)
+	message := fmt.Sprintf("%s (%s, %s): %s", i.Summary, i.Subject(), i.Severity, i.Evidence)
 	if len(i.Jobs) > 0 {
 		message += "; held by " + strings.Join(i.Jobs, ", ")
 	}

@@ -38,6 +38,6 @@ func rebootState(d verdict.Decision, owners *model.OwnersReading) conditionState
 // reaches reports whether some fault keeps an owner of a GPU from finishing. One of the whole node does so for all.
 func reaches(findings []verdict.Finding, gpu, owner string) bool {
 	return slices.ContainsFunc(findings, func(f verdict.Finding) bool {
-		return !f.JobsCanFinish && (f.Device == "" || f.Device == gpu || slices.Contains(f.Jobs, owner))
+		return !f.JobsCanFinish && (f.Device.IsNode() || gpu != "" && f.Device.Address() == gpu || slices.Contains(f.Jobs, owner))
 	})
 }

@@ -10,7 +10,7 @@ import (
 
 func TestARebootWaitsForTheJobsThatTheFaultHasLeftAlone(t *testing.T) {
 	finding := func(device string, todo action.Action, jobs ...string) verdict.Finding {
-		return verdict.Finding{Check: "xid", Severity: model.Critical, Device: device, Action: todo, Jobs: jobs}
+		return verdict.Finding{Check: "xid", Severity: model.Critical, Device: model.ParseDevice(device), Action: todo, Jobs: jobs}
 	}
 	contained := finding("g1", action.ResetGPU, "ml/train")
 	contained.JobsCanFinish = true

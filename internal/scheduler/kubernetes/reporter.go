@@ -1,6 +1,6 @@
 // Package kubernetes sets a node's own conditions, and posts an event for each of its incidents.
 //
-// It runs beside the scrapes and shares nothing with them but the latest evaluation, so the API server can delay none.
+// It runs beside the scrapes and only subscribes to the monitor, so a slow API server cannot delay them.
 package kubernetes
 
 import (
@@ -23,7 +23,8 @@ import (
 )
 
 const (
-	pollInterval = time.Second
+	// minInterval is the usual pause between two attempts. It doubles after each failure.
+	minInterval = time.Second
 	// heartbeatInterval is the kubelet's own for an unchanged status.
 	heartbeatInterval = 5 * time.Minute
 	maxRetryInterval  = time.Minute
@@ -33,24 +34,28 @@ const (
 	eventLife = time.Hour
 )
 
-// Reporter speaks for one node.
+// API is the part of the API server that a Reporter uses.
+type API interface {
+	patchConditions(ctx context.Context, node string, conditions []condition) (node, error)
+	post(context.Context, event) error
+}
+
+// Reporter reports on one node.
 type Reporter struct {
-	Client *Client
-	Node   string
-	Policy verdict.Policy
-	Latest func() *monitor.Evaluation
-	Logger log.Logger
+	API       API
+	Node      string
+	Policy    verdict.Policy
+	Subscribe func() <-chan monitor.Update
+	Logger    log.Logger
 
 	// known is the node as the server last showed it, and nil until it has.
 	known       atomic.Pointer[metadata]
 	sent        []conditionState
 	sentBooting bool
 	sentAt      time.Time
-	// posted is the id of the last incident that needs no event any more.
-	posted uint64
 }
 
-// Start returns the metric that says how it fares, which has no series until it has tried.
+// Start returns a metric that says whether reporting works. It has no series until the first attempt.
 func (r *Reporter) Start(ctx context.Context) prometheus.Collector {
 	success := prometheus.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "gpunode_kubernetes_sync_successful", Help: "0 while the API server lacks the node's latest conditions or events.",
@@ -73,44 +78,56 @@ func (r *Reporter) Start(ctx context.Context) prometheus.Collector {
 	return success
 }
 
-// errNotYet is for a step that has nothing to go by so far.
+// errNotYet is returned by a step that must wait for another one.
 var errNotYet = errors.New("not yet")
 
-func (r *Reporter) repeat(ctx context.Context, subject string, note func(string, error), step func(context.Context, *model.Evaluation) error) {
-	started, hasVerdict := time.Now(), false
-	for wait := pollInterval; ; {
-		// The jitter spares a server that comes back the whole fleet at once.
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(wait/2 + rand.N(wait)):
+// repeat calls step for each update, and again until it succeeds. The step removes the transitions that it has dealt with.
+func (r *Reporter) repeat(ctx context.Context, subject string, note func(string, error), step func(context.Context, *monitor.Update) error) {
+	updates, started, hasVerdict := r.Subscribe(), time.Now(), false
+	var current monitor.Update
+	var retry <-chan time.Time
+	for wait := minInterval; ; {
+		// While a retry is due, updates accumulate in the subscription.
+		if retry != nil {
+			select {
+			case <-ctx.Done():
+				return
+			case <-retry:
+			}
 		}
-		e := r.Latest()
-		if hasVerdict = hasVerdict || e != nil && (!e.Health.Pending() || time.Since(started) > startWait); !hasVerdict {
-			continue
+		if retry == nil || len(updates) > 0 {
+			update, open := <-updates
+			if !open || ctx.Err() != nil {
+				return
+			}
+			current = monitor.Update{Evaluation: update.Evaluation, Transitions: append(current.Transitions, update.Transitions...)}
 		}
-		err := step(ctx, &e.Evaluation)
-		if ctx.Err() != nil || errors.Is(err, errNotYet) {
-			continue
+		err := errNotYet
+		if hasVerdict = hasVerdict || !current.Health.Pending() || time.Since(started) > startWait; hasVerdict {
+			err = step(ctx, &current)
 		}
-		if note(subject, err); err != nil {
+		if ctx.Err() == nil && !errors.Is(err, errNotYet) {
+			note(subject, err)
 			wait = min(2*wait, maxRetryInterval)
-		} else {
-			wait = pollInterval
+		}
+		// The jitter keeps the whole fleet from reaching a server that comes back at the same moment.
+		if retry = time.After(wait/2 + rand.N(wait)); err == nil {
+			retry, wait = nil, minInterval
 		}
 	}
 }
 
-func (r *Reporter) setConditions(ctx context.Context, e *model.Evaluation) error {
-	v := verdict.Of(e)
-	states := conditionsOf(v, e.Owners, r.Policy)
+func (r *Reporter) setConditions(ctx context.Context, update *monitor.Update) error {
+	update.Transitions = nil
+	v := verdict.Of(&update.Evaluation.Evaluation)
+	states := conditionsOf(v, update.Owners, r.Policy)
 	// While a driver has yet to load, the checks that need it find nothing, and that disproves no fault.
 	booting := v.Booting(r.Policy) && v.Decide(r.Policy).State != verdict.Healthy
 	if slices.Equal(states, r.sent) && booting == r.sentBooting && time.Since(r.sentAt) < heartbeatInterval {
 		return nil
 	}
 	// A condition's time of transition is the server's to keep, across our restarts too.
-	current, err := r.Client.patchConditions(ctx, r.Node, nil)
+	current, err := r.API.patchConditions(ctx, r.Node, nil)
 	if err != nil {
 		return err
 	}
@@ -130,26 +147,32 @@ func (r *Reporter) setConditions(ctx context.Context, e *model.Evaluation) error
 		}
 	}
 	r.sent = nil // which may or may not be so, if the answer is lost
-	if _, err := r.Client.patchConditions(ctx, r.Node, conditions); err != nil {
+	if _, err := r.API.patchConditions(ctx, r.Node, conditions); err != nil {
 		return err
 	}
 	r.sent, r.sentBooting, r.sentAt = states, booting, time.Now()
 	return nil
 }
 
-func (r *Reporter) postEvents(ctx context.Context, e *model.Evaluation) error {
-	history, known := e.Health.History, r.known.Load()
+func (r *Reporter) postEvents(ctx context.Context, update *monitor.Update) error {
+	// An incident that has ended long ago needs no event, which also bounds the list while the server is down.
+	update.Transitions = slices.DeleteFunc(update.Transitions, func(t model.Transition) bool {
+		if t.Change != model.Recorded {
+			return true
+		}
+		incident, exists := update.Health.History.Incident(t.Incident.ID)
+		return !exists || !incident.Open() && time.Since(*incident.End) >= eventLife
+	})
+	known := r.known.Load()
 	if known == nil {
 		return errNotYet
 	}
-	r.posted = min(r.posted, history.LastID) // another exporter's history may have taken the place of ours
-	for _, incident := range history.Incidents {
-		if incident.ID > r.posted && (incident.Open() || time.Since(*incident.End) < eventLife) {
-			if err := r.Client.post(ctx, eventOf(incident, *known)); err != nil {
-				return err
-			}
+	for ; len(update.Transitions) > 0; update.Transitions = update.Transitions[1:] {
+		// The history may have learned the incident's jobs since it was recorded.
+		incident, _ := update.Health.History.Incident(update.Transitions[0].Incident.ID)
+		if err := r.API.post(ctx, eventOf(incident, *known)); err != nil {
+			return err
 		}
-		r.posted = max(r.posted, incident.ID)
 	}
 	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"gpu_node_exporter/internal/model"
@@ -54,7 +53,7 @@ func (n *Node) HealthCheck(ctx context.Context, v verdict.Verdict) error {
 	earlier, decision := state.LoadSlurmProgress(n.StateDir), v.Decide(n.Policy)
 	if decision.State == verdict.Unhealthy && r.ours(earlier.Refused) {
 		held, err := n.drain(ctx, r, decision, earlier)
-		return errors.Join(err, n.save(state.SlurmProgress{Brake: held, Refused: err != nil && earlier.Refused}))
+		return errors.Join(err, n.save(state.SlurmProgress{DrainedFor: decision.Findings[0].Check, Brake: held, Refused: err != nil && earlier.Refused}))
 	}
 	// A hook that was killed has left its claim.
 	if r.claimed() && !n.DryRun {
@@ -66,18 +65,27 @@ func (n *Node) HealthCheck(ctx context.Context, v verdict.Verdict) error {
 	case !r.ours(earlier.Refused):
 		return n.save(state.SlurmProgress{})
 	case decision.State == verdict.Unknown:
-		return errors.Join(fmt.Errorf("%s is left as it is: %s", n.Name, decision.Summary), n.save(state.SlurmProgress{Refused: drained && earlier.Refused}))
+		var kept state.SlurmProgress
+		if drained {
+			kept = stillDrained(earlier)
+		}
+		return errors.Join(fmt.Errorf("%s is left as it is: %s", n.Name, decision.Summary), n.save(kept))
 	case !drained:
 		return n.save(state.SlurmProgress{})
 	default:
-		return n.resume(ctx, r, v, earlier)
+		return n.resume(ctx, v, earlier)
 	}
 }
 
+// stillDrained keeps why the node was drained, and starts the wait for its return again.
+func stillDrained(p state.SlurmProgress) state.SlurmProgress {
+	return state.SlurmProgress{DrainedFor: p.DrainedFor, Refused: p.Refused}
+}
+
 // resume lifts the drain of a healthy node, or notes since when it has been healthy.
-func (n *Node) resume(ctx context.Context, r Record, v verdict.Verdict, earlier state.SlurmProgress) error {
-	if err := stillOpen(v, r.Reason); err != nil {
-		return errors.Join(fmt.Errorf("%s stays drained, since %w", n.Name, err), n.save(state.SlurmProgress{Refused: earlier.Refused}))
+func (n *Node) resume(ctx context.Context, v verdict.Verdict, earlier state.SlurmProgress) error {
+	if err := notDisproved(v, earlier.DrainedFor); err != nil {
+		return errors.Join(fmt.Errorf("%s stays drained, since %w", n.Name, err), n.save(stillDrained(earlier)))
 	}
 	if n.DryRun {
 		n.Tell(fmt.Sprintf("Would resume %s once it has been healthy for %s.", n.Name, n.ResumeAfter))
@@ -99,13 +107,10 @@ func (n *Node) resume(ctx context.Context, r Record, v verdict.Verdict, earlier 
 	return n.save(state.SlurmProgress{})
 }
 
-// stillOpen is for a cause that leaves the node healthy without having been disproved.
-func stillOpen(v verdict.Verdict, reason string) error {
-	// Our reasons are "gpu_node_exporter: SEVERITY: CHECK ...".
-	if words := strings.Fields(reason); len(words) > 2 {
-		if slices.ContainsFunc(v.Unknown, func(u model.Unknown) bool { return u.Check == words[2] }) {
-			return errors.New(words[2] + " could not be checked")
-		}
+// notDisproved returns an error if the node counts as healthy, although the cause of its drain may still be there.
+func notDisproved(v verdict.Verdict, check string) error {
+	if slices.ContainsFunc(v.Unknown, func(u model.Unknown) bool { return u.Check == check }) {
+		return errors.New("the check " + check + " could not run")
 	}
 	if len(leftovers(v)) > 0 {
 		return errors.New("a process is left on a GPU")
@@ -127,7 +132,7 @@ func (n *Node) Refuse(ctx context.Context, d verdict.Decision) (bool, error) {
 	held, err := n.drainUnlessTaken(ctx, d, earlier)
 	// Slurm drains a node whose prolog fails, which would get around the brake.
 	refused := held == nil
-	return refused, errors.Join(err, n.save(state.SlurmProgress{Refused: refused, Brake: held}))
+	return refused, errors.Join(err, n.save(state.SlurmProgress{DrainedFor: d.Findings[0].Check, Refused: refused, Brake: held}))
 }
 
 // Epilog drains the node for a process that is left on a GPU, or if it is unhealthy.
@@ -141,5 +146,5 @@ func (n *Node) Epilog(ctx context.Context, v verdict.Verdict) error {
 	}
 	earlier := state.LoadSlurmProgress(n.StateDir)
 	held, err := n.drainUnlessTaken(ctx, decision, earlier)
-	return errors.Join(err, n.save(state.SlurmProgress{Refused: earlier.Refused, Brake: held}))
+	return errors.Join(err, n.save(state.SlurmProgress{DrainedFor: decision.Findings[0].Check, Refused: earlier.Refused, Brake: held}))
 }

@@ -267,3 +267,38 @@ func TestParseRecords(t *testing.T) {
 		t.Error("other output passes for nodes")
 	}
 }
+
+func TestANodeReturnsOnlyOnceTheCauseOfItsDrainIsDisproved(t *testing.T) {
+	without := func(check string) verdict.Verdict {
+		return verdict.Verdict{Status: model.StatusOK, Unknown: []model.Unknown{{Check: check, Reason: model.NoPrivilege, Minor: true}}}
+	}
+	unknown := verdict.Verdict{Status: model.StatusUnknown, Unknown: []model.Unknown{{Check: "gpu_missing", Reason: model.Unreadable}}}
+	leftover := verdict.Verdict{Status: model.StatusWarning, Findings: []verdict.Finding{{Check: "gpu_process_leftover", Severity: model.Warning}}}
+	for name, c := range map[string]struct {
+		// verdicts follow the one that drained the node, four minutes apart.
+		verdicts []verdict.Verdict
+		drained  bool
+	}{
+		"healthy for long enough":             {[]verdict.Verdict{healthy, healthy, healthy}, false},
+		"healthy for too short a time":        {[]verdict.Verdict{healthy, healthy}, true},
+		"an unknown verdict starts the wait":  {[]verdict.Verdict{healthy, unknown, healthy, healthy}, true},
+		"the check that drained cannot run":   {[]verdict.Verdict{unknown, without("xid"), without("xid"), without("xid")}, true},
+		"another minor check cannot run":      {[]verdict.Verdict{without("acs_redirect"), without("acs_redirect"), without("acs_redirect")}, false},
+		"a process is still left on some GPU": {[]verdict.Verdict{leftover, leftover, leftover}, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				cluster := newCluster(t, 1, 1, 0)
+				n := cluster.nodes(1, usualBrake)[0]
+				n.ResumeAfter = 5 * time.Minute
+				for _, v := range append([]verdict.Verdict{broken}, c.verdicts...) {
+					_ = n.HealthCheck(t.Context(), v) // the error says why the node stays drained
+					time.Sleep(4 * time.Minute)
+				}
+				if cluster.records[0].drained() != c.drained {
+					t.Errorf("the node is %+v", cluster.records[0])
+				}
+			})
+		})
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/test/harness"
 	"gpu_node_exporter/internal/test/simnode"
 	"gpu_node_exporter/internal/tool/logs"
@@ -15,9 +16,6 @@ import (
 func TestCheckTheAlertsAndTheRunbookGiveTheSameFirstStep(t *testing.T) {
 	t.Parallel()
 	runbook := readFile(t, filepath.Join(simnode.Repository(), "docs/runbook.md"))
-	// The file folds its lines, and doubles an apostrophe.
-	rules := strings.Join(strings.Fields(readFile(t, filepath.Join(simnode.Repository(), "alerts/findings.rules.yml"))), " ")
-	rules = strings.NewReplacer("''", "'", `{{ or $labels.pci_address "ADDRESS" }}`, health.AddressPlaceholder).Replace(rules)
 	for fault, step := range map[string]string{
 		"gpu-off-bus": "Drain the node and power it off and on", "gpu-init-failed": "Power the node off and on",
 		"pcie-narrow": "Drain the node and power it off and on", "gpu-unplugged": "Drain the node and power it off and on",
@@ -33,15 +31,15 @@ func TestCheckTheAlertsAndTheRunbookGiveTheSameFirstStep(t *testing.T) {
 				t.Fatalf("want %q, got %+v", step, findings)
 			}
 			f := findings[0]
+			if f.Severity != model.Advice { // which raises no alert
+				harness.Serve(t, node, "--expect.gpus=8").Await(harness.Has(1, "gpunode_finding_advice_info", "check", f.Check, "advice", f.Advice))
+			}
 			if f.PCIAddress != "" {
 				f.Advice = strings.ReplaceAll(f.Advice, f.PCIAddress, health.AddressPlaceholder)
 			}
 			_, entry, _ := strings.Cut(runbook, "\n## "+f.Check+"\n")
 			if entry, _, _ = strings.Cut(entry, "\n## "); !strings.Contains(entry, "(`"+string(f.Action)+"`): "+f.Advice) {
 				t.Errorf("check says %q, and the runbook %s", f.Advice, entry)
-			}
-			if !strings.Contains(rules, `"`+f.Check+" "+string(f.Action)+`" }} `+f.Advice) {
-				t.Errorf("no alert says %q", f.Advice)
 			}
 		})
 	}

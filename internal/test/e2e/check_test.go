@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/health/checks"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/test/harness"
 	"gpu_node_exporter/internal/test/simnode"
@@ -133,7 +133,7 @@ func TestCheckListsAsPassedOnlyWhatItMadeAndFoundSound(t *testing.T) {
 	node := harness.NewHGX(t)
 	node.Write("proc/sys/kernel/hostname", "gpu042")
 	before := time.Now()
-	if j := runCheck(t, node); len(j.Passed) != len(health.Catalogue) || j.Host != "gpu042" || j.Time.Before(before) || j.Time.After(time.Now()) {
+	if j := runCheck(t, node); len(j.Passed) != len(checks.All) || j.Host != "gpu042" || j.Time.Before(before) || j.Time.After(time.Now()) {
 		t.Errorf("on a healthy node: %s", j.Stdout)
 	}
 

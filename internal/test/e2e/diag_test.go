@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gpu_node_exporter/internal/diag"
-	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/health/checks"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/model/pcie"
 	"gpu_node_exporter/internal/test/harness"
@@ -116,7 +116,7 @@ func TestDiagPassesAHealthyNode(t *testing.T) {
 		}
 	}
 	// Eight GPUs have 56 pairs. The ports make a ring of eight, and the bond writes to itself.
-	if len(o.Pairs) != 56+9 || counts["rdma"] != 9+8 || len(counts) != len(health.Catalogue)+8 || len(o.NotJudged) != 1 || o.Status != model.StatusOK || o.Version != 1 {
+	if len(o.Pairs) != 56+9 || counts["rdma"] != 9+8 || len(counts) != len(checks.All)+8 || len(o.NotJudged) != 1 || o.Status != model.StatusOK || o.Version != 1 {
 		t.Errorf("%d pairs, and the rows %v", len(o.Pairs), counts)
 	}
 	o.says(t, `rdma mlx5_0/1: 2 pairs; GPU memory`, `rdma mlx5_bond_0/1: 1 pair; host memory, looped back`, `burn .*exact products of 64 by 64; up to 612 of 700 W`,
@@ -350,7 +350,7 @@ func TestDiagTestsARepeatOffender(t *testing.T) {
 func TestDiagLevel1ListsEveryCheckAndLoadsNothing(t *testing.T) {
 	t.Parallel()
 	node := harness.NewHGX(t) // whose GPUs are in use, and which has no libcuda
-	if o := runDiag(t, node, "--level=1").expect(t, 0); len(o.Tests) != len(health.Catalogue) || o.lines() != "" {
+	if o := runDiag(t, node, "--level=1").expect(t, 0); len(o.Tests) != len(checks.All) || o.lines() != "" {
 		t.Errorf("%+v", o.Tests)
 	}
 	node.Break("gpu-off-bus", 3)

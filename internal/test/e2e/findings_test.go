@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"gpu_node_exporter/internal/health/checks"
 	"gpu_node_exporter/internal/model"
 
-	"gpu_node_exporter/internal/health"
 	"gpu_node_exporter/internal/test/harness"
 	"gpu_node_exporter/internal/test/simnode"
 	"gpu_node_exporter/internal/verdict"
@@ -35,7 +35,7 @@ func (j judged) expect(t *testing.T, code int, findings ...string) {
 	t.Helper()
 	var got []string
 	for _, f := range j.Findings {
-		got = append(got, strings.TrimSpace(f.Check+" "+f.Device))
+		got = append(got, strings.TrimSpace(f.Check+" "+f.Device.String()))
 		if f.Evidence == "" || f.Action.Sentence() == "" {
 			t.Errorf("no evidence or no action in %+v", f)
 		}
@@ -46,7 +46,7 @@ func (j judged) expect(t *testing.T, code int, findings ...string) {
 }
 
 func exitCodeFor(check string) int {
-	for _, definition := range health.Catalogue {
+	for _, definition := range checks.All {
 		if definition.Name == check {
 			return map[model.Severity]int{model.Critical: 2, model.Warning: 1}[definition.Severity]
 		}

@@ -37,7 +37,7 @@ func awaitHistory(t *testing.T, state string, want ...string) {
 	harness.Eventually(t, func() error {
 		var got []string
 		for _, i := range listHistory(t, state).Incidents {
-			got = append(got, i.Check+" "+i.Device)
+			got = append(got, i.Check+" "+i.Device.String())
 		}
 		if !slices.Equal(got, want) {
 			return fmt.Errorf("the history has %q", got)
@@ -113,7 +113,7 @@ func TestAGPUThatFallsOffInThreeBootsStaysOutUntilCleared(t *testing.T) {
 	runCheck(t, node, state).expect(t, 2, "repeated_fault "+node.GPUs[5].Address)
 	node.Repair()
 
-	mustContain(t, harness.Run(t, harness.Flags(node, "clear", state, "slot", "3")...).Stdout, "This still holds: repeated_fault")
+	mustContain(t, harness.Run(t, harness.Flags(node, "clear", state, "slot", "3")...).Stdout, "This fault is still active: repeated_fault")
 	if outcome := harness.Run(t, harness.Flags(node, "clear", "--repaired", state, "slot", "3")...); outcome != (harness.Outcome{Stdout: "Cleared " + gpu3 + ".\n"}) {
 		t.Errorf("clear: %+v", outcome)
 	}
@@ -188,7 +188,7 @@ func TestClearAndForgetTakeEveryNameAndRefuseOthers(t *testing.T) {
 			t.Errorf("%q: %+v", arguments, outcome)
 		}
 	}
-	mustContain(t, run("clear", "mlx5_3/1").Stdout, "This still holds: rdma_port_down")
+	mustContain(t, run("clear", "mlx5_3/1").Stdout, "This fault is still active: rdma_port_down")
 	exporter.Scrape().Expect(t, harness.Finds(gone...))
 	exporter.Stop()
 

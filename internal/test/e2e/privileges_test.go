@@ -12,9 +12,9 @@ import (
 	"syscall"
 	"testing"
 
+	"gpu_node_exporter/internal/health/checks"
 	"gpu_node_exporter/internal/model"
 
-	"gpu_node_exporter/internal/health"
 	"gpu_node_exporter/internal/test/harness"
 	"gpu_node_exporter/internal/test/simnode"
 	"gpu_node_exporter/internal/verdict"
@@ -33,18 +33,18 @@ func privilegesDropped(t *testing.T, node *simnode.Node, arguments ...string) *e
 }
 
 // privilegesTableRow returns the checks that docs/install.md calls unknown without a privilege.
-func privilegesTableRow(t *testing.T, privilege string) (checks []string) {
+func privilegesTableRow(t *testing.T, privilege string) (names []string) {
 	manual := harness.Must(os.ReadFile(filepath.Join(simnode.Repository(), "docs/install.md")))(t)
 	row := regexp.MustCompile(`(?m)^\| ` + regexp.QuoteMeta(privilege) + `.*\|(.*)\|$`).FindSubmatch(manual)
 	if row == nil {
 		t.Fatalf("docs/install.md has no row for %s", privilege)
 	}
-	for _, definition := range health.Catalogue {
+	for _, definition := range checks.All {
 		if strings.Contains(string(row[1]), "`"+definition.Name+"`") {
-			checks = append(checks, definition.Name)
+			names = append(names, definition.Name)
 		}
 	}
-	return slices.Sorted(slices.Values(checks))
+	return slices.Sorted(slices.Values(names))
 }
 
 func TestPrivilegesTableIsTrue(t *testing.T) {
@@ -72,7 +72,7 @@ func TestPrivilegesTableIsTrue(t *testing.T) {
 				outcome := harness.RunCommand(t, privilegesDropped(t, node, "check", "--format=json"))
 				var got verdict.Verdict
 				harness.Check(t, json.Unmarshal([]byte(outcome.Stdout), &got))
-				couldDrain := slices.ContainsFunc(got.Unknown, func(u model.Unknown) bool { return health.Lookup(u.Check).Severity == model.Critical })
+				couldDrain := slices.ContainsFunc(got.Unknown, func(u model.Unknown) bool { return checks.All.Lookup(u.Check).Severity == model.Critical })
 				if outcome.Code != map[bool]int{true: 3}[couldDrain] || len(got.Findings) > 0 {
 					t.Errorf("a lack of privilege is no fault of the node, and unknown only if it may hide a critical one, but got %+v", outcome)
 				}

@@ -42,7 +42,7 @@ func pastIncidents(t *testing.T, count uint64) string {
 		at := time.Now().Add(-time.Duration(1+count-id) * time.Hour)
 		history.Incidents = append(history.Incidents, model.Incident{
 			ID: id, Check: "xid", Severity: model.Warning, Summary: "An Xid", Start: at, End: new(at.Add(5 * time.Minute)), Jobs: []string{"4711"},
-			Device: faultyGPU, Part: model.Part{Kind: model.KindGPU, Address: faultyGPU, Index: new(3)},
+			Device: model.ParseDevice(faultyGPU), Part: model.Part{Kind: model.KindGPU, Address: faultyGPU, Index: new(3)},
 		})
 		reading := model.GPUReadingAt{At: at, Values: model.GPUValues{PowerWatts: new(float64(id))}}
 		harness.Check(t, state.SaveLastMinute(dir, id, model.LastMinute{Readings: []model.GPUReadingAt{reading}}))

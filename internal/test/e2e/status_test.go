@@ -74,7 +74,7 @@ func TestStatusPageFollowsTheNodeWithoutAScrape(t *testing.T) {
 	node.Break("gpu-unplugged", 5)
 	node.Break("nic-unplugged", 0)
 	uplink := node.Break("pcie-slow-uplink", 7)
-	statusAwait(t, e, "CRITICAL GPU fell off the bus: ", "PCIe bridge "+uplink+" (leads to GPU ",
+	statusAwait(t, e, "CRITICAL GPU fell off the bus: ", "PCIe bridge "+uplink+" (bridge to GPU ",
 		"0000:5d:00.0 gpu_off_bus – – – – – – NVIDIA H100 80GB HBM3", "0000:ab:00.0 gpu_missing", "0000:db:00.0 pcie_link_degraded",
 		"mlx5_0/1 0000:19:00.0 rdma_port_down –", "Xid 79 (")
 }

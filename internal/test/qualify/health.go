@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/health/checks"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/verdict"
 )
@@ -53,7 +54,7 @@ func judgeVerdict(v verdict.Verdict, h hidden) []row {
 	summary := row{name: "check", ours: string(v.Status), reference: "no fault", detail: v.Summary}
 	rows := []row{summary.judged(!faulty, "either the node is faulty, or check is wrong")}
 	for _, f := range v.Findings {
-		r := row{status: fail, name: strings.TrimSpace(f.Check + " " + f.Device), ours: string(f.Severity), detail: f.Evidence}
+		r := row{status: fail, name: strings.TrimSpace(f.Check + " " + f.Device.String()), ours: string(f.Severity), detail: f.Evidence}
 		if f.Severity == model.Advice {
 			r.status = note
 		}
@@ -68,7 +69,7 @@ func judgeVerdict(v verdict.Verdict, h hidden) []row {
 func judgeUnknown(unknown model.Unknown, h hidden) row {
 	r := row{name: unknown.Check, ours: "unknown: " + string(unknown.Reason)}
 	var needs []health.Need
-	if check := health.Lookup(unknown.Check); check != nil {
+	if check := checks.All.Lookup(unknown.Check); check.Name != "" {
 		needs = check.Needs
 	}
 	needsLog := slices.Contains(needs, health.KernelLog)

@@ -99,7 +99,6 @@ func TestDiagIsComparedWithPyTorch(t *testing.T) {
 	harness.Check(t, shows(r.run(only("diag")...), 1, "FAIL memory .*wrong data", "FAIL host_copy rate", "FAIL fp32 .*its status is skip"))
 }
 
-// A busy machine makes the stand-in's counters jerk, so these parts may have to be run again.
 func TestTimedPartsPass(t *testing.T) {
 	for name, want := range map[string][]string{
 		"totals":   {"PASS rx bytes of h2d", "PASS tx bytes of h2d", "PASS tx bytes of d2h", "PASS gpu_pcie_capacity"},
@@ -109,7 +108,7 @@ func TestTimedPartsPass(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
-			harness.Eventually(t, func() error { return shows(r.run(only(name)...), 0, want...) })
+			harness.Check(t, shows(r.run(only(name)...), 0, want...))
 		})
 	}
 }

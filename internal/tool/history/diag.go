@@ -30,7 +30,7 @@ func (l *Listing) writeDiag(w printer) {
 			counts[model.TestPassed], counts[model.TestFailed], counts[model.TestWarned], counts[model.TestSkipped]))
 		for _, t := range run.Tests {
 			if len(l.targets) > 0 || t.Status == model.TestFailed || t.Status == model.TestWarned {
-				w.styledRow(map[int]color.Style{0: color.OfStatus(t.Status)}, "  "+string(t.Status), t.Test, cmp.Or(t.Device, "node"), t.Reason)
+				w.styledRow(map[int]color.Style{0: color.OfStatus(t.Status)}, "  "+string(t.Status), t.Test, cmp.Or(t.Device.String(), "node"), t.Reason)
 			}
 		}
 	}
@@ -39,6 +39,6 @@ func (l *Listing) writeDiag(w printer) {
 		w.title(color.Red, "Failed in diag, and neither passed nor cleared since:")
 	}
 	for _, f := range l.DiagFailures {
-		w.row("  "+stamp(f.At), f.Test, f.Device, f.Reason)
+		w.row("  "+stamp(f.At), f.Test, f.Device.String(), f.Reason)
 	}
 }

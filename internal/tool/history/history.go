@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/health/inventory"
 	"gpu_node_exporter/internal/model"
 )
 
@@ -13,7 +13,7 @@ import (
 type Source struct {
 	Now       time.Time
 	History   model.History
-	Inventory health.Inventory
+	Inventory inventory.Inventory
 	// LastMinutes returns by id those that some incidents have.
 	LastMinutes func([]model.Incident) map[uint64]model.LastMinute
 }
@@ -52,8 +52,8 @@ func (s *Source) List(q Query) (*Listing, error) {
 	incidents := slices.DeleteFunc(slices.Clone(s.History.Incidents), func(i model.Incident) bool { return !i.Open() && i.End.Before(q.Since) })
 	var minutes map[uint64]model.LastMinute
 	if q.Device != "" {
-		if l.targets = health.Named(q.Device, slices.Concat(s.Inventory.Targets(), health.PastTargets(s.History))); len(l.targets) == 0 {
-			return nil, health.NoSuchPart(q.Device)
+		if l.targets = inventory.Named(q.Device, slices.Concat(s.Inventory.Targets(), inventory.PastTargets(s.History))); len(l.targets) == 0 {
+			return nil, inventory.NoSuchPart(q.Device)
 		}
 		l.Chassis = s.Inventory.Chassis
 		for _, t := range l.targets {

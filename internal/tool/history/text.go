@@ -86,7 +86,7 @@ func (l *Listing) writeTable(w printer) {
 			what += " (" + note + ")"
 		}
 		w.styledRow(map[int]color.Style{2: styleIfOpen(i.Incident), 3: color.OfStatus(i.Severity)},
-			fmt.Sprint(i.ID), stamp(i.Start), lasted(i.Incident), string(i.Severity), i.Check, cmp.Or(i.Device, "node"), cmp.Or(strings.Join(i.Jobs, ","), "-"), what)
+			fmt.Sprint(i.ID), stamp(i.Start), lasted(i.Incident), string(i.Severity), i.Check, cmp.Or(i.Device.String(), "node"), cmp.Or(strings.Join(i.Jobs, ","), "-"), what)
 	}
 }
 
@@ -101,7 +101,7 @@ func lasted(i model.Incident) string {
 	switch {
 	case i.Open():
 		return "open"
-	case i.Healed && i.End.Equal(i.Start):
+	case i.Transient && i.End.Equal(i.Start):
 		return "healed"
 	default:
 		return max(0, i.End.Sub(i.Start)).Round(time.Second).String()
@@ -173,7 +173,7 @@ func writeIncident(w printer, i Incident) {
 		end = stamp(*i.End) + " UTC"
 	}
 	fields := [][2]string{
-		{"Start", stamp(i.Start) + " UTC"}, {"End", end}, {"Boot", i.BootID}, {"Device", i.Device}, {"Slot", i.Part.Slot},
+		{"Start", stamp(i.Start) + " UTC"}, {"End", end}, {"Boot", i.BootID}, {"Device", i.Device.String()}, {"Slot", i.Part.Slot},
 		{"Jobs", strings.Join(i.Jobs, ", ")}, {"Evidence", i.Evidence}, {"Note", standing(i.Incident)},
 	}
 	for _, line := range i.KernelLines {

@@ -38,14 +38,13 @@ func KnowsParts(config monitor.Config) bool {
 // checker checks the node's health in the background, so that no row waits for it.
 type checker struct {
 	monitor *monitor.Monitor
-	results chan *model.Result
 	prompts chan struct{}
 	stop    context.CancelFunc
 }
 
 func startChecker(m *monitor.Monitor) *checker {
 	ctx, stop := context.WithCancel(context.Background())
-	c := &checker{monitor: m, results: make(chan *model.Result), prompts: make(chan struct{}, 1), stop: stop}
+	c := &checker{monitor: m, prompts: make(chan struct{}, 1), stop: stop}
 	go c.run(ctx)
 	return c
 }
@@ -65,17 +64,12 @@ func (c *checker) run(ctx context.Context) {
 			pause = shortestPause
 		case <-time.After(pause - shortestPause):
 		}
-		select {
-		case <-ctx.Done():
-			return
-		case c.results <- c.check():
-		}
+		c.check()
 	}
 }
 
-func (c *checker) check() *model.Result {
-	return c.monitor.Evaluate(context.Background(), checkSources).Health
-}
+// check sends its result to the monitor's subscribers.
+func (c *checker) check() { c.monitor.Evaluate(context.Background(), checkSources) }
 
 // prompt brings the next check forward.
 func (c *checker) prompt() {

@@ -6,28 +6,24 @@ import (
 	"strings"
 
 	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/monitor"
 	"gpu_node_exporter/internal/sys/text"
 	"gpu_node_exporter/internal/tool/recording"
 )
 
-// checked returns how the findings differ from those last written, and the verdict.
-// A result's own transitions would miss what began in a check whose result was not written.
-func (t *tracker) checked(result *model.Result) (rows []recording.Row) {
+// checked returns a row for each finding that has started, changed or ended, and one for the verdict.
+func (t *tracker) checked(update monitor.Update) (rows []recording.Row) {
+	result := update.Health
 	t.learn(result)
-	for _, f := range t.findings {
-		if !slices.ContainsFunc(result.Findings, func(now model.Finding) bool { return now.Check == f.Check && now.Device == f.Device }) {
-			rows = append(rows, t.findingRow(f, recording.Ended))
-		}
-	}
-	for _, f := range result.Findings {
-		if !slices.ContainsFunc(t.findings, func(was model.Finding) bool {
-			return was.Check == f.Check && was.Device == f.Device && was.Severity == f.Severity && was.Action == f.Action
-		}) {
+	for _, transition := range update.Transitions {
+		switch f := transition.Finding; transition.Change {
+		case model.Started, model.Changed:
 			rows = append(rows, t.findingRow(f, string(f.Severity)))
+		case model.Ended:
+			rows = append(rows, t.findingRow(f, recording.Ended))
+		case model.Recorded: // a recording has its own rows for Xids and lost links
 		}
 	}
-	t.findings = result.Findings
-
 	verdict := recording.Row{Kind: recording.Source, Device: recording.Checks, Status: string(result.Status)}
 	verdict.Evidence = notMade(result)
 	if t.lacksConfig && result.Status == model.StatusOK {
@@ -39,7 +35,7 @@ func (t *tracker) checked(result *model.Result) (rows []recording.Row) {
 // describe says which of the node's GPUs and NICs a fault is of, if any.
 func (t *tracker) describe(row *recording.Row) {
 	address, onBus := recording.Address(row.Device)
-	card, _, _ := strings.Cut(row.Device, "/")
+	card := model.ParseDevice(row.Device).Name
 	for _, part := range t.parts {
 		if onBus && part.Address == address || slices.Contains(part.RDMANames, card) {
 			if row.Part = part.String(); !onBus {
@@ -62,8 +58,8 @@ func (t *tracker) learn(result *model.Result) {
 
 func (t *tracker) findingRow(f model.Finding, status string) recording.Row {
 	row := t.deviceAt(f.PCIAddress)
-	if f.Device != f.PCIAddress {
-		row = recording.Row{Device: f.Device}
+	if f.Device.String() != f.PCIAddress {
+		row = recording.Row{Device: f.Device.String()}
 		row.PCIDevice = recording.PCIDevice(f.PCIAddress)
 	}
 	row.Kind, row.Status, row.Fault = recording.Finding, status, f.Check

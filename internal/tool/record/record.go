@@ -56,9 +56,10 @@ type Recorder struct {
 	// Warn is told at the start what is wrong with the node, and what the recording will lack.
 	Warn func(error)
 
-	start  time.Time
-	rows   *tracker
-	checks *checker
+	start   time.Time
+	rows    *tracker
+	checks  *checker
+	updates <-chan monitor.Update
 }
 
 // Run records until ctx ends, the duration has passed or a write fails, and closes the file.
@@ -97,7 +98,8 @@ func (r *Recorder) Run(ctx context.Context, started func()) (err error) {
 	if err := r.File.Flush(); err != nil { // a hung device holds up the last check
 		return err
 	}
-	r.write(last.Time, r.rows.checked(r.checks.check()))
+	r.checks.check()
+	r.write(last.Time, r.rows.checked(<-r.updates))
 	return nil
 }
 
@@ -111,11 +113,13 @@ func (r *Recorder) Stop(ctx context.Context) {
 
 // begin checks the node, and writes the first rows.
 func (r *Recorder) begin(ctx context.Context) {
-	checked := make(chan *monitor.Evaluation, 1)
-	go func() { checked <- r.Monitor.WaitUntilStable(ctx, startLimit) }()
+	var checking sync.WaitGroup
+	checking.Go(func() { r.Monitor.WaitUntilStable(ctx, startLimit) })
 	r.awaitNode(ctx)
-	evaluation := <-checked
-	result := evaluation.Health
+	checking.Wait()
+	r.updates = r.Monitor.Subscribe()
+	update := <-r.updates
+	result := update.Health
 	r.rows.learn(result)
 	first := r.sample(edgeLimit)
 	inventory := recording.Unknown
@@ -123,8 +127,8 @@ func (r *Recorder) begin(ctx context.Context) {
 		inventory = recording.OK
 	}
 	whose := recording.Row{Kind: recording.Source, Device: recording.Inventory, Status: inventory}
-	whose.Evidence = evaluation.Host.Name
-	r.write(first.Time, append([]recording.Row{whose}, r.rows.checked(result)...))
+	whose.Evidence = update.Host.Name
+	r.write(first.Time, append([]recording.Row{whose}, r.rows.checked(update)...))
 	r.warnOf(first, result)
 }
 
@@ -143,7 +147,7 @@ func (r *Recorder) awaitNode(ctx context.Context) {
 func (r *Recorder) warnOf(first *model.Snapshot, result *model.Result) {
 	for _, f := range result.Findings {
 		if f.Severity != model.Advice {
-			r.Warn(fmt.Errorf("%s before the start: %s: %s (%s)", f.Severity, cmp.Or(f.Where, f.Device, "the node"), f.Summary, f.Evidence))
+			r.Warn(fmt.Errorf("%s before the start: %s: %s (%s)", f.Severity, cmp.Or(f.Where, f.Device.String(), "the node"), f.Summary, f.Evidence))
 		}
 	}
 	if result.Status == model.StatusUnknown {
@@ -174,8 +178,8 @@ func (r *Recorder) keepPace(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return nil
-		case result := <-r.checks.results:
-			r.write(time.Now(), r.rows.checked(result))
+		case update := <-r.updates:
+			r.write(time.Now(), r.rows.checked(update))
 		case <-time.After(min(time.Until(due), flushInterval)):
 		}
 		end, limited := ctx.Deadline()

@@ -19,10 +19,8 @@ type tracker struct {
 	sources     map[string]string
 	peaksNoted  time.Time
 	// log is the last snapshot whose events were looked at.
-	log *model.Snapshot
-	// findings and parts are those of the last check.
-	findings []model.Finding
-	parts    []model.Part
+	log   *model.Snapshot
+	parts []model.Part
 	// lacksConfig keeps a check from passing.
 	lacksConfig bool
 }

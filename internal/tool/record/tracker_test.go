@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/monitor"
 
 	"gpu_node_exporter/internal/model/kernlog"
 	"gpu_node_exporter/internal/tool/recording"
@@ -97,21 +98,21 @@ func TestACrashedLibraryIsAFaultAndAReleasedOneIsNot(t *testing.T) {
 func TestAFindingHasARowWhenItStartsChangesAndEnds(t *testing.T) {
 	tracker := newTracker(time.Second)
 	for _, step := range []struct {
+		change   model.Change
 		severity model.Severity
+		status   model.Status
 		want     string
 	}{
-		{model.Warning, "[mlx5_0/1 warning checks warning]"},
-		{model.Warning, "[checks warning]"},
-		{model.Critical, "[mlx5_0/1 critical checks critical]"},
-		{"", "[mlx5_0/1 ended checks ok]"},
+		{model.Started, model.Warning, model.StatusWarning, "[mlx5_0/1 warning checks warning]"},
+		{model.Recorded, "", model.StatusWarning, "[checks warning]"},
+		{model.Changed, model.Critical, model.StatusCritical, "[mlx5_0/1 critical checks critical]"},
+		{model.Ended, model.Critical, model.StatusOK, "[mlx5_0/1 ended checks ok]"},
 	} {
-		result := &model.Result{Status: model.StatusOK}
-		if step.severity != "" {
-			result.Status = model.Status(step.severity)
-			result.Findings = []model.Finding{{Check: "rdma_port_down", Severity: step.severity, Device: "mlx5_0/1", PCIAddress: address}}
-		}
+		finding := model.Finding{Check: "rdma_port_down", Severity: step.severity, Device: model.PortOf("mlx5_0", "1"), PCIAddress: address}
+		update := monitor.Update{Evaluation: &monitor.Evaluation{}, Transitions: []model.Transition{{Change: step.change, Finding: finding}}}
+		update.Health = &model.Result{Status: step.status}
 		var got []string
-		for _, row := range tracker.checked(result) {
+		for _, row := range tracker.checked(update) {
 			got = append(got, row.Device, row.Status)
 		}
 		if fmt.Sprint(got) != step.want {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/health/checks"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/model/action"
 	"gpu_node_exporter/internal/tool/recording"
@@ -52,7 +53,7 @@ func (t *checkTally) addFinding(row *recording.Row) {
 	}
 	next := &Problem{
 		Severity: model.Severity(row.Status), Kind: row.Fault, Parts: affected(part), First: row.Elapsed, Action: action.Action(row.Action),
-		Summary: cmp.Or(row.Summary, model.OrZero(health.Lookup(row.Fault)).Summary, row.Fault, "a check failed"),
+		Summary: cmp.Or(row.Summary, checks.All.Lookup(row.Fault).Summary, row.Fault, "a check failed"),
 	}
 	if next.Severity.Rank() < 0 {
 		next.Severity = model.Warning
@@ -92,5 +93,5 @@ func (t *checkTally) list(origin float64) []*Problem {
 // replaces reports whether an earlier finding ended only because this one explains it.
 func (p *Problem) replaces(earlier *Problem) bool {
 	return earlier.End != nil && *earlier.End == p.First && p.part().is(earlier.part()) &&
-		slices.ContainsFunc(model.OrZero(health.Lookup(earlier.Kind)).HiddenBy, func(c health.Cause) bool { return slices.Contains(c.Checks, p.Kind) })
+		slices.ContainsFunc(checks.All.Lookup(earlier.Kind).HiddenBy, func(c health.Cause) bool { return slices.Contains(c.Checks, p.Kind) })
 }

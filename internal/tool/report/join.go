@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/health/checks"
 	"gpu_node_exporter/internal/model"
 )
 
@@ -37,7 +38,7 @@ func (p *Problem) explains(sign *Problem) bool {
 	case fromLog:
 		return samePart && together && !isSlowdown(p.Kind) && (p.Severity != model.Advice || sign.Severity == model.Advice)
 	case fromOutage:
-		wholeDriver := len(p.Parts) == 0 && model.OrZero(health.Lookup(p.Kind)).Category == health.Driver && !sign.part().isPort()
+		wholeDriver := len(p.Parts) == 0 && checks.All.Lookup(p.Kind).Category == health.Driver && !sign.part().isPort()
 		return together && (samePart && p.Kind == sign.Kind || (samePart || wholeDriver) && p.Severity == model.Critical)
 	case fromThrottling:
 		return samePart && p.Kind == sign.Kind
@@ -102,7 +103,7 @@ func (p *Problem) advise() {
 	if len(p.Parts) == 1 {
 		f.PCIAddress = part.address()
 	}
-	if p.Advice = health.Advise(f); p.origin == fromOutage && p.End == nil {
+	if p.Advice = checks.All.Advise(f); p.origin == fromOutage && p.End == nil {
 		p.Advice = "Run `gpu_node_exporter check` on the node, to see whether it lasts and why."
 	}
 	for i, line := range p.Evidence {

@@ -82,7 +82,7 @@ func (g *GPU) asPart() Affected {
 	return Affected{Name: g.name(), Device: g.Address, GPU: g.Index}
 }
 
-func (a Affected) isPort() bool { return model.PortOf(a.Device) != "" }
+func (a Affected) isPort() bool { return model.ParseDevice(a.Device).IsPort() }
 
 // address is empty if it is unknown.
 func (a Affected) address() string {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/health/checks"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/tool/recording"
 )
@@ -45,7 +45,7 @@ func (t *runTally) slowdownsOf(d *tally, part Affected) (problems []*Problem) {
 		if longest <= minSlowdown*duration || i == len(slowdowns)-1 && problems != nil {
 			continue
 		}
-		check := health.Lookup(s.check)
+		check := checks.All.Lookup(s.check)
 		problems = append(problems, &Problem{
 			Severity: model.Warning, Kind: s.check, Summary: check.Summary, Action: check.Remedies[0].Action, Parts: affected(part), First: tidy(first - t.first),
 			Evidence: []string{fmt.Sprintf("throttled for %s of %s", seconds(longest), seconds(duration))}, origin: fromThrottling,

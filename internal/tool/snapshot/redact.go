@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/health/inventory"
 	"gpu_node_exporter/internal/model"
 )
 
@@ -21,7 +22,7 @@ var (
 	// macName is an interface that is named after its MAC address.
 	macName = regexp.MustCompile(`^enx[0-9a-f]{12}`)
 	// safeText is all that is kept of free text, which may hold any name in any spelling.
-	safeText = regexp.MustCompile(`Xid \(PCI:[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\): \d{1,3}\b|^pid=\d{1,7},|\(NVML error \d{1,3}\)|` +
+	safeText = regexp.MustCompile(`Xid \(PCI:[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\): \d{1,3}\b|\(NVML error \d{1,3}\)|` +
 		`no answer in time|permission denied|operation not permitted|no such file or directory|input/output error`)
 )
 
@@ -62,7 +63,7 @@ func (r *redactor) resolveDevices(accepted []health.Acceptance, targets []model.
 		targets = append(targets, model.Target{Part: model.Part{Address: address}})
 	}
 	for _, a := range accepted {
-		named := health.Named(a.Device, targets)
+		named := inventory.Named(a.Device, targets)
 		if len(named) == 0 {
 			a.Device = r.redactField("device", a.Device)
 			resolved = append(resolved, a)

@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/health/checks"
+	"gpu_node_exporter/internal/health/inventory"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/sys/jsonfile"
 	"gpu_node_exporter/internal/sys/textfile"
@@ -48,7 +50,7 @@ func WithLastMinute(history model.History) []model.Incident {
 
 // Evaluate runs this release's checks.
 func (f *File) Evaluate() *model.Evaluation {
-	result, _ := health.Evaluate(f.Readings, *f.Memory, *f.Options)
+	result, _ := health.Evaluate(checks.All, f.Readings, *f.Memory, *f.Options)
 	return &model.Evaluation{Snapshot: f.Readings, Health: result}
 }
 
@@ -77,6 +79,8 @@ func Read(name string, r io.Reader) (*File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s %w", name, err)
 	}
+	f.Memory.Boot.Migrate()
+	f.Memory.History.Migrate()
 	return f, nil
 }
 
@@ -117,14 +121,14 @@ func (f *File) migrateForget(names []string) {
 	}
 	request, targets := model.Request{Command: model.Forget, At: f.Readings.Time, BootID: f.Readings.Host.BootID}, f.targets()
 	for _, name := range names {
-		request.All = request.All || strings.EqualFold(name, health.ForgetAll)
-		request.Targets = append(request.Targets, health.Named(name, targets)...)
+		request.All = request.All || strings.EqualFold(name, inventory.ForgetAll)
+		request.Targets = append(request.Targets, inventory.Named(name, targets)...)
 	}
 	f.Options.Requests = append(f.Options.Requests, request)
 }
 
 // targets lists the parts and ports that the node has or misses.
 func (f *File) targets() []model.Target {
-	_, memory := health.Evaluate(f.Readings, *f.Memory, *f.Options)
+	_, memory := health.Evaluate(checks.All, f.Readings, *f.Memory, *f.Options)
 	return memory.Inventory.Targets()
 }

@@ -128,7 +128,7 @@ func TestRedactionHidesEachNameWhereverItStandsAndKeepsTheVerdict(t *testing.T) 
 // A new field of text must get a redact tag, or be listed here as one that only hardware, the kernel or this program fills.
 func TestEveryFieldOfTextIsRedactedOrKnownToBeSafe(t *testing.T) {
 	safe := strings.Fields(`Address Addresses PCIAddress Path Listed Unidentified RootBus DMAPath Bridges Serves RootPort NVSwitches Function
-		Device Name RDMANames Port Ports Number Model Product PartNumber BoardID ID Firmware VBIOS InfoROM Driver DriverVersion CUDAVersion Version Origin
+		Device Name RDMAName RDMANames Port Ports Number Model Product PartNumber BoardID ID Firmware VBIOS InfoROM Driver DriverVersion CUDAVersion Version Origin
 		Minor Slot IOMMU Virtualization State PhysicalState LinkLayer StuckCounters GPUInstance GPUInstances Profile Type Source WaitsIn
 		Check Summary Test Unit Command Requests From Exporter Failure Problems ThrottledNow Netdev Statistic Priority Direction Sensor Detail Labels`)
 	seen := map[reflect.Type]bool{}
@@ -156,7 +156,7 @@ func TestNamesFromTheForgetFileOfAnEarlierReleaseAreStillForgotten(t *testing.T)
 	f := harness.Must(parse([]byte(sample(t))))(t)
 	at := slices.IndexFunc(f.Evaluate().Health.Findings, func(found model.Finding) bool { return found.Check == "gpu_missing" })
 	address := f.Evaluate().Health.Findings[at].Device
-	f = harness.Must(parse([]byte(strings.Replace(sample(t), `"options": {`, `"options": {"forget": ["`+strings.ToUpper(address)+`"],`, 1))))(t)
+	f = harness.Must(parse([]byte(strings.Replace(sample(t), `"options": {`, `"options": {"forget": ["`+strings.ToUpper(address.String())+`"],`, 1))))(t)
 	if verdict := verdictOf(t, f); strings.Contains(verdict, "gpu_missing") {
 		t.Error(verdict)
 	}

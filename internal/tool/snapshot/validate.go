@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/health/checks"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/sys/sysfs"
 )
@@ -85,7 +86,7 @@ func validateRDMA(r *model.RDMAReading) error {
 
 func validateMemory(m *health.Memory) error {
 	for _, f := range m.Boot.Held {
-		if health.Lookup(f.Check) == nil || f.Severity.Rank() < 0 {
+		if !checks.All.Has(f.Check) || f.Severity.Rank() < 0 {
 			return fmt.Errorf("it remembers a finding %q of severity %q, which this release does not know", f.Check, f.Severity)
 		}
 	}

@@ -37,7 +37,7 @@ func (v view) Diag() *diagSummary {
 		return cmp.Or(a.Status.Rank()-b.Status.Rank(), min(b.Level, 2)-min(a.Level, 2))
 	}) {
 		counts[t.Status]++
-		d.Tests = append(d.Tests, diagRow{t, badge{string(testLevels[t.Status]), string(t.Status)}, v.deviceName(t.Device)})
+		d.Tests = append(d.Tests, diagRow{t, badge{string(testLevels[t.Status]), string(t.Status)}, v.deviceName(t.Device.String())})
 	}
 	d.Problems = slices.DeleteFunc(slices.Clone(d.Tests), func(t diagRow) bool { return t.Status != model.TestFailed && t.Status != model.TestWarned })
 	d.Counts = fmt.Sprintf("%d passed, %d failed, %d warned, %d skipped", counts[model.TestPassed], counts[model.TestFailed], counts[model.TestWarned], counts[model.TestSkipped])

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"gpu_node_exporter/internal/health"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/model/action"
 	"gpu_node_exporter/internal/verdict"
@@ -18,13 +17,14 @@ type headline struct{ Word, Gist string }
 
 // Headline is check's first line, with plain words in place of the names of checks.
 func (v view) Headline() headline {
-	word, gist, _ := strings.Cut(verdict.Of(v.Evaluation).Summary, ": ")
+	word := strings.ToUpper(string(v.Health.Status))
 	faults := slices.DeleteFunc(slices.Clone(v.Health.Findings), func(f model.Finding) bool { return f.Severity == model.Advice })
 	if len(faults) == 0 {
-		return headline{word, cmp.Or(v.Silence(), gist)}
+		return headline{word, cmp.Or(v.Silence(), verdict.Of(v.Evaluation).Explanation(v.Evaluation))}
 	}
 	worst := faults[0]
-	if gist = titleOf(worst.Summary, worst.Check); worst.Device != "" {
+	gist := titleOf(worst.Summary, worst.Check)
+	if !worst.Device.IsNode() {
 		gist += ": " + placeOf(worst.Check, worst.Device, worst.Where, worst.Part).Name
 	}
 	if len(faults) > 1 {
@@ -54,7 +54,7 @@ type placedFinding struct {
 
 func (v view) FindingCards() (cards []findingCard) {
 	for _, f := range v.Health.Findings {
-		kind := findingKind{f.Check, titleOf(f.Summary, f.Check), health.Advise(f), f.Severity, f.Action}
+		kind := findingKind{f.Check, titleOf(f.Summary, f.Check), f.Advice, f.Severity, f.Action}
 		at := slices.IndexFunc(cards, func(c findingCard) bool { return c.findingKind == kind })
 		if at < 0 {
 			at, cards = len(cards), append(cards, findingCard{findingKind: kind})
@@ -76,7 +76,7 @@ func (c *findingCard) add(f placedFinding) {
 
 func (v view) incidentOf(f model.Finding) model.Incident {
 	for _, i := range v.Health.History.Incidents {
-		if i.Open() && i.Check == f.Check && i.Device == f.Device {
+		if i.Open() && i.Subject() == f.Subject() {
 			return i
 		}
 	}
@@ -96,7 +96,7 @@ func (v view) Silence() string {
 	for _, address := range v.gpuAddresses() {
 		status := v.nvmlDevice(address).Status
 		explained := v.busDevice(address).PassedThrough() || slices.ContainsFunc(v.Health.Findings, func(f model.Finding) bool {
-			return f.Severity == model.Critical && (f.Device == address || f.Device == "" && f.Check == "gpu_unresponsive")
+			return f.Severity == model.Critical && (f.Device.Address() == address || f.Device.IsNode() && f.Check == model.CheckUnresponsive)
 		})
 		if !explained && (status == model.GPUStuck || overdue && status != model.GPUAnswering) {
 			silent = append(silent, v.deviceName(address))

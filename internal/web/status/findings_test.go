@@ -31,7 +31,7 @@ func TestSilence(t *testing.T) {
 	}
 	attached := model.GPUReading{State: model.NVMLAttached}
 	unresponsive := func(device string) model.Finding {
-		return model.Finding{Check: "gpu_unresponsive", Severity: model.Critical, Device: device}
+		return model.Finding{Check: "gpu_unresponsive", Severity: model.Critical, Device: model.ParseDevice(device)}
 	}
 	for name, c := range map[string]struct {
 		view view
@@ -55,14 +55,14 @@ func TestSilence(t *testing.T) {
 
 func TestLikeFindingsShareACard(t *testing.T) {
 	of := func(check, device string) model.Finding {
-		return model.Finding{Check: check, Severity: model.Critical, Device: device, PCIAddress: device}
+		return model.Finding{Check: check, Severity: model.Critical, Device: model.ParseDevice(device), PCIAddress: device}
 	}
 	cards := twoGPUs(model.GPUReading{}, [2]model.GPUStatus{}, of("fabric_failed", first), of("xid", first), of("fabric_failed", second)).FindingCards()
-	if len(cards) != 2 || len(cards[0].Findings) != 2 || cards[0].Findings[1].Device != second {
+	if len(cards) != 2 || len(cards[0].Findings) != 2 || cards[0].Findings[1].Device.Address() != second {
 		t.Errorf("%+v", cards)
 	}
 	advice := func(index int, device string) model.Finding {
-		return model.Finding{Check: "persistence_mode_off", Severity: model.Advice, Device: device, Part: model.Part{Kind: model.KindGPU, Index: &index}}
+		return model.Finding{Check: "persistence_mode_off", Severity: model.Advice, Device: model.ParseDevice(device), Part: model.Part{Kind: model.KindGPU, Index: &index}}
 	}
 	cards = twoGPUs(model.GPUReading{}, [2]model.GPUStatus{}, advice(0, first), advice(1, second)).FindingCards()
 	if len(cards) != 1 || len(cards[0].Findings) != 1 || cards[0].Findings[0].Place.Name != "GPU 0, GPU 1" {
@@ -72,19 +72,19 @@ func TestLikeFindingsShareACard(t *testing.T) {
 
 func TestALoggedFaultIsOverUnlessAFindingStandsForIt(t *testing.T) {
 	xid := model.LoggedFault{Key: kernlog.Key{Kind: kernlog.Xid, Address: first, Code: 119}, Active: &model.ActiveFault{}}
-	finding := func(check string, severity model.Severity, device, evidence string) model.Finding {
-		return model.Finding{Check: check, Severity: severity, Device: device, PCIAddress: device, Evidence: evidence}
+	finding := func(check string, severity model.Severity, device string, logged ...kernlog.Key) model.Finding {
+		return model.Finding{Check: check, Severity: severity, Device: model.PCIDeviceAt(device), PCIAddress: device, Logged: logged}
 	}
 	for name, c := range map[string]struct {
 		entry   model.LoggedFault
 		finding model.Finding
 		want    string
 	}{
-		"quoted":               {xid, finding("xid", model.Warning, first, xid.Name()), "xid"},
-		"hidden":               {xid, finding("gpu_off_bus", model.Critical, first, ""), "gpu_off_bus"},
-		"ended by the log":     {model.LoggedFault{Key: xid.Key}, finding("gpu_off_bus", model.Critical, first, ""), "over"},
-		"an unrelated warning": {xid, finding("pcie_link_degraded", model.Warning, first, ""), "over"},
-		"another GPU's":        {xid, finding("xid", model.Critical, second, xid.Name()), "over"},
+		"quoted":               {xid, finding("xid", model.Warning, first, xid.Key), "xid"},
+		"hidden":               {xid, finding("gpu_off_bus", model.Critical, first), "gpu_off_bus"},
+		"ended by the log":     {model.LoggedFault{Key: xid.Key}, finding("gpu_off_bus", model.Critical, first), "over"},
+		"an unrelated warning": {xid, finding("pcie_link_degraded", model.Warning, first), "over"},
+		"another GPU's":        {xid, finding("xid", model.Critical, second, xid.Key), "over"},
 	} {
 		v := twoGPUs(model.GPUReading{}, [2]model.GPUStatus{}, c.finding)
 		v.Events = &model.EventsReading{EventCounts: model.EventCounts{Entries: []model.LoggedFault{c.entry}}}

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/health/checks"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/sys/inflight"
 )
@@ -32,7 +32,7 @@ func (v view) incidentRow(i model.Incident) incidentRow {
 	switch {
 	case i.Open():
 		row.State, row.Lasted = badge{string(i.Severity), "open"}, roughly(v.Time.Sub(i.Start))+" so far"
-	case !i.Healed || i.End.After(i.Start):
+	case !i.Transient || i.End.After(i.Start):
 		row.Lasted = roughly(i.End.Sub(i.Start))
 	}
 	return row
@@ -102,7 +102,7 @@ func (p *page) incident(ctx context.Context, v view, idText string) (incidentPag
 	}
 	i := incidentPage{incidentRow: v.incidentRow(v.Health.History.Incidents[at]), ReadAt: v.Time}
 	if i.Open() {
-		i.Advice = health.Advise(model.Finding{Check: i.Check, Action: i.Action, PCIAddress: i.Part.Address})
+		i.Advice = checks.All.Advise(model.Finding{Check: i.Check, Action: i.Action, PCIAddress: i.Part.Address})
 	}
 	if i.Part.Kind != model.KindGPU {
 		return i, true

@@ -2,7 +2,6 @@ package status
 
 import (
 	"slices"
-	"strings"
 
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/model/action"
@@ -57,12 +56,13 @@ func (v view) findingFor(entry model.LoggedFault) (hiding model.Finding, holds b
 	if entry.Active == nil {
 		return hiding, false
 	}
+	sameFault := func(k kernlog.Key) bool { return k.Kind == entry.Kind && k.Code == entry.Code }
 	for _, f := range v.Health.Findings {
 		onCard := model.PCISlot(f.PCIAddress) == model.PCISlot(entry.Address)
-		if (onCard || f.Device == "") && strings.Contains(f.Evidence, entry.Name()) {
+		if (onCard || f.Device.IsNode()) && slices.ContainsFunc(f.Logged, sameFault) {
 			return f, true
 		}
-		related := onCard || f.Device == "" || entry.Address == "" && f.Part.Kind == model.KindGPU || slices.Contains(f.Part.Bridges, entry.Address)
+		related := onCard || f.Device.IsNode() || entry.Address == "" && f.Part.Kind == model.KindGPU || slices.Contains(f.Part.Bridges, entry.Address)
 		if !holds && related && f.Severity == model.Critical {
 			hiding, holds = f, true
 		}

@@ -3,7 +3,6 @@ package status
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"gpu_node_exporter/internal/model"
 )
@@ -30,8 +29,8 @@ func (v view) PortRows() (rows []portRow) {
 	}
 	// A port whose card is gone is known from its finding alone.
 	for _, f := range v.Health.Findings {
-		if strings.Contains(f.Device, "/") && !slices.Contains(names, f.Device) {
-			rows, names = append(rows, v.portRow(f.Device, &model.RDMADevice{PCIAddress: f.PCIAddress}, model.Port{})), append(names, f.Device)
+		if name := f.Device.String(); f.Device.IsPort() && !slices.Contains(names, name) {
+			rows, names = append(rows, v.portRow(name, &model.RDMADevice{PCIAddress: f.PCIAddress}, model.Port{})), append(names, name)
 		}
 	}
 	return rows
@@ -42,7 +41,7 @@ func (v view) portRow(name string, device *model.RDMADevice, port model.Port) po
 	if port.Active() {
 		level = model.StatusOK
 	}
-	concerns := func(f model.Finding) bool { return f.Device == name || v.onPathTo(device.PCIAddress, f) }
+	concerns := func(f model.Finding) bool { return f.Device.String() == name || v.onPathTo(device.PCIAddress, f) }
 	row := portRow{
 		Name: name, Address: device.PCIAddress, State: v.state(concerns, level, cmp.Or(port.State, "not read")),
 		PhysicalState: port.PhysicalState, LinkLayer: port.LinkLayer, Netdev: port.Netdev, Firmware: device.Firmware,

@@ -26,20 +26,15 @@ func (v view) deviceName(device string) string {
 	isBridge := func(p model.Part) bool { return slices.Contains(p.Bridges, device) }
 	at := slices.IndexFunc(v.Health.Parts, func(p model.Part) bool { return p.Address == device })
 	switch {
+	case device != "" && at >= 0 && v.Health.Parts[at].NamedByAddress():
+		return v.Health.Parts[at].Name()
 	case device != "" && at >= 0:
-		return withAddress(v.Health.Parts[at].Name(), device)
+		return fmt.Sprintf("%s (%s)", v.Health.Parts[at].Name(), device)
 	case slices.ContainsFunc(v.Health.Parts, isBridge):
 		return "PCIe bridge " + device
 	default:
 		return cmp.Or(device, "Whole node")
 	}
-}
-
-func withAddress(name, address string) string {
-	if strings.Contains(name, address) {
-		return name
-	}
-	return fmt.Sprintf("%s (%s)", name, address)
 }
 
 // place says which part a finding or an incident is about.
@@ -48,24 +43,22 @@ type place struct {
 	Name, Where string
 }
 
-func placeOf(check, device, where string, part model.Part) place {
+func placeOf(check string, device model.Device, where string, part model.Part) place {
 	switch {
-	case device == "":
+	case device.IsNode():
 		return place{Name: "Whole node"}
-	case model.PortOf(device) != "":
-		return place{"Port " + device, where}
+	case device.IsPort():
+		return place{"Port " + device.String(), where}
+	case part.Kind != "" && (part.NamedByAddress() || part.Address == ""):
+		return place{part.Name(), strings.Join(part.Location(), ", ")}
 	case part.Kind != "":
-		name := part.Name()
-		if strings.Contains(name, device) {
-			return place{name, strings.TrimPrefix(strings.TrimPrefix(where, name), ", ")}
-		}
-		return place{name, device + strings.TrimPrefix(where, name)}
+		return place{part.Name(), strings.Join(append([]string{part.Address}, part.Location()...), ", ")}
 	case where != "":
-		return place{"PCIe bridge " + device, strings.Replace(where, "bridge to", "leads to", 1)}
-	case check == "sxid":
-		return place{Name: "NVSwitch " + device}
+		return place{"PCIe bridge " + device.Name, where}
+	case check == model.CheckSXid:
+		return place{Name: "NVSwitch " + device.Name}
 	default:
-		return place{Name: "PCI device " + device}
+		return place{Name: "PCI device " + device.Name}
 	}
 }
 
@@ -88,5 +81,5 @@ func (v view) state(concerns func(model.Finding) bool, level model.Status, word 
 
 // onPathTo reports whether a finding is about a card, or about a bridge between it and the CPU.
 func (v view) onPathTo(address string, f model.Finding) bool {
-	return address != "" && f.Device == address || slices.Contains(v.endpoint(address).Path, f.Device)
+	return address != "" && f.Device.Address() == address || slices.Contains(v.endpoint(address).Path, f.Device.Address())
 }

@@ -1,4 +1,4 @@
-{{- /* This does what alerts/render.go does, with the same templates. A test holds the two together. */}}
+{{- /* This only loads the settings and runs the templates in files/alerts, as the rules command does. */}}
 {{- if .Values.prometheusRule.enabled }}
 {{- $s := .Files.Get "files/alerts/settings.yml" | required "files/alerts holds no rules: use the chart where it lies in the repository, or copy it with helm package" | fromYaml }}
 
@@ -13,51 +13,29 @@
 {{- end }}
 {{- $_ := set $s.thresholds $name (float64 $value) }}
 {{- end }}
-{{- $data := dict "DocsURL" (trimSuffix "/" $s.docs_url) "GrafanaURL" (trimSuffix "/" $s.grafana_url) "Thresholds" $s.thresholds "PeerLabels" $s.peer_labels
-  "PodJobLabels" $s.pod_job_labels "PodJobPatterns" $s.pod_job_patterns "ServingJobPatterns" $s.serving_job_patterns "DisabledAlerts" $s.disabled_alerts "Template" .Template }}
+{{- range regexFindAll `~ *"([^"\\]|\\.)*"` $s.selector -1 }}
+{{- $_ := mustRegexMatch (printf "[%s]" (trimPrefix "~" .) | fromJsonArray | first) "" }}
+{{- end }}
 {{- /* An AlertmanagerConfig sees only the alerts of its own namespace, and an alert about many nodes would have none. */}}
-{{- $labels := merge (dict) $s.extra_labels (dict "namespace" .Release.Namespace) }}
+{{- $_ := set $s "extra_labels" (merge (dict) $s.extra_labels (dict "namespace" .Release.Namespace)) }}
+{{- $_ = set $s "Template" .Template }}
 
 {{- $shared := "" }}
 {{- range $path, $_ := .Files.Glob "files/alerts/templates/_*.tmpl" }}
 {{- $shared = print $shared ($.Files.Get $path) }}
 {{- end }}
-{{- range regexFindAll `~ *"([^"\\]|\\.)*"` $s.selector -1 }}
-{{- $_ := mustRegexMatch (printf "[%s]" (trimPrefix "~" .) | fromJsonArray | first) "" }}
-{{- end }}
-{{- $selector := replace "$" "$$" $s.selector }}
-{{- $groups := list }}
-{{- $alerts := list }}
+{{- $files := dict }}
 {{- range $path, $_ := .Files.Glob "files/alerts/templates/*.rules.tmpl" }}
 {{- /* The templates' brackets become Helm's braces, and their own braces are hidden meanwhile. */}}
 {{- $source := print $shared ($.Files.Get $path) | replace "{" "\x01" | replace "[[" "{{" | replace "]]" "}}" }}
-{{- $file := tpl $source $data | replace "\x01" "{" | fromYaml }}
-{{- range $group := required (printf "%s: %v" $path $file.Error) $file.groups }}
-{{- $rules := list }}
-{{- range $rule := $group.rules }}
-{{- if $selector }}
-{{- $expr := regexReplaceAll `((?:^|[\s(])gpunode_\w+)\{` $rule.expr (print "${1}{" $selector ", ") }}
-{{- $_ := set $rule "expr" (regexReplaceAll `((?:^|[\s(])gpunode_\w+)([^\w{]|$)` $expr (print "${1}{" $selector "}${2}")) }}
+{{- $file := tpl $source $s | replace "\x01" "{" | fromYaml }}
+{{- $_ := required (printf "%s: %v" $path $file.Error) $file.groups }}
+{{- $_ = set $files $path $file }}
 {{- end }}
-{{- if $rule.alert }}
-{{- $alerts = append $alerts $rule.alert }}
-{{- range $name, $value := $labels }}
-{{- $_ := set $rule.labels $name (replace "{{" `{{ "{{" }}` $value) }}
-{{- end }}
-{{- end }}
-{{- if not (has $rule.alert $s.disabled_alerts) }}
-{{- $rules = append $rules $rule }}
-{{- end }}
-{{- end }}
-{{- if $rules }}
-{{- $groups = append $groups (set $group "rules" $rules) }}
-{{- end }}
-{{- end }}
-{{- end }}
-{{- range $s.disabled_alerts }}
-{{- if not (has . $alerts) }}
-{{- fail (printf "rules.disabled_alerts: %q is no alert" .) }}
-{{- end }}
+{{- $_ = tpl (.Files.Get "files/alerts/templates/apply-settings.tmpl") (dict "settings" $s "files" $files "Template" .Template) }}
+{{- $groups := list }}
+{{- range $files }}
+{{- $groups = concat $groups .groups }}
 {{- end }}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule

@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/health/checks"
 	"gpu_node_exporter/internal/test/harness"
 	"gpu_node_exporter/internal/test/simnode"
 )
@@ -42,8 +43,8 @@ func TestAGPUOffTheBusPagesOnceAndItsRepairResolvesThat(t *testing.T) {
 	}
 	words := message{
 		"CRITICAL, broken: A GPU is off the bus or missing.",
-		"broken: GPU fell off the bus. Part: GPU 3, slot 3, serial 1650000000003 (" + address + "). Action: power_cycle. " + health.Lookup("gpu_off_bus").Remedies[0].Advice +
-			" Held by job 4711.\nRunbook: docs/runbook.md#gpu_off_bus\nDashboard: http://localhost:3000/d/gpunode-node?var-instance=broken\n\n",
+		"broken: GPU fell off the bus. Part: GPU 3, slot 3, serial 1650000000003 (" + address + "). Action: power_cycle. " + checks.All.Lookup("gpu_off_bus").Remedies[0].Advice +
+			" Used by job 4711.\nRunbook: docs/runbook.md#gpu_off_bus\nDashboard: http://localhost:3000/d/gpunode-node?var-instance=broken\n\n",
 	}
 	if got := a.awaitMessage(t); got != words {
 		t.Errorf("the page says %q", got)
@@ -160,11 +161,11 @@ func TestNoWarningInhibitsACritical(t *testing.T) {
 	t.Parallel()
 	a := startAlertmanager(t)
 	names := map[health.Category]string{health.GPULost: "GPULost", health.Driver: "DriverFault", health.Fabric: "FabricFault", health.Port: "PortFault", health.Hardware: "HardwareFault"}
-	finding := func(check health.Check, severity string) string {
+	finding := func(check *health.Check, severity string) string {
 		return fmt.Sprint(names[check.Category], " ", severity, " device=A check=", check.Name, " action=", check.Remedies[0].Action)
 	}
 	criticals, warnings := []string{"ExporterDown critical"}, []string{"DriverFault warning check=gpu_unresponsive action=reboot_node"}
-	for _, check := range health.Catalogue {
+	for _, check := range checks.All {
 		criticals, warnings = append(criticals, finding(check, "critical")), append(warnings, finding(check, "warning"))
 	}
 	for _, r := range shippedAlerts(t) {

@@ -14,6 +14,7 @@ import (
 	"go.yaml.in/yaml/v2"
 
 	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/health/checks"
 	"gpu_node_exporter/internal/model/action"
 	"gpu_node_exporter/internal/test/harness"
 	"gpu_node_exporter/internal/test/simnode"
@@ -85,7 +86,7 @@ func TestEachCheckRaisesOneAlertOfTheSeverityThatItIsGiven(t *testing.T) {
 	early, all := []string{notice}, []string{notice}
 	for _, severity := range []string{"critical", "warning", "advice"} {
 		test.add(fmt.Sprintf(`gpunode_boot_timestamp_seconds{job="j", instance=%q}`, severity), "0x20")
-		for _, check := range append([]health.Check{{Name: "from_a_newer_exporter", Category: health.Hardware}}, health.Catalogue...) {
+		for _, check := range append(health.Catalogue{{Name: "from_a_newer_exporter", Category: health.Hardware}}, checks.All...) {
 			labels := fmt.Sprintf(`instance=%q, severity=%[1]q, check=%q`, severity, check.Name)
 			test.add(`gpunode_finding{job="j", `+labels+"}", "1x20")
 			if severity == "advice" {
@@ -169,7 +170,7 @@ func TestEachAlertHasItsWordsARunbookEntryAndATest(t *testing.T) {
 		}
 		page, anchor, _ := strings.Cut(r.Annotations["runbook_url"], "#")
 		headings := strings.ToLower(read(t, inRepository(page)))
-		for _, d := range health.Catalogue {
+		for _, d := range checks.All {
 			if heading := strings.ReplaceAll(anchor, "{{ $labels.check }}", d.Name); !strings.Contains(headings, "## "+heading+"\n") {
 				t.Errorf("%s links to %s#%s, which is not there", r.Alert, page, heading)
 				break

@@ -46,7 +46,7 @@ func openSavedTrace(t *testing.T) *tab {
 	end := start.Add(time.Minute)
 	harness.Check(t, state.SaveHistory(dir, model.History{LastID: 1, Incidents: []model.Incident{{
 		ID: 1, Check: "gpu_off_bus", Severity: model.Critical, Summary: "GPU fell off the bus", Start: end, End: &end,
-		Device: "0000:5d:00.0", Part: model.Part{Kind: model.KindGPU, Index: new(3)},
+		Device: model.ParseDevice("0000:5d:00.0"), Part: model.Part{Kind: model.KindGPU, Index: new(3)},
 	}}}))
 	harness.Check(t, state.SaveLastMinute(dir, 1, minute))
 	b := open(t, harness.Start(t, harness.NewNode(t, simnode.Spec{Kind: "empty"}), "--path.state="+dir).URL("/?incident=1"))

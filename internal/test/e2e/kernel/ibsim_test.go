@@ -68,7 +68,7 @@ func (s ibsim) asSmpquerySays(host string) harness.Condition {
 	return harness.Has(1, "gpunode_rdma_port_far_end_info", "device", host, "switch", name, "switch_guid", guid, "switch_port", port)
 }
 
-func TestFarEndsAreThoseThatSmpqueryFinds(t *testing.T) {
+func TestSwitchPortsAreThoseThatSmpqueryFinds(t *testing.T) {
 	t.Parallel()
 	s := ibsim{t, t.TempDir(), rand.Text()}
 	if built := harness.RunCommand(t, exec.Command("gcc", "-o", s.dir+"/relay", "testdata/relay.c", "-libumad")); built.Code != 0 {

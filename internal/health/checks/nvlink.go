@@ -1,0 +1,143 @@
+package checks
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/health/inventory"
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/model/action"
+)
+
+var nvlinkDownCheck = &health.Check{
+	Name: nvlinkDown, Category: health.Fabric, Severity: model.Critical, Needs: []health.Need{health.NVML, health.State}, Forgettable: true,
+	IsHardwareFault: true, PersistsAcrossReboot: true,
+	Summary:  "NVLink down",
+	Run:      eachGPU(missingNVLinks, model.TopicNVLink, model.TopicMIG),
+	HiddenBy: []health.Cause{sameDevice.By(unusable...), sameDevice.By(gpuXid, gpuFabricFailed, gpuFabricNotStarted), wholeNode.By(fabricManagerDown), linkedGPU.By(unusable...), health.InAlerts.By(gpuOffBus, gpuMissing, sxid)},
+	Meaning: "A link that was up is down, or the GPU has fewer up than most of its model on the node, or than that model has " +
+		"to its NVSwitches. For a PCIe card with a bridge it is a warning. MIG and `NVreg_NvLinkDisable`, which take links " +
+		"down, give no finding.",
+	Confirm: "`nvidia-smi nvlink -s -i ADDRESS`.",
+	Remedies: []health.Remedy{{Action: action.ResetGPU, Advice: "Reset the GPUs or reboot. If the fault stays, contact the vendor. If a bridge " +
+		"was removed on purpose, forget the GPU."}},
+}
+
+var nvlinkBitErrorsCheck = &health.Check{
+	Name: "nvlink_bit_errors", Category: health.Fabric, Severity: model.Warning, Needs: []health.Need{health.NVML},
+	IsHardwareFault: true,
+	Summary:         "NVLink has bit errors",
+	Run:             eachGPU(nvlinkBitErrors, model.TopicBitErrors),
+	HiddenBy:        []health.Cause{sameDevice.By(unusable...), sameDevice.By(gpuXid, nvlinkDown)},
+	Meaning:         "An NVLink lets more than one bit in 10¹² through wrong, after correction. NVLink 5 and later report this.",
+	Confirm:         "`nvidia-smi nvlink -e -i ADDRESS`.",
+	Remedies:        []health.Remedy{{Action: action.ContactVendor, Advice: "Run `nvidia-bug-report.sh` and have the vendor check the tray and its cable cartridge."}},
+}
+
+var c2cLinkDownCheck = &health.Check{
+	Name: "c2c_link_down", Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.NVML},
+	IsHardwareFault: true, PersistsAcrossReboot: true,
+	Summary:  "link from GPU to CPU down",
+	Run:      checkC2C,
+	HiddenBy: []health.Cause{sameDevice.By(unusable...), sameDevice.By(gpuXid)},
+	Meaning:  "On Grace, the GPU has fewer links to its CPU up than most GPUs like it on the node.",
+	Confirm:  "`nvidia-smi c2c -s -i ADDRESS`.",
+	Remedies: []health.Remedy{{Action: action.PowerCycle, Advice: "Drain the node and power it off and on. If the fault stays, contact the vendor."}},
+}
+
+// maxBitErrorRatio is where DCGM fails a link.
+const maxBitErrorRatio = 1e-12
+
+// switchedLinks is how many links each model has to the NVSwitches. Others, such as the H800, are built with fewer.
+var switchedLinks = map[string]int{"V100": 6, "A100": 12, "H100": 18, "H200": 18, "B200": 18, "B300": 18, "GB200": 18, "GB300": 18}
+
+// missingNVLinks is critical for a GPU on a board, whose jobs count on every link, and a warning for a card with a bridge.
+func missingNVLinks(v *health.View, d *model.GPU) *model.Finding {
+	g := v.GPUAt(d.Address)
+	_, linksUnread := d.FailedTopics[model.TopicNVLink]
+	_, migUnread := d.FailedTopics[model.TopicMIG]
+	if linksUnread || migUnread || g.UnderMIG() || v.Host.NVLinkDisabled { // both take the links down
+		return nil
+	}
+	shortfall := nvlinkShortfall(v, g)
+	if shortfall == "" {
+		return nil
+	}
+	f := &model.Finding{Evidence: fmt.Sprintf("%d of its NVLinks are up%s", len(g.NVLinksUp()), shortfall)}
+	if !v.OnNVLinkBoard(d) {
+		f.Severity = model.Warning
+	}
+	return f
+}
+
+// nvlinkShortfall goes by what this GPU had before, by what it should have, or else by what most like it have. It is empty if there is none.
+func nvlinkShortfall(v *health.View, g *inventory.GPU) string {
+	up := len(g.NVLinksUp())
+	var lost []string
+	for _, link := range v.LostNVLinks(g) {
+		lost = append(lost, strconv.Itoa(link))
+	}
+	if len(lost) > 0 {
+		return "; down, and up before: " + strings.Join(lost, ", ")
+	}
+	if want := cmp.Or(v.Options.Expect.NVLinks, linksToSwitches(v, g.NVML)); up < want {
+		return fmt.Sprintf(", and %d are expected", want)
+	}
+	var counts []float64
+	for _, other := range v.GPUsOfModel(g.NVML) {
+		// What a GPU has had stands in for what it does not tell now.
+		counts = append(counts, float64(max(len(other.NVLinksUp()), len(v.KnownGPUAt(other.Address).NVLinks))))
+	}
+	// A PCIe card with no link up may just have no bridge.
+	if usual := reachedByMost(counts); float64(up) < usual && (up > 0 || v.OnNVLinkBoard(g.NVML)) {
+		return fmt.Sprintf(", and %g of most GPUs like it", usual)
+	}
+	return ""
+}
+
+// linksToSwitches is the least that a GPU must have up, whatever the others have. A host takes the links of a guest's only GPU down.
+func linksToSwitches(v *health.View, d *model.GPU) int {
+	switched := len(v.PCI.NVSwitches) > 0 && inventory.IsSXM(d) || d.Values.Fabric != nil
+	if !switched || len(v.GPUsOfModel(d)) < 2 || d.Virtualization == model.VGPUGuest || d.Virtualization == model.VGPUHost {
+		return 0
+	}
+	for word := range strings.FieldsFuncSeq(d.Model, func(r rune) bool { return r == ' ' || r == '-' }) {
+		if count := switchedLinks[word]; count > 0 {
+			return count
+		}
+	}
+	return 1
+}
+
+func nvlinkBitErrors(_ *health.View, d *model.GPU) *model.Finding {
+	ratio := d.Values.Wear.BitErrorRatio[model.BitErrorsEffective]
+	return findingIf(ratio > maxBitErrorRatio, fmt.Sprintf("its worst NVLink has a bit error ratio of %.2g after correction", ratio))
+}
+
+// checkC2C goes by like GPUs, since a module may be built with links to spare.
+func checkC2C(v *health.View, r *health.Report) {
+	eachGPU(func(v *health.View, d *model.GPU) *model.Finding {
+		var peers peerValues
+		for _, g := range v.GPUsOfModel(d) {
+			peers.add(c2cLinksUp(g))
+		}
+		up := c2cLinksUp(v.GPUAt(d.Address))
+		if up == nil || len(d.Values.C2CLinks) == 0 {
+			return nil
+		}
+		usual := peers.usual(r, model.PCIDeviceAt(d.Address), *up)
+		return findingIf(*up < usual, fmt.Sprintf("%g of its links to the CPU are up, and %g of most GPUs like it", *up, usual))
+	}, model.TopicC2C)(v, r)
+}
+
+// c2cLinksUp is nil if they could not be read.
+func c2cLinksUp(g *inventory.GPU) *float64 {
+	if _, failed := g.NVML.FailedTopics[model.TopicC2C]; failed || !g.Answering() {
+		return nil
+	}
+	return new(float64(len(slices.DeleteFunc(slices.Clone(g.NVML.Values.C2CLinks), func(link model.C2CLink) bool { return !link.Up }))))
+}

@@ -1,0 +1,160 @@
+package checks
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/health/inventory"
+	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/model/action"
+)
+
+var repeatedFaultCheck = &health.Check{
+	Name: repeatedFault, Category: health.Hardware, Severity: model.Critical, Needs: []health.Need{health.History},
+	PersistsAcrossReboot: true,
+	Summary:              "part keeps failing",
+	Run:                  checkRepeats,
+	Meaning: "The same GPU or port has had three incidents of hardware within 30 days (`repeats` in the configuration), or a fault of " +
+		"a driver or of firmware has come five times, in spite of resets and reboots. For an Ethernet port beside InfiniBand it is a " +
+		"warning. It holds until the part is replaced or cleared as repaired, and follows a card to another slot.",
+	Confirm: "`gpu_node_exporter history ADDRESS`.",
+	Remedies: []health.Remedy{
+		{Action: action.ContactVendor, Advice: "Keep the node drained, and send the vendor the output of `gpu_node_exporter history ADDRESS`. After a " +
+			"repair that keeps the card, run `gpu_node_exporter clear --repaired ADDRESS`."},
+		{Action: action.CheckCable, Advice: "Swap the cable, then try another switch port. Afterwards run `gpu_node_exporter clear --repaired ADDRESS`."},
+		{Action: action.FixDriver, Advice: "Keep the node drained, and change the driver's version. Afterwards run `gpu_node_exporter clear --repaired node`."},
+	},
+}
+
+var secondIncidentCheck = &health.Check{
+	Name: secondIncident, Category: health.Hardware, Severity: model.Advice, Needs: []health.Need{health.History},
+	Summary: "part has failed twice",
+	Run:     checkSecondIncidents,
+	Meaning: "The same GPU or port has had two incidents of hardware within the last 30 days, so a third would make it a " +
+		"`repeated_fault` (`repeats` in the configuration). The node stays in service.",
+	Confirm: "`gpu_node_exporter history ADDRESS`.",
+	Remedies: []health.Remedy{{Action: action.Investigate, Advice: "Read `gpu_node_exporter history ADDRESS`, and have a spare card or cable ready. After a " +
+		"repair that keeps the card, run `gpu_node_exporter clear --repaired ADDRESS`."}},
+}
+
+var diagFailedCheck = &health.Check{
+	Name: diagFailed, Category: health.Hardware, Severity: model.Critical, Needs: []health.Need{health.History},
+	PersistsAcrossReboot: true,
+	Summary:              "part failed a test under load",
+	Run:                  checkDiag,
+	Meaning: "The GPU or port has failed a test of [`diag`](diag.md) under load. It holds through reboots until that test passes on it in a run that is at least as long, or " +
+		"the part is cleared or replaced, and follows a card to another slot.",
+	Confirm: "`gpu_node_exporter history ADDRESS`, then `gpu_node_exporter diag --tests=TEST` on the drained node.",
+	Remedies: []health.Remedy{
+		{Action: action.ContactVendor, Advice: "Keep the node drained. For a slow link, reseat the card; for wrong data, send the vendor the output of " +
+			"`gpu_node_exporter history ADDRESS`. After the repair, run `gpu_node_exporter diag` with the test that failed."},
+		{Action: action.CheckCable, Advice: "Swap the cable, then try another switch port. Afterwards run `gpu_node_exporter diag --tests=rdma`."},
+	},
+}
+
+func checkRepeats(v *health.View, r *health.Report) {
+	noteUnreadHistory(v, r)
+	for _, t := range v.Past.RepeatCandidates() {
+		series := v.Past.Series(t)
+		if len(series) == 0 {
+			continue
+		}
+		f := model.Finding{Evidence: describeSeries(series)}
+		if last := series[len(series)-1].Start; last.After(v.Time) && last.Sub(v.Time) <= time.Minute { // the kernel logged it during this reading
+			f.Start = last
+		}
+		switch {
+		case t.IsNode():
+			f.Action = action.FixDriver
+		case t.Port != "":
+			f.Action = action.CheckCable
+			if !carriesJobs(v, t) {
+				f.Severity = model.Warning
+			}
+		}
+		reportPast(v, r, t, series[0].Part.UUID, f)
+	}
+}
+
+func checkSecondIncidents(v *health.View, r *health.Report) {
+	noteUnreadHistory(v, r)
+	for _, t := range v.Past.GPUsAndPorts() {
+		if recent := v.Past.RecentHardwareFaults(t); len(recent) >= 2 && v.Past.Series(t) == nil {
+			reportPast(v, r, t, recent[0].Part.UUID, model.Finding{Evidence: describeSeries(recent)})
+		}
+	}
+}
+
+func checkDiag(v *health.View, r *health.Report) {
+	noteUnreadHistory(v, r)
+	for _, t := range v.Past.GPUsAndPorts() {
+		if failures := v.Past.FailedTests(t); len(failures) > 0 {
+			f := model.Finding{Evidence: describeFailures(failures)}
+			if t.Port != "" {
+				f.Action = action.CheckCable
+			}
+			reportPast(v, r, t, failures[0].UUID, f)
+		}
+	}
+}
+
+func noteUnreadHistory(v *health.View, r *health.Report) {
+	if failure := v.Past.Failure(); failure != nil {
+		r.AllUnknown(failure.Reason)
+	}
+	if failure := v.Options.RequestsFailure; failure != nil { // which may hold a result of diag
+		r.Incomplete(failure.Reason)
+	}
+}
+
+// reportPast reports a fault that the history has for the card with some UUID, which was matched with a target.
+func reportPast(v *health.View, r *health.Report, t model.Target, uuid string, f model.Finding) {
+	f.Device, f.PCIAddress = model.PCIDeviceAt(t.Part.Address), t.Part.Address
+	if t.Port != "" {
+		f.Device = model.PortOf(cmp.Or(strings.Join(t.Part.RDMANames, ""), t.Part.Address), t.Port)
+	}
+	switch g := v.GPUAt(t.Part.Address); {
+	case t.Part.UUID != "" || uuid == "" || g == nil:
+		r.Add(f)
+	// That card was in this slot, and the card that is there now has not reported its UUID.
+	case !g.PassedThrough():
+		r.Unknown(f.Device, cmp.Or(v.UnavailableReason(g), model.Unreadable))
+	}
+}
+
+// carriesJobs is false for a port that is there for storage or management.
+func carriesJobs(v *health.View, t model.Target) bool {
+	ports := v.KnownPorts()
+	at := slices.IndexFunc(ports, func(k inventory.KnownPort) bool {
+		return k.Address == t.Part.Address && k.Number == t.Port && (k.Address != "" || slices.Contains(t.Part.RDMANames, k.RDMAName))
+	})
+	return at >= 0 && (ports[at].InfiniBand || !slices.ContainsFunc(ports, func(k inventory.KnownPort) bool { return k.InfiniBand }))
+}
+
+func describeSeries(series []model.Incident) string {
+	var each []string
+	for _, i := range series {
+		each = append(each, i.Summary+" at "+i.Start.UTC().Format(time.RFC3339))
+	}
+	kind := "hardware incidents"
+	if !series[0].Hardware {
+		kind = "incidents that came back after a reset or a reboot"
+	}
+	return fmt.Sprintf("it has had %d %s: %s", len(series), kind, strings.Join(each, "; "))
+}
+
+func describeFailures(failures []model.DiagFailure) string {
+	var each []string
+	for _, f := range failures {
+		test := f.Test
+		if f.Seconds > 0 {
+			test += " of " + time.Duration(f.Seconds*float64(time.Second)).String()
+		}
+		each = append(each, fmt.Sprintf("%s at %s (%s)", test, f.At.UTC().Format(time.RFC3339), f.Reason))
+	}
+	return "it failed " + strings.Join(each, " and ")
+}
