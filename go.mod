@@ -14,6 +14,7 @@ require (
 	github.com/go-kit/log v0.2.1
 	github.com/go-task/slim-sprig/v3 v3.0.0
 	github.com/grafana/grafana-foundation-sdk/go v0.0.22
+	github.com/hbollon/go-edlib v1.8.0
 	github.com/klauspost/compress v1.21.0
 	github.com/prometheus/client_golang v1.25.0
 	github.com/prometheus/common v0.74.0

@@ -27,7 +27,7 @@ groups:
       dashboard_url: http://localhost:3000/d/gpunode-node?var-instance={{ urlquery
         $labels.instance }}
       description: '{{ $labels.instance }}: the exporter cannot be scraped, so the
-        node is down or unwatched. Action: investigate the node, then the service.'
+        node is down or not monitored. Action: investigate the node, then the service.'
       runbook_url: docs/alerts.md#gpunodeexporterdown
       summary: A GPU node's exporter does not answer.
   - alert: GPUNodeExporterGone
@@ -42,7 +42,7 @@ groups:
       dashboard_url: http://localhost:3000/d/gpunode-node?var-instance={{ urlquery
         $labels.instance }}
       description: '{{ $labels.instance }}: the exporter is no longer a target, so
-        the node is unwatched. {{- $node := printf "job=%q, instance=%q" $labels.job
+        the node is not monitored. {{- $node := printf "job=%q, instance=%q" $labels.job
         $labels.instance }} {{- if printf "instance:gpunode_exporter_down:held{%s}"
         $node | query }} It was down when it left.{{ end }} {{- with printf "group
         by (check, device) (device:gpunode_finding:held{%s})" $node | query | sortByLabel
@@ -66,7 +66,7 @@ groups:
       dashboard_url: http://localhost:3000/d/gpunode-node?var-instance={{ urlquery
         $labels.instance }}
       description: '{{ $labels.instance }}: the exporter is no longer a target, so
-        the node is unwatched. {{- $node := printf "job=%q, instance=%q" $labels.job
+        the node is not monitored. {{- $node := printf "job=%q, instance=%q" $labels.job
         $labels.instance }} {{- if printf "instance:gpunode_exporter_down:held{%s}"
         $node | query }} It was down when it left.{{ end }} {{- with printf "group
         by (check, device) (device:gpunode_finding:held{%s})" $node | query | sortByLabel
@@ -119,7 +119,7 @@ groups:
         .Labels.check }} ({{ .Labels.reason }}) {{- end }}. Action: investigate with
         gpu_node_exporter check.'
       runbook_url: docs/alerts.md#gpunodecheckunknown
-      summary: Some checks cannot be made.
+      summary: Some checks cannot run.
   - alert: GPUNodeNVMLReleased
     expr: max without (state) (last_over_time(gpunode_nvml_state{state=~"released|releasing"}[5m]))
       == 1
@@ -133,7 +133,7 @@ groups:
       description: '{{ $labels.instance }}: NVML has been released for over an hour.
         Action: fix_config by removing the file that --nvml.release-file names.'
       runbook_url: docs/alerts.md#gpunodenvmlreleased
-      summary: The release file has been left in place, so the GPUs are unwatched.
+      summary: The release file has been left in place, so the GPUs are not monitored.
   - alert: GPUNodeConfigNotReloaded
     expr: last_over_time(gpunode_config_last_reload_successful[5m]) == 0
     for: 5m
@@ -144,8 +144,8 @@ groups:
       dashboard_url: http://localhost:3000/d/gpunode-node?var-instance={{ urlquery
         $labels.instance }}
       description: '{{ $labels.instance }}: the file of --config.file is bad, so the
-        last good one holds and a restart would fail. Action: fix_config at the line
-        that the exporter''s log names, and send SIGHUP.'
+        last good one stays in use and a restart would fail. Action: fix_config at
+        the line that the exporter''s log names, and send SIGHUP.'
       runbook_url: docs/alerts.md#gpunodeconfignotreloaded
       summary: The exporter has refused its new configuration.
   - alert: GPUNodeHistoryNotSaved
@@ -157,8 +157,8 @@ groups:
     annotations:
       dashboard_url: http://localhost:3000/d/gpunode-node?var-instance={{ urlquery
         $labels.instance }}
-      description: '{{ $labels.instance }}: new incidents would be lost in a restart,
-        and a repeat offender missed. Action: investigate the exporter''s log, and
-        the state directory''s space, permissions and lock.'
+      description: '{{ $labels.instance }}: a restart would lose new incidents, so
+        a repeated fault could be missed. Action: investigate the exporter''s log,
+        and the state directory''s space, permissions and lock.'
       runbook_url: docs/alerts.md#gpunodehistorynotsaved
       summary: The exporter cannot save its history of incidents.

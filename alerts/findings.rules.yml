@@ -290,7 +290,7 @@ groups:
         end }} {{ .Labels.check }}{{ end }}. {{- end }} Action: investigate what the
         drained nodes have in common, with `sinfo -R`.'
       runbook_url: docs/alerts.md#gpunodedrainbrakeholds
-      summary: The brake holds, so unhealthy nodes stay in service.
+      summary: The drain brake is engaged, so unhealthy nodes stay in service.
   - alert: GPUNodeSecondIncident
     expr: group without (severity) (gpunode_finding{check="second_incident", severity="advice"}
       == 1)

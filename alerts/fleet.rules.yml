@@ -72,7 +72,7 @@ groups:
         than on most {{ $labels.model }} nodes. Action: power_cycle. Power the node
         off and on, then reseat the missing GPU.'
       runbook_url: docs/alerts.md#gpunodefewergpus
-      summary: A node has fewer GPUs than like nodes.
+      summary: A node has fewer GPUs than comparable nodes.
   - alert: GPUNodeFewerNVLinks
     expr: |
       max without (build) (gpu_build:gpunode_gpu_nvlink_up:sum < on (model, virtualization, job, cluster, build) group_left () quantile by (model, virtualization, job, cluster, build) (0.5, gpu_build:gpunode_gpu_nvlink_up:sum))
@@ -100,7 +100,7 @@ groups:
         with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{
         .Labels.pod_name }}{{ end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodefewernvlinks
-      summary: A GPU has fewer NVLinks than like GPUs.
+      summary: A GPU has fewer NVLinks than comparable GPUs.
   - alert: GPUNodeFewerPorts
     expr: |
       max without (build) (instance_build:gpunode_rdma_port_active:sum < on (model, virtualization, job, cluster, build) group_left () quantile by (model, virtualization, job, cluster, build) (0.5, instance_build:gpunode_rdma_port_active:sum))
@@ -114,9 +114,9 @@ groups:
         $labels.instance }}
       description: '{{ $labels.instance }}: {{ $value }} RDMA ports are active, fewer
         than on most {{ $labels.model }} nodes. Action: check_cable. Compare `ibstat`
-        with a neighbour''s, and check the missing port''s cable.'
+        with a neighbor''s, and check the missing port''s cable.'
       runbook_url: docs/alerts.md#gpunodefewerports
-      summary: A node has fewer active RDMA ports than like nodes.
+      summary: A node has fewer active RDMA ports than comparable nodes.
 - name: gpunode-fleet-outliers
   interval: 2m
   rules:
@@ -160,7 +160,7 @@ groups:
       dashboard_url: http://localhost:3000/d/gpunode-node?var-instance={{ urlquery
         $labels.instance }}
       description: '{{ $labels.instance }}: {{ $labels.pci_address }} is {{ printf
-        "%.0f" $value }} °C hotter than most {{ $labels.model }} GPUs at like power.
+        "%.0f" $value }} °C hotter than most {{ $labels.model }} GPUs at similar power.
         Action: check_cooling. Check the airflow, then the heat sink or cold plate.
         {{- $gpu := printf "job=%q, instance=%q, pci_address=%q" $labels.job $labels.instance
         $labels.pci_address }} {{- range printf "topk(1, last_over_time(gpunode_part_info{%s}[20m]))"
@@ -173,7 +173,7 @@ groups:
         with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{
         .Labels.pod_name }}{{ end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodehotterthanpeers
-      summary: A GPU is much hotter than its peers at like power.
+      summary: A GPU is much hotter than its peers at similar power.
   - alert: GPUNodeSlowerThanPeers
     expr: |
       min without (build, load, clock) (
@@ -256,4 +256,4 @@ groups:
         | sortByLabel "component" }} Devices with {{ .Labels.component }} {{ .Labels.version
         }}: {{ .Value }}. {{- end }} Action: update_firmware or the driver.'
       runbook_url: docs/alerts.md#gpunodeversionsdiffer
-      summary: Like nodes run different driver or firmware versions.
+      summary: Comparable nodes run different driver or firmware versions.

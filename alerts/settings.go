@@ -116,26 +116,26 @@ func (s Settings) validate(thresholds []string) error {
 	compile := func(key string, groups int, patterns []string) {
 		for _, pattern := range patterns {
 			if compiled, err := regexp.Compile(pattern); err != nil {
-				refuse(key, pattern, "is no regular expression: "+err.Error())
+				refuse(key, pattern, "is not a regular expression: "+err.Error())
 			} else if compiled.NumSubexp() < groups {
 				refuse(key, pattern, "has no group for the job's name")
 			}
 		}
 	}
 
-	match("docs_url", "docs|https?://"+urlPath, "is no http or https address without a query", s.DocsURL)
-	match("grafana_url", "https?://"+urlPath, "is no http or https address without a query", s.GrafanaURL)
-	match("selector", "("+matcher+"(,"+matcher+")*)?", `is no list of matchers such as job="gpu", pool!="lab"`, s.Selector)
+	match("docs_url", "docs|https?://"+urlPath, "is not an http or https address without a query", s.DocsURL)
+	match("grafana_url", "https?://"+urlPath, "is not an http or https address without a query", s.GrafanaURL)
+	match("selector", "("+matcher+"(,"+matcher+")*)?", `is not a list of matchers such as job="gpu", pool!="lab"`, s.Selector)
 	for _, quoted := range regexp.MustCompile(`~ *(`+quotedValue+`)`).FindAllStringSubmatch(s.Selector, -1) {
 		pattern, _ := strconv.Unquote(quoted[1])
 		compile("selector", 0, []string{pattern})
 	}
-	match("peer_labels", labelName, "is no label name", s.PeerLabels...)
-	match("pod_job_labels", `label_\w+`, "is no label of kube_pod_labels, such as label_job_name", s.PodJobLabels...)
+	match("peer_labels", labelName, "is not a label name", s.PeerLabels...)
+	match("pod_job_labels", `label_\w+`, "is not a label of kube_pod_labels, such as label_job_name", s.PodJobLabels...)
 	compile("pod_job_patterns", 1, s.PodJobPatterns)
 	compile("serving_job_patterns", 0, s.ServingJobPatterns)
 	for _, name := range slices.Sorted(maps.Keys(s.ExtraLabels)) {
-		match("extra_labels", labelName, "is no label name", name)
+		match("extra_labels", labelName, "is not a label name", name)
 		if slices.Contains(ownLabels, name) {
 			refuse("extra_labels", name, "is one of the alerts' own labels")
 		}
@@ -145,7 +145,7 @@ func (s Settings) validate(thresholds []string) error {
 		case !slices.Contains(thresholds, name):
 			refuse("thresholds", name, "is unknown")
 		case value < 0 || math.IsNaN(value) || math.IsInf(value, 0):
-			refuse("thresholds", name, "must be a number from 0 up")
+			refuse("thresholds", name, "must be a number of 0 or more")
 		case strings.HasSuffix(name, "_ratio") && value > 1:
 			refuse("thresholds", name, "must be a ratio from 0 to 1")
 		case strings.HasSuffix(name, "_minutes") && (value != math.Trunc(value) || value > 10000):

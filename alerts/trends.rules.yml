@@ -117,7 +117,7 @@ groups:
         $labels.instance }}
       description: '{{ $labels.instance }}: {{ $labels.pci_address }} corrects {{
         printf "%.0f" $value }} ECC errors a minute. Action: contact_vendor. Reset
-        the GPU between jobs, and contact the vendor if the errors go on. {{- $gpu
+        the GPU between jobs, and contact the vendor if the errors continue. {{- $gpu
         := printf "job=%q, instance=%q, pci_address=%q" $labels.job $labels.instance
         $labels.pci_address }} {{- range printf "topk(1, last_over_time(gpunode_part_info{%s}[20m]))"
         $gpu | query }} Part: {{ toUpper .Labels.kind }} {{- range printf "topk(1,
@@ -318,7 +318,7 @@ groups:
         with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{
         .Labels.pod_name }}{{ end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodepowerthrottling
-      summary: A GPU's power cap holds its clock far down.
+      summary: A GPU's power cap lowers its clock by a large amount.
   - alert: GPUNodeLicenseExpiring
     expr: gpunode_gpu_license_expiry_timestamp_seconds - time() < 12 * 3600 and gpunode_gpu_licensed
       == 1
@@ -330,9 +330,9 @@ groups:
     annotations:
       dashboard_url: http://localhost:3000/d/gpunode-node?var-instance={{ urlquery
         $labels.instance }}
-      description: '{{ $labels.instance }}: the {{ $labels.product }} licence of {{
+      description: '{{ $labels.instance }}: the {{ $labels.product }} license of {{
         $labels.pci_address }} expires in {{ humanizeDuration $value }}. Action: check_license.
-        Read `journalctl -u nvidia-gridd`, and check the token and the licence server.
+        Read `journalctl -u nvidia-gridd`, and check the token and the license server.
         {{- $gpu := printf "job=%q, instance=%q, pci_address=%q" $labels.job $labels.instance
         $labels.pci_address }} {{- range printf "topk(1, last_over_time(gpunode_part_info{%s}[20m]))"
         $gpu | query }} Part: {{ toUpper .Labels.kind }} {{- range printf "topk(1,
@@ -344,7 +344,7 @@ groups:
         with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace }}/{{
         .Labels.pod_name }}{{ end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodelicenseexpiring
-      summary: A vGPU licence is about to expire.
+      summary: A vGPU license is about to expire.
 - name: gpunode-rdma-flaps
   interval: 1m
   rules:
@@ -497,7 +497,7 @@ groups:
         full, so clear it with `perfquery -R` to see whether that goes on. {{- end
         }}'
       runbook_url: docs/alerts.md#gpunodeportcongested
-      summary: The fabric keeps holding an RDMA port back.
+      summary: Congestion keeps slowing an RDMA port down.
 - name: gpunode-rdma-counters
   interval: 4m
   rules:
@@ -561,4 +561,4 @@ groups:
         }} Used by {{ with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace
         }}/{{ .Labels.pod_name }}{{ end }}. {{- end }}'
       runbook_url: docs/alerts.md#gpunodeownedgpuidle
-      summary: A GPU is held and does nothing.
+      summary: A GPU is allocated and does nothing.

@@ -1,6 +1,6 @@
 // Package collector turns readings into Prometheus metrics, one file for each collector.
 //
-// It is no public API: its Go names may change in any release. The metrics' names do not.
+// It is not a public API: its Go names may change in any release. The metrics' names do not.
 package collector
 
 import (

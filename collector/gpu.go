@@ -5,7 +5,6 @@ import (
 	"strconv"
 
 	"gpu_node_exporter/internal/model"
-
 	"gpu_node_exporter/internal/model/xid"
 )
 
@@ -94,22 +93,22 @@ var gpuCollector = &Collector{
 		perGPU(
 			gauge("gpu_power_watts", "Power drawn. Most GPUs give the mean of the last second.", func(d *model.GPU) *float64 { return d.Values.PowerWatts }),
 			gauge("gpu_power_limit_watts", "The power limit in force.", func(d *model.GPU) *float64 { return d.Values.PowerLimitWatts }),
-			gauge("gpu_default_power_limit_watts", "The power limit that the GPU comes with.", func(d *model.GPU) *float64 { return d.Values.DefaultPowerLimitWatts }),
-			gauge("gpu_module_power_watts", "Power drawn by a Grace module, its CPU included. Its GPUs all give the same.", func(d *model.GPU) *float64 { return d.Values.ModulePowerWatts }),
+			gauge("gpu_default_power_limit_watts", "The GPU's default power limit.", func(d *model.GPU) *float64 { return d.Values.DefaultPowerLimitWatts }),
+			gauge("gpu_module_power_watts", "Power drawn by a Grace module, its CPU included. All its GPUs report the same value.", func(d *model.GPU) *float64 { return d.Values.ModulePowerWatts }),
 			counter("gpu_energy_joules_total", "Energy used since the driver loaded.", func(d *model.GPU) *float64 { return d.Values.EnergyJoules }),
 			gauge("gpu_temperature_celsius", "Temperature of the GPU.", func(d *model.GPU) *float64 { return d.Values.Celsius }),
 			gauge("gpu_memory_temperature_celsius", "Temperature of the memory.", func(d *model.GPU) *float64 { return d.Values.MemoryCelsius }),
-			gauge("gpu_slowdown_margin_celsius", "Degrees left until the GPU slows down for heat.", func(d *model.GPU) *float64 { return d.Values.SlowdownMarginCelsius }),
+			gauge("gpu_slowdown_margin_celsius", "Degrees left until the GPU is throttled for heat.", func(d *model.GPU) *float64 { return d.Values.SlowdownMarginCelsius }),
 			gauge("gpu_fan_speed_ratio", "The fan's intended speed, as a share of its usual maximum.", func(d *model.GPU) *float64 { return d.Values.FanRatio }),
 			gauge("gpu_utilization_ratio", "Share of the last second or less in which any kernel ran.", func(d *model.GPU) *float64 { return d.Values.Utilization }),
 			gauge("gpu_memory_utilization_ratio", "Share of that time in which memory was read or written.", func(d *model.GPU) *float64 { return d.Values.MemoryUtilization }),
 			gauge("gpu_memory_used_bytes", "Memory allocated. Before driver 510 it includes the reserved part.", func(d *model.GPU) *float64 { return d.Values.Memory.Used }),
 			gauge("gpu_memory_reserved_bytes", "Memory kept by the driver and firmware.", func(d *model.GPU) *float64 { return d.Values.Memory.Reserved }),
-			gauge("gpu_memory_capacity_bytes", "All the GPU's memory.", func(d *model.GPU) *float64 { return d.Values.Memory.Capacity }),
+			gauge("gpu_memory_capacity_bytes", "The GPU's total memory.", func(d *model.GPU) *float64 { return d.Values.Memory.Capacity }),
 			labeled(typeGauge, "clock", "gpu_clock_hertz", "Speed of the sm and memory clocks.", func(d *model.GPU) map[string]float64 { return d.Values.ClockHertz }),
-			labeled(typeGauge, "clock", "gpu_max_clock_hertz", "Top speed of those clocks.", func(d *model.GPU) map[string]float64 { return d.Values.MaxClockHertz }),
+			labeled(typeGauge, "clock", "gpu_max_clock_hertz", "Maximum speed of the sm and memory clocks.", func(d *model.GPU) map[string]float64 { return d.Values.MaxClockHertz }),
 			labeled(typeCounter, "reason", "gpu_throttled_seconds_total",
-				"Time that clocks were held down: sw_power_cap, sync_boost, sw_thermal, hw_thermal, hw_power_brake. Before driver 580.82 the last three are one, thermal.",
+				"Time that the clocks were throttled: sw_power_cap, sync_boost, sw_thermal, hw_thermal, hw_power_brake. Before driver 580.82 the last three are one, thermal.",
 				func(d *model.GPU) map[string]float64 { return d.Values.ThrottledSeconds }),
 			labeled(typeCounter, "type", "gpu_ecc_volatile_errors_total", "ECC errors since the last reset, corrected and uncorrected.", func(d *model.GPU) map[string]float64 { return d.Values.VolatileECC }),
 			labeled(typeCounter, "type", "gpu_ecc_lifetime_errors_total", "ECC errors over the GPU's life.", func(d *model.GPU) map[string]float64 { return d.Values.LifetimeECC }),
@@ -118,7 +117,7 @@ var gpuCollector = &Collector{
 			flag("gpu_row_remap_failed", "1 if a remapping has ever failed.", func(d *model.GPU) *bool { return d.Values.RowRemapFailed }),
 			labeled(typeCounter, "type", "gpu_retired_pages_total", "Memory pages retired, by the type of error. Before Ampere.", func(d *model.GPU) map[string]float64 { return d.Values.RetiredPages }),
 			flag("gpu_page_retirement_pending", "1 if a retirement waits for a reset.", func(d *model.GPU) *bool { return d.Values.PageRetirementPending }),
-			flag("gpu_sram_threshold_exceeded", "1 if uncorrectable SRAM errors have passed the threshold for a return."+readRarely, func(d *model.GPU) *bool { return d.Values.Wear.SRAMThresholdExceeded }),
+			flag("gpu_sram_threshold_exceeded", "1 if uncorrectable SRAM errors have passed the threshold for returning the GPU to the vendor."+readRarely, func(d *model.GPU) *bool { return d.Values.Wear.SRAMThresholdExceeded }),
 			flag("gpu_memory_unrepairable", "1 if memory has a fault that cannot be repaired."+readRarely, func(d *model.GPU) *bool { return d.Values.Wear.Unrepairable }),
 			labeled(typeGauge, "type", "gpu_repair_pending", "1 if the repair of a channel, tpc or bank waits for a reset."+readRarely, func(d *model.GPU) map[string]float64 { return d.Values.Wear.RepairPending }),
 			gauge("gpu_exhausted_memory_banks", "Memory banks that have no spare row left."+readRarely, func(d *model.GPU) *float64 { return d.Values.Wear.ExhaustedBanks }),

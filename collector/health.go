@@ -11,7 +11,7 @@ var healthCollector = &Collector{
 	// A source that fails shows as an unknown check, and in its own collector.
 	failed: func(r *model.Evaluation) bool { return r.Host.Failure != nil },
 	tables: []table{nodeTable(
-		custom(typeGauge, "finding", "1 while the fault holds.", []string{"check", "severity", "device", labelAddress, "action"}, func(r *model.Evaluation, s series) {
+		custom(typeGauge, "finding", "1 while the fault is active.", []string{"check", "severity", "device", labelAddress, "action"}, func(r *model.Evaluation, s series) {
 			for _, f := range r.Health.Findings {
 				s.add(1, f.Check, string(f.Severity), f.Device.String(), f.PCIAddress, string(f.Action))
 			}
@@ -41,14 +41,14 @@ var healthCollector = &Collector{
 					}
 				}
 			}),
-		custom(typeGauge, "part_info", "A GPU or NIC as it was last seen, a lost one too. A NIC's UUID is its node GUID, and an SXM GPU's slot its module id.",
+		custom(typeGauge, "part_info", "A GPU or NIC as it was last seen, including one that is lost. A NIC's UUID is its node GUID, and an SXM GPU's slot its module id.",
 			[]string{labelAddress, "kind", "model", "serial", "UUID", "slot"}, func(r *model.Evaluation, s series) {
 				for _, p := range r.Health.Parts {
 					s.add(1, p.Address, string(p.Kind), p.Model, p.Serial, p.UUID, p.Slot)
 				}
 			}),
-		custom(typeCounter, "incidents_total", "Incidents, across reboots: warning and critical findings, and Xids and link losses (check rdma_link_lost) that left none. "+
-			"The commonest of each GPU and port start at 0, and any other at 1.",
+		custom(typeCounter, "incidents_total", "Incidents, across reboots: warning and critical findings, and Xids and link losses (check rdma_link_lost) that gave no finding. "+
+			"The most common checks of each GPU and port start at 0, and the others at 1.",
 			[]string{"check", "device"}, func(r *model.Evaluation, s series) {
 				for _, total := range incidentTotals(r) {
 					s.add(float64(total.Count), total.Check, total.Device.String())
@@ -56,7 +56,7 @@ var healthCollector = &Collector{
 			}),
 		counter("node_incidents_total", "All the node's incidents. It starts at 0, so that a first incident of any kind shows as an increase.",
 			func(r *model.Evaluation) *uint64 { return &r.Health.History.LastID }),
-		custom(typeGauge, "last_incident_start_timestamp_seconds", "When the latest of those began.", []string{"check", "device"}, func(r *model.Evaluation, s series) {
+		custom(typeGauge, "last_incident_start_timestamp_seconds", "When the latest incident of a check and device began.", []string{"check", "device"}, func(r *model.Evaluation, s series) {
 			for _, total := range r.Health.History.Totals {
 				if start := timestamp(total.LastStart); start != nil {
 					s.add(*start, total.Check, total.Device.String())
@@ -73,7 +73,7 @@ var healthCollector = &Collector{
 					s.add(1)
 				}
 			}),
-		custom(typeGauge, "check_unknown", "1 while the check cannot be made.", []string{"check", "reason"}, func(r *model.Evaluation, s series) {
+		custom(typeGauge, "check_unknown", "1 while the check cannot run.", []string{"check", "reason"}, func(r *model.Evaluation, s series) {
 			for _, u := range r.Health.Unknown {
 				s.add(1, u.Check, string(u.Reason))
 			}

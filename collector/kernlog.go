@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"gpu_node_exporter/internal/model"
-
 	"gpu_node_exporter/internal/model/kernlog"
 	"gpu_node_exporter/internal/model/xid"
 )
@@ -35,7 +34,7 @@ var kernlogCollector = &Collector{
 	tables: []table{
 		newTable([]string{labelAddress, "xid"}, faultsThat(true), func(e model.LoggedFault) []string { return []string{e.Address, strconv.Itoa(e.Code)} },
 			counter("gpu_xid_errors_total", "Xids. One that both sources report counts once.", func(e model.LoggedFault) *uint64 { return &e.Count }),
-			gauge("gpu_xid_last_timestamp_seconds", "When the Xid last came.", func(e model.LoggedFault) *float64 { return timestamp(e.Last) }),
+			gauge("gpu_xid_last_timestamp_seconds", "When the Xid last occurred.", func(e model.LoggedFault) *float64 { return timestamp(e.Last) }),
 		),
 		newTable([]string{"kind", labelAddress, "code"}, faultsThat(false), func(e model.LoggedFault) []string {
 			if e.Kind.HasCode() {
@@ -44,7 +43,7 @@ var kernlogCollector = &Collector{
 			return []string{string(e.Kind), e.Address, ""}
 		},
 			counter("kernel_faults_total", "Faults in the kernel log other than Xids.", func(e model.LoggedFault) *uint64 { return &e.Count }),
-			gauge("kernel_fault_last_timestamp_seconds", "When the fault last came.", func(e model.LoggedFault) *float64 { return timestamp(e.Last) }),
+			gauge("kernel_fault_last_timestamp_seconds", "When the fault last occurred.", func(e model.LoggedFault) *float64 { return timestamp(e.Last) }),
 		),
 		nodeTable(
 			custom(typeGauge, "xid_info", "The meaning of each Xid that has been seen.", []string{"xid", "class", "action"}, func(r *model.Evaluation, s series) {
@@ -65,7 +64,7 @@ var kernlogCollector = &Collector{
 					}
 				}),
 			labeled(typeCounter, "level", "kernel_faults_by_level_total",
-				"All the node's faults in the kernel log other than Xids, by how grave their kind is: notice, error or failure. These start at 0.", faultsByLevel),
+				"All the node's faults in the kernel log other than Xids, by level: notice, error or failure. These start at 0.", faultsByLevel),
 			counter("kernlog_lost_records_total", "Kernel log records that were overwritten before they could be read.",
 				func(r *model.Evaluation) *uint64 { return ifLogRead(r, &r.Events.LostRecords) }),
 			counter("kernlog_dropped_faults_total", "Faults that got no series because there were too many distinct ones.",

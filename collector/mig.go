@@ -36,7 +36,7 @@ var migCollector = &Collector{
 			}
 		},
 			gauge("gpu_mig_memory_used_bytes", "Memory allocated in the GPU instance.", func(m model.GPUMemory) *float64 { return m.Used }),
-			gauge("gpu_mig_memory_capacity_bytes", "All the GPU instance's memory.", func(m model.GPUMemory) *float64 { return m.Capacity }),
+			gauge("gpu_mig_memory_capacity_bytes", "The GPU instance's total memory.", func(m model.GPUMemory) *float64 { return m.Capacity }),
 		),
 	},
 }

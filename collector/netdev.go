@@ -22,7 +22,7 @@ var netdevCollector = &Collector{
 		statistic(model.PauseSeconds, "Time paused: rx by the switch, tx by this port. The priority is 0 to 7 for PFC, or global.", "direction", "priority"),
 		statistic(model.PauseFrames, "Pause frames received and sent.", "direction", "priority"),
 		statistic(model.PauseStorms, "Times that this port paused the switch for too long. At the level error, the card stopped pausing.", "level"),
-		statistic(model.Discards, "Sound packets that the port dropped: rx for lack of buffer, tx mostly while the link was down.", "direction"),
+		statistic(model.Discards, "Undamaged packets that the port dropped: rx for lack of buffer, tx mostly while the link was down.", "direction"),
 		statistic(model.LosslessDiscards, "Packets dropped on receipt in a priority that has PFC.", "priority"),
 		statistic(model.CRCErrors, "Packets received with a bad checksum."),
 		statistic(model.BitErrors, "Bits that forward error correction corrected, and symbols that it left uncorrected.", "type"),
@@ -36,7 +36,7 @@ var netdevCollector = &Collector{
 				s.add(n.Age.Seconds())
 			}
 		}),
-		custom(typeGauge, "netdev_statistic_missing", "1 for each statistic, or all, that cannot be had, with the reason.", []string{"statistic", "reason"},
+		custom(typeGauge, "netdev_statistic_missing", "1 for each statistic, or all, that is unavailable, with the reason.", []string{"statistic", "reason"},
 			func(n model.Netdev, s series) {
 				for kind, reason := range n.Missing {
 					s.add(1, string(kind), string(reason))

@@ -32,7 +32,7 @@ var nvlinkCollector = &Collector{
 					s.add(1, problem)
 				}
 			}),
-			flag("gpu_c2c_enabled", "1 if the GPU reaches its CPU over NVLink-C2C. Its PCIe link is then not judged.", func(d *model.GPU) *bool { return d.C2C }),
+			flag("gpu_c2c_enabled", "1 if the GPU reaches its CPU over NVLink-C2C. Its PCIe link is then not checked.", func(d *model.GPU) *bool { return d.C2C }),
 			stateSet("gpu_fabric_state", "The GPU's registration with the NVSwitch fabric.", model.FabricStates, func(d *model.GPU) string {
 				if d.Values.Fabric == nil {
 					return ""

@@ -8,7 +8,7 @@ import (
 
 // The labels avoid "pod", "namespace" and "job", which Prometheus gives to the exporter's own.
 var ownersCollector = &Collector{
-	Name: "owners", Help: "The pods and jobs that hold each GPU, a lost one too, and its processes.", Needs: model.Sources{model.SourceOwners, model.SourceGPU},
+	Name: "owners", Help: "The pods and jobs that use each GPU, even a lost one, and its processes.", Needs: model.Sources{model.SourceOwners, model.SourceGPU},
 	want:   func(w *model.Wants) { w.Processes = true },
 	failed: func(r *model.Evaluation) bool { return r.Owners.Failure != nil },
 	tables: []table{nodeTable(
@@ -24,7 +24,7 @@ var ownersCollector = &Collector{
 					s.add(1, job.Address, job.GPUInstance, job.ID, job.Source)
 				}
 			}),
-		custom(typeGauge, "gpu_owner_memory_used_bytes", "The memory that one job's or pod's processes use on the GPU. With no owner's label, that of the others.",
+		custom(typeGauge, "gpu_owner_memory_used_bytes", "The memory that one job's or pod's processes use on the GPU. The series without an owner's label is the memory of all other processes.",
 			[]string{labelAddress, "hpc_job", "pod_namespace", "pod_name"}, ownerMemory),
 	), newTable(gpuLabels, gpusWithProcessCounts, gpuLabelValues,
 		gauge("gpu_processes", "The processes that compute on the GPU, MPS clients and their server too.", func(d *model.GPU) *int { return d.Values.ProcessCount }),

@@ -16,7 +16,7 @@ func perPCIDevice(rows ...row[*model.PCIDevice]) table {
 }
 
 var pcieCollector = &Collector{
-	Name: "pcie", Help: "Each PCIe link and device between a GPU or RDMA NIC and its root port. A link goes by the address of its lower end.",
+	Name: "pcie", Help: "Each PCIe link and device between a GPU or RDMA NIC and its root port. A link is identified by the address of its lower end.",
 	Needs: model.Sources{model.SourcePCI}, failed: pciFailed,
 	tables: []table{
 		newTable([]string{labelAddress}, func(r *model.Evaluation) []model.PCIeLink { return r.PCI.AllLinks() }, func(l model.PCIeLink) []string { return []string{l.Lower.Address} },
@@ -34,7 +34,7 @@ var pcieCollector = &Collector{
 		),
 		perPCIDevice(
 			aerRow("pcie_aer_errors_total", "Errors that the device reported: correctable, nonfatal and fatal.", func(d *model.PCIDevice) model.AER { return d.Errors }),
-			aerRow("pcie_aer_root_port_errors_total", "Errors that a root port heard of, from itself and all below it.", func(d *model.PCIDevice) model.AER { return d.RootErrors }),
+			aerRow("pcie_aer_root_port_errors_total", "Errors that were reported to a root port, by itself and by all devices below it.", func(d *model.PCIDevice) model.AER { return d.RootErrors }),
 		),
 	},
 }

@@ -32,7 +32,7 @@ var portCounters = []struct{ file, name, help string }{
 	{"unicast_rcv_packets", "unicast_receive_packets", "Unicast packets received."},
 	{"multicast_xmit_packets", "multicast_transmit_packets", "Multicast packets sent."},
 	{"multicast_rcv_packets", "multicast_receive_packets", "Multicast packets received."},
-	{"port_xmit_wait", "transmit_wait_ticks", "Ticks in which data waited and none left. A tick's length depends on the chip."},
+	{"port_xmit_wait", "transmit_wait_ticks", "Ticks in which data was waiting and none was sent. A tick's length depends on the chip."},
 	{"port_xmit_discards", "transmit_discards", "Packets not sent because the port was down or congested."},
 	{"symbol_error", "symbol_errors", "Minor errors on the wire."},
 	{"port_rcv_errors", "receive_errors", "Packets received with an error."},
@@ -87,7 +87,7 @@ var rdmaCollector = &Collector{
 					return []string{d.PCIAddress, d.NodeGUID, d.Model, d.BoardID, d.Firmware, d.Driver.Name, d.Driver.Version, d.Driver.Origin}
 				}),
 			labeled(typeCounter, "counter", "rdma_device_hw_events_total", "The counts in the device's own hw_counters/.", func(d *model.RDMADevice) map[string]float64 { return d.Hardware.Events }),
-			labeled(typeGauge, "counter", "rdma_device_hw_level", "Those of them that go up and down.", func(d *model.RDMADevice) map[string]float64 { return d.Hardware.Levels }),
+			labeled(typeGauge, "counter", "rdma_device_hw_level", "The values in hw_counters/ that can go up and down.", func(d *model.RDMADevice) map[string]float64 { return d.Hardware.Levels }),
 		),
 		newTable([]string{"device", "port"}, ports, func(p port) []string { return []string{p.device.Name, p.Number} }, slices.Concat([]row[port]{
 			info("rdma_port_info", "The port's link layer and network interface.", []string{labelAddress, "link_layer", "netdev"},
@@ -95,13 +95,13 @@ var rdmaCollector = &Collector{
 			stateSet("rdma_port_state", "The port's logical state. Only an active one carries data.", model.PortStates, func(p port) string { return p.State }),
 			info("rdma_port_physical_state_info", "The state of the port's link: "+strings.Join(model.PhysicalStates, ", ")+".", []string{"state"},
 				func(p port) []string { return known(p.PhysicalState) }),
-			gauge("rdma_port_rate_bytes_per_second", "The port's rate. One that is down shows a made-up rate.", func(p port) *float64 { return p.Rate }),
+			gauge("rdma_port_rate_bytes_per_second", "The port's rate. The rate of a port that is down is meaningless.", func(p port) *float64 { return p.Rate }),
 			gauge("rdma_port_lid", "The port's local identifier. InfiniBand only.", func(p port) *uint64 { return p.LID }),
-			gauge("rdma_port_subnet_manager_lid", "The subnet manager's. It may outlast the manager.", func(p port) *uint64 { return p.SubnetManagerLID }),
+			gauge("rdma_port_subnet_manager_lid", "The subnet manager's local identifier. It may remain after the manager has stopped.", func(p port) *uint64 { return p.SubnetManagerLID }),
 			counter("rdma_port_netdev_transmit_bytes_total", "Bytes sent through the port's network interface, as TCP's are.", func(p port) *uint64 { return p.NetdevTransmitted }),
-			counter("rdma_port_netdev_receive_bytes_total", "Bytes received through it.", func(p port) *uint64 { return p.NetdevReceived }),
+			counter("rdma_port_netdev_receive_bytes_total", "Bytes received through the port's network interface.", func(p port) *uint64 { return p.NetdevReceived }),
 			gauge("rdma_port_netdev_mtu_bytes", "Its MTU.", func(p port) *uint64 { return p.MTU }),
-			custom(typeCounter, "rdma_port_carrier_losses_total", "Times that it, or each member of a bond, lost its carrier. Ethernet only.", []string{"netdev"},
+			custom(typeCounter, "rdma_port_carrier_losses_total", "Times that the port's interface, or each member of a bond, lost its carrier. Ethernet only.", []string{"netdev"},
 				func(p port, s series) {
 					for _, i := range p.Interfaces {
 						if i.CarrierLosses != nil {
@@ -110,14 +110,14 @@ var rdmaCollector = &Collector{
 					}
 				}),
 			flag("rdma_port_roce_v2_gid_present", "1 if an active Ethernet port has a RoCE v2 GID.", hasGID(model.LinkLocalGID)),
-			flag("rdma_port_roce_v2_gid_routable", "1 if it has one that is not link-local, which takes an IP address.", hasGID(model.RoutableGID)),
+			flag("rdma_port_roce_v2_gid_routable", "1 if the port has a RoCE v2 GID that is not link-local. That requires an IP address.", hasGID(model.RoutableGID)),
 			counter("rdma_port_retries_total", "Timeouts, sequence errors and resends, whatever the vendor calls them. EFA has counters of its own.", portCounter(model.Retries)),
 			counter("rdma_port_efa_resends_total", "Packets that an EFA port sent again. Some are normal.", portCounter(model.EFAResends)),
-			counter("rdma_port_efa_timeouts_total", "Times that an EFA port waited in vain for an acknowledgment.", portCounter(model.EFATimeouts)),
+			counter("rdma_port_efa_timeouts_total", "Times that an EFA port timed out waiting for an acknowledgment.", portCounter(model.EFATimeouts)),
 			counter("rdma_port_retries_exhausted_total", "Times that a connection failed because it ran out of retries.", portCounter(model.RetriesExhausted)),
 			counter("rdma_port_congestion_notices_total", "Congestion notices (CNPs) that told the port to slow down.", portCounter(model.CongestionNotices)),
 			labeled(typeCounter, "counter", "rdma_port_hw_events_total", "The counts in hw_counters/, under the driver's own names.", func(p port) map[string]float64 { return p.Hardware.Events }),
-			labeled(typeGauge, "counter", "rdma_port_hw_level", "Those of them that go up and down.", func(p port) map[string]float64 { return p.Hardware.Levels }),
+			labeled(typeGauge, "counter", "rdma_port_hw_level", "The values in hw_counters/ that can go up and down.", func(p port) map[string]float64 { return p.Hardware.Levels }),
 			custom(typeGauge, "rdma_port_counter_saturated", "1 for each file of counters/ that is stuck at its maximum, and so shows no rate.", []string{"counter"},
 				func(p port, s series) {
 					for _, name := range p.StuckCounters {

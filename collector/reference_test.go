@@ -15,7 +15,7 @@ const referenceHead = `# Metrics
 
 Every collector is on by default. Switch one with ` + "`--[no-]collector.NAME`" + `, or choose for one scrape with
 ` + "`collect[]=NAME` or `exclude[]=NAME`" + `. A value that could not be read is absent, never zero or stale, and a label that is
-unknown is empty. ` + "`pci_address` is spelt as in sysfs, and `gpu` and `UUID` as in dcgm-exporter, so that `on (UUID)`" + ` joins the two.
+unknown is empty. ` + "`pci_address` is spelled as in sysfs, and `gpu` and `UUID` as in dcgm-exporter, so that `on (UUID)`" + ` joins the two.
 
 Besides these there are ` + "`gpunode_build_info`, and `process_*`" + ` of the serving process, without the NVML process.
 Its ` + "`process_network_*`" + ` are those of its whole network namespace. ` + "`--web.go-metrics` adds `go_*`." + `

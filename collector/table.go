@@ -10,7 +10,6 @@ import (
 
 const prefix = "gpunode_"
 
-// Metric describes a metric.
 type Metric struct {
 	Name, Help string
 	// Type is "gauge", "counter" or "histogram".

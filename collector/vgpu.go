@@ -16,7 +16,7 @@ var vgpuCollector = &Collector{
 		},
 			info("vgpu_info", "A vGPU, its type and its virtual machine.", []string{"vgpu_uuid", "type", "vm"}, func(v model.VGPU) []string { return []string{v.UUID, v.Type, v.VM} }),
 			gauge("vgpu_memory_used_bytes", "Memory allocated in the vGPU.", func(v model.VGPU) *float64 { return v.MemoryUsed }),
-			gauge("vgpu_memory_capacity_bytes", "All the vGPU's memory.", func(v model.VGPU) *float64 { return v.MemoryCapacity }),
+			gauge("vgpu_memory_capacity_bytes", "The vGPU's total memory.", func(v model.VGPU) *float64 { return v.MemoryCapacity }),
 			gauge("vgpu_utilization_ratio", "The vGPU's use of the SMs.", func(v model.VGPU) *float64 { return v.Utilization }),
 			flag("vgpu_licensed", "1 if the vGPU's guest is licensed. Absent until the guest's driver has loaded.", func(v model.VGPU) *bool { return v.Licensed }),
 		),

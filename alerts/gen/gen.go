@@ -43,7 +43,7 @@ func Inhibitions() string {
 	for _, cause := range checks.All {
 		effects := selector(func(effect *health.Check) bool {
 			return slices.ContainsFunc(effect.HiddenBy, func(c health.Cause) bool {
-				return c.Scope == health.InAlerts && slices.Contains(c.Checks, cause.Name)
+				return c.Scope == health.InAlerts && c.Includes(cause.Name)
 			})
 		})
 		if effects != "" {

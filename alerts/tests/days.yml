@@ -21,7 +21,7 @@ tests:
           - exp_labels: {job: gpus, instance: a, action: investigate, severity: critical}
             exp_annotations:
               summary: A GPU node's exporter does not answer.
-              description: "a: the exporter cannot be scraped, so the node is down or unwatched. Action: investigate the node, then the service."
+              description: "a: the exporter cannot be scraped, so the node is down or not monitored. Action: investigate the node, then the service."
               runbook_url: docs/alerts.md#gpunodeexporterdown
               dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
       - eval_time: 26h
@@ -30,6 +30,6 @@ tests:
           - exp_labels: {job: gpus, instance: a, action: investigate, severity: critical}
             exp_annotations:
               summary: A GPU node's exporter does not answer.
-              description: "a: the exporter cannot be scraped, so the node is down or unwatched. Action: investigate the node, then the service."
+              description: "a: the exporter cannot be scraped, so the node is down or not monitored. Action: investigate the node, then the service."
               runbook_url: docs/alerts.md#gpunodeexporterdown
               dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a

@@ -51,7 +51,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: gpus, instance: a, action: investigate, severity: warning}
             exp_annotations:
-              summary: Some checks cannot be made.
+              summary: Some checks cannot run.
               description: "a: cannot check sxid (unreadable), xid (unreadable). Action: investigate with gpu_node_exporter check."
               runbook_url: docs/alerts.md#gpunodecheckunknown
               dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
@@ -69,7 +69,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: gpus, instance: a, action: investigate, severity: warning}
             exp_annotations:
-              summary: Some checks cannot be made.
+              summary: Some checks cannot run.
               description: "a: cannot check xid (no_privilege). Action: investigate with gpu_node_exporter check."
               runbook_url: docs/alerts.md#gpunodecheckunknown
               dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
@@ -85,7 +85,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: gpus, instance: a, action: investigate, severity: warning}
             exp_annotations:
-              summary: Some checks cannot be made.
+              summary: Some checks cannot run.
               description: "a: cannot check nvlink_down (no_device_nodes). Action: investigate with gpu_node_exporter check."
               runbook_url: docs/alerts.md#gpunodecheckunknown
               dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
@@ -108,7 +108,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: gpus, instance: a, action: fix_config, severity: warning}
             exp_annotations:
-              summary: The release file has been left in place, so the GPUs are unwatched.
+              summary: The release file has been left in place, so the GPUs are not monitored.
               description: "a: NVML has been released for over an hour. Action: fix_config by removing the file that --nvml.release-file names."
               runbook_url: docs/alerts.md#gpunodenvmlreleased
               dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
@@ -130,7 +130,7 @@ tests:
           - exp_labels: {job: gpus, instance: a, action: fix_config, severity: warning}
             exp_annotations:
               summary: The exporter has refused its new configuration.
-              description: "a: the file of --config.file is bad, so the last good one holds and a restart would fail. Action: fix_config at the line that the exporter's log names, and send SIGHUP."
+              description: "a: the file of --config.file is bad, so the last good one stays in use and a restart would fail. Action: fix_config at the line that the exporter's log names, and send SIGHUP."
               runbook_url: docs/alerts.md#gpunodeconfignotreloaded
               dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
       - eval_time: 22m
@@ -139,7 +139,7 @@ tests:
           - exp_labels: {job: gpus, instance: a, action: investigate, severity: warning}
             exp_annotations:
               summary: The exporter cannot save its history of incidents.
-              description: "a: new incidents would be lost in a restart, and a repeat offender missed. Action: investigate the exporter's log, and the state directory's space, permissions and lock."
+              description: "a: a restart would lose new incidents, so a repeated fault could be missed. Action: investigate the exporter's log, and the state directory's space, permissions and lock."
               runbook_url: docs/alerts.md#gpunodehistorynotsaved
               dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
 
@@ -169,20 +169,20 @@ tests:
             exp_labels: {job: gpus, instance: broken, action: investigate, severity: warning}
             exp_annotations:
               summary: A GPU node's exporter has left service discovery.
-              description: "broken: the exporter is no longer a target, so the node is unwatched. Still open: gpu_off_bus on 0000:18:00.0. Its alerts will end, unverified, 72 hours after it left. Action: investigate why its pod or target is gone, or silence the node if it was retired."
+              description: "broken: the exporter is no longer a target, so the node is not monitored. Still open: gpu_off_bus on 0000:18:00.0. Its alerts will end, unverified, 72 hours after it left. Action: investigate why its pod or target is gone, or silence the node if it was retired."
               runbook_url: docs/alerts.md#gpunodeexportergone
               dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=broken
           - &dead
             exp_labels: {job: gpus, instance: dead, action: investigate, severity: warning}
             exp_annotations:
               summary: A GPU node's exporter has left service discovery.
-              description: "dead: the exporter is no longer a target, so the node is unwatched. It was down when it left. Action: investigate why its pod or target is gone, or silence the node if it was retired."
+              description: "dead: the exporter is no longer a target, so the node is not monitored. It was down when it left. Action: investigate why its pod or target is gone, or silence the node if it was retired."
               runbook_url: docs/alerts.md#gpunodeexportergone
               dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=dead
           - exp_labels: {job: gpus, instance: evicted, action: investigate, severity: info}
             exp_annotations:
               summary: A GPU node's exporter has left service discovery.
-              description: "evicted: the exporter is no longer a target, so the node is unwatched. Action: investigate why its pod or target is gone, or silence the node if it was retired."
+              description: "evicted: the exporter is no longer a target, so the node is not monitored. Action: investigate why its pod or target is gone, or silence the node if it was retired."
               runbook_url: docs/alerts.md#gpunodeexportergone
               dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=evicted
       - {eval_time: 70m, alertname: GPUNodeExporterGone, exp_alerts: [*broken, *dead]}
@@ -212,7 +212,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: gpus, instance: a, action: investigate, severity: critical}
             exp_annotations:
-              summary: The brake holds, so unhealthy nodes stay in service.
+              summary: The drain brake is engaged, so unhealthy nodes stay in service.
               description: "a is unhealthy but still takes jobs, since the Slurm hooks have drained too many nodes. It has xid. Action: investigate what the drained nodes have in common, with `sinfo -R`."
               runbook_url: docs/alerts.md#gpunodedrainbrakeholds
               dashboard_url: http://localhost:3000/d/gpunode-fleet

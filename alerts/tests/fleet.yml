@@ -1,7 +1,7 @@
 rule_files: [../fleet.rules.yml]
 evaluation_interval: 1m
 tests:
-  - name: fewer GPUs than like nodes, through an overlap of series
+  - name: fewer GPUs than comparable nodes, through an overlap of series
     interval: 1m
     input_series:
       - series: gpunode_gpu_info{job="gpus", instance="a", model="H100", virtualization="none", pci_address="0000:18:00.0"}
@@ -47,7 +47,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: gpus, instance: a, model: H100, virtualization: none, rack: r1, action: power_cycle, severity: warning}
             exp_annotations:
-              summary: A node has fewer GPUs than like nodes.
+              summary: A node has fewer GPUs than comparable nodes.
               description: "a: 7 GPUs are on the bus, fewer than on most H100 nodes. Action: power_cycle. Power the node off and on, then reseat the missing GPU."
               runbook_url: docs/alerts.md#gpunodefewergpus
               dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
@@ -91,7 +91,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: gpus, instance: a, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: reset_gpu, severity: warning, model: H100, virtualization: none}
             exp_annotations:
-              summary: A GPU has fewer NVLinks than like GPUs.
+              summary: A GPU has fewer NVLinks than comparable GPUs.
               description: "a: 0000:18:00.0 has 0 NVLinks up, fewer than most H100 GPUs. Action: reset_gpu. Drain and reset the GPU, and check the fabric manager or the bridge."
               runbook_url: docs/alerts.md#gpunodefewernvlinks
               dashboard_url: http://localhost:3000/d/gpunode-fabric?var-instance=a
@@ -129,8 +129,8 @@ tests:
         exp_alerts:
           - exp_labels: {job: gpus, instance: a, model: H100, virtualization: none, action: check_cable, severity: warning}
             exp_annotations:
-              summary: A node has fewer active RDMA ports than like nodes.
-              description: "a: 0 RDMA ports are active, fewer than on most H100 nodes. Action: check_cable. Compare `ibstat` with a neighbour's, and check the missing port's cable."
+              summary: A node has fewer active RDMA ports than comparable nodes.
+              description: "a: 0 RDMA ports are active, fewer than on most H100 nodes. Action: check_cable. Compare `ibstat` with a neighbor's, and check the missing port's cable."
               runbook_url: docs/alerts.md#gpunodefewerports
               dashboard_url: http://localhost:3000/d/gpunode-fabric?var-instance=a
 
@@ -190,8 +190,8 @@ tests:
         exp_alerts:
           - exp_labels: {job: gpus, instance: a, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: check_cooling, severity: warning, model: H100, virtualization: none}
             exp_annotations:
-              summary: A GPU is much hotter than its peers at like power.
-              description: "a: 0000:18:00.0 is 20 °C hotter than most H100 GPUs at like power. Action: check_cooling. Check the airflow, then the heat sink or cold plate."
+              summary: A GPU is much hotter than its peers at similar power.
+              description: "a: 0000:18:00.0 is 20 °C hotter than most H100 GPUs at similar power. Action: check_cooling. Check the airflow, then the heat sink or cold plate."
               runbook_url: docs/alerts.md#gpunodehotterthanpeers
               dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
 
@@ -313,7 +313,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: gpus, model: H100, virtualization: none, build: 1+0, action: update_firmware, severity: info}
             exp_annotations:
-              summary: Like nodes run different driver or firmware versions.
+              summary: Comparable nodes run different driver or firmware versions.
               description: "The H100 nodes of gpus differ. Devices with MT_8 firmware 28.1: 1. Devices with MT_8 firmware 28.2: 1. Devices with driver 570: 1. Devices with driver 580: 2. Action: update_firmware or the driver."
               runbook_url: docs/alerts.md#gpunodeversionsdiffer
               dashboard_url: http://localhost:3000/d/gpunode-fleet

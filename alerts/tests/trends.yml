@@ -155,7 +155,7 @@ tests:
           - exp_labels: {job: gpus, instance: a, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: contact_vendor, severity: warning, type: corrected}
             exp_annotations:
               summary: A GPU keeps correcting memory errors.
-              description: "a: 0000:18:00.0 corrects 60 ECC errors a minute. Action: contact_vendor. Reset the GPU between jobs, and contact the vendor if the errors go on."
+              description: "a: 0000:18:00.0 corrects 60 ECC errors a minute. Action: contact_vendor. Reset the GPU between jobs, and contact the vendor if the errors continue."
               runbook_url: docs/alerts.md#gpunodecorrectedeccerrors
               dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
 
@@ -439,7 +439,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: gpus, instance: mig, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: check_power, severity: info}
             exp_annotations:
-              summary: A GPU's power cap holds its clock far down.
+              summary: A GPU's power cap lowers its clock by a large amount.
               description: "mig: the power cap holds 0000:18:00.0 at 50% of its top clock. Action: check_power. Compare its limit with the default in `nvidia-smi -q -d POWER`."
               runbook_url: docs/alerts.md#gpunodepowerthrottling
               dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=mig
@@ -469,13 +469,13 @@ tests:
         exp_alerts:
           - exp_labels: {job: gpus, instance: a, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: check_power, severity: info}
             exp_annotations:
-              summary: A GPU's power cap holds its clock far down.
+              summary: A GPU's power cap lowers its clock by a large amount.
               description: "a: the power cap holds 0000:18:00.0 at 50% of its top clock. Action: check_power. Compare its limit with the default in `nvidia-smi -q -d POWER`."
               runbook_url: docs/alerts.md#gpunodepowerthrottling
               dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
       - {eval_time: 18m, alertname: GPUNodeThermalThrottling, exp_alerts: []}
 
-  - name: a licence that is renewed, or already lost, is not expiring
+  - name: a license that is renewed, or already lost, is not expiring
     interval: 1m
     input_series:
       - series: gpunode_gpu_license_expiry_timestamp_seconds{job="gpus", instance="a", product="vWS", pci_address="0000:18:00.0"}
@@ -496,8 +496,8 @@ tests:
         exp_alerts:
           - exp_labels: {job: gpus, instance: a, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: check_license, severity: warning, product: vWS}
             exp_annotations:
-              summary: A vGPU licence is about to expire.
-              description: "a: the vWS licence of 0000:18:00.0 expires in 1h 0m 0s. Action: check_license. Read `journalctl -u nvidia-gridd`, and check the token and the licence server."
+              summary: A vGPU license is about to expire.
+              description: "a: the vWS license of 0000:18:00.0 expires in 1h 0m 0s. Action: check_license. Read `journalctl -u nvidia-gridd`, and check the token and the license server."
               runbook_url: docs/alerts.md#gpunodelicenseexpiring
               dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
 
@@ -566,19 +566,19 @@ tests:
         exp_alerts:
           - exp_labels: {job: gpus, instance: a, device: mlx5_0/1, port: "1", action: check_fabric, severity: warning}
             exp_annotations:
-              summary: The fabric keeps holding an RDMA port back.
+              summary: Congestion keeps slowing an RDMA port down.
               description: "a: mlx5_0/1 waits, is told to slow down, or discards packets. Action: check_fabric. Look for a slow link or receiver on the way."
               runbook_url: docs/alerts.md#gpunodeportcongested
               dashboard_url: http://localhost:3000/d/gpunode-fabric?var-instance=a
           - exp_labels: {job: gpus, instance: b, device: mlx5_0/1, port: "1", action: check_fabric, severity: warning}
             exp_annotations:
-              summary: The fabric keeps holding an RDMA port back.
+              summary: Congestion keeps slowing an RDMA port down.
               description: "b: mlx5_0/1 waits, is told to slow down, or discards packets. Action: check_fabric. Look for a slow link or receiver on the way."
               runbook_url: docs/alerts.md#gpunodeportcongested
               dashboard_url: http://localhost:3000/d/gpunode-fabric?var-instance=b
           - exp_labels: {job: gpus, instance: c, device: mlx5_0/1, port: "1", action: check_fabric, severity: warning}
             exp_annotations:
-              summary: The fabric keeps holding an RDMA port back.
+              summary: Congestion keeps slowing an RDMA port down.
               description: "c: mlx5_0/1 waits, is told to slow down, or discards packets. Action: check_fabric. Look for a slow link or receiver on the way."
               runbook_url: docs/alerts.md#gpunodeportcongested
               dashboard_url: http://localhost:3000/d/gpunode-fabric?var-instance=c
@@ -608,7 +608,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: gpus, instance: a, device: mlx5_0/1, port: "1", action: check_fabric, severity: warning}
             exp_annotations:
-              summary: The fabric keeps holding an RDMA port back.
+              summary: Congestion keeps slowing an RDMA port down.
               description: "a: mlx5_0/1 waits, is told to slow down, or discards packets. Action: check_fabric. Look for a slow link or receiver on the way. Part: NIC 0000:19:00.0, slot 7, serial MT23. Used by job 4711. Its count of waiting is full, so clear it with `perfquery -R` to see whether that goes on."
               runbook_url: docs/alerts.md#gpunodeportcongested
               dashboard_url: http://localhost:3000/d/gpunode-fabric?var-instance=a
@@ -697,7 +697,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: gpus, instance: a, pci_address: "0000:18:00.0", device: "0000:18:00.0", action: investigate, severity: info}
             exp_annotations:
-              summary: A GPU is held and does nothing.
+              summary: A GPU is allocated and does nothing.
               description: "a: 0000:18:00.0 has been idle for 30 minutes. Action: investigate. Ask the owner whether it hangs or can give the GPU back. Used by pod ml/train-0. Used by job 4711."
               runbook_url: docs/alerts.md#gpunodeownedgpuidle
               dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a

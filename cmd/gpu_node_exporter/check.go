@@ -91,7 +91,7 @@ func evaluateOnce(common *commonFlags, timeout time.Duration, use func(*monitor.
 		return usageError{errors.New("--timeout must be 1s or more")}
 	}
 	end := time.Now().Add(timeout - 100*time.Millisecond)
-	config, err := common.judgingConfig(model.HealthSources.Union(model.Sources{model.SourceOwners}), model.Wants{Processes: true})
+	config, err := common.checkingConfig(model.HealthSources.Union(model.Sources{model.SourceOwners}), model.Wants{Processes: true})
 	if err != nil {
 		return err
 	}
@@ -99,6 +99,6 @@ func evaluateOnce(common *commonFlags, timeout time.Duration, use func(*monitor.
 	logger, _ := common.log.loggers(os.Stderr, "warn")
 	m := monitor.Start(context.Background(), config, logger)
 	defer func() { stopWithin(min(time.Until(end), stopTimeout), m.Stop) }()
-	// The last of the time is for stopping the child in order.
+	// The rest of the time is needed to stop the child cleanly.
 	return use(m.WaitUntilStable(context.Background(), time.Until(end)-min(timeout/5, gpu.StopGrace)))
 }

@@ -20,7 +20,7 @@ import (
 const deviceHelp = `A PCI address, port, RDMA device, serial, UUID, "GPU 3", "slot 4", or node for the faults of no one part.`
 
 func clearCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {
-	cmd := app.Command(model.Clear, "End a part's findings from the kernel log and from diag, such as after a reset. Its incidents still count towards a repeat offender.")
+	cmd := app.Command(model.Clear, "End a part's findings from the kernel log and from diag, such as after a reset. Its incidents still count towards a repeated fault.")
 	repaired := cmd.Flag("repaired", "The part has been repaired, so that its incidents so far no longer count.").Bool()
 	run := requestRunner(cmd, cmd.Arg("device", deviceHelp).Required().Strings(), "Cleared", common)
 	return cmd, func() error { return run(model.Request{Command: model.Clear, KeepRepeats: !*repaired}) }
@@ -32,7 +32,7 @@ func forgetCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdC
 	return cmd, func() error { return run(model.Request{Command: model.Forget}) }
 }
 
-// requestRunner leaves a request in the state directory, which check and history heed at once and serve at its next reading.
+// requestRunner leaves a request in the state directory, which check and history use at once and serve at its next reading.
 func requestRunner(cmd *kingpin.CmdClause, words *[]string, done string, common *commonFlags) func(model.Request) error {
 	timeout := timeoutFlag(cmd)
 	return func(request model.Request) error {
@@ -40,7 +40,7 @@ func requestRunner(cmd *kingpin.CmdClause, words *[]string, done string, common 
 			return err
 		}
 		return evaluateOnce(common, *timeout, func(e *monitor.Evaluation) error {
-			// What breaks from now on is not what the user has mended.
+			// A fault from now on is a new one, which the user has not repaired.
 			request.At, request.BootID, request.Seen = time.Now(), e.Host.BootID, inventory.SeenBy(e.Snapshot, e.Inventory, e.Health.History)
 			if err := resolve(&request, deviceNames(*words), e); err != nil {
 				return usageError{err}

@@ -47,7 +47,7 @@ func diagCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdCla
 	cmd.Flag("perftest.gid-index", "GID index for RoCE ports. By default perftest chooses.").PlaceHolder("N").StringVar(&f.GIDIndex)
 	cmd.Flag("peer", "Test RDMA writes from each port to each port of a second node, which runs diag --listen.").PlaceHolder("HOST:PORT").StringVar(&f.Peer)
 	cmd.Flag("listen", "Run no tests, and wait at this address for another node's diag --peer.").PlaceHolder("[HOST]:PORT").StringVar(&f.listen)
-	cmd.Flag("secret-file", "File with the secret that --peer and --listen share. By default it is taken from "+diag.SecretVariable+", or else --listen makes one and prints it.").
+	cmd.Flag("secret-file", "File with the secret that --peer and --listen share. By default it is taken from "+diag.SecretVariable+", or else --listen creates one and prints it.").
 		PlaceHolder("FILE").StringVar(&f.secretFile)
 	format := formatFlag(cmd)
 	return cmd, func() error {
@@ -62,14 +62,14 @@ func (f *diagFlags) parse() (err error) {
 	f.Level, _ = strconv.Atoi(f.level)
 	f.GPUs = splitAtCommas(f.GPUs)
 	if f.listen != "" && (f.levelGiven || f.durationGiven || f.Peer != "" || len(f.Tests) > 0) {
-		return errors.New("--listen takes no --level, --tests, --duration or --peer: the other node leads")
+		return errors.New("--listen cannot be used with --level, --tests, --duration or --peer, since the other node chooses the tests")
 	}
 	if asked := f.Level; len(f.Tests) == 0 {
 		f.Tests = diag.TestNames(asked)
 	} else if f.Tests, f.Level, err = diag.ChooseTests(splitAtCommas(f.Tests)); err != nil {
 		return fmt.Errorf("--tests: %w", err)
 	} else if f.levelGiven && f.Level > asked {
-		return fmt.Errorf("--tests names one of level %d, which --level=%d does not have", f.Level, asked)
+		return fmt.Errorf("--tests names a test of level %d, which --level=%d does not include", f.Level, asked)
 	}
 	for flag, address := range map[string]string{"--peer": f.Peer, "--listen": f.listen} {
 		if _, _, err := net.SplitHostPort(address); address != "" && err != nil {
@@ -113,7 +113,7 @@ func runDiag(common *commonFlags, f *diagFlags, format string) error {
 		common.config.StateDir = ""
 	}
 	dir := common.config.StateDir
-	config, err := common.judgingConfig(model.HealthSources, diag.Wants)
+	config, err := common.checkingConfig(model.HealthSources, diag.Wants)
 	if err != nil {
 		return err
 	}
@@ -140,7 +140,7 @@ func runDiag(common *commonFlags, f *diagFlags, format string) error {
 		if result.Conclude(e, dir != ""); dir != "" {
 			result.AddError(keepResult(dir, result.Request()))
 		} else if len(f.Tests) > 0 {
-			warn(fmt.Errorf("the result is not kept: %w", dirErr))
+			warn(fmt.Errorf("the result is not saved: %w", dirErr))
 		}
 		if err := printDocument(format, result); err != nil {
 			return err
@@ -179,7 +179,7 @@ func loadNode(ctx context.Context, common *commonFlags, f *diagFlags, n *node.No
 func keepResult(dir string, request model.Request) error {
 	waiting, _ := state.ReadRequests(dir)
 	if err := state.WriteRequest(dir, request); err != nil {
-		return fmt.Errorf("the result could not be kept: %w", err)
+		return fmt.Errorf("the result could not be saved: %w", err)
 	}
 	for name, earlier := range waiting {
 		if earlier.Diag != nil && earlier.Diag.Level == 1 {

@@ -5,13 +5,12 @@ import (
 	"fmt"
 	"os"
 
-	"gpu_node_exporter/internal/model"
-	"gpu_node_exporter/internal/source/events"
-
 	"github.com/alecthomas/kingpin/v2"
 
 	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/monitor"
+	"gpu_node_exporter/internal/source/events"
 )
 
 // These defaults let the service, the hooks and a command that is run by hand agree with no flag.
@@ -64,7 +63,7 @@ func (f *commonFlags) monitorConfig(sources model.Sources, wants model.Wants) (m
 			return c, usageError{fmt.Errorf("%s: %s is not a directory", flag, dir)}
 		}
 	}
-	// An empty value, as a template leaves one, is no filter.
+	// A template may leave an empty value, which means no filter.
 	if exclude := c.Node.RDMA.Exclude; exclude != nil && exclude.String() == "" {
 		c.Node.RDMA.Exclude = nil
 	}
@@ -72,8 +71,8 @@ func (f *commonFlags) monitorConfig(sources model.Sources, wants model.Wants) (m
 	return c, nil
 }
 
-// judgingConfig is monitorConfig for a command that runs the checks.
-func (f *commonFlags) judgingConfig(sources model.Sources, wants model.Wants) (monitor.Config, error) {
+// checkingConfig is monitorConfig for a command that runs the checks.
+func (f *commonFlags) checkingConfig(sources model.Sources, wants model.Wants) (monitor.Config, error) {
 	c, err := f.monitorConfig(sources, wants)
 	if err == nil {
 		c.Health, c.Configured, err = f.siteOptions()

@@ -48,7 +48,7 @@ func guideTo(command string) guide {
 	case "clear":
 		return guide{checkingFlags, []example{
 			{"End a GPU's Xid finding after a reset", "clear 0000:5d:00.0"},
-			{"Return a repeat offender to service after its repair", "clear --repaired 0000:5d:00.0"},
+			{"Return a part with a repeated fault to service after its repair", "clear --repaired 0000:5d:00.0"},
 		}}
 	case "forget":
 		return guide{checkingFlags, []example{{"Stop reporting a port that was unplugged on purpose", "forget mlx5_3/1"}}}

@@ -25,7 +25,7 @@ const (
 	hookEpilog      = "slurm-epilog"
 	hookDetector    = "node-problem-detector"
 
-	// The exit codes are node-problem-detector's. No trouble of our own may give exitUnhealthy.
+	// The exit codes are node-problem-detector's. An error in the exporter must never give exitUnhealthy.
 	exitUnhealthy = exitCode(1)
 	exitNoVerdict = exitCode(2)
 
@@ -51,11 +51,11 @@ func hookCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdCla
 	cmd.Arg("name", "slurm-health-check, slurm-prolog, slurm-epilog or node-problem-detector.").Required().
 		SetValue(oneOf("hook", name, hookHealthCheck, hookProlog, hookEpilog, hookDetector))
 	f := &hookFlags{common: common, policy: addPolicyFlags(cmd, "")}
-	f.add(cmd, "http://localhost:10940", "URL of the running exporter. The node itself is read if that gives no verdict or cannot prove who it is, or if this is empty.")
+	f.add(cmd, "http://localhost:10940", "URL of the running exporter. The hook reads the node itself if the exporter gives no verdict or cannot prove its identity, or if the URL is empty.")
 	cmd.Flag("dry-run", "Print what the hook would do, also to the system log, and change nothing.").BoolVar(&f.dryRun)
 	countFlag(cmd.Flag("brake.nodes", "Stop draining once the hooks have drained more nodes than this, and more than --brake.percent.").Default("5"), &f.brake.Nodes)
-	countFlag(cmd.Flag("brake.percent", "The share of the cluster for the brake. 100 turns the brake off.").Default("20"), &f.brake.Percent)
-	durationFlag(cmd.Flag("resume-after", "How long a node must be healthy before its drain is lifted.").Default("10m"), &f.resumeAfter)
+	countFlag(cmd.Flag("brake.percent", "The percentage of the cluster that the hooks may drain. 100 turns the brake off.").Default("20"), &f.brake.Percent)
+	durationFlag(cmd.Flag("resume-after", "How long a node must be healthy before the hook resumes it.").Default("10m"), &f.resumeAfter)
 	cmd.Flag("scontrol", "Path of scontrol, with sinfo beside it, if they are not beside slurmd or on PATH.").PlaceHolder("FILE").StringVar(&f.scontrol)
 	addOwnersFlags(cmd, common)
 	return cmd, func() error {
@@ -123,7 +123,7 @@ func (f *hookFlags) verdict(ctx context.Context, timeout time.Duration) (v verdi
 		v = verdict.Of(&e.Evaluation)
 		return nil
 	})
-	v.QuietSince = time.Time{} // with no exporter to save the history, an incident would end anew at each run
+	v.QuietSince = time.Time{} // with no exporter to save the history, an incident would end again at each run
 	return v, err
 }
 

@@ -1,4 +1,4 @@
-// Command gpu_node_exporter says whether a GPU node is sound, which part is not, and what to do about it.
+// Command gpu_node_exporter says whether a GPU node is healthy, which part is not, and what to do about it.
 package main
 
 import (

@@ -34,7 +34,7 @@ func recordCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdC
 	cmd.Flag("output", "The file to write, gzipped if its name ends in .gz. - is standard output.").Short('o').PlaceHolder("FILE").Required().StringVar(&f.output)
 	cmd.Flag("force", "Overwrite the file if it exists.").BoolVar(&f.force)
 	durationFlag(cmd.Flag("interval", "The time between rows, "+record.MinInterval.String()+" or more.").Default("1s"), &f.interval)
-	durationFlag(cmd.Flag("duration", "Stop recording after this time. A command runs on.").PlaceHolder("TIME"), &f.duration)
+	durationFlag(cmd.Flag("duration", "Stop recording after this time. The command keeps running.").PlaceHolder("TIME"), &f.duration)
 	cmd.Arg("COMMAND", "After --, the benchmark to run. Its exit status is returned.").StringsVar(&f.command)
 	return cmd, func() error { return f.run(common) }
 }
@@ -46,7 +46,7 @@ func (f *recordFlags) validate() error {
 	case f.duration < 0:
 		return errors.New("--duration must not be negative")
 	case f.output == "-" && len(f.command) > 0:
-		return errors.New("standard output is the command's; give --output a file")
+		return errors.New("the command uses standard output, so --output must name a file")
 	}
 	return nil
 }
@@ -70,8 +70,8 @@ func (f *recordFlags) run(common *commonFlags) error {
 	}
 	checks := record.CheckConfig(config)
 	var configErr error
-	if checks.Health, _, configErr = common.siteOptions(); configErr != nil { // which is no reason to hold up a benchmark
-		warn(fmt.Errorf("the checks go without the configuration file: %w", configErr))
+	if checks.Health, _, configErr = common.siteOptions(); configErr != nil { // which is not a reason to hold up a benchmark
+		warn(fmt.Errorf("the checks run without the configuration file: %w", configErr))
 	}
 	config.Node.RDMA.TrafficOnly = true
 	// A device that misses one short interval is an empty cell, and no news for the benchmark's terminal.
@@ -111,7 +111,7 @@ func recordDuring(recorder *record.Recorder, command *record.Command) error {
 		begin := sync.OnceFunc(func() { close(started) })
 		defer begin()
 		if err := recorder.Run(ctx, begin); err != nil {
-			printError(fmt.Errorf("the recording has stopped, and the command is left to run: %w", err))
+			printError(fmt.Errorf("the recording has stopped, and the command keeps running: %w", err))
 		}
 	}()
 	awaitRecorder(started)

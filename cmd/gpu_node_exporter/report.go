@@ -11,7 +11,7 @@ import (
 )
 
 func reportCommand(app *kingpin.Application, _ *commonFlags) (*kingpin.CmdClause, func() error) {
-	cmd := app.Command("report", "Sum up a run for each GPU, or compare several runs. Exit 1 if a file could not be read.")
+	cmd := app.Command("report", "Summarize a run for each GPU, or compare several runs. Exit 1 if a file could not be read.")
 	files := cmd.Arg("FILE", "A recording, or the output of nvidia-smi --query-gpu --format=csv, nvidia-smi dmon or dcgmi dmon, gzipped or not; - is standard input.").Required().Strings()
 	format := choiceFlag(cmd.Flag("format", "text, json, or html for one page with plots.").Default("text"), new(string), "text", "json", "html")
 	var given bool
@@ -32,7 +32,7 @@ func reportCommand(app *kingpin.Application, _ *commonFlags) (*kingpin.CmdClause
 	}
 }
 
-// readRuns tells of every file that fails, and then gives no run: a comparison without its first would mislead.
+// readRuns reports every file that fails, and then gives no run: a comparison without its first would mislead.
 func readRuns(names []string, interval time.Duration) (runs []*report.Run, failed error) {
 	for _, name := range names {
 		run, err := readRun(name, interval)

@@ -70,7 +70,7 @@ func serveCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdCl
 func addOwnersFlags(cmd *kingpin.CmdClause, common *commonFlags) {
 	cmd.Flag("collector.owners.kubelet-socket", "The kubelet's pod-resources socket.").
 		Default("/var/lib/kubelet/pod-resources/kubelet.sock").StringVar(&common.config.Node.KubeletSocket)
-	regexpFlag(cmd.Flag("collector.owners.admin-pods", "Pods, as NAMESPACE/NAME, whose DRA claims only watch the GPUs and do not hold them.").
+	regexpFlag(cmd.Flag("collector.owners.admin-pods", "Pods, as NAMESPACE/NAME, whose DRA claims only watch the GPUs and do not use them.").
 		Default("/(nvidia-dcgm|nvidia-dra-validator|dcgm-exporter)"), &common.config.Node.AdminPods)
 	cmd.Flag("collector.owners.job-map-dir", "dcgm-exporter's job-map directory.").PlaceHolder("DIR").StringVar(&common.config.Node.JobMapDir)
 }
@@ -111,7 +111,7 @@ func serve(common *commonFlags, f *serveFlags) error {
 	if common.config.Node.NetdevInterval < 0 {
 		return usageError{errors.New("--collector.netdev.interval takes a duration that is not negative")}
 	}
-	config, err := common.judgingConfig(sources, wants)
+	config, err := common.checkingConfig(sources, wants)
 	if err != nil {
 		return err
 	}

@@ -33,7 +33,7 @@ func snapshotCommand(app *kingpin.Application, common *commonFlags) (*kingpin.Cm
 			if err := writeSnapshot(file, *output); err != nil {
 				return fmt.Errorf("--output: %w", err)
 			}
-			fmt.Fprintf(os.Stderr, "Saved a node of which check says %s\n", verdict.Of(&e.Evaluation).Summary)
+			fmt.Fprintf(os.Stderr, "Saved the node. Its verdict is %s\n", verdict.Of(&e.Evaluation).Summary)
 			return nil
 		})
 	}

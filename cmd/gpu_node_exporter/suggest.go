@@ -1,6 +1,10 @@
 package main
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/hbollon/go-edlib"
+)
 
 // suggest returns the end of an error about a mistyped word, or "" if no name is like it.
 func suggest(word string, names []string) string {
@@ -10,12 +14,12 @@ func suggest(word string, names []string) string {
 	return ""
 }
 
-// closest takes a name that is a slip or two away, or else the first that is a longer or shorter form of the word.
+// closest returns a name that is one or two typos away, or else the first that is a longer or shorter form of the word.
 func closest(word string, names []string) (best string) {
 	word = strings.ToLower(strings.TrimLeft(word, "-"))
 	least := min(len(word)/3, 2) + 1
 	for _, name := range names {
-		if distance := editDistance(word, strings.TrimLeft(name, "-")); distance < least {
+		if distance := edlib.OSADamerauLevenshteinDistance(word, strings.TrimLeft(name, "-")); distance < least {
 			best, least = name, distance
 		}
 	}
@@ -25,25 +29,4 @@ func closest(word string, names []string) (best string) {
 		}
 	}
 	return best
-}
-
-// editDistance counts insertions, deletions, replacements and swaps of neighbours.
-func editDistance(a, b string) int {
-	twoAbove, above, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		twoAbove, above, row = above, row, twoAbove
-		row[0] = i + 1
-		for j := range len(b) {
-			row[j+1] = min(above[j], above[j+1], row[j]) + 1
-			if a[i] == b[j] {
-				row[j+1] = above[j]
-			} else if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
-				row[j+1] = min(row[j+1], twoAbove[j-1]+1)
-			}
-		}
-	}
-	return row[len(b)]
 }

@@ -17,7 +17,7 @@ func takesEscapes(file *os.File) bool {
 	return err == nil && os.Getenv("TERM") != "dumb"
 }
 
-// colored marks a file for color.For, unless it is no terminal or NO_COLOR is set.
+// colored marks a file for color.For, unless it is not a terminal or NO_COLOR is set.
 func colored(file *os.File) io.Writer {
 	if os.Getenv("NO_COLOR") == "" && takesEscapes(file) {
 		return color.Terminal{Writer: file}
@@ -36,7 +36,7 @@ func progressLine() func(string) {
 // printError keeps to one line, whatever a file or a device has put into the error.
 func printError(err error) { printErrorAs(color.Red, err) }
 
-// warn tells of what costs only a part of a command's result.
+// warn prints errors that affect only a part of a command's result.
 func warn(errs ...error) {
 	for _, err := range errs {
 		if err != nil {

@@ -45,7 +45,7 @@ func readTopology(common *commonFlags, from *snapshotFlag) (*model.Snapshot, err
 	logger, _ := common.log.loggers(os.Stderr, "error") // the tree tells what could not be read, and it does without the kernel log
 	n := node.Start(context.Background(), config.Node, logger, nil)
 	defer stopWithin(stopTimeout, n.Stop)
-	// A reading waits a while for the kernel log's past, which a long log outlasts.
+	// A reading waits only a short time for the old lines of the kernel log, and a long log takes longer.
 	for end := time.Now().Add(logReplayTimeout); ; {
 		if s := n.Read(context.Background(), config.Node.Sources); !s.Events.Replaying() || time.Now().After(end) {
 			return s, nil

@@ -33,27 +33,27 @@ func retries(ports string) string {
 
 func rdmaErrors(board *builder) {
 	board.WithRow(row("RDMA errors and congestion")).
-		WithPanel(trouble("Link losses", "Times that the link went down.", count, byPort, linkLosses("PORTS")).Span(third).Decimals(0)).
-		WithPanel(trouble("Symbol errors", "A steady rate points at the cable or a module.", perSecond, byPort,
+		WithPanel(errorGraph("Link losses", "Times that the link went down.", count, byPort, linkLosses("PORTS")).Span(third).Decimals(0)).
+		WithPanel(errorGraph("Symbol errors", "A steady rate points at the cable or a module.", perSecond, byPort,
 			`rate(gpunode_rdma_port_symbol_errors_total{PORTS}[RATE])`).Span(third)).
-		WithPanel(trouble("Receive errors", "Packets that came with an error.", perSecond, byPort, `rate(gpunode_rdma_port_receive_errors_total{PORTS}[RATE])`).Span(third)).
-		WithPanel(trouble("Retries", "Timeouts, lost packets and resends.", perSecond, byPort, retries("PORTS")).Span(quarter)).
-		WithPanel(trouble("Waiting to send", "Ticks of waiting for each packet sent. A tick's length depends on the chip.", count, byPort,
+		WithPanel(errorGraph("Receive errors", "Packets that came with an error.", perSecond, byPort, `rate(gpunode_rdma_port_receive_errors_total{PORTS}[RATE])`).Span(third)).
+		WithPanel(errorGraph("Retries", "Timeouts, lost packets and resends.", perSecond, byPort, retries("PORTS")).Span(quarter)).
+		WithPanel(errorGraph("Waiting to send", "Ticks of waiting for each packet sent. A tick's length depends on the chip.", count, byPort,
 			`rate(gpunode_rdma_port_transmit_wait_ticks_total{PORTS}[RATE]) / (rate(gpunode_rdma_port_transmit_packets_total{PORTS}[RATE]) > 0)`).Span(quarter)).
-		WithPanel(trouble("Congestion notices", "Notices that told a RoCE port to slow down.", perSecond, byPort,
+		WithPanel(errorGraph("Congestion notices", "Notices that told a RoCE port to slow down.", perSecond, byPort,
 			`rate(gpunode_rdma_port_congestion_notices_total{PORTS}[RATE])`).Span(quarter)).
-		WithPanel(trouble("Discards", "Packets not sent because the port was down or congested.", perSecond, byPort,
+		WithPanel(errorGraph("Discards", "Packets not sent because the port was down or congested.", perSecond, byPort,
 			`rate(gpunode_rdma_port_transmit_discards_total{PORTS}[RATE])`).Span(quarter))
 }
 
 func nvlink(board *builder) {
 	board.WithRow(row("NVLink")).
-		WithPanel(graph("Links up", "Of each GPU.", count, line(byAddress, `sum without (link) (gpunode_gpu_nvlink_up{NODES})`)).Decimals(0)).
-		WithPanel(list("NVSwitch fabric", "Each GPU's registration. Only completed is fit for work.", count,
+		WithPanel(graph("Links up", "The NVLinks that are up on each GPU.", count, line(byAddress, `sum without (link) (gpunode_gpu_nvlink_up{NODES})`)).Decimals(0)).
+		WithPanel(list("NVSwitch fabric", "Each GPU's registration. A GPU can work only if it is completed.", count,
 			`gpunode_gpu_fabric_state{NODES} == 1`, nodeColumn, gpuColumn, column{"state", "State"})).
 		WithPanel(graph("NVLink sent", "Payload over all of a GPU's links.", bytesPerSecond,
 			line(byAddress, `rate(gpunode_gpu_nvlink_bytes_total{NODES, direction="tx"}[RATE])`)).Span(third)).
 		WithPanel(graph("NVLink received", "Payload over all of a GPU's links.", bytesPerSecond,
 			line(byAddress, `rate(gpunode_gpu_nvlink_bytes_total{NODES, direction="rx"}[RATE])`)).Span(third)).
-		WithPanel(trouble("NVLink errors", "On all of a GPU's links.", perSecond, byAddress+" {{type}}", `rate(gpunode_gpu_nvlink_errors_total{NODES}[RATE])`).Span(third))
+		WithPanel(errorGraph("NVLink errors", "On all of a GPU's links.", perSecond, byAddress+" {{type}}", `rate(gpunode_gpu_nvlink_errors_total{NODES}[RATE])`).Span(third))
 }

@@ -6,9 +6,9 @@ const (
 	broken = `gpunode_finding{NODES, severity!="advice"} or device:gpunode_finding:held{NODES}
 		or label_replace(label_replace(label_replace(` + exportersDown + `,
 		"severity", "critical", "", ""), "check", "exporter_down", "", ""), "action", "Check that the node and its exporter are running.", "", "")`
-	// offenders counts incidents by PCI address or port, so those of a card that was replaced stay with its slot.
-	offenders = `sum by (job, instance, device) (gpunode_incidents_total{NODES, check!="repeated_fault"}) > 1`
-	owners    = `gpunode_gpu_job_info{NODES} or gpunode_gpu_pod_info{NODES}`
+	// partsByIncidents counts incidents by PCI address or port, so those of a card that was replaced stay with its slot.
+	partsByIncidents = `sum by (job, instance, device) (gpunode_incidents_total{NODES, check!="repeated_fault"}) > 1`
+	owners           = `gpunode_gpu_job_info{NODES} or gpunode_gpu_pod_info{NODES}`
 )
 
 // inWords adds summary and part to the findings that have them.
@@ -28,25 +28,25 @@ func fleet() *builder {
 		WithPanel(alarm("GPUs lost", "GPUs that should answer and do not.", "red", `gpunode_gpu_up{NODES} == 0`)).
 		WithPanel(alarm("Critical nodes", "Nodes with a critical finding.", "red", `group by (instance) (gpunode_finding{NODES, severity="critical"})`)).
 		WithPanel(alarm("Nodes with warnings", "Nodes with a warning.", "orange", `group by (instance) (gpunode_finding{NODES, severity="warning"})`)).
-		WithPanel(alarm("Partly unchecked", "Nodes on which some check cannot be made.", "orange", `group by (instance) (gpunode_check_unknown{NODES})`)).
-		WithPanel(list("Work on broken GPUs", "The jobs and pods that hold a GPU with a critical or warning finding.", count,
+		WithPanel(alarm("Partly unchecked", "Nodes on which some check cannot run.", "orange", `group by (instance) (gpunode_check_unknown{NODES})`)).
+		WithPanel(list("Jobs on broken GPUs", "The jobs and pods that use a GPU with a critical or warning finding.", count,
 			`(`+owners+`) and on (job, instance, pci_address) gpunode_finding{NODES, severity!="advice"}`, ownerColumns...)).
-		WithPanel(trouble("Nodes by finding", "How many nodes have each critical or warning finding.", count, "{{check}}",
+		WithPanel(errorGraph("Nodes by finding", "How many nodes have each critical or warning finding.", count, "{{check}}",
 			`count by (check) (group by (check, instance) (gpunode_finding{NODES, severity!="advice"}))`)).
 		WithRow(row("History")).
-		WithPanel(list("Recent incidents", "The 20 newest, through reboots, with faults that healed between two scrapes. A part shows its latest of each check.", timeAgo,
+		WithPanel(list("Recent incidents", "The 20 newest incidents, across reboots and including transient faults. Each part shows its latest incident of each check.", timeAgo,
 			`topk(20, 1000 * gpunode_last_incident_start_timestamp_seconds{NODES})`, nodeColumn, partColumn, checkColumn, value("When")).
 			Span(third).Height(10).SortBy(sortBy(value("When"), true))).
 		WithPanel(ranking("Repeat offenders", "The parts with the most incidents. One that is out of service has the finding repeated_fault.", count,
-			`label_replace(`+offenders+` and on (job, instance, device) gpunode_finding{NODES, check="repeated_fault", severity="critical"}, "state", "out of service", "", "")
-			or on (job, instance, device) `+offenders, nodeColumn, partColumn, column{"state", "State"}, value("Incidents"))).
+			`label_replace(`+partsByIncidents+` and on (job, instance, device) gpunode_finding{NODES, check="repeated_fault", severity="critical"}, "state", "out of service", "", "")
+			or on (job, instance, device) `+partsByIncidents, nodeColumn, partColumn, column{"state", "State"}, value("Incidents"))).
 		WithPanel(ranking("Largest jobs", "By the GPUs that they hold. This needs the recording rules. Click a job to open it.", count,
 			`sum by (workload) (instance_workload:gpunode_gpu_owner:count{NODES})`, workloadColumn, value("GPUs"))).
 		WithRow(row("Load")).
 		WithPanel(graph("Power", "Drawn by all GPUs together.", watts, line("all GPUs", `sum(gpunode_gpu_power_watts{NODES})`)).Span(quarter)).
 		WithPanel(graph("Utilization", "Mean share of the time in which a kernel ran.", ratio,
 			line("mean", `avg(gpunode_gpu_utilization_ratio{NODES})`)).Span(quarter).Max(1)).
-		WithPanel(graph("Temperature", "Of the hottest GPU.", celsius, line("hottest", `max(gpunode_gpu_temperature_celsius{NODES})`)).Span(quarter)).
+		WithPanel(graph("Temperature", "The temperature of the hottest GPU.", celsius, line("hottest", `max(gpunode_gpu_temperature_celsius{NODES})`)).Span(quarter)).
 		WithPanel(graph("RDMA traffic", "Sent by all ports together.", bytesPerSecond,
 			line("sent", `sum(rate(gpunode_rdma_port_transmit_bytes_total{NODES}[RATE]))`)).Span(quarter)).
 		WithRow(row("The ten worst")).
@@ -61,6 +61,6 @@ func fleet() *builder {
 			column{"model", "Model"}, column{"driver_version", "Driver"}, column{"vbios_version", "VBIOS"}, value("GPUs")).Span(third)).
 		WithPanel(list("Advice", "Findings that raise no alert, and on how many nodes.", count,
 			`count by (check) (group by (check, instance) (gpunode_finding{NODES, severity="advice"}))`, checkColumn, value("Nodes")).Span(third)).
-		WithPanel(list("Checks that cannot be made", "By node and reason.", count, `count by (instance, reason) (gpunode_check_unknown{NODES})`,
+		WithPanel(list("Checks that cannot run", "By node and reason.", count, `count by (instance, reason) (gpunode_check_unknown{NODES})`,
 			nodeColumn, column{"reason", "Reason"}, value("Checks")).Span(third))
 }

@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	// onJobNodes outlasts the job, since what kills it may be seen only afterwards.
+	// onJobNodes survives the job, since what kills it may be seen only afterwards.
 	onJobNodes = ` and on (job, instance) last_over_time(instance_workload:gpunode_gpu_owner:count{WORKLOAD}[5m])`
 	onJobGPUs  = ` and on (job, instance, pci_address) gpu_workload:gpunode_gpu_owner:info{WORKLOAD}`
 	onJobPorts = ` and on (job, instance, device) (gpunode_gpu_nic_path_info{MEMBERS}` + onJobGPUs + `)`
@@ -48,13 +48,13 @@ func jobHistory(board *builder) {
 				or 0 * group by (instance, check, device) (`+jobIncidents+justBegun+`
 				or (gpunode_finding{MEMBERS, severity!="advice"} or label_replace(up{MEMBERS} == 0, "check", "exporter_down", "", ""))`+onJobNodes+`)`)).
 			Height(10).NoValue("No incident")).
-		WithPanel(list("Incidents in order", "Each part's earliest of each check since the job began, by the nodes' own clocks.", dateTime,
+		WithPanel(list("Incidents in order", "Each part's first incident of each check since the job began, by the nodes' own clocks.", dateTime,
 			`1000 * (label_replace(`+firstIncident+`, "order", "first", "", "") or ignoring (order) `+earliestIncidents+`)`,
 			column{"order", "Order"}, nodeColumn, partColumn, checkColumn, value("When")).Height(10).SortBy(sortBy(value("When"), false))).
-		WithPanel(number("GPUs", "The most that it held.", count, total("gpus:sum")).Span(quarter)).
-		WithPanel(number("GPU-hours", "Since it began.", count, total("gpu_hours:total")).Span(quarter)).
-		WithPanel(number("Idle GPU-hours", "Those in which a GPU ran next to no kernel.", count, total("gpu_idle_hours:total")).Span(quarter)).
-		WithPanel(number("Energy", "Used by its GPUs.", kilowattHours, total("gpu_energy_joules:total")+" / 3.6e6").Span(quarter))
+		WithPanel(number("GPUs", "The most GPUs that the job used.", count, total("gpus:sum")).Span(quarter)).
+		WithPanel(number("GPU-hours", "The time since the job began.", count, total("gpu_hours:total")).Span(quarter)).
+		WithPanel(number("Idle GPU-hours", "The hours in which a GPU ran almost no kernel.", count, total("gpu_idle_hours:total")).Span(quarter)).
+		WithPanel(number("Energy", "The energy that the job's GPUs used.", kilowattHours, total("gpu_energy_joules:total")+" / 3.6e6").Span(quarter))
 }
 
 // againstMedian draws each part, and the job's median as a thick line.
@@ -77,7 +77,7 @@ func jobGPUs(board *builder) {
 		WithPanel(againstMedian("Power", "A GPU that only waits draws little, however busy it looks.", watts, byAddress, `gpunode_gpu_power_watts{MEMBERS}`+onJobGPUs)).
 		WithPanel(againstMedian("Utilization", "In a hung job, the GPU at zero is the one that the others wait for.", ratio, byAddress,
 			`gpunode_gpu_utilization_ratio{MEMBERS}`+onJobGPUs).Max(1)).
-		WithPanel(againstMedian("Temperature", "Of each GPU.", celsius, byAddress, `gpunode_gpu_temperature_celsius{MEMBERS}`+onJobGPUs)).
+		WithPanel(againstMedian("Temperature", "The temperature of each GPU.", celsius, byAddress, `gpunode_gpu_temperature_celsius{MEMBERS}`+onJobGPUs)).
 		WithPanel(againstMedian("NVLink sent", "Payload over all of a GPU's links.", bytesPerSecond, byAddress,
 			`rate(gpunode_gpu_nvlink_bytes_total{MEMBERS, direction="tx"}[RATE])`+onJobGPUs))
 }
@@ -89,8 +89,8 @@ func jobPorts(board *builder) {
 		WithPanel(list("Slowest ports", "What each port nearest to the job's GPUs sends at the end of the time range.", ratio, ofMedian(sent),
 			nodeColumn, column{"device", "Device"}, column{"port", "Port"}, share).Span(third).SortBy(sortBy(share, false))).
 		WithPanel(againstMedian("Sent", "Data sent by each port.", bytesPerSecond, byPort, sent)).
-		WithPanel(againstMedian("Link rate", "A port that is down shows a made-up rate.", bytesPerSecond, byPort, `gpunode_rdma_port_rate_bytes_per_second{MEMBERS}`+onJobPorts)).
-		WithPanel(trouble("Link losses", "Times that the link went down.", count, byPort,
+		WithPanel(againstMedian("Link rate", "The rate of a port that is down is meaningless.", bytesPerSecond, byPort, `gpunode_rdma_port_rate_bytes_per_second{MEMBERS}`+onJobPorts)).
+		WithPanel(errorGraph("Link losses", "Times that the link went down.", count, byPort,
 			`(`+linkLosses("MEMBERS")+onJobPorts+`)`).Decimals(0)).
-		WithPanel(trouble("Retries", "Timeouts, lost packets and resends.", perSecond, byPort, `(`+retries("MEMBERS")+onJobPorts+`)`))
+		WithPanel(errorGraph("Retries", "Timeouts, lost packets and resends.", perSecond, byPort, `(`+retries("MEMBERS")+onJobPorts+`)`))
 }

@@ -40,7 +40,6 @@ const (
 	sixth   = 4
 )
 
-// Legends.
 const (
 	byAddress = "{{instance}} {{pci_address}}"
 	byPort    = "{{instance}} {{device}}/{{port}}"
@@ -88,8 +87,8 @@ func graph(title, description, unit string, lines ...*prometheus.DataqueryBuilde
 		Tooltip(common.NewVizTooltipOptionsBuilder().Mode(common.TooltipDisplayModeMulti).Sort(common.SortOrderDescending))
 }
 
-// trouble draws only what is above zero, so that the one bad part stands out from the many good ones.
-func trouble(title, description, unit, legend, expr string) *timeseries.PanelBuilder {
+// errorGraph draws only what is above zero, so that the one bad part stands out from the many good ones.
+func errorGraph(title, description, unit, legend, expr string) *timeseries.PanelBuilder {
 	return graph(title, description+" Only parts above zero are drawn.", unit, line(legend, expr+" > 0")).
 		NoValue("None reported").ShowPoints(common.VisibilityModeAuto)
 }
@@ -100,27 +99,27 @@ func number(title, description, unit, expr string) *stat.PanelBuilder {
 		ReduceOptions(common.NewReduceDataOptionsBuilder().Calcs([]string{"lastNotNull"}))
 }
 
-// alarm counts series, and takes on a colour if there is one. With no node in sight it shows no data, not zero.
-func alarm(title, description, colour, series string) *stat.PanelBuilder {
+// alarm counts series, and takes on a color if there is one. Without any node it shows no data, not zero.
+func alarm(title, description, color, series string) *stat.PanelBuilder {
 	return number(title, description, count, "count("+series+") or 0 * count(gpunode_build_info{NODES})").
 		ColorMode(common.BigValueColorModeValue).
 		Thresholds(dashboard.NewThresholdsConfigBuilder().Mode(dashboard.ThresholdsModeAbsolute).
-			Steps([]dashboard.Threshold{{Color: "text"}, {Value: new(1.0), Color: colour}}))
+			Steps([]dashboard.Threshold{{Color: "text"}, {Value: new(1.0), Color: color}}))
 }
 
-type state struct{ word, colour string }
+type state struct{ word, color string }
 
 // timeline draws a band for each series, with a state for 0 and another for 1.
 func timeline(title, description string, states [2]state, series *prometheus.DataqueryBuilder) *statetimeline.PanelBuilder {
 	words := dashboard.ValueMap{Type: dashboard.MappingTypeValueToText, Options: map[string]dashboard.ValueMappingResult{
-		"0": {Text: &states[0].word, Color: &states[0].colour},
-		"1": {Text: &states[1].word, Color: &states[1].colour},
+		"0": {Text: &states[0].word, Color: &states[0].color},
+		"1": {Text: &states[1].word, Color: &states[1].color},
 	}}
 	return describe(statetimeline.NewPanelBuilder(), title, description, count, series).Span(half).Height(8).
 		Mappings([]dashboard.ValueMapping{{ValueMap: &words}})
 }
 
-// histogram draws buckets whose bounds are in the unit, coloured by their share of the samples.
+// histogram draws buckets whose bounds are in the unit, colored by their share of the samples.
 func histogram(title, description, unit, expr string) *heatmap.PanelBuilder {
 	return describe(heatmap.NewPanelBuilder(), title, description, ratio, line("{{le}}", expr).Format(prometheus.PromQueryFormatHeatmap)).
 		Span(half).Height(9).Calculate(false).MaxDataPoints(200).

@@ -48,10 +48,10 @@ func pcieLinks(board *builder) {
 			`gpunode_pcie_link_width_lanes{NODES} * on (job, instance, pci_address) group_left (kind, upper_pci_address)
 			topk by (job, instance, pci_address) (1, gpunode_pcie_link_info{NODES})`,
 			nodeColumn, column{"pci_address", "Lower end"}, column{"kind", "Leads to"}, column{"upper_pci_address", "Upper end"}, value("Lanes")).Span(third)).
-		WithPanel(trouble("Lanes missing", "Below what both ends support.", count, byAddress,
+		WithPanel(errorGraph("Lanes missing", "Below what both ends support.", count, byAddress,
 			`min without (end) (gpunode_pcie_link_max_width_lanes{NODES}) - gpunode_pcie_link_width_lanes{NODES}`).Span(third)).
-		WithPanel(trouble("Speed missing", "Below what both ends support. An idle GPU lowers its own speed, which is no fault.", transfers, byAddress,
+		WithPanel(errorGraph("Speed missing", "Below what both ends support. An idle GPU lowers its own speed, which is no fault.", transfers, byAddress,
 			`(min without (end) (gpunode_pcie_link_max_speed_transfers_per_second{NODES}) - gpunode_pcie_link_speed_transfers_per_second{NODES}) / 1e9`).Span(third)).
-		WithPanel(trouble("AER errors", "As each device reports them.", perSecond, byAddress+" {{type}}", `rate(gpunode_pcie_aer_errors_total{NODES}[RATE])`)).
-		WithPanel(trouble("Replays", "Packets that a GPU had to send again.", perSecond, byAddress, `rate(gpunode_gpu_pcie_replays_total{GPUS}[RATE])`))
+		WithPanel(errorGraph("AER errors", "As each device reports them.", perSecond, byAddress+" {{type}}", `rate(gpunode_pcie_aer_errors_total{NODES}[RATE])`)).
+		WithPanel(errorGraph("Replays", "Packets that a GPU had to send again.", perSecond, byAddress, `rate(gpunode_gpu_pcie_replays_total{GPUS}[RATE])`))
 }

@@ -38,7 +38,7 @@ type organize struct {
 	Rename  map[string]string `json:"renameByName"`
 }
 
-// list is a table with a row for each series. Labels that are no column are aggregated away,
+// list is a table with a row for each series. Labels that are not columns are aggregated away,
 // so that a user's target labels add none. Its node links to that node's dashboard.
 func list(title, description, unit, expr string, columns ...column) *table.PanelBuilder {
 	layout := organize{Exclude: map[string]bool{"Time": true, valueField: true}, Index: map[string]int{}, Rename: map[string]string{}}

@@ -33,12 +33,12 @@ expect:
       gbps: 400
       # firmware_version: "28.39.1002"
 
-# This many incidents of hardware in a GPU or a port keep the node drained, until the part is replaced or cleared as repaired.
+# This many hardware incidents in a GPU or a port keep the node drained, until the part is replaced or cleared as repaired.
 repeats:
   count: 3
   within: 30d
 
-# What diag must measure, besides keeping up with like parts. Take about nine tenths of a sound node's figures.
+# What diag must measure, besides keeping up with comparable parts. Take about nine tenths of a sound node's figures.
 diag:
   minimums:
     host_copy_gbytes_per_second: 40

@@ -47,7 +47,7 @@ func New(address, httpConfigFile string) (*Exporter, error) {
 	}
 	u, err := url.Parse(address)
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return nil, errors.New("--url takes one such as http://localhost:10940")
+		return nil, errors.New("--url takes a URL such as http://localhost:10940")
 	}
 	u.Path = strings.TrimSuffix(strings.TrimSuffix(strings.TrimSuffix(u.Path, "/"), web.VerdictPath), "/metrics") + web.VerdictPath
 	settings := &config.DefaultHTTPClientConfig
@@ -69,10 +69,10 @@ func (e *Exporter) RequireProof(stateDir string) (err error) {
 		return nil
 	}
 	if stateDir == "" {
-		return errors.New("without TLS or a state directory, it cannot be told from another program on its port")
+		return errors.New("without TLS or a state directory, the exporter cannot be distinguished from another program on its port")
 	}
 	if e.key, err = state.LoadKey(stateDir); err != nil {
-		return fmt.Errorf("without its key, it cannot be told from another program on its port: %w", err)
+		return fmt.Errorf("without its key, the exporter cannot be distinguished from another program on its port: %w", err)
 	}
 	return nil
 }
@@ -132,7 +132,7 @@ func (e *Exporter) decode(response *http.Response, challenge string) (v verdict.
 	}
 	statuses := []model.Status{model.StatusOK, model.StatusWarning, model.StatusCritical, model.StatusUnknown}
 	if json.Unmarshal(content, &v) != nil || v.Version != 1 || !slices.Contains(statuses, v.Status) || v.Findings == nil {
-		return v, errors.New("is no verdict of version 1")
+		return v, errors.New("is not a verdict of version 1")
 	}
 	// The server's own clock says how old it is.
 	if now, err := http.ParseTime(response.Header.Get("Date")); err == nil && !v.Time.IsZero() && now.Sub(v.Time) > maxAge {

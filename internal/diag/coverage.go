@@ -20,7 +20,7 @@ func (r *run) noteCoverage(t test, rows []row) {
 		r.gaps = append(r.gaps, fmt.Errorf("the configured minimum of %s, %s, was not measured on any part", t.name, t.format(minimum)))
 	}
 	if unjudged := filter(measured, func(row row) bool { return row.minimum == 0 && row.rating == 0 && row.capacity == 0 }); len(unjudged) > 0 {
-		r.result.addNotJudged(fmt.Sprintf("whether %s is fast enough on %s, other than beside like parts: no rating or capacity is known, and no minimum is configured",
+		r.result.addNotChecked(fmt.Sprintf("whether %s is fast enough on %s, except in comparison with other parts of the same model: no rating or capacity is known, and no minimum is configured",
 			t.name, r.nameRows(unjudged)))
 	}
 }

@@ -70,8 +70,8 @@ type run struct {
 type target struct {
 	load.GPU
 	session session
-	// unfit is why it is not loaded, or not any more.
-	unfit string
+	// skipReason is why it is not loaded, or not any more.
+	skipReason string
 	// inUse is set for one that is loaded only by force.
 	inUse bool
 	// partitioned is set under MIG.
@@ -88,17 +88,17 @@ func newRun(ctx context.Context, n *node.Node, first *model.Snapshot, before *mo
 		return nil, err
 	}
 	for _, g := range chosen {
-		t := &target{GPU: g, unfit: r.whyUnfit(g), inUse: load.RefuseBusy(first, []load.GPU{g}) != nil}
+		t := &target{GPU: g, skipReason: r.reasonNotToLoad(g), inUse: load.RefuseBusy(first, []load.GPU{g}) != nil}
 		if t.partitioned = model.OrZero(model.OrZero(first.GPU.Device(g.Address)).Values.MIGMode).Current; t.partitioned {
-			t.unfit = underMIG
+			t.skipReason = underMIG
 		}
 		r.gpus = append(r.gpus, t)
 	}
 	return r, nil
 }
 
-// whyUnfit keeps load off a GPU that is broken now. One with only a bad past is what diag is for.
-func (r *run) whyUnfit(g load.GPU) string {
+// reasonNotToLoad keeps load off a GPU that is broken now. A GPU that has only failed in the past is tested, since that is diag's purpose.
+func (r *run) reasonNotToLoad(g load.GPU) string {
 	for _, f := range r.before.Health.Findings {
 		if f.Device.Address() == g.Address && f.Severity == model.Critical && !checks.All.Lookup(f.Check).UsesHistory() && !r.Force {
 			return fmt.Sprintf("not loaded without --force, since it has the finding %s", f.Check)
@@ -114,7 +114,7 @@ func (r *run) refusal() error {
 	}
 	var gpus []load.GPU
 	for _, g := range r.gpus {
-		if g.unfit == "" || g.partitioned {
+		if g.skipReason == "" || g.partitioned {
 			gpus = append(gpus, g.GPU)
 		}
 	}
@@ -122,7 +122,7 @@ func (r *run) refusal() error {
 }
 
 func (r *run) fitGPUs() []*target {
-	return filter(r.gpus, func(g *target) bool { return g.unfit == "" })
+	return filter(r.gpus, func(g *target) bool { return g.skipReason == "" })
 }
 
 // RunUnderLoad adds the chosen tests to a result. Its only error is for a GPU that the node does not have.

@@ -14,9 +14,9 @@ func (r *run) gpuPairs(t test) (rows []row) {
 	r.stopGPUs()
 	gpus := r.fitGPUs()
 	if len(r.gpus) < 2 {
-		return forNode(notApplicable("it takes two GPUs"))
+		return forNode(notApplicable("it needs two GPUs"))
 	} else if len(gpus) < 2 {
-		return forNode(skipped("it takes two GPUs that can be loaded"))
+		return forNode(skipped("it needs two GPUs that can be loaded"))
 	}
 	var s session
 	var pairs []pair
@@ -39,16 +39,16 @@ func (r *run) gpuPairs(t test) (rows []row) {
 	s.stop()
 	r.noteStuck(&s)
 	r.requirePeerAccess(pairs)
-	pairs = judgePairs(t, withOutcomes(pairs, r.excuseSoftware(t, outcomesOf(pairs))))
+	pairs = ratePairs(t, withOutcomes(pairs, r.allowForSoftwareFaults(t, outcomesOf(pairs))))
 	r.result.addPairs(t, pairs)
 	for _, g := range r.gpus {
-		o := blame(pairs, g.Address)
-		if g.unfit != "" {
-			o = skipped(g.unfit)
+		o := resultOf(pairs, g.Address)
+		if g.skipReason != "" {
+			o = skipped(g.skipReason)
 		} else if o.hung || hangsOf[g] > 1 {
-			g.unfit = "not loaded after a hang in " + t.name
+			g.skipReason = "not loaded after a hang in " + t.name
 		}
-		if missed := filter(pairs, func(p pair) bool { return p.has(g.Address) && p.untested }); len(missed) > 0 && g.unfit == "" && !o.bad() {
+		if missed := filter(pairs, func(p pair) bool { return p.has(g.Address) && p.untested }); len(missed) > 0 && g.skipReason == "" && !o.bad() {
 			o.reason = fmt.Sprintf("%s did not run, such as %s to %s: %s", text.Count(len(missed), "pair"), missed[0].from, missed[0].to, missed[0].reason)
 			o = o.inconclusive()
 		}
@@ -73,13 +73,13 @@ func (r *run) requirePeerAccess(pairs []pair) {
 func (r *run) measureGPUPair(t test, s *session, from, to *target, duration time.Duration) outcome {
 	o, m := r.ask(s, load.Request{Test: t.name, Peer: to.Address, Duration: duration}, from, to)
 	o.model = fmt.Sprint(from.Model, to.Model)
-	o.minimum, o.like = r.before.Options.DiagMinimums[t.name], fmt.Sprint(from.Model, to.Model, m.LinkRank, m.NVLink)
+	o.minimum, o.peerGroup = r.before.Options.DiagMinimums[t.name], fmt.Sprint(from.Model, to.Model, m.LinkRank, m.NVLink)
 	a, b := r.first.PCI.Endpoint(from.Address), r.first.PCI.Endpoint(to.Address)
 	if m.NVLink {
 		o.capacity = min(r.nvswitchCapacity(from.Address), r.nvswitchCapacity(to.Address))
 	} else if a.Kind != "" && b.Kind != "" {
-		// Some CPUs pass such copies on far below the links' rate, so those only say which pairs are alike.
-		o.like += fmt.Sprint(r.first.PCI.PathClassBetween(a, b), min(r.pcieCapacity(from.Address), r.pcieCapacity(to.Address)))
+		// Some CPUs pass such copies on far below the links' rate, so those only say which pairs are comparable.
+		o.peerGroup += fmt.Sprint(r.first.PCI.PathClassBetween(a, b), min(r.pcieCapacity(from.Address), r.pcieCapacity(to.Address)))
 	}
 	return o
 }

@@ -15,7 +15,7 @@ import (
 // maxHangs ends a test that takes parts in turn, since each costs a whole timeout.
 const (
 	maxHangs     = 3
-	tooManyHangs = "given up after several hangs"
+	tooManyHangs = "skipped after several hangs"
 )
 
 func (r *run) allGPUsAtOnce(t test) []row {
@@ -39,21 +39,21 @@ func (r *run) gpusInTurn(t test) []row {
 }
 
 func (r *run) measureGPU(t test, g *target, duration time.Duration) outcome {
-	if g.unfit != "" {
-		return skipped(g.unfit)
+	if g.skipReason != "" {
+		return skipped(g.skipReason)
 	}
 	o, _ := r.ask(&g.session, load.Request{Test: t.name, Duration: duration}, g)
 	if o.hung {
-		g.unfit = "not loaded after a hang in " + t.name
+		g.skipReason = "not loaded after a hang in " + t.name
 	}
 	device := model.OrZero(r.first.GPU.Device(g.Address))
 	o.minimum, o.rating, o.model = r.before.Options.DiagMinimums[t.name], ratedSpeed(t.name, device), g.Model
 	switch {
 	case t.name == model.TestHostCopy:
 		o.capacity = r.hostCapacity(g.Address)
-		o.like = fmt.Sprint(g.Model, o.capacity)
+		o.peerGroup = fmt.Sprint(g.Model, o.capacity)
 	case g.Model != "":
-		o.like = fmt.Sprint(g.Model, model.OrZero(device.Values.PowerLimitWatts), model.OrZero(device.Values.ECCMode).Current)
+		o.peerGroup = fmt.Sprint(g.Model, model.OrZero(device.Values.PowerLimitWatts), model.OrZero(device.Values.ECCMode).Current)
 	}
 	return o
 }
@@ -62,15 +62,15 @@ func (r *run) gpuRows(t test, outcomes []outcome) (rows []row) {
 	if len(r.gpus) == 0 {
 		return forNode(notApplicable(load.ErrNoGPU.Error()))
 	}
-	for i, o := range judgeSpeeds(t, r.excuseSoftware(t, outcomes)) {
+	for i, o := range rateSpeeds(t, r.allowForSoftwareFaults(t, outcomes)) {
 		rows = append(rows, r.gpus[i].row(o))
 	}
 	return rows
 }
 
-// excuseSoftware blames no GPU for what may be the driver or a library: a hang of several
+// allowForSoftwareFaults blames no GPU for what may be the driver or a library: a hang of several
 // where none got through, or an error where no other of its model got through.
-func (r *run) excuseSoftware(t test, outcomes []outcome) []outcome {
+func (r *run) allowForSoftwareFaults(t test, outcomes []outcome) []outcome {
 	hangs := len(filter(outcomes, func(o outcome) bool { return o.hung }))
 	common := hangs > 1 && !slices.ContainsFunc(outcomes, func(o outcome) bool { return o.value > 0 })
 	for i, o := range outcomes {
@@ -110,7 +110,7 @@ func (r *run) pcieCapacity(address string) (least float64) {
 	return least
 }
 
-// toleratesSlowLink heeds the site, which may know that a slot is narrower or slower than its port says.
+// toleratesSlowLink follows the site's configuration, since the site may know that a slot is narrower or slower than its port says.
 func (r *run) toleratesSlowLink(lower *model.PCIDevice) bool {
 	const check = "pcie_link_degraded"
 	return r.before.Options.Checks[check] == health.Ignore || slices.ContainsFunc(r.before.Health.Findings, func(f model.Finding) bool {

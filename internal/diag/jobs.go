@@ -15,7 +15,7 @@ import (
 const (
 	// ownMemory is more than any test but that of the memory takes on a GPU, with its context and cuBLAS.
 	ownMemory = 4 << 30
-	// leavingReadings give the driver time to let go of our own processes.
+	// leavingReadings give the driver time to release our own processes.
 	leavingReadings = 4
 )
 
@@ -32,7 +32,7 @@ func (r *run) watchJobs(t test) *jobWatch {
 	w := &jobWatch{run: r, test: t, listed: map[string][]uint32{}, signs: map[string]string{}}
 	for _, g := range r.gpus {
 		g.ownPIDs = nil
-		if g.noteOwnProcess(&g.session); g.inUse && g.unfit == "" {
+		if g.noteOwnProcess(&g.session); g.inUse && g.skipReason == "" {
 			w.signs[g.Address] = g.Name() + " may be in use"
 		}
 	}
@@ -65,7 +65,7 @@ func (w *jobWatch) add(s *model.Snapshot) {
 	}
 }
 
-// countProcesses is for when the test has ended, and so all of its own processes are known, unless they are perftest's.
+// countProcesses is called when the test has ended, and so all of its own processes are known, unless they are perftest's.
 func (w *jobWatch) countProcesses() {
 	for _, g := range w.run.gpus {
 		if pid, found := foreignProcess(w.listed[g.Address], g.ownPIDs); found && w.test.name != model.TestRDMA {

@@ -18,13 +18,13 @@ type outcome struct {
 	value, capacity, rating, minimum float64
 	// model is the same for the parts that run the same code.
 	model string
-	// like is the same for the outcomes that should be as fast, and empty for one that is compared with none.
-	like string
-	// doubt is why a low speed may not be the part's fault, which makes it a warning at most.
-	doubt string
+	// peerGroup is the same for the outcomes that should be as fast, and empty for one that is compared with none.
+	peerGroup string
+	// caveat is why a low speed may not be the part's fault, which makes it a warning at most.
+	caveat string
 	// loopback is set if a port wrote to itself.
 	loopback bool
-	// slow is set if the speed is what is wrong, and expected if like parts showed that.
+	// slow is set if the speed is what is wrong, and expected if comparable parts showed that.
 	slow     bool
 	expected *float64
 }
@@ -39,7 +39,7 @@ func notApplicable(reason string) outcome { return outcome{status: model.TestSki
 
 func (o outcome) bad() bool { return o.status == model.TestFailed || o.status == model.TestWarned }
 
-// with adds a reason, first if it is the gravest so far.
+// with adds a reason, first if it is the most severe so far.
 func (o outcome) with(status model.TestStatus, reason string) outcome {
 	reasons := []string{o.reason, reason}
 	if status.Rank() < o.status.Rank() && status != model.TestSkipped {
@@ -55,22 +55,22 @@ func (o outcome) inconclusive() outcome {
 	return o
 }
 
-// doubted makes a low speed a warning at most, if there is a doubt.
-func (o outcome) doubted(doubt string) outcome {
-	if doubt == "" || o.doubt != "" {
+// withCaveat makes a low speed a warning at most, if there is a doubt.
+func (o outcome) withCaveat(caveat string) outcome {
+	if caveat == "" || o.caveat != "" {
 		return o
 	}
-	if o.doubt = doubt; o.slow {
-		o.status, o.reason = model.TestWarned, o.reason+", but "+doubt
+	if o.caveat = caveat; o.slow {
+		o.status, o.reason = model.TestWarned, o.reason+", but "+caveat
 	}
 	return o
 }
 
-// disturbed withdraws the blame for all that a job can cause, which is not wrong data.
-func (o outcome) disturbed(job string) outcome {
+// disturbedBy does not count a failure against the part if a job could have caused it, which excludes wrong data.
+func (o outcome) disturbedBy(job string) outcome {
 	if job != "" && o.status == model.TestFailed && (o.hung || o.aborted) {
 		o.reason += ", but " + job
 		return o.inconclusive()
 	}
-	return o.doubted(job)
+	return o.withCaveat(job)
 }

@@ -40,8 +40,8 @@ func withOutcomes(pairs []pair, outcomes []outcome) []pair {
 	return pairs
 }
 
-func judgePairs(t test, measured []pair) []pair {
-	return withOutcomes(measured, judgeSpeeds(t, outcomesOf(measured)))
+func ratePairs(t test, measured []pair) []pair {
+	return withOutcomes(measured, rateSpeeds(t, outcomesOf(measured)))
 }
 
 func filter[T any](all []T, keep func(T) bool) []T {
@@ -68,8 +68,8 @@ func isCulprit(pairs []pair, device string) bool {
 		slices.ContainsFunc(bad, func(p pair) bool { return p.partner(device) != bad[0].partner(device) })
 }
 
-// blame sums up a device's pairs, less those that its partner's fault explains.
-func blame(pairs []pair, device string) outcome {
+// resultOf summarizes a device's pairs, without those that its partner's fault explains.
+func resultOf(pairs []pair, device string) outcome {
 	own, culprit := filter(pairs, func(p pair) bool { return p.has(device) }), isCulprit(pairs, device)
 	counted := filter(own, func(p pair) bool {
 		return p.status != model.TestSkipped && (!p.bad() || culprit || !isCulprit(pairs, p.partner(device)))

@@ -11,7 +11,7 @@ import (
 var copies = test{name: model.TestPeerCopy, unit: unitBandwidth}
 
 func passed(value float64) outcome {
-	return outcome{status: model.TestPassed, value: value, like: "like"}
+	return outcome{status: model.TestPassed, value: value, peerGroup: "like"}
 }
 
 func TestJudgeSpeeds(t *testing.T) {
@@ -24,16 +24,16 @@ func TestJudgeSpeeds(t *testing.T) {
 		"at the thresholds":       {[]outcome{passed(100), passed(100), passed(85), passed(84), passed(70), passed(69)}, "pass pass pass warn warn fail"},
 		"half are slow":           {[]outcome{passed(50), passed(50), passed(100), passed(100)}, "fail fail pass pass"},
 		"one of eight is fast":    {[]outcome{passed(200), passed(100), passed(100), passed(100), passed(100), passed(100), passed(100), passed(100)}, strings.TrimSpace(strings.Repeat("pass ", 8))},
-		"unlike parts":            {[]outcome{passed(100), change(passed(10), func(o *outcome) { o.like = "other" })}, "pass pass"},
+		"unlike parts":            {[]outcome{passed(100), change(passed(10), func(o *outcome) { o.peerGroup = "other" })}, "pass pass"},
 		"parts that have no like": {[]outcome{{status: model.TestPassed, value: 100}, {status: model.TestPassed, value: 10}}, "pass pass"},
-		"our own trouble":         {[]outcome{passed(100), change(passed(10), func(o *outcome) { o.doubt, o.minimum = "in use", 50 })}, "pass warn"},
-		"nothing measured":        {[]outcome{passed(100), change(skipped("no memory"), func(o *outcome) { o.like, o.minimum = "like", 50 })}, "pass skip"},
+		"our own trouble":         {[]outcome{passed(100), change(passed(10), func(o *outcome) { o.caveat, o.minimum = "in use", 50 })}, "pass warn"},
+		"nothing measured":        {[]outcome{passed(100), change(skipped("no memory"), func(o *outcome) { o.peerGroup, o.minimum = "like", 50 })}, "pass skip"},
 		"far under the rating":    {[]outcome{change(passed(10), func(o *outcome) { o.rating = 100 })}, "warn"},
 		"a minimum for a rating":  {[]outcome{change(passed(10), func(o *outcome) { o.rating, o.minimum = 100, 9 })}, "pass"},
 		"under half the capacity": {[]outcome{change(passed(49), func(o *outcome) { o.capacity = 100 })}, "warn"},
 	} {
 		var got []string
-		for _, o := range judgeSpeeds(copies, c.measured) {
+		for _, o := range rateSpeeds(copies, c.measured) {
 			got = append(got, string(o.status))
 		}
 		if strings.Join(got, " ") != c.want {
@@ -42,7 +42,7 @@ func TestJudgeSpeeds(t *testing.T) {
 	}
 }
 
-// In a matrix, a row sends and a column receives: "." is sound, "s" slow, "w" wrong data, "e" an error in mid-work, and "-" not measured.
+// In a matrix, a row sends and a column receives: "." is healthy, "s" slow, "w" wrong data, "e" an error in mid-work, and "-" not measured.
 func TestBlame(t *testing.T) {
 	for name, c := range map[string]struct{ matrix, want string }{
 		"all sound":                   {"-... .-.. ..-. ...-", "pass pass pass pass"},
@@ -69,7 +69,7 @@ func TestBlame(t *testing.T) {
 		}
 		var got []string
 		for device := range rows {
-			got = append(got, string(blame(judgePairs(copies, pairs), fmt.Sprint(device)).status))
+			got = append(got, string(resultOf(ratePairs(copies, pairs), fmt.Sprint(device)).status))
 		}
 		if strings.Join(got, " ") != c.want {
 			t.Errorf("%s: %s", name, got)

@@ -80,8 +80,8 @@ func (c *peerClient) call(ctx context.Context, method, route string, body []byte
 	}
 	reply := http.MaxBytesReader(nil, response.Body, maxPeerBytes)
 	if response.StatusCode != http.StatusOK {
-		complaint, _ := io.ReadAll(reply)
-		return nil, errors.Join(fmt.Errorf("the peer answered %d: %s", response.StatusCode, peerText(string(complaint))), reply.Close())
+		errorText, _ := io.ReadAll(reply)
+		return nil, errors.Join(fmt.Errorf("the peer answered %d: %s", response.StatusCode, peerText(string(errorText))), reply.Close())
 	}
 	return reply, nil
 }
@@ -100,13 +100,13 @@ func (c *peerClient) ports(ctx context.Context) (ports []port, err error) {
 		return nil, fmt.Errorf("it lists %d ports, and not 1 to %d", len(infos), maxPeerPorts)
 	}
 	for _, info := range infos {
-		info.Name, info.Doubt = peerPrefix+peerText(info.Name), peerText(info.Doubt)
+		info.Name, info.Caveat = peerPrefix+peerText(info.Name), peerText(info.Caveat)
 		ports = append(ports, port{portInfo: info})
 	}
 	return ports, nil
 }
 
-// receive has the peer run perftest until that ends, or ctx does. It also tells of any job on the peer.
+// receive has the peer run perftest until that ends, or ctx does. It also reports any job on the peer.
 func (c *peerClient) receive(ctx context.Context, to port, inGPU bool, seconds int) (_ perftest.Receiver, job string, _ error) {
 	request, err := json.Marshal(receiveRequest{Port: strings.TrimPrefix(to.Name, peerPrefix), Seconds: seconds, GPUMemory: inGPU})
 	if err != nil {

@@ -20,7 +20,6 @@ import (
 	"gpu_node_exporter/internal/monitor/node"
 )
 
-// The routes of a peer.
 const (
 	portsRoute, receiveRoute, doneRoute = "/diag/v1/ports", "/diag/v1/receive", "/diag/v1/done"
 
@@ -28,7 +27,7 @@ const (
 	maxPeerSeconds = 24 * 60 * 60
 )
 
-// receiveRequest only chooses among the peer's own ports. No word of it reaches a command line.
+// receiveRequest only chooses among the peer's own ports. None of its text reaches a command line.
 type receiveRequest struct {
 	Port      string `json:"port"`
 	Seconds   int    `json:"seconds"`

@@ -31,7 +31,7 @@ type rdmaTest struct {
 	measured []pair
 	// gpuDirect tells whether GPU memory worked, for each pair that tried it and can reach each other.
 	gpuDirect []pair
-	// peerJob is set once the peer has told of a job of its own.
+	// peerJob is set once the peer has reported a job of its own.
 	peerJob string
 	hangs   int
 	// servedBy holds the GPUs whose memory was used, with a port that did so.
@@ -59,24 +59,24 @@ func (r *run) portPairs(t test) (rows []row) {
 		x.measureWithin(ports)
 	}
 	for i, p := range x.measured {
-		x.measured[i].doubt = cmp.Or(p.doubt, x.peerJob)
+		x.measured[i].caveat = cmp.Or(p.caveat, x.peerJob)
 	}
-	pairs, after := judgePairs(t, x.measured), r.readPorts()
+	pairs, after := ratePairs(t, x.measured), r.readPorts()
 	r.result.addPairs(t, pairs)
 	for _, p := range ports {
-		row := r.portRow(p, x.blame(pairs, p, ports))
+		row := r.portRow(p, x.resultOf(pairs, p, ports))
 		if p.untestedPath != "" && row.value > 0 {
 			row.outcome = row.with(model.TestPassed, p.untestedPath)
-			r.result.addNotJudged(p.untestedPath)
+			r.result.addNotChecked(p.untestedPath)
 		}
 		if row.value > 0 && !reachesAnother(pairs, p) {
-			r.result.addNotJudged(fmt.Sprintf("the cable of %s, which wrote only to itself; --peer tests it", p.Name))
+			r.result.addNotChecked(fmt.Sprintf("the cable of %s, which wrote only to itself; --peer tests it", p.Name))
 		}
 		row.fault = p.linkChange(after)
 		rows = append(rows, row)
 	}
 	for _, p := range remote {
-		o := x.blame(pairs, p, remote)
+		o := x.resultOf(pairs, p, remote)
 		if o.status == model.TestFailed { // which would drain the wrong node
 			o.status = model.TestWarned
 		}
@@ -85,22 +85,22 @@ func (r *run) portPairs(t test) (rows []row) {
 	}
 	for _, g := range r.gpus {
 		if name := x.servedBy[g.Address]; name != "" {
-			rows = append(rows, g.row(outcome{status: model.TestPassed, reason: "its memory served " + name}))
+			rows = append(rows, g.row(outcome{status: model.TestPassed, reason: "its memory was used to test " + name}))
 		}
 	}
 	return rows
 }
 
-// blame only warns of a port that reaches none while its like do, since it may be on another network on purpose.
-func (x *rdmaTest) blame(pairs []pair, p port, others []port) outcome {
+// resultOf gives only a warning to a port that reaches no other while comparable ports do, since it may be on another network on purpose.
+func (x *rdmaTest) resultOf(pairs []pair, p port, others []port) outcome {
 	reaches := func(p port) bool { return reachesAnother(pairs, p) }
-	o := blame(pairs, p.Name)
-	// This is blamed apart from the speed, or a fault on every port would hide which of them is slow.
-	if direct := blame(x.gpuDirect, p.Name); direct.bad() {
+	o := resultOf(pairs, p.Name)
+	// This is rated separately from the speed, or a fault on every port would hide which of them is slow.
+	if direct := resultOf(x.gpuDirect, p.Name); direct.bad() {
 		o = o.with(model.TestWarned, "GPUDirect RDMA does not work: "+direct.reason)
 	}
-	if !reaches(p) && x.ctx.Err() == nil && len(x.result.Errors) == 0 && slices.ContainsFunc(others, func(q port) bool { return alike(p, q) && reaches(q) }) {
-		o = o.with(model.TestWarned, "it reached no other port, though like ports did")
+	if !reaches(p) && x.ctx.Err() == nil && len(x.result.Errors) == 0 && slices.ContainsFunc(others, func(q port) bool { return sameModel(p, q) && reaches(q) }) {
+		o = o.with(model.TestWarned, "it reached no other port, although comparable ports did")
 		o.untested = false
 	}
 	failedOnWire := func(f model.DiagFailure) bool { return f.Device.String() == p.Name && !f.Loopback }
@@ -115,7 +115,7 @@ func reachesAnother(pairs []pair, p port) bool {
 	return slices.ContainsFunc(pairs, func(q pair) bool { return q.has(p.Name) && q.from != q.to && q.value > 0 })
 }
 
-func alike(a, b port) bool { return a.LinkLayer == b.LinkLayer && a.Model == b.Model }
+func sameModel(a, b port) bool { return a.LinkLayer == b.LinkLayer && a.Model == b.Model }
 
 func everyPair(local, remote []port) (pairs [][2]port) {
 	for _, from := range local {
@@ -133,17 +133,17 @@ func (x *rdmaTest) measureWithin(ports []port) {
 	var ring [][2]port
 	for i, from := range ports {
 		later := slices.Concat(ports[i+1:], ports[:i+1])
-		ring = append(ring, [2]port{from, later[slices.IndexFunc(later, func(to port) bool { return alike(from, to) })]})
+		ring = append(ring, [2]port{from, later[slices.IndexFunc(later, func(to port) bool { return sameModel(from, to) })]})
 	}
 	x.measureAll(ring)
-	pairs := judgePairs(x.test, x.measured)
+	pairs := ratePairs(x.test, x.measured)
 	has := func(p port, is func(pair) bool) bool {
 		return slices.ContainsFunc(pairs, func(q pair) bool { return q.has(p.Name) && is(q) })
 	}
 	worked := func(q pair) bool { return q.value > 0 }
 	for _, p := range ports {
-		// A slow pair has two ends, and a sound port tells which is at fault.
-		sound := slices.IndexFunc(ports, func(q port) bool { return alike(p, q) && has(q, worked) && !has(q, pair.bad) })
+		// A slow pair has two ends, and a healthy port tells which is at fault.
+		sound := slices.IndexFunc(ports, func(q port) bool { return sameModel(p, q) && has(q, worked) && !has(q, pair.bad) })
 		if has(p, pair.bad) && sound >= 0 {
 			x.measure(p, ports[sound])
 			x.measure(ports[sound], p)
@@ -182,9 +182,9 @@ func (x *rdmaTest) measure(from, to port) {
 	if from.Name == to.Name {
 		note += ", looped back inside the card"
 	}
-	o := outcome{status: model.TestPassed, reason: note, loopback: from.Name == to.Name, value: rate, capacity: min(from.capacity(inGPU), to.capacity(inGPU)), doubt: cmp.Or(from.Doubt, to.Doubt)}
+	o := outcome{status: model.TestPassed, reason: note, loopback: from.Name == to.Name, value: rate, capacity: min(from.capacity(inGPU), to.capacity(inGPU)), caveat: cmp.Or(from.Caveat, to.Caveat)}
 	if from.Model != "" && to.Model != "" {
-		o.like = fmt.Sprint(from.Model, to.Model, o.capacity, inGPU, inGPU && from.end.DataDirect, from.Name == to.Name)
+		o.peerGroup = fmt.Sprint(from.Model, to.Model, o.capacity, inGPU, inGPU && from.end.DataDirect, from.Name == to.Name)
 	}
 	// One minimum must not fail a slower network, such as that for storage.
 	if least := x.before.Options.DiagMinimums[x.test.name]; o.capacity <= 0 || least <= o.capacity {
@@ -225,7 +225,7 @@ func (x *rdmaTest) writeOnce(from, to port, inGPU bool) (rate float64, err error
 	if err == nil {
 		rate, err = x.program.Send(ctx, from.inMemory(inGPU), receiver, x.seconds)
 		cancel()
-		<-receiver.Ended //nolint:errcheck // Send has told of any error that matters
+		<-receiver.Ended //nolint:errcheck // Send has reported any error that matters
 	}
 	if errors.Is(err, errPerftestSilent) {
 		x.hangs++

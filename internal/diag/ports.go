@@ -19,8 +19,8 @@ type portInfo struct {
 	Capacity float64 `json:"capacity_bytes_per_second,omitempty"`
 	// DataDirectCapacity is set if writes of GPU memory pass the card's own PCIe link by. It is the port's rate.
 	DataDirectCapacity float64 `json:"data_direct_capacity_bytes_per_second,omitempty"`
-	// Doubt is why it may be slow through no fault of its own.
-	Doubt string `json:"doubt,omitempty"`
+	// Caveat is why it may be slow through no fault of its own.
+	Caveat string `json:"doubt,omitempty"`
 }
 
 type port struct {
@@ -76,11 +76,11 @@ func (r *run) newPort(program *perftest.Program, card *model.RDMADevice, reading
 	}
 	p.end.NUMANode = r.first.PCI.Devices[nic.Address].NUMANode
 	if err := program.CanBind(p.end.NUMANode); err != nil {
-		p.Doubt = err.Error()
+		p.Caveat = err.Error()
 	}
 	for _, g := range r.fitGPUs() {
 		if g.inUse {
-			p.Doubt = g.Name() + " may be in use"
+			p.Caveat = g.Name() + " may be in use"
 		}
 	}
 	path, found := r.gpuDirectPath(nic)
@@ -100,7 +100,7 @@ func (r *run) newPort(program *perftest.Program, card *model.RDMADevice, reading
 	return p
 }
 
-// gpuDirectPath leads to a GPU that shares a switch with the card, since through the CPU GPUDirect is slow on a sound node.
+// gpuDirectPath leads to a GPU that shares a switch with the card, since through the CPU GPUDirect is slow on a healthy node.
 // Like NCCL, it takes the Data Direct path where there is one.
 func (r *run) gpuDirectPath(nic model.Endpoint) (best model.Path, found bool) {
 	if !r.first.Host.Peermem && !model.OrZero(r.first.Host.DMABUF) {

@@ -2,15 +2,15 @@ package diag
 
 import "gpu_node_exporter/internal/model"
 
-// warnOfRating is the share of its rated speed under which a GPU warns, by unit. A sound H100 copies at 90 % of
+// warnBelowRating is the share of its rated speed under which a GPU warns, by unit. A healthy H100 copies at 90 % of
 // its rating and multiplies at 80 %. Products get the wider margin, since a GPU's power limit holds them back.
-var warnOfRating = map[string]float64{unitBandwidth: 0.50, unitFLOPS: 0.40}
+var warnBelowRating = map[string]float64{unitBandwidth: 0.50, unitFLOPS: 0.40}
 
-// rating is what NVIDIA's data sheet gives, without sparsity. A figure is left out where sound GPUs
+// rating is what NVIDIA's data sheet gives, without sparsity. A figure is left out where healthy GPUs
 // of the model are known to come near the share that warns, or nothing is known of them.
 type rating struct{ memoryGBps, fp32TFLOPS, tensorTFLOPS float64 }
 
-// ratings go by NVML's name and not by the chip, which is also sold cut down, as the H20 is.
+// ratings are keyed by NVML's name and not by the chip, which is also sold cut down, as the H20 is.
 var ratings = map[string]rating{
 	"NVIDIA A100-SXM4-40GB": {1555, 19.5, 312},
 	"NVIDIA A100-PCIE-40GB": {1555, 19.5, 312},

@@ -21,8 +21,8 @@ type Result struct {
 	Pairs []Pair     `json:"pairs,omitempty"`
 	// Errors tells why the run does not prove the node fit, whatever its tests say.
 	Errors []string `json:"errors"`
-	// NotJudged tells what the tests that ran could not show.
-	NotJudged []string `json:"not_judged,omitempty"`
+	// NotChecked tells what the tests that ran could not show.
+	NotChecked []string `json:"not_judged,omitempty"`
 
 	advice []string
 }
@@ -43,7 +43,7 @@ func NewResult(level int) *Result {
 	return &Result{Version: 1, DiagRun: model.DiagRun{Level: level, Start: time.Now().UTC()}, Errors: []string{}}
 }
 
-// AddError passes over nil, and one that it has.
+// AddError skips nil, and one that it has.
 func (r *Result) AddError(err error) {
 	if err != nil && !slices.Contains(r.Errors, text.Printable(err.Error())) {
 		r.Errors = append(r.Errors, text.Printable(err.Error()))
@@ -53,17 +53,17 @@ func (r *Result) AddError(err error) {
 	}
 }
 
-func (r *Result) addNotJudged(what string) {
-	if what = text.Printable(what); !slices.Contains(r.NotJudged, what) {
-		r.NotJudged = append(r.NotJudged, what)
+func (r *Result) addNotChecked(what string) {
+	if what = text.Printable(what); !slices.Contains(r.NotChecked, what) {
+		r.NotChecked = append(r.NotChecked, what)
 	}
 }
 
-// doubtPairs makes a warning of each pair that failed a test for its speed alone, which is each that failed and has a value.
-func (r *Result) doubtPairs(t test, doubt string) {
+// downgradeSlowPairs makes a warning of each pair that failed a test for its speed alone, which is each that failed and has a value.
+func (r *Result) downgradeSlowPairs(t test, caveat string) {
 	for i, p := range r.Pairs {
 		if p.Test == t.name && p.Status == model.TestFailed && p.Value != nil {
-			r.Pairs[i].Status, r.Pairs[i].Reason = model.TestWarned, p.Reason+", but "+doubt
+			r.Pairs[i].Status, r.Pairs[i].Reason = model.TestWarned, p.Reason+", but "+caveat
 		}
 	}
 }
@@ -83,7 +83,7 @@ func (r *Result) Request() model.Request {
 	return model.Request{Command: model.Diag, At: r.End, BootID: r.BootID, Diag: new(r.DiagRun)}
 }
 
-// Conclude adds the checks as of after the load, and gives the verdict. If the result will be kept, they go by it already.
+// Conclude adds the checks as of after the load, and gives the verdict. If the result will be saved, the checks already take it into account.
 func (r *Result) Conclude(e *monitor.Evaluation, kept bool) {
 	r.End, r.Host, r.BootID = time.Now().UTC(), e.Host.Name, e.Host.BootID
 	options := e.Options

@@ -69,7 +69,7 @@ func readPrivateLine(name string) (string, error) {
 	return lines.Text(), lines.Err()
 }
 
-// role gives each end a key of its own, so that neither can be answered with its own words.
+// role gives each end a key of its own, so that neither can be answered with its own message.
 type role string
 
 const (

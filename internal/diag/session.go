@@ -94,5 +94,5 @@ func (r *run) ask(s *session, request load.Request, gpus ...*target) (outcome, l
 	case m.SkipReason != "":
 		return skipped(m.SkipReason), m
 	}
-	return outcome{status: model.TestPassed, reason: m.Note, value: m.Value, doubt: m.Doubt}, m
+	return outcome{status: model.TestPassed, reason: m.Note, value: m.Value, caveat: m.Caveat}, m
 }

@@ -10,7 +10,7 @@ import (
 // slowdownShare of a test's time is the least that costs any speed worth a warning.
 const slowdownShare = 0.01
 
-// slowdowns names the reasons that are no part of a GPU's usual work at its power limit.
+// slowdowns names the reasons that are not part of a GPU's usual work at its power limit.
 var slowdowns = []struct {
 	reason, name string
 	// least is how long it must last in even the shortest test.
@@ -18,7 +18,7 @@ var slowdowns = []struct {
 }{
 	{reason: model.ReasonHardwareThermal, name: "heat"}, {reason: "sw_thermal", name: "heat"}, {reason: "thermal", name: "heat"},
 	{reason: model.ReasonPowerBrake, name: "the power brake"},
-	// A sound GPU can show this one at any change of its clocks, as when a test starts.
+	// A healthy GPU can show this one at any change of its clocks, as when a test starts.
 	{reason: model.ReasonHardware, name: "its hardware", least: 1500 * time.Millisecond},
 }
 

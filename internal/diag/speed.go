@@ -8,20 +8,20 @@ import (
 )
 
 // The shares under which a speed warns and fails. Like GPUs differ by some percent at their power limit,
-// and packet headers and the host keep a sound link well under its line rate.
+// and packet headers and the host keep a healthy link well under its line rate.
 const (
-	warnOfLike, failOfLike         = 0.85, 0.70
+	warnBelowPeers, failBelowPeers = 0.85, 0.70
 	warnOfCapacity, failOfCapacity = 0.50, 0.25
 )
 
-// below judges the value by a reference, which has the given name.
+// below rates the value by a reference, which has the given name.
 func (o outcome) below(t test, reference, warn, fail float64, name string) outcome {
 	if o.value == 0 || o.value >= warn*reference {
 		return o
 	}
 	status, reason := model.TestWarned, fmt.Sprintf("%.0f %% of %s, %s", 100*o.value/reference, name, t.format(reference))
-	if o.doubt != "" {
-		reason += ", but " + o.doubt
+	if o.caveat != "" {
+		reason += ", but " + o.caveat
 	} else if o.value < fail*reference {
 		status = model.TestFailed
 	}
@@ -29,44 +29,44 @@ func (o outcome) below(t test, reference, warn, fail float64, name string) outco
 	return o.with(status, reason)
 }
 
-func (o outcome) belowLike(t test, reference float64, name string) outcome {
-	if o.value > 0 && o.value < warnOfLike*reference {
+func (o outcome) belowPeers(t test, reference float64, name string) outcome {
+	if o.value > 0 && o.value < warnBelowPeers*reference {
 		o.expected = &reference
 	}
-	return o.below(t, reference, warnOfLike, failOfLike, name)
+	return o.below(t, reference, warnBelowPeers, failBelowPeers, name)
 }
 
-// againstEarlier keeps a part that failed beside its like from passing by being tested alone.
+// againstEarlier keeps a part that was slower than comparable parts from passing by being tested alone.
 func (o outcome) againstEarlier(t test, expected *float64) outcome {
 	if expected == nil || o.expected != nil {
 		return o
 	}
-	if o = o.belowLike(t, *expected, "the speed of like parts when it last failed"); o.status == model.TestFailed {
+	if o = o.belowPeers(t, *expected, "the speed of comparable parts when it last failed"); o.status == model.TestFailed {
 		o.expected = expected
 	}
 	return o
 }
 
-// judgeSpeeds compares each with the upper quartile of its like, which is a sound one even if half are slow.
-func judgeSpeeds(t test, measured []outcome) (judged []outcome) {
+// rateSpeeds compares each with the upper quartile of the comparable parts, which is a healthy part's speed even if half are slow.
+func rateSpeeds(t test, measured []outcome) (judged []outcome) {
 	if t.unit == unitBytes {
 		return measured
 	}
 	byLike := map[string][]float64{}
 	for _, o := range measured {
-		if o.value > 0 && o.like != "" {
-			byLike[o.like] = append(byLike[o.like], o.value)
+		if o.value > 0 && o.peerGroup != "" {
+			byLike[o.peerGroup] = append(byLike[o.peerGroup], o.value)
 		}
 	}
 	for _, o := range measured {
 		o = o.below(t, o.minimum, 1, 1, "the configured minimum")
-		if values := byLike[o.like]; len(values) > 1 {
+		if values := byLike[o.peerGroup]; len(values) > 1 {
 			slices.Sort(values)
-			o = o.belowLike(t, values[len(values)*3/4], "the speed of like parts")
+			o = o.belowPeers(t, values[len(values)*3/4], "the speed of comparable parts")
 		}
 		if o.minimum == 0 {
-			// Locked clocks or an old cuBLAS slow a sound GPU, so its data sheet alone never fails it.
-			o = o.below(t, o.rating, warnOfRating[t.unit], 0, "its rated speed")
+			// Locked clocks or an old cuBLAS slow a healthy GPU, so its data sheet alone never fails it.
+			o = o.below(t, o.rating, warnBelowRating[t.unit], 0, "its rated speed")
 		}
 		judged = append(judged, o.below(t, o.capacity, warnOfCapacity, failOfCapacity, "the link's capacity"))
 	}

@@ -12,7 +12,6 @@ import (
 // burnDuration and the two minutes of level 2 make fifteen.
 const burnDuration = 13 * time.Minute
 
-// The units of a value.
 const (
 	unitBytes     = "bytes"
 	unitBandwidth = "bytes_per_second"
@@ -70,7 +69,7 @@ func ChooseTests(names []string) (chosen []string, level int, err error) {
 	return chosen, level, nil
 }
 
-// format spells a value as the field does: networks go by bits.
+// format uses the usual unit, which is bits for networks.
 func (t test) format(value float64) string {
 	return model.DiagTest{Test: t.name, Unit: t.unit, Value: &value}.Quantity()
 }

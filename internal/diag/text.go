@@ -19,7 +19,7 @@ const absent = "-"
 // WriteText writes the verdict in one line, then the tests, and the matrices of GPUs and of ports.
 func (r *Result) WriteText(w io.Writer) error {
 	out, palette := bufio.NewWriter(w), color.For(w)
-	fmt.Fprintln(out, palette.Paint(color.OfStatus(r.Status), strings.ToUpper(string(r.Status))+": "+r.gist()))
+	fmt.Fprintln(out, palette.Paint(color.OfStatus(r.Status), strings.ToUpper(string(r.Status))+": "+r.summary()))
 	table := color.NewTable(out, 0)
 	fmt.Fprintln(table, "\nSTATUS\tTEST\tDEVICE\tVALUE\tREASON")
 	for _, t := range r.Tests {
@@ -30,8 +30,8 @@ func (r *Result) WriteText(w io.Writer) error {
 	r.writeMatrix(out, palette, model.TestPeerCopy, "GB/s", 1/1e9)
 	r.writeMatrix(out, palette, model.TestRDMA, "Gb/s", 8/1e9)
 	notes := slices.Concat(r.advice, r.Errors)
-	for _, what := range r.NotJudged {
-		notes = append(notes, "Not judged: "+what)
+	for _, what := range r.NotChecked {
+		notes = append(notes, "Not checked: "+what)
 	}
 	if len(notes) > 0 {
 		fmt.Fprintf(out, "\n%s\n", strings.Join(notes, "\n"))
@@ -39,20 +39,20 @@ func (r *Result) WriteText(w io.Writer) error {
 	return out.Flush()
 }
 
-// gist names a test under load before the finding that comes of it.
-func (r *Result) gist() string {
-	gist := fmt.Sprintf("level %d in %s: %d passed, %d failed, %d warned, %d skipped", r.Level, r.End.Sub(r.Start).Round(time.Second),
+// summary names a test under load before the finding that results from it.
+func (r *Result) summary() string {
+	summary := fmt.Sprintf("level %d in %s: %d passed, %d failed, %d warned, %d skipped", r.Level, r.End.Sub(r.Start).Round(time.Second),
 		r.count(model.TestPassed), r.count(model.TestFailed), r.count(model.TestWarned), r.count(model.TestSkipped))
 	switch r.Status {
 	case model.StatusOK:
-		return gist
+		return summary
 	case model.StatusUnknown:
-		return text.Shorten(slices.Concat(r.Errors, []string{"a check could not run"})[0], 80) + "; " + gist
+		return text.Shorten(slices.Concat(r.Errors, []string{"a check could not run"})[0], 80) + "; " + summary
 	default:
 		worst := slices.MinFunc(r.Tests, func(a, b model.DiagTest) int {
 			return cmp.Or(a.Status.Rank()-b.Status.Rank(), min(b.Level, 2)-min(a.Level, 2))
 		})
-		return strings.TrimSpace(worst.Test+" "+worst.Device.String()) + "; " + gist
+		return strings.TrimSpace(worst.Test+" "+worst.Device.String()) + "; " + summary
 	}
 }
 

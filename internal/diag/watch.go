@@ -17,13 +17,13 @@ import (
 
 const (
 	readPeriod = 500 * time.Millisecond
-	// settleTime lets the kernel and NVML tell of a fault from a test's last moment.
+	// settleTime lets the kernel and NVML report a fault from a test's last moment.
 	settleTime = 250 * time.Millisecond
 	// maxReplays in a minute is DCGM's limit for its whole PCIe test.
 	maxReplays = 80
 	// In a slower performance state than this, a GPU lowers its link on purpose.
 	slowestBusyState = 2
-	// A clock that never reaches this share of a like GPU's may have been locked.
+	// A clock that never reaches this share of a comparable GPU's may have been locked.
 	lockedClockShare = 0.9
 )
 
@@ -38,7 +38,7 @@ func (r *run) watched(t test) []row {
 		jobs.add(s)
 		for _, g := range r.gpus {
 			if watches[g.Address] == nil {
-				watches[g.Address] = &gpuWatch{target: g, path: load.NewPathWatch(s, g.Address), spared: g.unfit != "", xids: r.before.Options.Xids, peakClocks: map[string]float64{}}
+				watches[g.Address] = &gpuWatch{target: g, path: load.NewPathWatch(s, g.Address), notLoaded: g.skipReason != "", xids: r.before.Options.Xids, peakClocks: map[string]float64{}}
 			}
 			watches[g.Address].add(s)
 		}
@@ -57,32 +57,32 @@ func (r *run) watched(t test) []row {
 	time.Sleep(settleTime)
 	read()
 	jobs.countProcesses()
-	if slices.ContainsFunc(r.judgeRows(t, rows, watches, jobs), func(row row) bool { return row.status == model.TestFailed }) {
+	if slices.ContainsFunc(r.rateRows(t, rows, watches, jobs), func(row row) bool { return row.status == model.TestFailed }) {
 		jobs.lookAgain()
 	}
 	if job := jobs.affecting(""); job != "" {
-		r.result.doubtPairs(t, job)
+		r.result.downgradeSlowPairs(t, job)
 	}
-	return r.judgeRows(t, rows, watches, jobs)
+	return r.rateRows(t, rows, watches, jobs)
 }
 
-func (r *run) judgeRows(t test, rows []row, watches map[string]*gpuWatch, jobs *jobWatch) (judged []row) {
+func (r *run) rateRows(t test, rows []row, watches map[string]*gpuWatch, jobs *jobWatch) (rated []row) {
 	// The copies between GPUs share a process, whose end is felt on them all.
 	cutShort := r.ctx.Err() != nil || t.name == model.TestPeerCopy && slices.ContainsFunc(rows, func(row row) bool { return row.bad() || row.untested })
 	for _, row := range rows {
-		row.outcome = row.disturbed(jobs.affecting(row.device))
-		if w := watches[row.device]; w != nil && !w.spared {
+		row.outcome = row.disturbedBy(jobs.affecting(row.device))
+		if w := watches[row.device]; w != nil && !w.notLoaded {
 			if !t.usesLinks() {
-				row.outcome = row.doubted(w.lowerClock(watches))
+				row.outcome = row.withCaveat(w.lowerClock(watches))
 			}
-			row.outcome = w.judge(t, row.outcome, cutShort || jobs.signs[row.device] != "")
+			row.outcome = w.rate(t, row.outcome, cutShort || jobs.signs[row.device] != "")
 		}
 		if row.fault != "" {
 			row.outcome = row.with(model.TestFailed, row.fault)
 		}
-		judged = append(judged, row)
+		rated = append(rated, row)
 	}
-	return judged
+	return rated
 }
 
 func progressTime(start time.Time, duration time.Duration) string {
@@ -96,8 +96,8 @@ func progressTime(start time.Time, duration time.Duration) string {
 type gpuWatch struct {
 	*target
 	path *load.PathWatch
-	// spared is set if the test did not load it.
-	spared bool
+	// notLoaded is set if the test did not load it.
+	notLoaded bool
 	// xids holds the site's own severities.
 	xids map[int]model.Severity
 	// first is the first reading in which it answered.
@@ -118,7 +118,7 @@ type gpuWatch struct {
 
 func (w *gpuWatch) add(s *model.Snapshot) {
 	w.path.Add(s)
-	replays := model.OrZero(w.path.Trouble().Replays)
+	replays := model.OrZero(w.path.LinkEvents().Replays)
 	if burst := replays - w.minuteReplays; burst > maxReplays {
 		w.replays = fmt.Sprintf("%d PCIe replays within a minute", burst)
 	}
@@ -188,7 +188,7 @@ func (w *gpuWatch) lowerClock(watches map[string]*gpuWatch) string {
 	return ""
 }
 
-// faultStatus goes by what the event calls for. A job can cause those that only end a process, and so can a child that ends in mid-work.
+// faultStatus depends on what the event calls for. A job can cause those that only end a process, and so can a child that ends in mid-work.
 func faultStatus(f load.Fault, byProcess bool) model.TestStatus {
 	switch {
 	case f.Action == action.Ignore || f.Kind == kernlog.AERCorrectable:
@@ -204,11 +204,11 @@ func faultStatus(f load.Fault, byProcess bool) model.TestStatus {
 	}
 }
 
-// judge is told whether a process, ours or a job's, may have caused an Xid.
-func (w *gpuWatch) judge(t test, o outcome, byProcess bool) outcome {
-	trouble := w.path.Trouble()
+// rate is told whether a process, ours or a job's, may have caused an Xid.
+func (w *gpuWatch) rate(t test, o outcome, byProcess bool) outcome {
+	events := w.path.LinkEvents()
 	byProcess = byProcess || o.status == model.TestSkipped
-	for _, f := range trouble.Faults {
+	for _, f := range events.Faults {
 		if f.Address == w.Address {
 			status := faultStatus(f, byProcess)
 			if rating := w.xids[f.Code]; f.Kind == kernlog.Xid && rating != "" {
@@ -219,7 +219,7 @@ func (w *gpuWatch) judge(t test, o outcome, byProcess bool) outcome {
 			o = o.with(model.TestPassed, f.Name()+" on "+f.Address)
 		}
 	}
-	for _, c := range trouble.Changes {
+	for _, c := range events.Changes {
 		if c.Address != w.Address || c.To == "down" {
 			o = o.with(model.TestFailed, fmt.Sprintf("the link above %s went from %s to %s", c.Address, c.From, c.To))
 		}

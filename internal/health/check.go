@@ -53,7 +53,6 @@ const AddressPlaceholder = "ADDRESS"
 // Category groups the checks that share an alert.
 type Category string
 
-// The categories.
 const (
 	GPULost  Category = "gpu_lost"
 	Driver   Category = "driver"
@@ -71,7 +70,6 @@ func (c Category) ComesUpLate() bool { return c == Driver || c == Fabric || c ==
 // Need is an input without which a check cannot run.
 type Need string
 
-// The needs.
 const (
 	Host        Need = "host"
 	PCIBus      Need = "pci_bus"

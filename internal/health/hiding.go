@@ -9,9 +9,12 @@ import (
 
 // Cause names the checks whose findings explain those of another check, so that one fault gives one finding.
 type Cause struct {
-	Checks []string
+	Checks []*Check
 	Scope  *Scope
 }
+
+// Includes reports whether the cause has a check of that name.
+func (c Cause) Includes(check string) bool { return Catalogue(c.Checks).Has(check) }
 
 // Scope says which of a cause's findings explain which.
 type Scope struct {
@@ -21,7 +24,7 @@ type Scope struct {
 }
 
 // By returns a cause with this scope.
-func (s *Scope) By(checks ...string) Cause { return Cause{checks, s} }
+func (s *Scope) By(checks ...*Check) Cause { return Cause{checks, s} }
 
 // InAlerts is for a cause anywhere on the node. Such a cause is only likely, so both findings are shown, and Alertmanager sends one.
 var InAlerts = &Scope{"anywhere on the node, in notifications only", func(*View, model.Finding, model.Finding) bool { return false }}
@@ -47,7 +50,7 @@ func (e *evaluation) causes() (findings []model.Finding) {
 func (e *evaluation) isHidden(effect model.Finding, findings []model.Finding) bool {
 	for _, cause := range e.catalogue.Lookup(effect.Check).HiddenBy {
 		if slices.ContainsFunc(findings, func(f model.Finding) bool {
-			return slices.Contains(cause.Checks, f.Check) && f.Severity.Rank() <= effect.Severity.Rank() &&
+			return cause.Includes(f.Check) && f.Severity.Rank() <= effect.Severity.Rank() &&
 				f.Action != action.Investigate && cause.Scope.Covers(e.View, f, effect)
 		}) {
 			return true
@@ -58,5 +61,5 @@ func (e *evaluation) isHidden(effect model.Finding, findings []model.Finding) bo
 
 // CanHide implements history.Rules.
 func (e *evaluation) CanHide(cause, effect string) bool {
-	return slices.ContainsFunc(e.catalogue.Lookup(effect).HiddenBy, func(c Cause) bool { return slices.Contains(c.Checks, cause) })
+	return slices.ContainsFunc(e.catalogue.Lookup(effect).HiddenBy, func(c Cause) bool { return c.Includes(cause) })
 }

@@ -134,7 +134,7 @@ func Restore(stored inventory.Inventory, boot BootMemory, history model.History)
 	return m
 }
 
-// Adopt returns the memory of a running process that has found another's state file. boot must be empty unless it is of this boot.
+// Adopt returns the memory of a running process that has found another's state file. boot must be empty unless it is from this boot.
 //
 // Our own inventory is dropped, since it would bring back the parts that the other was told to forget.
 // From boot it takes only what users have cleared or forgotten, since the rest refers to the serials of the other process's events.
@@ -158,7 +158,7 @@ func (b *BootMemory) setBaseline(baseline PortBaseline) {
 
 // clone copies all that learn changes in place.
 func (m Memory) clone() Memory {
-	m.State = m.State.Clone()
+	m.State = m.Clone()
 	devices := make(map[string]DeviceMemory, len(m.Boot.Devices))
 	maps.Copy(devices, m.Boot.Devices)
 	m.Boot.Devices, m.Boot.Held, m.Boot.PortBaselines = devices, slices.Clone(m.Boot.Held), slices.Clone(m.Boot.PortBaselines)

@@ -70,7 +70,7 @@ func (v *View) AwaitsRescan(g *inventory.GPU) bool {
 	return listable != nil && g.Bus != nil && g.Bus.Driver == NVIDIADriver && !slices.Contains(listable.Addresses, g.Address)
 }
 
-// Released reports whether the exporter has let go of NVML on request.
+// Released reports whether the exporter has released NVML on request.
 func (v *View) Released() bool { return v.GPU != nil && v.GPU.State.Reason() == model.Released }
 
 // RDMAUnlistable reports whether not even the RDMA devices' names could be read.

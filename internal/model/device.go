@@ -2,10 +2,8 @@ package model
 
 import "strings"
 
-// DeviceKind says what a Device is.
 type DeviceKind int
 
-// The kinds of device.
 const (
 	KindWholeNode DeviceKind = iota
 	// KindPCIDevice is a GPU, a NIC, a bridge or an NVSwitch. A software RDMA device counts as one, and has its name in place of an address.

@@ -21,7 +21,6 @@ const (
 // TestStatus is how one test went on one device.
 type TestStatus string
 
-// The statuses.
 const (
 	TestFailed  TestStatus = "fail"
 	TestWarned  TestStatus = "warn"
@@ -29,7 +28,7 @@ const (
 	TestPassed  TestStatus = "pass"
 )
 
-// Rank is lower for a graver status.
+// Rank is lower for a more severe status.
 func (s TestStatus) Rank() int {
 	return slices.Index([]TestStatus{TestFailed, TestWarned, TestSkipped, TestPassed}, s)
 }
@@ -44,7 +43,7 @@ type DiagTest struct {
 	Reason string     `json:"reason" redact:"text"`
 	Value  *float64   `json:"value,omitempty"`
 	Unit   string     `json:"unit,omitempty"`
-	// Expected is what like parts reached, if Value fell short of that.
+	// Expected is what comparable parts reached, if Value fell short of that.
 	Expected *float64 `json:"expected,omitempty"`
 	// Seconds is how long the test was set to run, if that was chosen or it is the burn.
 	Seconds float64 `json:"seconds,omitempty"`

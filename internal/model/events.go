@@ -52,7 +52,7 @@ type LoggedFault struct {
 	// Action and Line are those of the last occurrence. NVML's events have no line.
 	Action action.Action `json:"action,omitempty"`
 	Line   string        `json:"line,omitempty" redact:"text"`
-	// Active is the last serious occurrence, until the log tells of a recovery. It is replaced, never changed.
+	// Active is the last serious occurrence, until the log reports a recovery. It is replaced, never changed.
 	Active *ActiveFault `json:"standing,omitempty"`
 	// Minor is the same for an Xid that calls for no action by default. A site may rate it higher.
 	Minor *ActiveFault `json:"minor,omitempty"`
@@ -70,14 +70,14 @@ type ActiveFault struct {
 	Text string `json:"text,omitempty" redact:"text"`
 }
 
-// Moment is a point in one boot. Unlike a serial it means the same to every process, and unlike a time it outlasts a step of the clock.
+// Moment is a point in one boot. Unlike a serial it means the same to every process, and unlike a time it survives a step of the clock.
 type Moment struct {
 	// Record counts the kernel's records up to that point. It is zero for a fault that only NVML reported.
 	Record uint64        `json:"record,omitempty"`
 	Uptime time.Duration `json:"uptime_ns,omitempty"`
 }
 
-// Covers reports whether a fault had happened by this moment. The kernel's stamps drift from the uptime, so its records go by number.
+// Covers reports whether a fault had happened by this moment. The kernel's stamps drift from the uptime, so its records are compared by number.
 func (m Moment) Covers(fault Moment) bool {
 	if fault.Record > 0 {
 		return fault.Record <= m.Record

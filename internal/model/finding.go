@@ -18,7 +18,7 @@ const (
 	Advice   Severity = "advice"
 )
 
-// Rank is lower for a graver severity.
+// Rank is lower for a more severe severity.
 func (s Severity) Rank() int { return slices.Index([]Severity{Critical, Warning, Advice}, s) }
 
 // These checks have a meaning outside the catalogue of checks.
@@ -105,7 +105,7 @@ func (f Finding) Jobs() []string {
 	return jobs
 }
 
-// Unknown is a check that could not be made, for one device or more.
+// Unknown is a check that could not run, for one device or more.
 type Unknown struct {
 	Check  string `json:"check"`
 	Reason Reason `json:"reason"`
@@ -116,7 +116,6 @@ type Unknown struct {
 // Status is the verdict on a node.
 type Status string
 
-// The verdicts.
 const (
 	StatusOK       Status = "ok"
 	StatusWarning  Status = "warning"
@@ -127,7 +126,7 @@ const (
 // Result is what the checks made of one snapshot.
 type Result struct {
 	Status Status
-	// Findings has the gravest first, and none that another hides.
+	// Findings has the most severe first, and none that another hides.
 	Findings []Finding
 	Unknown  []Unknown
 	// Passed names the checks that were made on every device and found nothing, not even what is hidden or ignored.
@@ -142,7 +141,7 @@ type Result struct {
 	Parts []Part
 	// Ports names the RDMA ports that have been active.
 	Ports []Device
-	// Cables holds the far ends that are known, those of dead ports too.
+	// Cables holds the switch ports that are known, those of dead ports too.
 	Cables []CabledPort
 	// History includes what this evaluation found.
 	History History

@@ -22,7 +22,7 @@ const (
 	NVMLHung   NVMLState = "hung"
 	// NVMLNoDeviceNodes is for a driver whose /dev/nvidiactl nobody has made.
 	NVMLNoDeviceNodes NVMLState = "no_device_nodes"
-	// NVMLConfidential is for a one-shot command that keeps away from GPUs which may not survive its leaving.
+	// NVMLConfidential is for a one-shot command that avoids GPUs that may need a reset once it detaches.
 	NVMLConfidential NVMLState = "confidential"
 )
 
@@ -91,7 +91,6 @@ type GPUReading struct {
 // FabricManagerState is what the driver knows of nvidia-fabricmanager.
 type FabricManagerState string
 
-// The states.
 const (
 	FabricManagerNotNeeded FabricManagerState = "not_needed"
 	FabricManagerAbsent    FabricManagerState = "absent"
@@ -169,7 +168,7 @@ const (
 	VGPUHost    = "vgpu_host"
 )
 
-// Wants spares the driver the calls whose answers nobody would use.
+// Wants avoids the calls to the driver whose answers nobody would use.
 type Wants struct {
 	// Traffic runs the PCIe sampler.
 	Traffic bool

@@ -92,7 +92,6 @@ const (
 // Topic is a group of values that a check rests on.
 type Topic string
 
-// The topics.
 const (
 	TopicECC          Topic = "ecc"
 	TopicRemapping    Topic = "remapping"
@@ -198,7 +197,6 @@ type Fabric struct {
 	Clique  *uint32 `json:"clique,omitempty"`
 }
 
-// The states of a Fabric.
 const (
 	FabricNotStarted = "not_started"
 	FabricInProgress = "in_progress"

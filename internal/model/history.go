@@ -24,7 +24,7 @@ type History struct {
 	// LastDiag is nil until diag has run. DiagFailures may also be of earlier runs.
 	LastDiag     *DiagRun      `json:"last_diag,omitempty"`
 	DiagFailures []DiagFailure `json:"diag_failures,omitempty"`
-	// Requests holds the ids of the latest that it has taken in, since one is read again until its file is gone.
+	// Requests holds the ids of the latest that it has recorded, since one is read again until its file is gone.
 	Requests []string `json:"requests,omitempty"`
 	// Failure is set when the stored history could not be read, so that this is only a part of it.
 	Failure *Problem `json:"failure,omitempty"`
@@ -63,11 +63,11 @@ func (h History) Validate() error {
 	return nil
 }
 
-// Incident is a warning or critical finding, or a fault that healed between two readings.
+// Incident is a warning or critical finding, or a fault that ended between two readings.
 type Incident struct {
 	ID    uint64 `json:"id"`
 	Check string `json:"check"`
-	// Severity is the gravest that it has had.
+	// Severity is the most severe that it has had.
 	Severity Severity  `json:"severity"`
 	Device   Device    `json:"device"`
 	Serial   string    `json:"serial" redact:"serial"`
@@ -81,7 +81,7 @@ type Incident struct {
 	Action   action.Action `json:"action"`
 	// Code is the number of its Xid or SXid, if it has one.
 	Code int `json:"code,omitempty"`
-	// Jobs held the part when it began. A pod is "NAMESPACE/NAME".
+	// Jobs were using the part when it began. A pod is "NAMESPACE/NAME".
 	Jobs []string `json:"jobs" redact:"job"`
 	// GPUInstances is set if the fault was confined to those MIG instances.
 	GPUInstances []string `json:"gpu_instances,omitempty"`
@@ -92,13 +92,13 @@ type Incident struct {
 
 	// Transient is set if it began and ended between two readings, so that no finding showed it.
 	Transient bool `json:"healed,omitempty"`
-	// Hardware is set if it speaks against the part itself.
+	// Hardware is set if it counts against the part itself.
 	Hardware bool `json:"hardware,omitempty"`
-	// Software is set if its check is about a driver or firmware, whose faults a reset or a reboot should cure.
+	// Software is set if its check is about a driver or firmware, whose faults a reset or a reboot should fix.
 	Software bool `json:"software,omitempty"`
 	// Cause is the id of the incident that this one followed from, if there is one.
 	Cause uint64 `json:"cause,omitempty"`
-	// Shared is set if it hit most like parts at once, or came with another GPU's loss.
+	// Shared is set if it hit most comparable parts at once, or came with another GPU's loss.
 	Shared bool `json:"shared,omitempty"`
 	// Reboots counts the later boots in which the fault was still there, and LastBootID is that of the latest.
 	Reboots    int    `json:"reboots,omitempty"`
@@ -138,7 +138,7 @@ type IncidentTotal struct {
 // Subject returns the check and the device that are counted.
 func (t IncidentTotal) Subject() Subject { return Subject{t.Check, t.Device} }
 
-// SeenCounts are the counters whose rises the history has taken in, so that a restart neither repeats nor loses one.
+// SeenCounts are the counters whose rises the history has recorded, so that a restart neither repeats nor loses one.
 type SeenCounts struct {
 	BootID string `json:"boot_id,omitempty" redact:"uuid"`
 	// Xids is by "ADDRESS CODE", and LinkLosses by "ADDRESS/PORT" or "ADDRESS/PORT carrier FUNCTION".

@@ -42,7 +42,7 @@ func distinctLinks(endpoints []Endpoint, linksOf func(Endpoint) []PCIeLink) []PC
 }
 
 // Links returns the links between an endpoint and its root port, top first.
-// Links alternate with the inside of a switch, which is no link.
+// Links alternate with the inside of a switch, which is not a link.
 func (r *PCIReading) Links(endpoint Endpoint) []PCIeLink {
 	var links []PCIeLink
 	for i := 0; i < len(endpoint.Path); i += 2 {

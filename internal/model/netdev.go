@@ -34,7 +34,6 @@ type Statistic struct {
 // StatisticKind is the middle of a metric's name.
 type StatisticKind string
 
-// The kinds of statistics.
 const (
 	PauseSeconds     StatisticKind = "pause_seconds"
 	PauseFrames      StatisticKind = "pause_frames"

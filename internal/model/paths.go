@@ -5,7 +5,6 @@ import "slices"
 // PathClass is a kind of path, named as nvidia-smi names it. A lower one is nearer.
 type PathClass uint8
 
-// The classes.
 const (
 	PIX  PathClass = iota // through one PCIe switch
 	PXB                   // through several, but not the CPU

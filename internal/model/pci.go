@@ -8,7 +8,6 @@ import (
 // Kind says why a PCI device is watched.
 type Kind string
 
-// The kinds of endpoint.
 const (
 	KindGPU Kind = "gpu"
 	KindNIC Kind = "nic"
@@ -23,7 +22,7 @@ type PCIReading struct {
 	Listed []string `json:"listed,omitempty"`
 	// Unidentified holds those of Listed that did not say in time what they are.
 	Unidentified []string `json:"unidentified,omitempty"`
-	// PlainNICs holds the Ethernet cards that are no endpoints because they have no RDMA device.
+	// PlainNICs holds the Ethernet cards that are not endpoints because they have no RDMA device.
 	PlainNICs []PlainNIC `json:"plain_nics,omitempty"`
 	// NVSwitches holds the addresses of the node's own NVSwitches or, from HGX B200 on, of the functions that manage them.
 	NVSwitches []string `json:"nvswitches,omitempty"`

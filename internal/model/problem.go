@@ -7,7 +7,7 @@ import (
 	"gpu_node_exporter/internal/sys/text"
 )
 
-// Reason says why something could not be read, and so why a check could not be made.
+// Reason says why something could not be read, and so why a check could not run.
 type Reason string
 
 // The reasons, as users see them.
@@ -24,7 +24,7 @@ const (
 	Confidential    Reason = "confidential"
 )
 
-// Problem is a failed read. It stands in for an error, which would not survive JSON.
+// Problem is a failed read. Unlike an error, it can be stored as JSON.
 type Problem struct {
 	Reason Reason `json:"reason"`
 	Text   string `json:"text" redact:"text"`

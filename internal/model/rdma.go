@@ -16,7 +16,7 @@ type RDMAReading struct {
 	Failures
 }
 
-// NameFilter chooses devices by name. Nil is no condition, and Exclude wins.
+// NameFilter chooses devices by name. Nil matches everything, and Exclude wins.
 type NameFilter struct {
 	Include *regexp.Regexp `json:"include,omitempty"`
 	Exclude *regexp.Regexp `json:"exclude,omitempty"`

@@ -18,7 +18,7 @@ type Request struct {
 	All bool `json:"all,omitempty"`
 	// KeepRepeats is set for a clear that does not say that the part was repaired.
 	KeepRepeats bool `json:"keep_repeats,omitempty"`
-	// Seen keeps a request from reaching what came after it. One of version 1 lacks it, and has only At to go by.
+	// Seen keeps a request from reaching what came after it. One of version 1 lacks it, and has only At.
 	Seen *Seen `json:"seen,omitempty"`
 	// Diag is the result that diag hands over. It has no Targets.
 	Diag *DiagRun `json:"diag,omitempty"`
@@ -41,7 +41,6 @@ type SeenGPU struct {
 	LostNVLinks []int `json:"lost_nvlinks,omitempty"`
 }
 
-// The commands of a Request.
 const (
 	Clear  = "clear"
 	Forget = "forget"
@@ -54,7 +53,7 @@ type Target struct {
 	Port string `json:"port,omitempty"`
 }
 
-// IsNode reports whether the target is no part.
+// IsNode reports whether the target is not a part.
 func (t Target) IsNode() bool {
 	return t.Part.Address == "" && t.Part.UUID == "" && len(t.Part.RDMANames) == 0
 }

@@ -14,7 +14,6 @@ import (
 // Source names one part of a Snapshot.
 type Source string
 
-// The sources.
 const (
 	SourceHost   Source = "host"
 	SourcePCI    Source = "pci"
@@ -52,7 +51,7 @@ type Snapshot struct {
 	PCI  *PCIReading  `json:"pci,omitempty"`
 	GPU  *GPUReading  `json:"gpu,omitempty"`
 	RDMA *RDMAReading `json:"rdma,omitempty"`
-	// Netdev is of the ports in RDMA. No check reads it.
+	// Netdev describes the ports in RDMA. No check reads it.
 	Netdev *NetdevReading `json:"netdev,omitempty"`
 	// Events is read before GPU, so a GPU that answers has answered since all of them.
 	Events *EventsReading `json:"events,omitempty"`
@@ -121,7 +120,7 @@ type Evaluation struct {
 	Files  FileStatus
 }
 
-// FileStatus says how a running exporter fares with its own files. Nil is for one that it does not have.
+// FileStatus says whether a running exporter can read and write its own files. Nil is for one that it does not have.
 type FileStatus struct {
 	// ConfigLoaded is false after a reload that failed. ConfigLoadedAt is that of the configuration in force.
 	ConfigLoaded   *bool

@@ -18,7 +18,6 @@ type LineRate struct {
 	ended bool
 }
 
-// after takes in a reading.
 func (before LineRates) after(s *model.Snapshot) LineRates {
 	if s.GPU == nil {
 		return before

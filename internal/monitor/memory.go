@@ -39,7 +39,7 @@ type remembered struct {
 // takeRequests moves those that are new into the options.
 func (next *remembered) takeRequests(r *request) {
 	r.options.RequestsFailure = r.asked.failure
-	// A request speaks of the Xids before it, so all of those must have been read.
+	// A request refers to the Xids before it, so all of those must have been read.
 	if r.asked.waiting == nil || r.snapshot.Host.Failure != nil || r.snapshot.Events != nil && r.snapshot.Events.Replaying() {
 		return
 	}

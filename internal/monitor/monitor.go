@@ -27,7 +27,7 @@ const (
 	promptInterval = 5 * time.Second
 	// retryInterval is also the time over which a first evaluation and a second show a counter growing.
 	retryInterval = 250 * time.Millisecond
-	// lastEvaluation is the time kept for one that takes silence for an answer.
+	// lastEvaluation is the time reserved for a final evaluation, in which a silent GPU counts as unresponsive.
 	lastEvaluation = 600 * time.Millisecond
 )
 
@@ -80,7 +80,7 @@ type Monitor struct {
 	logging        sync.WaitGroup
 }
 
-// Evaluation also holds the rest of what the checks went by, so that it can be made again.
+// Evaluation also holds the checks' other inputs, so that the evaluation can be repeated.
 type Evaluation struct {
 	model.Evaluation
 	MemoryBefore health.Memory
@@ -99,7 +99,7 @@ func (e *Evaluation) Targets() []model.Target {
 	return targets
 }
 
-// site is the options in force, and how the configuration file fared.
+// site is the options in force, and whether the configuration file could be read.
 type site struct {
 	options health.Options
 	files   model.FileStatus
@@ -201,7 +201,7 @@ func (m *Monitor) evaluate(ctx context.Context, wanted model.Sources, unresponsi
 		r.complete = r.complete && (wanted.Has(source) || !m.config.Node.Sources.Has(source))
 	}
 	if r.complete {
-		wanted = wanted.Union(model.Sources{model.SourceOwners}) // a finding keeps who held its part
+		wanted = wanted.Union(model.Sources{model.SourceOwners}) // a finding keeps who was using its part
 	}
 	if m.config.StateDir != "" {
 		r.files.HistorySaved = new(m.saver != nil && !m.saver.historyFailed.Load())
@@ -236,7 +236,7 @@ func (m *Monitor) WaitUntilStable(ctx context.Context, timeout time.Duration) *E
 	return m.evaluate(ctx, m.config.Node.Sources, timeout/2)
 }
 
-// awaitStable gives nil if the time runs out.
+// awaitStable returns nil if the time runs out.
 func (m *Monitor) awaitStable(ctx context.Context, timeout, unresponsiveAfter time.Duration) *Evaluation {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -253,7 +253,7 @@ func (m *Monitor) awaitStable(ctx context.Context, timeout, unresponsiveAfter ti
 	return nil
 }
 
-// evaluateWhenIdle learns the node as it starts, and then stands in for the scrapes that do not come.
+// evaluateWhenIdle learns the node as it starts, and then checks it whenever no scrape does.
 func (m *Monitor) evaluateWhenIdle(ctx context.Context) {
 	m.awaitStable(ctx, m.config.Health.UnresponsiveAfter, m.config.Health.UnresponsiveAfter)
 	close(m.ready)
@@ -280,7 +280,7 @@ func (m *Monitor) evaluateWhenIdle(ctx context.Context) {
 	}
 }
 
-// noteFaults has the node checked if the kernel has told of a fault since the last time: it may not live until the next.
+// noteFaults asks for an evaluation if the kernel has logged a fault since the last one, because the node may crash before the next scrape.
 func (m *Monitor) noteFaults(counts model.EventCounts) {
 	latest := m.Latest()
 	if latest != nil && latest.Events != nil && slices.ContainsFunc(counts.Entries, func(f model.LoggedFault) bool { return f.Active != nil && f.Active.Serial > latest.Events.Serial }) {

@@ -16,7 +16,7 @@ type savedMinute struct {
 
 // SavedMinute reads an incident's last minute, which is empty if it has none. A disk that hangs holds one thread, however many ask.
 func (m *Monitor) SavedMinute(ctx context.Context, id uint64) (model.LastMinute, error) {
-	// In the last two cases the files go by the ids of another history.
+	// In the last two cases the files are named after the ids of another history.
 	switch {
 	case m.config.StateDir == "":
 		return model.LastMinute{}, errors.New("the exporter runs without a state directory")

@@ -53,7 +53,7 @@ func (m *Monitor) loadStored(ctx context.Context, lock *state.Lock) (stored, <-c
 	s, err := new(inflight.Slot[stored]).Do(ctx, func() (s stored, _ error) {
 		defer close(done)
 		if m.config.Node.OneShot {
-			s.requests, _ = state.ReadRequests(m.config.StateDir) // the inbox tells of a failure
+			s.requests, _ = state.ReadRequests(m.config.StateDir) // the inbox reports a failure
 		} else {
 			m.claim(lock)
 		}
@@ -84,7 +84,7 @@ func (m *Monitor) claim(lock *state.Lock) {
 }
 
 func (m *Monitor) logUnusable(ofState, ofHistory *model.Problem) {
-	const remedy = ", so the checks that need it are unknown. Restore it, or move it away to start afresh"
+	const remedy = ", so the checks that need it are unknown. Restore it, or move it away to start with an empty one"
 	if ofState != nil {
 		_ = level.Warn(m.logger).Log("msg", "Cannot read the state file"+remedy, "err", ofState.Text)
 	}

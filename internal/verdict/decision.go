@@ -31,7 +31,7 @@ type Decision struct {
 	State State
 	// Summary is a line like the verdict's own.
 	Summary string
-	// Findings are those that make the node unhealthy, the gravest first.
+	// Findings are those that make the node unhealthy, the most severe first.
 	Findings []Finding
 	// Incomplete is set if an unhealthy node may have further faults, since it is still booting or a check could not run.
 	Incomplete bool
@@ -48,7 +48,7 @@ func (v Verdict) Starting() bool {
 	return v.Status != model.StatusOK && slices.ContainsFunc(v.Unknown, func(u model.Unknown) bool { return u.Reason == model.Starting })
 }
 
-// Decide goes by the checks of some categories, or of all if none is given.
+// Decide considers the checks of some categories, or of all if none is given.
 func (v Verdict) Decide(p Policy, categories ...health.Category) Decision {
 	chosen := func(c health.Category) bool { return len(categories) == 0 || slices.Contains(categories, c) }
 	var actionable, early []Finding
@@ -61,7 +61,7 @@ func (v Verdict) Decide(p Policy, categories ...health.Category) Decision {
 			actionable = append(actionable, f)
 		}
 	}
-	// A warning outranks the checks that could not be made, and one of those may be critical.
+	// A warning outranks the checks that could not run, and one of those may be critical.
 	unknown := v.Status != model.StatusOK && slices.ContainsFunc(v.Unknown, func(u model.Unknown) bool { return !u.Minor && chosen(categoryOf(u.Check)) })
 	switch {
 	case len(actionable) > 0:

@@ -14,16 +14,16 @@ import (
 	"gpu_node_exporter/internal/sys/text"
 )
 
-// story is the evidence, with the part and who held it.
-func (f Finding) story() string {
-	story := f.Evidence
+// explanation is the evidence, with the part and who was using it.
+func (f Finding) explanation() string {
+	explanation := f.Evidence
 	if f.Part != "" {
-		story = f.Part + ": " + story
+		explanation = f.Part + ": " + explanation
 	}
 	if len(f.Jobs) > 0 {
-		story += "; held by " + strings.Join(f.Jobs, ", ")
+		explanation += "; used by " + strings.Join(f.Jobs, ", ")
 	}
-	return text.Printable(story)
+	return text.Printable(explanation)
 }
 
 // WriteText writes one line for a scheduler, and then the details.
@@ -46,7 +46,7 @@ func (v Verdict) writeFindings(out io.Writer, palette color.Palette) {
 	var todo []string
 	for _, f := range v.Findings {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", palette.Paint(color.OfStatus(f.Severity), string(f.Severity)),
-			text.Printable(f.Check), text.Printable(cmp.Or(f.Device.String(), "node")), text.Printable(string(f.Action)), f.story())
+			text.Printable(f.Check), text.Printable(cmp.Or(f.Device.String(), "node")), text.Printable(string(f.Action)), f.explanation())
 		if line := palette.Paint(color.Bold, f.Check) + ": " + text.Printable(f.Advice); !slices.Contains(todo, line) {
 			todo = append(todo, line)
 		}

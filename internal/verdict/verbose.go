@@ -36,9 +36,9 @@ func (v Verbose) WriteText(w io.Writer) error {
 
 // resultOf gives "skip" to a check that is ignored, that another's finding hides, or that left a device out.
 func (v Verdict) resultOf(check string) string {
-	switch gravest := slices.IndexFunc(v.Findings, func(f Finding) bool { return f.Check == check }); {
-	case gravest >= 0:
-		return string(v.Findings[gravest].Severity)
+	switch worst := slices.IndexFunc(v.Findings, func(f Finding) bool { return f.Check == check }); {
+	case worst >= 0:
+		return string(v.Findings[worst].Severity)
 	case slices.ContainsFunc(v.Unknown, func(u model.Unknown) bool { return u.Check == check }):
 		return string(model.StatusUnknown)
 	case slices.Contains(v.Passed, check):

@@ -8,11 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"gpu_node_exporter/internal/health"
 	"gpu_node_exporter/internal/health/checks"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/model/action"
-
-	"gpu_node_exporter/internal/health"
 	"gpu_node_exporter/internal/sys/text"
 )
 
@@ -61,7 +60,7 @@ type Finding struct {
 	JobsCanFinish bool `json:"jobs_can_finish,omitempty"`
 }
 
-// Of sums up an evaluation.
+// Of summarizes an evaluation.
 func Of(r *model.Evaluation) Verdict {
 	v := Verdict{Version: 1, Status: r.Health.Status, Findings: []Finding{}, Unknown: append([]model.Unknown{}, r.Health.Unknown...)}
 	v.Passed, v.Host, v.Time = append([]string{}, r.Health.Passed...), model.OrZero(r.Host).Name, r.Time.UTC()
@@ -94,7 +93,7 @@ func (v Verdict) Explanation(r *model.Evaluation) string {
 		return countParts(r)
 	case model.StatusUnknown:
 		reasons := slices.Sorted(maps.Keys(v.unknownByReason()))
-		return fmt.Sprintf("%s could not be made (%s)", text.Count(len(v.Unknown), "check"), strings.Join(reasons, ", "))
+		return fmt.Sprintf("%s could not run (%s)", text.Count(len(v.Unknown), "check"), strings.Join(reasons, ", "))
 	default:
 		return summarize(slices.DeleteFunc(slices.Clone(v.Findings), func(f Finding) bool { return f.Severity == model.Advice }))
 	}
@@ -122,7 +121,7 @@ func countParts(r *model.Evaluation) string {
 	}
 	summary := text.Count(r.Health.PresentGPUs, "GPU") + ", " + text.Count(active, "active RDMA port")
 	if n := len(r.Health.Unknown); n > 0 {
-		summary += "; " + text.Count(n, "check") + " not made"
+		summary += "; " + text.Count(n, "check") + " could not run"
 	}
 	return summary
 }

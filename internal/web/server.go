@@ -28,7 +28,6 @@ const (
 	writeLimit  = 30 * time.Second
 )
 
-// Options says what to serve.
 type Options struct {
 	Monitor     *monitor.Monitor
 	Collectors  []*collector.Collector
@@ -77,7 +76,7 @@ func New(options Options) http.Handler {
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET "+options.MetricsPath, compressed(http.HandlerFunc(s.serveMetrics)))
 	routes.HandleFunc("GET "+VerdictPath, s.serveVerdict)
-	// Liveness asks no device: restarting us would not mend one.
+	// Liveness asks no device: restarting us would not fix one.
 	routes.HandleFunc("GET "+healthyPath, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	if options.MetricsPath != "/" {
 		status.Mount(routes, options.Monitor, options.MetricsPath)

@@ -17,8 +17,8 @@ func RefuseBusy(s *model.Snapshot, gpus []GPU) error {
 	for _, g := range gpus {
 		if use := SignOfUse(s, g.Address); use != "" {
 			reasons = append(reasons, fmt.Sprintf("%s is in use: %s", g.Name(), use))
-		} else if doubt := causeForDoubt(s.GPU, s.GPU.Device(g.Address)); doubt != "" {
-			reasons = append(reasons, fmt.Sprintf("%s may be in use: %s", g.Name(), doubt))
+		} else if caveat := whyUseIsUnknown(s.GPU, s.GPU.Device(g.Address)); caveat != "" {
+			reasons = append(reasons, fmt.Sprintf("%s may be in use: %s", g.Name(), caveat))
 		}
 	}
 	if len(reasons) == 0 {
@@ -38,7 +38,7 @@ func SignOfUse(s *model.Snapshot, address string) string {
 	return ""
 }
 
-// SignOfJob is SignOfUse for a GPU that our processes have just left, whose utilisation may still be ours.
+// SignOfJob is SignOfUse for a GPU that our processes have just left, whose utilization may still be ours.
 func SignOfJob(s *model.Snapshot, address string) string {
 	switch v := model.OrZero(s.GPU.Device(address)).Values; {
 	case len(v.PIDs) > 0:
@@ -58,12 +58,12 @@ func SignOfMemoryUse(s *model.Snapshot, address string, own float64) string {
 		return ""
 	}
 	if used := model.OrZero(d.Values.Memory.Used); used > own+idleMemory {
-		return fmt.Sprintf("%.1f GiB of its memory is taken", used/(1<<30))
+		return fmt.Sprintf("%.1f GiB of its memory is in use", used/(1<<30))
 	}
 	return ""
 }
 
-func causeForDoubt(r *model.GPUReading, d *model.GPU) string {
+func whyUseIsUnknown(r *model.GPUReading, d *model.GPU) string {
 	switch {
 	case r.State != model.NVMLAttached && r.Failure != nil:
 		return fmt.Sprintf("NVML cannot be asked (%s: %s)", r.State, r.Failure)
@@ -74,14 +74,14 @@ func causeForDoubt(r *model.GPUReading, d *model.GPU) string {
 	case d.Status != model.GPUAnswering:
 		return fmt.Sprint(d.Failure)
 	case d.Values.Utilization == nil && d.Values.Memory.Used == nil: // GB10 lacks the one, and MIG the other
-		return "NVML does not give its utilisation and memory"
+		return "NVML does not give its utilization and memory"
 	}
 	for call, failure := range d.Problems {
 		if strings.Contains(call, "RunningProcesses") {
 			return "NVML does not list its processes: " + failure.Text
 		}
 		if strings.Contains(call, "Utilization") || strings.Contains(call, "MemoryInfo") {
-			return "NVML does not give its utilisation and memory: " + failure.Text
+			return "NVML does not give its utilization and memory: " + failure.Text
 		}
 	}
 	return ""

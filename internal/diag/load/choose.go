@@ -14,9 +14,9 @@ import (
 const All = "all"
 
 var (
-	// ErrNoGPU is for a node that has none.
+	// ErrNoGPU is returned for a node that has none.
 	ErrNoGPU = errors.New("this node has no NVIDIA GPU")
-	// ErrNoSuchGPU is for a name that the node does not know.
+	// ErrNoSuchGPU is returned for a name that the node does not know.
 	ErrNoSuchGPU = errors.New("no such GPU")
 )
 
@@ -66,7 +66,6 @@ func (g GPU) isNamed(name string) bool {
 		name == g.Address || name == "0000"+g.Address || "0000:"+name == g.Address
 }
 
-// Name is for people.
 func (g GPU) Name() string {
 	if g.Index == nil {
 		return "GPU " + g.Address

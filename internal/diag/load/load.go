@@ -13,7 +13,7 @@ import (
 	"gpu_node_exporter/internal/monitor/node"
 )
 
-// ErrInterrupted is for a run that a signal ended.
+// ErrInterrupted is returned for a run that a signal ended.
 var ErrInterrupted = errors.New("interrupted")
 
 // AwaitNode waits for NVML to start, and for the kernel log's past, which must not count as part of a run.

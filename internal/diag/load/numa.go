@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// BindThread ties the calling goroutine to its thread for good, and that to a NUMA node's CPUs and memory. A process that
+// BindThread ties the calling goroutine to its thread permanently, and that to a NUMA node's CPUs and memory. A process that
 // it starts inherits both. Either will do, since a cpuset may hold none of those CPUs, and seccomp may refuse a policy.
 func BindThread(sysfs string, node *int) error {
 	runtime.LockOSThread()
@@ -46,7 +46,7 @@ func runOn(sysfs string, node int) error {
 		first, firstErr := strconv.ParseUint(from, 10, 16)
 		last, lastErr := strconv.ParseUint(cmp.Or(to, from), 10, 16)
 		if firstErr != nil || lastErr != nil {
-			return fmt.Errorf("%q is no list of CPUs", list)
+			return fmt.Errorf("%q is not a list of CPUs", list)
 		}
 		for cpu := first; cpu <= last; cpu++ {
 			cpus.Set(int(cpu))

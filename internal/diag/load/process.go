@@ -21,7 +21,7 @@ const (
 	silentTicks = 10
 )
 
-// ErrSilent is for a child that has sent nothing for too long.
+// ErrSilent is returned for a child that has sent nothing for too long.
 var ErrSilent = errors.New("libcuda has not answered")
 
 // Child is the parent's end of a process that holds libcuda.

@@ -66,7 +66,6 @@ type Latency struct {
 // Stage is what a child is doing, which tells whose fault it is if the child hangs or crashes.
 type Stage uint8
 
-// The stages.
 const (
 	// Working waits for the GPU.
 	Working Stage = iota
@@ -94,8 +93,8 @@ type Measurement struct {
 	// Value is in bytes, or bytes or operations per second.
 	Value float64
 	Note  string
-	// Doubt is why the speed may be too low through no fault of the GPU.
-	Doubt string
+	// Caveat is why the speed may be too low through no fault of the GPU.
+	Caveat string
 	// LinkRank and NVLink describe the path to the Peer.
 	LinkRank int
 	NVLink   bool

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"gpu_node_exporter/internal/model"
-
 	"gpu_node_exporter/internal/model/kernlog"
 	"gpu_node_exporter/internal/model/pcie"
 )
@@ -47,7 +46,6 @@ func NewPathWatch(s *model.Snapshot, address string) *PathWatch {
 	return w
 }
 
-// Add takes in the next reading.
 func (w *PathWatch) Add(s *model.Snapshot) {
 	var replays *uint64
 	if d := s.GPU.Device(w.address); d != nil && d.Values.PCIeReplays != nil {
@@ -91,9 +89,9 @@ func (w *PathWatch) noteLink(address, now string, at time.Time) {
 	}
 }
 
-// Trouble sums up the readings so far.
-func (w *PathWatch) Trouble() Trouble {
-	t := Trouble{Replays: w.replays.total(), Changes: w.changes, Faults: w.faults()}
+// LinkEvents summarizes the readings so far.
+func (w *PathWatch) LinkEvents() LinkEvents {
+	t := LinkEvents{Replays: w.replays.total(), Changes: w.changes, Faults: w.faults()}
 	if len(w.links) > 0 {
 		t.LinkChanges = &w.changeCount
 	}

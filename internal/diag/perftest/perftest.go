@@ -20,10 +20,10 @@ const (
 	// Name is that of the program.
 	Name         = "ib_write_bw"
 	redialPause  = 100 * time.Millisecond
-	maxComplaint = 200
+	maxErrorText = 200
 )
 
-// ErrNoClock is for a run that is worth repeating: perftest times its CPU's clock at the end, and gives up if it is disturbed meanwhile.
+// ErrNoClock is returned for a run that is worth repeating: perftest times its CPU's clock at the end, and gives up if it is disturbed meanwhile.
 var ErrNoClock = errors.New("perftest could not time the CPU's clock, as happens on a busy machine")
 
 // Program is an ib_write_bw that has been seen to run.
@@ -53,7 +53,7 @@ type End struct {
 func (p *Program) Probe(ctx context.Context) error {
 	help, err := p.run(ctx, nil, "--help")
 	if !strings.Contains(help, "--report_gbits") { // some versions exit with 1 after their help
-		return fmt.Errorf("perftest cannot be run (--perftest names its %s): %w", Name, orElse(err, "its help is not that of perftest"))
+		return fmt.Errorf("perftest cannot be run (--perftest names its %s): %w", Name, orElse(err, "its --help output does not look like perftest's"))
 	}
 	p.help = help
 	return nil
@@ -153,7 +153,7 @@ func (p *Program) Send(ctx context.Context, e End, to Receiver, seconds int) (fl
 	}
 }
 
-// parseRate passes over what a build with CUDA prints around the one number.
+// parseRate skips what a build with CUDA prints around the one number.
 func parseRate(output string) (float64, error) {
 	for _, line := range slices.Backward(strings.Split(output, "\n")) {
 		if gigabits, err := strconv.ParseFloat(strings.TrimSpace(line), 64); err == nil && gigabits > 0 && !math.IsInf(gigabits*1e9, 0) {
@@ -163,11 +163,11 @@ func parseRate(output string) (float64, error) {
 	if strings.Contains(output, "Correlation coefficient") {
 		return 0, ErrNoClock
 	}
-	return 0, fmt.Errorf("%s gave no bandwidth: %s", Name, complaint(output))
+	return 0, fmt.Errorf("%s gave no bandwidth: %s", Name, errorText(output))
 }
 
-// complaint makes one line of the end of what was printed.
-func complaint(output string) string {
+// errorText makes one line of the end of what was printed.
+func errorText(output string) string {
 	words := strings.Join(slices.DeleteFunc(strings.Fields(output), func(word string) bool { return strings.Trim(word, "-") == "" }), " ")
-	return text.Printable(words[max(0, len(words)-maxComplaint):])
+	return text.Printable(words[max(0, len(words)-maxErrorText):])
 }

@@ -36,7 +36,7 @@ func (p *Program) run(ctx context.Context, numaNode *int, arguments ...string) (
 		if ctx.Err() != nil {
 			err = context.Cause(ctx)
 		} else if err != nil && len(printed) > 0 {
-			err = fmt.Errorf("%s: %w: %s", Name, err, complaint(string(printed)))
+			err = fmt.Errorf("%s: %w: %s", Name, err, errorText(string(printed)))
 		}
 		return string(printed), err
 	case <-ctx.Done():

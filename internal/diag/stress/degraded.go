@@ -9,7 +9,7 @@ import (
 	"gpu_node_exporter/internal/model/pcie"
 )
 
-// degradedLinks takes a reading from while the GPU was copying, so that a low speed is no power saving.
+// degradedLinks takes a reading from while the GPU was copying, so that power saving cannot explain a low speed.
 func degradedLinks(s *model.Snapshot, address string) (degraded []DegradedLink) {
 	if s.Virtual() {
 		return degradedInGuest(s, address)
@@ -28,7 +28,7 @@ func degradedLinks(s *model.Snapshot, address string) (degraded []DegradedLink) 
 	return degraded
 }
 
-// degradedInGuest asks the check, which goes by like devices where the ports are emulated.
+// degradedInGuest asks the check, which compares devices of one model where the ports are emulated.
 func degradedInGuest(s *model.Snapshot, address string) (degraded []DegradedLink) {
 	result, _ := health.Evaluate(checks.All, s, health.Memory{}, health.Options{UnresponsiveAfter: health.DefaultUnresponsiveAfter})
 	for _, f := range result.Findings {

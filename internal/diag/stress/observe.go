@@ -3,7 +3,6 @@ package stress
 import (
 	"gpu_node_exporter/internal/diag/load"
 	"gpu_node_exporter/internal/model"
-
 	"gpu_node_exporter/internal/model/pcie"
 )
 

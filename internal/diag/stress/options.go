@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/alecthomas/units"
+
 	"gpu_node_exporter/internal/diag/load"
 	"gpu_node_exporter/internal/model"
-
-	"github.com/alecthomas/units"
 )
 
 func samplerDirection(d load.Direction) model.Direction {
@@ -42,7 +42,7 @@ type Options struct {
 	// Library is libcuda, or empty to search for it.
 	Library string
 	Sysfs   string
-	// Announce is told of each phase as it starts.
+	// Announce is notified of each phase as it starts.
 	Announce func(streams int, duration time.Duration)
 }
 

@@ -18,7 +18,7 @@ type GPU struct {
 	load.GPU
 	// Phases starts with the idle one, which has no streams.
 	Phases []Phase `json:"phases,omitempty"`
-	load.Trouble
+	load.LinkEvents
 }
 
 // Phase is the time under one number of streams.

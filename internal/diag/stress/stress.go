@@ -12,9 +12,8 @@ import (
 	"slices"
 	"time"
 
-	"gpu_node_exporter/internal/model"
-
 	"gpu_node_exporter/internal/diag/load"
+	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/monitor/node"
 	"gpu_node_exporter/internal/sys/inflight"
 )
@@ -50,10 +49,10 @@ type run struct {
 }
 
 // Run returns an error if no copy was made. Once any was, it returns a Result, whose Errors tell if it was cut short.
-func Run(signalled context.Context, n *node.Node, options Options) (*Result, error) {
-	ctx, fail := context.WithCancelCause(context.WithoutCancel(signalled))
+func Run(signaled context.Context, n *node.Node, options Options) (*Result, error) {
+	ctx, fail := context.WithCancelCause(context.WithoutCancel(signaled))
 	defer fail(nil)
-	defer context.AfterFunc(signalled, func() { fail(load.ErrInterrupted) })()
+	defer context.AfterFunc(signaled, func() { fail(load.ErrInterrupted) })()
 	r := &run{Options: options, node: n, ctx: ctx, fail: fail, abandon: make(chan struct{})}
 
 	first := load.AwaitNode(ctx, n, Sources, r.Timeout)
@@ -80,7 +79,7 @@ func Run(signalled context.Context, n *node.Node, options Options) (*Result, err
 	}
 	r.read()
 	for _, t := range r.targets {
-		t.Trouble = t.watch.Trouble()
+		t.LinkEvents = t.watch.LinkEvents()
 	}
 	return result, nil
 }

@@ -27,7 +27,7 @@ func (r *Result) WriteText(w io.Writer) error {
 	for _, g := range r.GPUs {
 		fmt.Fprintf(out, "\n%s\n", palette.Paint(color.Bold, strings.TrimSpace(g.Name()+" "+g.Model)))
 		g.writePhases(out, palette)
-		g.writeTrouble(out, palette)
+		g.writeProblems(out, palette)
 	}
 	if len(r.Errors) > 0 {
 		fmt.Fprintf(out, "\n%s\n", palette.Paint(color.Red, "The run was cut short."))
@@ -89,8 +89,8 @@ func gigabytes(rate *float64) string {
 	return fmt.Sprintf("%.2f", *rate/1e9)
 }
 
-func (g *GPU) writeTrouble(out io.Writer, palette color.Palette) {
-	t := &g.Trouble
+func (g *GPU) writeProblems(out io.Writer, palette color.Palette) {
+	t := &g.LinkEvents
 	list := func(heading string, style color.Style, known bool, lines []string) {
 		if len(lines) == 0 && known {
 			lines, style = []string{"none"}, color.Green
@@ -117,7 +117,7 @@ func (g *GPU) writeTrouble(out io.Writer, palette color.Palette) {
 	list("Faults:", color.Red, t.Faults != nil, faults)
 }
 
-func aerLines(t *load.Trouble) (lines []string) {
+func aerLines(t *load.LinkEvents) (lines []string) {
 	for _, device := range t.AER {
 		for i, count := range []*uint64{device.Correctable, device.NonFatal, device.Fatal} {
 			if count != nil && *count > 0 {
@@ -128,7 +128,7 @@ func aerLines(t *load.Trouble) (lines []string) {
 	return lines
 }
 
-func changeLines(t *load.Trouble) (lines []string) {
+func changeLines(t *load.LinkEvents) (lines []string) {
 	for _, c := range t.Changes {
 		lines = append(lines, fmt.Sprintf("%s: %s to %s, after %.1f s", c.Address, c.From, c.To, c.After))
 	}

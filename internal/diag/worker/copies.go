@@ -30,7 +30,7 @@ func (j *job) newPattern(size int64) pattern {
 	return p
 }
 
-func (j *job) verify(r *rig, m cuda.Memory, p pattern, where string) error {
+func (j *job) verify(r *session, m cuda.Memory, p pattern, where string) error {
 	if err := cmp.Or(r.Enter(), r.download(j.host, m)); err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func (j *job) copyWithHost() error {
 	}
 	j.result.Value, j.result.Note = min(in, out), fmt.Sprintf("h2d %.1f, d2h %.1f", in/1e9, out/1e9)
 	if j.bindErr != nil {
-		j.result.Doubt = j.bindErr.Error()
+		j.result.Caveat = j.bindErr.Error()
 	}
 	return j.verify(j.gpu, block[0], p, "after copies to and from the host")
 }
@@ -113,7 +113,7 @@ func (j *job) copyToPeer() error {
 }
 
 // takeForPeer leaves the first GPU entered.
-func (j *job) takeForPeer(r, peer *rig, size int64) (cuda.Memory, error) {
+func (j *job) takeForPeer(r, peer *session, size int64) (cuda.Memory, error) {
 	if err := cmp.Or(r.Enter(), r.EnablePeer(peer.GPU)); err != nil {
 		return cuda.Memory{}, err
 	}

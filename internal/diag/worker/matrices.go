@@ -14,7 +14,7 @@ const (
 	// products reaches 2^23, so FP32 holds each exactly, in whatever order and with whatever rounding it is made.
 	maxInput = 31
 	// The columns of the two inputs repeat after so many, so that the host can work out the answer in a moment.
-	// They are primes, so that no two of the GPU's tiles are alike.
+	// They are primes, so that no two of the GPU's tiles are the same.
 	leftPeriod, rightPeriod = 127, 131
 )
 

@@ -15,8 +15,8 @@ const (
 	minBlocks     = 16
 )
 
-// rig is an open GPU.
-type rig struct {
+// session is an open GPU.
+type session struct {
 	*cuda.GPU
 	stream     cuda.Stream
 	start, end cuda.Event
@@ -25,7 +25,7 @@ type rig struct {
 	taken      []cuda.Memory
 }
 
-func openRig(address string) (*rig, error) {
+func openSession(address string) (*session, error) {
 	gpu, err := cuda.Open(address)
 	if err != nil {
 		return nil, err
@@ -43,11 +43,11 @@ func openRig(address string) (*rig, error) {
 	if free < minBlocks*minBlockBytes {
 		return nil, fmt.Errorf("only %d bytes of the GPU's memory are free", free)
 	}
-	return &rig{GPU: gpu, stream: stream, start: start, end: end, blockBytes: min(maxBlockBytes, int64(1)<<(bits.Len64(uint64(free/minBlocks))-1))}, nil
+	return &session{GPU: gpu, stream: stream, start: start, end: end, blockBytes: min(maxBlockBytes, int64(1)<<(bits.Len64(uint64(free/minBlocks))-1))}, nil
 }
 
 // take returns memory that lasts until the request ends. The GPU must have been entered.
-func (r *rig) take(count int, size int64) ([]cuda.Memory, error) {
+func (r *session) take(count int, size int64) ([]cuda.Memory, error) {
 	first := len(r.taken)
 	for range count {
 		m, err := cuda.NewMemory(size)
@@ -60,7 +60,7 @@ func (r *rig) take(count int, size int64) ([]cuda.Memory, error) {
 }
 
 // freeAll fails if the context is of no more use.
-func (r *rig) freeAll() error {
+func (r *session) freeAll() error {
 	if len(r.taken) == 0 {
 		return nil
 	}
@@ -73,22 +73,22 @@ func (r *rig) freeAll() error {
 }
 
 // upload and download return once the copy has ended, when the host's memory may be used again.
-func (r *rig) upload(to cuda.Memory, from cuda.Pinned) error {
+func (r *session) upload(to cuda.Memory, from cuda.Pinned) error {
 	return cmp.Or(r.stream.CopyToDevice(cuda.Buffers{Host: from, Device: to}), r.stream.Wait())
 }
 
-func (r *rig) download(to cuda.Pinned, from cuda.Memory) error {
+func (r *session) download(to cuda.Pinned, from cuda.Memory) error {
 	clear(to[:from.Size]) // or a copy that did nothing could pass
 	return cmp.Or(r.stream.CopyToHost(cuda.Buffers{Host: to, Device: from}), r.stream.Wait())
 }
 
 // timed queues some work between the two events.
-func (r *rig) timed(work func() error) error {
+func (r *session) timed(work func() error) error {
 	return cmp.Or(r.stream.Mark(r.start), work(), r.stream.Mark(r.end))
 }
 
 // elapsed waits for that work, and gives its time by the GPU's clock, which a busy host does not stretch.
-func (r *rig) elapsed() (float64, error) {
+func (r *session) elapsed() (float64, error) {
 	if err := r.end.Wait(); err != nil {
 		return 0, err
 	}

@@ -29,7 +29,7 @@ var tests = map[string]func(*job) error{
 	model.TestBurn:            func(j *job) error { return j.multiply(cuda.FP16) },
 }
 
-// worker holds what outlasts a request. One goroutine uses it.
+// worker holds what survives a request. One goroutine uses it.
 type worker struct {
 	setup    load.Setup
 	ctx      context.Context
@@ -37,7 +37,7 @@ type worker struct {
 	lastBeat time.Time
 
 	loadDriver func() error
-	rigs       map[string]*rig
+	rigs       map[string]*session
 	blas       *cuda.BLAS
 	// host is as large as a block of the first GPU, and on its NUMA node unless bindErr is set.
 	host    cuda.Pinned
@@ -50,14 +50,14 @@ type worker struct {
 type job struct {
 	*worker
 	load.Request
-	gpu    *rig
+	gpu    *session
 	result load.Measurement
 }
 
 // Main serves the parent's requests until told to stop, which makes it answer the request under way early.
 func Main() error {
 	return load.Program.Serve(func(ctx context.Context, setup load.Setup, parent *subproc.Parent[load.Request, load.Message]) {
-		w := &worker{setup: setup, ctx: ctx, send: parent.Send, rigs: map[string]*rig{}}
+		w := &worker{setup: setup, ctx: ctx, send: parent.Send, rigs: map[string]*session{}}
 		w.loadDriver = sync.OnceValue(func() error { return cuda.Load(setup.Library) })
 		for {
 			select {
@@ -137,13 +137,13 @@ func (j *job) stress() (err error) {
 }
 
 // enter makes a GPU the current one, and opens it if need be.
-func (w *worker) enter(address string) (r *rig, err error) {
+func (w *worker) enter(address string) (r *session, err error) {
 	if r = w.rigs[address]; r != nil {
 		return r, r.Enter()
 	}
 	err = w.open(func() (err error) {
 		if err = w.loadDriver(); err == nil {
-			r, err = openRig(address)
+			r, err = openSession(address)
 		}
 		return err
 	})

@@ -12,7 +12,7 @@ func leaf07(port int) *model.SwitchPort {
 	return &model.SwitchPort{Name: "leaf-07", GUID: "guid-7", Port: port}
 }
 
-// answers is from the far end of mlx5_1/1, or nil for a query that failed.
+// answers is from the switch port of mlx5_1/1, or nil for a query that failed.
 func answers(switchPort *model.SwitchPort) func(*node) {
 	return func(n *node) {
 		n.RDMA.SwitchPorts = &model.SwitchPortReading{Answers: map[string]*model.SwitchPort{"mlx5_1/1": switchPort}}

@@ -20,7 +20,8 @@ func TestEachEntryIsWhole(t *testing.T) {
 			}
 		}
 		for _, cause := range check.HiddenBy {
-			for _, name := range cause.Checks {
+			for _, other := range cause.Checks {
+				name := other.Name
 				// An order keeps two findings from hiding each other.
 				if at := rank(name); at < 0 || at >= i && cause.Scope != health.InAlerts {
 					t.Errorf("%s is hidden by %s, which does not come before it", check.Name, name)
@@ -63,7 +64,7 @@ func TestWithoutAPrivilegeExactlyTheChecksThatNeedItAreUnknown(t *testing.T) {
 
 func TestTheUnusableChecksAreThoseThatSaySo(t *testing.T) {
 	for _, check := range All {
-		if check.MakesGPUUnusable != slices.Contains(unusable, check.Name) {
+		if check.MakesGPUUnusable != slices.Contains(unusable, check) {
 			t.Error(check.Name)
 		}
 	}

@@ -54,7 +54,7 @@ var diagScenarios = map[string]scenario{
 	"each failed test must pass": {
 		failsMemory, is(failedGPU, diagGives(onGPU(model.TestBurn, model.TestFailed))), is(failedGPU, passesMemory), is("", diagGives(onGPU(model.TestBurn, model.TestPassed))),
 	},
-	"a check that failed in diag is its own finding": {is("", diagGives(model.DiagTest{Test: gpuXid, Level: 1, Device: model.ParseDevice("g1.0"), PCIAddress: "g1.0", Status: model.TestFailed}))},
+	"a check that failed in diag is its own finding": {is("", diagGives(model.DiagTest{Test: model.CheckXid, Level: 1, Device: model.ParseDevice("g1.0"), PCIAddress: "g1.0", Status: model.TestFailed}))},
 	"a failed GPU is cleared":                        {failsMemory, is("", clears("g1.0")), healthy.restarted()},
 	"a failed GPU is replaced":                       {failsMemory, is("", func(n *node) { n.gpu(1).UUID = "GPU-new" }).rebooted()},
 	"a failed GPU moves":                             {failsMemory, is("diag_failed g2.0", func(n *node) { n.gpu(1).UUID, n.gpu(2).UUID = "GPU-2", "GPU-1" }).rebooted()},

@@ -11,69 +11,63 @@ import (
 )
 
 var gpuBARUnassignedCheck = &health.Check{
-	Name: gpuBARUnassigned, Category: health.Driver, Severity: model.Critical,
-	MakesGPUUnusable: true,
-	Summary:          "GPU has no address range",
-	Run:              failedStart(kernlog.BARUnassigned),
-	HiddenBy:         []health.Cause{unusableBefore(gpuBARUnassigned)},
-	Meaning:          "The firmware gave the GPU no address range, so the driver refused it.",
-	Confirm:          "`lspci -vs ADDRESS` shows a region that is unassigned or ignored.",
-	Remedies: []health.Remedy{{Action: action.FixConfig, Advice: "Turn on Above 4G Decoding and widen the MMIO window, in the firmware or the VM's " +
-		"settings, or boot with `pci=realloc`."}},
+	Name: "gpu_bar_unassigned", Summary: "GPU has no address range",
+	Category: health.Driver, Severity: model.Critical, MakesGPUUnusable: true,
+	Run:      failedStart(kernlog.BARUnassigned),
+	HiddenBy: []health.Cause{sameDevice.By(gpuOffBusCheck, gpuMissingCheck)},
+	Meaning:  "The firmware gave the GPU no address range, so the driver refused it.",
+	Confirm:  "`lspci -vs ADDRESS` shows a region that is unassigned or ignored.",
+	Remedies: []health.Remedy{{Action: action.FixConfig, Advice: "Turn on Above 4G Decoding and widen the MMIO window, in the firmware or the VM's settings, " +
+		"or boot with `pci=realloc`."}},
 }
 
 var gpuFirmwareMissingCheck = &health.Check{
-	Name: gpuFirmwareMissing, Category: health.Driver, Severity: model.Critical,
-	MakesGPUUnusable: true,
-	Summary:          "GPU firmware missing",
-	Run:              failedStart(kernlog.FirmwareLoadFailed),
-	HiddenBy:         []health.Cause{unusableBefore(gpuFirmwareMissing)},
-	Meaning:          "The driver could not load its GSP firmware, and the GPU does not work.",
-	Confirm:          "`ls /lib/firmware/nvidia/$(cat /sys/module/nvidia/version)` lacks the file in the evidence.",
-	Remedies: []health.Remedy{{Action: action.FixDriver, Advice: "Install the firmware package of the driver's exact version, rebuild the " +
-		"initramfs and reboot."}},
+	Name: "gpu_firmware_missing", Summary: "GPU firmware missing",
+	Category: health.Driver, Severity: model.Critical, MakesGPUUnusable: true,
+	Run:      failedStart(kernlog.FirmwareLoadFailed),
+	HiddenBy: []health.Cause{sameDevice.By(gpuOffBusCheck, gpuMissingCheck, gpuBARUnassignedCheck)},
+	Meaning:  "The driver could not load its GSP firmware, and the GPU does not work.",
+	Confirm:  "`ls /lib/firmware/nvidia/$(cat /sys/module/nvidia/version)` lacks the file in the evidence.",
+	Remedies: []health.Remedy{{Action: action.FixDriver, Advice: "Install the firmware package of the driver's exact version, rebuild the initramfs and " +
+		"reboot."}},
 }
 
 var gpuInitFailedCheck = &health.Check{
-	Name: gpuInitFailed, Category: health.Driver, Severity: model.Critical,
-	CanRecur:         true,
-	MakesGPUUnusable: true,
-	Summary:          "GPU failed to start",
-	Run:              failedStart(kernlog.InitFailed, kernlog.ProbeFailed),
-	HiddenBy:         []health.Cause{unusableBefore(gpuInitFailed)},
-	Meaning:          "The driver failed to probe or start the GPU, and it has not answered since.",
-	Confirm:          "`nvidia-smi -L` leaves it out, and `dmesg` has `RmInitAdapter failed` or a probe error.",
+	Name: "gpu_init_failed", Summary: "GPU failed to start",
+	Category: health.Driver, Severity: model.Critical, CanRecur: true, MakesGPUUnusable: true,
+	Run:      failedStart(kernlog.InitFailed, kernlog.ProbeFailed),
+	HiddenBy: []health.Cause{sameDevice.By(gpuOffBusCheck, gpuMissingCheck, gpuBARUnassignedCheck, gpuFirmwareMissingCheck)},
+	Meaning:  "The driver failed to probe or start the GPU, and it has not answered since.",
+	Confirm:  "`nvidia-smi -L` leaves it out, and `dmesg` has `RmInitAdapter failed` or a probe error.",
 	Remedies: []health.Remedy{
-		{Action: action.PowerCycle, Advice: "Power the node off and on; a warm reboot is often not enough. If the fault " +
-			"returns, give the vendor the numbers in the kernel's line."},
-		{Action: action.FixDriver, Advice: "The driver does not suit this GPU. `dmesg | gpu_node_exporter logs -` says whether it needs the " +
-			"open kernel modules, the proprietary ones, another release or its firmware."},
-		{Action: action.FixConfig, Advice: "If the IOMMU refused the GPU's accesses, boot with `iommu=pt` or turn ACS off. If it has no " +
-			"address range, turn on Above 4G Decoding."},
+		{Action: action.PowerCycle, Advice: "Power the node off and on; a warm reboot is often not enough. If the fault returns, give the vendor the numbers in the " +
+			"kernel's line."},
+		{Action: action.FixDriver, Advice: "The driver does not support this GPU. `dmesg | gpu_node_exporter logs -` says whether it needs the open kernel modules, the " +
+			"proprietary ones, another release or its firmware."},
+		{Action: action.FixConfig, Advice: "If the IOMMU refused the GPU's accesses, boot with `iommu=pt` or turn ACS off. " +
+			"If it has no address range, turn on Above 4G Decoding."},
 	},
 }
 
 var gpuDriverMissingCheck = &health.Check{
-	Name: gpuDriverMissing, Category: health.Driver, Severity: model.Critical, Needs: []health.Need{health.PCIBus},
-	MakesGPUUnusable: true,
-	Summary:          "GPU has no NVIDIA driver",
-	Run:              checkGPUDriver,
-	HiddenBy:         []health.Cause{unusableBefore(gpuDriverMissing)},
-	Meaning:          "The GPU has no driver, or one such as nouveau. A GPU on vfio-pci is fine.",
-	Confirm:          "`lspci -ks ADDRESS`.",
-	Remedies: []health.Remedy{{Action: action.FixDriver, Advice: "Run `modprobe nvidia` and read its error; after a kernel update the module is " +
-		"often not built or not signed. Blacklist nouveau."}},
+	Name: "gpu_driver_missing", Summary: "GPU has no NVIDIA driver",
+	Category: health.Driver, Severity: model.Critical, Needs: []health.Need{health.PCIBus}, MakesGPUUnusable: true,
+	Run:      checkGPUDriver,
+	HiddenBy: []health.Cause{sameDevice.By(gpuOffBusCheck, gpuMissingCheck, gpuBARUnassignedCheck, gpuFirmwareMissingCheck, gpuInitFailedCheck)},
+	Meaning:  "The GPU has no driver, or one such as nouveau. A GPU on vfio-pci is fine.",
+	Confirm:  "`lspci -ks ADDRESS`.",
+	Remedies: []health.Remedy{{Action: action.FixDriver, Advice: "Run `modprobe nvidia` and read its error; after a kernel update the module is often not " +
+		"built or not signed. Blacklist nouveau."}},
 }
 
 var driverVersionMismatchCheck = &health.Check{
-	Name: "driver_version_mismatch", Category: health.Driver, Severity: model.Critical, Needs: []health.Need{health.NVML},
-	Summary: "NVIDIA library and kernel module differ in version",
+	Name: "driver_version_mismatch", Summary: "NVIDIA library and kernel module differ in version",
+	Category: health.Driver, Severity: model.Critical, Needs: []health.Need{health.NVML},
 	Run:     checkDriverVersion,
 	Meaning: "NVML's library and the loaded kernel module differ in version, as after an upgrade without a reboot.",
-	Confirm: "`nvidia-smi` says so. Compare `/sys/module/nvidia/version` with the version in `libnvidia-ml.so`'s file " +
-		"name.",
-	Remedies: []health.Remedy{{Action: action.FixDriver, Advice: "Reboot, or unload and load the NVIDIA modules. If the fault stays, remove the " +
-		"packages of the other version."}},
+	Confirm: "`nvidia-smi` says so. Compare `/sys/module/nvidia/version` with the version in `libnvidia-ml.so`'s file name.",
+	Remedies: []health.Remedy{{Action: action.FixDriver, Advice: "Reboot, or unload and load the NVIDIA modules. If the fault stays, remove the packages of the " +
+		"other version."}},
 }
 
 // silentOnBus returns the GPUs that are on the bus and should answer, but do not.

@@ -14,51 +14,53 @@ import (
 )
 
 var fabricManagerDownCheck = &health.Check{
-	Name: fabricManagerDown, Category: health.Fabric, Severity: model.Critical, Needs: []health.Need{health.NVML},
-	Summary:  "fabric manager is not running",
+	Name: "fabric_manager_down", Summary: "fabric manager is not running",
+	Category: health.Fabric, Severity: model.Critical, Needs: []health.Need{health.NVML},
 	Run:      checkFabricManager,
-	HiddenBy: []health.Cause{health.InAlerts.By(gpuOffBus, gpuMissing, sxid)},
-	Meaning: "The node has NVSwitches, and `nvidia-fabricmanager` has stopped, never started, or has been starting for 30 s. " +
-		"CUDA then fails with error 802. The driver is asked through a private interface. If that does not answer, the kernel log " +
-		"and the GPUs' registration decide; GPUs before Hopper have none, so the check is then unknown. No manager is needed " +
-		"if all GPUs are under MIG, or if NVLink is switched off with `NVreg_NvLinkDisable`.",
+	HiddenBy: []health.Cause{health.InAlerts.By(gpuOffBusCheck, gpuMissingCheck, sxidCheck)},
+	Meaning: "The node has NVSwitches, and `nvidia-fabricmanager` has stopped, never started, or has been starting for 30 s. CUDA then fails with error 802. " +
+		"The driver is asked through a private interface. If that does not answer, the kernel log and the GPUs' registration decide; GPUs before Hopper have none, so " +
+		"the check is then unknown. No manager is needed if all GPUs are under MIG, or if NVLink is switched off with `NVreg_NvLinkDisable`.",
 	Confirm: "`systemctl status nvidia-fabricmanager`.",
-	Remedies: []health.Remedy{{Action: action.CheckFabric, Advice: "Start `nvidia-fabricmanager`, whose version must be the driver's. If it does not " +
-		"start, read its log, and reset all GPUs or reboot."}},
+	Remedies: []health.Remedy{{Action: action.CheckFabric, Advice: "Start `nvidia-fabricmanager`, whose version must be the driver's. " +
+		"If it does not start, read its log, and reset all GPUs or reboot."}},
 }
 
 var fabricFailedCheck = &health.Check{
-	Name: gpuFabricFailed, Category: health.Fabric, Severity: model.Critical, Needs: []health.Need{health.NVML},
-	Summary:  "GPU could not join the NVLink fabric",
+	Name: "fabric_failed", Summary: "GPU could not join the NVLink fabric",
+	Category: health.Fabric, Severity: model.Critical, Needs: []health.Need{health.NVML},
 	Run:      eachGPU(fabricFailed, model.TopicFabric),
-	HiddenBy: []health.Cause{sameDevice.By(unusable...), health.InAlerts.By(gpuOffBus, gpuMissing, sxid)},
-	Meaning: "The GPU could not join the NVSwitch fabric, or the driver rates its fabric unhealthy: a route has failed, " +
-		"an access timed out, or its set-up is wrong or has no partition. CUDA will not start on it.",
+	HiddenBy: []health.Cause{sameDevice.By(unusable...), health.InAlerts.By(gpuOffBusCheck, gpuMissingCheck, sxidCheck)},
+	Meaning: "The GPU could not join the NVSwitch fabric, or the driver rates its fabric unhealthy: a route has failed, an access timed out, or its set-up is wrong " +
+		"or has no partition. CUDA will not start on it.",
 	Confirm:  "`nvidia-smi -q -i ADDRESS | grep -A8 Fabric`, and `journalctl -u nvidia-fabricmanager`.",
 	Remedies: []health.Remedy{{Action: action.CheckFabric, Advice: "Stop `nvidia-fabricmanager`, reset the GPUs and start it again, or reboot."}},
 }
 
 var fabricNotStartedCheck = &health.Check{
-	Name: gpuFabricNotStarted, Category: health.Fabric, Severity: model.Critical, Needs: []health.Need{health.NVML},
-	Summary:  "NVLink fabric has not started",
+	Name: "fabric_not_started", Summary: "NVLink fabric has not started",
+	Category: health.Fabric, Severity: model.Critical, Needs: []health.Need{health.NVML},
 	Run:      checkRegistration,
-	HiddenBy: []health.Cause{sameDevice.By(unusable...), wholeNode.By(fabricManagerDown), health.InAlerts.By(gpuOffBus, gpuMissing, sxid)},
-	Meaning: "The GPU's registration with the fabric has not started, or has been in progress for 30 s. That is normal for a few " +
-		"minutes after a boot.",
+	HiddenBy: []health.Cause{sameDevice.By(unusable...), wholeNode.By(fabricManagerDownCheck), health.InAlerts.By(gpuOffBusCheck, gpuMissingCheck, sxidCheck)},
+	Meaning:  "The GPU's registration with the fabric has not started, or has been in progress for 30 s. That is normal for a few minutes after a boot.",
 	Confirm:  "`systemctl status nvidia-fabricmanager`.",
 	Remedies: []health.Remedy{{Action: action.CheckFabric, Advice: "Start `nvidia-fabricmanager`. Its version must be the driver's."}},
 }
 
 var fabricDegradedCheck = &health.Check{
-	Name: "fabric_degraded", Category: health.Fabric, Severity: model.Warning, Needs: []health.Need{health.NVML},
-	Summary:  "NVLink fabric degraded",
-	Run:      checkFabricHealth,
-	HiddenBy: []health.Cause{sameDevice.By(unusable...), sameDevice.By(gpuFabricFailed, gpuFabricNotStarted, nvlinkDown), health.InAlerts.By(gpuOffBus, gpuMissing, sxid)},
+	Name: "fabric_degraded", Summary: "NVLink fabric degraded",
+	Category: health.Fabric, Severity: model.Warning, Needs: []health.Need{health.NVML},
+	Run: checkFabricHealth,
+	HiddenBy: []health.Cause{
+		sameDevice.By(unusable...), sameDevice.By(fabricFailedCheck, fabricNotStartedCheck, nvlinkDownCheck),
+		health.InAlerts.By(gpuOffBusCheck, gpuMissingCheck, sxidCheck),
+	},
 	Meaning: "The GPU is on the fabric, but the driver reports less bandwidth, routes that are recovering or a lost global fabric manager. " +
-		"Or it is in another clique than most GPUs of the node, and so cannot reach them by NVLink. " +
-		"With no device, the driver has failed to discover NVLinks within the last ten minutes.",
-	Confirm:  "`nvidia-smi -q -i ADDRESS | grep -A16 Fabric`.",
-	Remedies: []health.Remedy{{Action: action.CheckFabric, Advice: "Read the log of the fabric manager or the NVLink switch, and check the partition and its trunk links."}},
+		"Or it is in another clique than most GPUs of the node, so it cannot reach them by NVLink. With no device, the driver has failed to discover NVLinks within the " +
+		"last ten minutes.",
+	Confirm: "`nvidia-smi -q -i ADDRESS | grep -A16 Fabric`.",
+	Remedies: []health.Remedy{{Action: action.CheckFabric, Advice: "Read the log of the fabric manager or the NVLink switch, and check the partition and its trunk " +
+		"links."}},
 }
 
 // registrationGrace allows for several tries, which come every 5 s from each start of a GPU.
@@ -143,23 +145,23 @@ func checkFabricHealth(v *health.View, r *health.Report) {
 	eachGPU(func(v *health.View, d *model.GPU) *model.Finding {
 		fabric := model.OrZero(d.Values.Fabric)
 		if len(fabric.Problems) > 0 {
-			return &model.Finding{Evidence: "the driver says of its fabric: " + strings.Join(fabric.Problems, ", ")}
+			return &model.Finding{Evidence: "the driver reports these problems of its fabric: " + strings.Join(fabric.Problems, ", ")}
 		}
 		if fabric.Clique == nil {
 			return nil
 		}
-		gpus, alike, unread := v.ManagedGPUs(), 0, 0
+		gpus, sameClique, unread := v.ManagedGPUs(), 0, 0
 		for _, g := range gpus {
 			switch other := model.OrZero(model.OrZero(g.NVML).Values.Fabric); {
 			case other.Clique == nil:
 				unread++
 			case other.Cluster == fabric.Cluster && *other.Clique == *fabric.Clique:
-				alike++
+				sameClique++
 			}
 		}
-		if 2*alike < len(gpus) && unread > 0 {
+		if 2*sameClique < len(gpus) && unread > 0 {
 			r.Skip(model.PCIDeviceAt(d.Address))
 		}
-		return findingIf(2*(alike+unread) < len(gpus), fmt.Sprintf("it is in clique %d, apart from most GPUs of the node", *fabric.Clique))
+		return findingIf(2*(sameClique+unread) < len(gpus), fmt.Sprintf("it is in clique %d, apart from most GPUs of the node", *fabric.Clique))
 	}, model.TopicFabric)(v, r)
 }

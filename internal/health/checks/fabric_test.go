@@ -34,24 +34,24 @@ var (
 
 var switchedScenarios = map[string]scenario{
 	"a manager that dies, and comes back": {
-		is("", nvswitches, manager(model.FabricManagerReady)), is(fabricManagerDown, nvswitches, manager(model.FabricManagerAbsent)),
-		is(fabricManagerDown, nvswitches, onlyPCI), is("", nvswitches, managerStopped, manager(model.FabricManagerReady)),
+		is("", nvswitches, manager(model.FabricManagerReady)), is(fabricManagerDownCheck.Name, nvswitches, manager(model.FabricManagerAbsent)),
+		is(fabricManagerDownCheck.Name, nvswitches, onlyPCI), is("", nvswitches, managerStopped, manager(model.FabricManagerReady)),
 	},
 	"one that never started is one finding": {
-		is(fabricManagerDown, nvswitches, manager(model.FabricManagerAbsent), noneRegistered),
-		is(fabricManagerDown, nvswitches, manager(model.FabricManagerAbsent), noNVSwitch, eachIs("NVIDIA A100-SXM4-80GB", 0)),
+		is(fabricManagerDownCheck.Name, nvswitches, manager(model.FabricManagerAbsent), noneRegistered),
+		is(fabricManagerDownCheck.Name, nvswitches, manager(model.FabricManagerAbsent), noNVSwitch, eachIs("NVIDIA A100-SXM4-80GB", 0)),
 	},
 	"one that is starting": {
 		is("fabric_manager_down?starting", nvswitches, manager(model.FabricManagerStarting)).after(time.Minute),
-		is(fabricManagerDown, nvswitches, manager(model.FabricManagerStarting)).after(time.Minute + registrationGrace),
+		is(fabricManagerDownCheck.Name, nvswitches, manager(model.FabricManagerStarting)).after(time.Minute + registrationGrace),
 	},
 	"none is needed": {
 		is("", manager(model.FabricManagerAbsent)), is("", nvswitches, manager(model.FabricManagerNotNeeded)),
 		is("", nvswitches, manager(model.FabricManagerAbsent), allUnderMIG), is("", nvswitches, manager(model.FabricManagerAbsent), nvlinkDisabled),
 	},
 	"a driver that does not tell": {
-		is("", nvswitches), is("fabric_manager_down?unreadable", nvswitches, noNVSwitch), is(fabricManagerDown, nvswitches, managerStopped),
-		is(fabricManagerDown, nvswitches, noneRegistered),
+		is("", nvswitches), is("fabric_manager_down?unreadable", nvswitches, noNVSwitch), is(fabricManagerDownCheck.Name, nvswitches, managerStopped),
+		is(fabricManagerDownCheck.Name, nvswitches, noneRegistered),
 	},
 	"NVSwitches and no GPU": {is("gpu_missing", nvswitches, noGPUs), is("", nvswitches, noGPUs, func(n *node) { n.Host.Virtual = true })},
 

@@ -13,70 +13,67 @@ import (
 )
 
 var gpuRecoveryActionCheck = &health.Check{
-	Name: gpuRecoveryAction, Category: health.Hardware, Severity: model.Critical, Needs: []health.Need{health.NVML},
-	CanRecur: true,
-	Summary:  "driver asks for recovery of the GPU",
+	Name: "gpu_recovery_action", Summary: "driver asks for recovery of the GPU",
+	Category: health.Hardware, Severity: model.Critical, Needs: []health.Need{health.NVML}, CanRecur: true,
 	Run:      eachGPU(recoveryAction, model.TopicRecovery),
-	HiddenBy: []health.Cause{sameDevice.By(unusable...), sameDevice.By(gpuXid), health.InAlerts.By(gpuOffBus, sxid)},
-	Meaning: "The driver says that the GPU needs a reset, a reboot or the like. It is a warning for `drain_p2p` and " +
-		"`recover_imex_domain`, which end with no reset.",
+	HiddenBy: []health.Cause{sameDevice.By(unusable...), sameDevice.By(xidCheck), health.InAlerts.By(gpuOffBusCheck, sxidCheck)},
+	Meaning: "The driver says that the GPU needs a reset, a reboot or another recovery action. It is a warning for `drain_p2p` and `recover_imex_domain`, which end " +
+		"with no reset.",
 	Confirm: "`nvidia-smi -q -i ADDRESS | grep -i recovery`.",
 	Remedies: []health.Remedy{
 		{Action: action.ResetGPU, Advice: "Drain the GPU and reset it with `nvidia-smi -r -i ADDRESS`, or reboot."},
 		{Action: action.RebootNode, Advice: "Drain the node and reboot it. If the fault returns, contact the vendor."},
 		{Action: action.RestartApp, Advice: "Stop the jobs that use the GPU's NVLinks, and start them again once the action is none."},
 		{Action: action.CheckFabric, Advice: "Restart `nvidia-imex`, and check that all nodes of its domain are up."},
-		{Action: action.Investigate, Advice: "Look the action's number up in NVIDIA's documentation of NVML."},
+		{Action: action.Investigate, Advice: "Look up the action's number in NVIDIA's documentation of NVML."},
 	},
 }
 
 var confidentialNoPersistenceCheck = &health.Check{
-	Name: noPersistence, Category: health.Driver, Severity: model.Critical, Needs: []health.Need{health.NVML},
-	Summary:  "confidential GPU lacks persistence mode",
-	Run:      eachGPU(confidentialUnheld, model.TopicModes),
+	Name: "confidential_no_persistence", Summary: "confidential GPU lacks persistence mode",
+	Category: health.Driver, Severity: model.Critical, Needs: []health.Need{health.NVML},
+	Run:      eachGPU(confidentialWithoutPersistence, model.TopicModes),
 	HiddenBy: []health.Cause{sameDevice.By(unusable...)},
-	Meaning: "Confidential computing is on and persistence mode is off. Such a GPU starts once for each reset, so it is " +
-		"lost when its last client leaves. The exporter stays attached meanwhile.",
+	Meaning: "Confidential computing is on and persistence mode is off. Such a GPU starts once for each reset, so it is lost when its last client leaves. " +
+		"The exporter stays attached meanwhile.",
 	Confirm:  "`nvidia-smi conf-compute -f`, and `systemctl status nvidia-persistenced`.",
 	Remedies: []health.Remedy{{Action: action.FixConfig, Advice: "Start `nvidia-persistenced --uvm-persistence-mode` before anything else uses the GPUs."}},
 }
 
 var gpuThermalSlowdownCheck = &health.Check{
-	Name: "gpu_thermal_slowdown", Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.NVML},
-	Summary:  "GPU slowed down by heat",
-	Run:      eachGPU(throttled(model.ReasonHardwareThermal, "for heat"), model.TopicThrottling),
+	Name: "gpu_thermal_slowdown", Summary: "GPU slowed down by heat",
+	Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.NVML},
+	Run:      eachGPU(throttled(model.ReasonHardwareThermal, "because of heat"), model.TopicThrottling),
 	HiddenBy: []health.Cause{sameDevice.By(unusable...)},
-	Meaning: "The hardware is cutting the clocks for heat, or its time of doing so was seen to grow within the last " +
-		"minute.",
-	Confirm: "`nvidia-smi -q -d PERFORMANCE,TEMPERATURE -i ADDRESS`.",
-	Remedies: []health.Remedy{{Action: action.CheckCooling, Advice: "Check the fans or coolant, the airflow and the inlet. One hot GPU among cool " +
-		"ones has a badly seated heat sink."}},
+	Meaning:  "The hardware is throttling the GPU because of heat, or has done so within the last minute.",
+	Confirm:  "`nvidia-smi -q -d PERFORMANCE,TEMPERATURE -i ADDRESS`.",
+	Remedies: []health.Remedy{{Action: action.CheckCooling, Advice: "Check the fans or coolant, the airflow and the inlet. " +
+		"One hot GPU among cool ones has a badly seated heat sink."}},
 }
 
 var gpuPowerBrakeCheck = &health.Check{
-	Name: "gpu_power_brake", Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.NVML},
-	Summary:  "GPU slowed down by the power supply",
-	Run:      eachGPU(throttled(model.ReasonPowerBrake, "at the power supply's demand"), model.TopicThrottling),
+	Name: "gpu_power_brake", Summary: "GPU slowed down by the power supply",
+	Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.NVML},
+	Run:      eachGPU(throttled(model.ReasonPowerBrake, "because the power supply demands it"), model.TopicThrottling),
 	HiddenBy: []health.Cause{sameDevice.By(unusable...)},
-	Meaning:  "The power supply is making the GPU slow down, or that time was seen to grow within the last minute.",
+	Meaning:  "The power supply is making the GPU slow down, or has done so within the last minute.",
 	Confirm:  "`nvidia-smi -q -d PERFORMANCE -i ADDRESS`, and the BMC's event log.",
 	Remedies: []health.Remedy{{Action: action.CheckPower, Advice: "Look for a failed supply or feed, a loose cable, or a power cap on the chassis."}},
 }
 
 var gpuHardwareSlowdownCheck = &health.Check{
-	Name: "gpu_hardware_slowdown", Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.NVML},
-	Summary:  "GPU slowed down by its hardware",
+	Name: "gpu_hardware_slowdown", Summary: "GPU slowed down by its hardware",
+	Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.NVML},
 	Run:      checkSlowdown,
 	HiddenBy: []health.Cause{sameDevice.By(unusable...)},
-	Meaning: "The hardware has been cutting the clocks at each reading for 10 s, and blames neither heat nor the power " +
-		"brake.",
+	Meaning:  "The hardware has been throttling the GPU at each reading for 10 s, and the reason is neither heat nor the power brake.",
 	Confirm:  "`nvidia-smi -q -d PERFORMANCE -i ADDRESS`, and the BMC's event log.",
 	Remedies: []health.Remedy{{Action: action.CheckPower, Advice: "Check the GPU's power cables and supplies, then its cooling."}},
 }
 
 var gpuModePendingCheck = &health.Check{
-	Name: "gpu_mode_pending", Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.NVML},
-	Summary:  "GPU mode change waits for a reset",
+	Name: "gpu_mode_pending", Summary: "GPU mode change waits for a reset",
+	Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.NVML},
 	Run:      eachGPU(modePending, model.TopicModes, model.TopicMIG),
 	HiddenBy: []health.Cause{sameDevice.By(unusable...)},
 	Meaning:  "A change of MIG or ECC mode waits for a reset.",
@@ -85,45 +82,44 @@ var gpuModePendingCheck = &health.Check{
 }
 
 var confidentialNotReadyCheck = &health.Check{
-	Name: "confidential_not_ready", Category: health.Driver, Severity: model.Warning, Needs: []health.Need{health.NVML},
-	Summary:  "confidential GPU not set ready",
+	Name: "confidential_not_ready", Summary: "confidential GPU not set ready",
+	Category: health.Driver, Severity: model.Warning, Needs: []health.Need{health.NVML},
 	Run:      eachGPU(confidentialNotReady, model.TopicConfidential),
 	HiddenBy: []health.Cause{sameDevice.By(unusable...)},
-	Meaning: "Confidential computing is on and the GPUs have not been set ready, so CUDA fails. That is normal until " +
-		"attestation has run.",
+	Meaning:  "Confidential computing is on and the GPUs have not been set ready, so CUDA fails. That is normal until attestation has run.",
 	Confirm:  "`nvidia-smi conf-compute -grs`.",
 	Remedies: []health.Remedy{{Action: action.FixConfig, Advice: "Attest the GPUs, or run `nvidia-smi conf-compute -srs 1`."}},
 }
 
 var vgpuUnlicensedCheck = &health.Check{
-	Name: "vgpu_unlicensed", Category: health.Driver, Severity: model.Warning, Needs: []health.Need{health.NVML},
-	Summary:  "vGPU has no license",
+	Name: "vgpu_unlicensed", Summary: "vGPU has no license",
+	Category: health.Driver, Severity: model.Warning, Needs: []health.Need{health.NVML},
 	Run:      eachGPU(unlicensed, model.TopicLicense),
 	HiddenBy: []health.Cause{sameDevice.By(unusable...)},
 	Meaning:  "This vGPU guest holds no license, so the driver will slow it down.",
 	Confirm:  "`nvidia-smi -q | grep -i licens`, and `journalctl -u nvidia-gridd`.",
-	Remedies: []health.Remedy{{Action: action.CheckLicense, Advice: "Check the client token, the clock and the route to the license server, then " +
-		"restart `nvidia-gridd`."}},
+	Remedies: []health.Remedy{{Action: action.CheckLicense, Advice: "Check the client token, the clock and the route to the license server, then restart " +
+		"`nvidia-gridd`."}},
 }
 
 var persistenceModeOffCheck = &health.Check{
-	Name: "persistence_mode_off", Category: health.Driver, Severity: model.Advice, Needs: []health.Need{health.NVML},
-	Summary:  "persistence mode off",
+	Name: "persistence_mode_off", Summary: "persistence mode off",
+	Category: health.Driver, Severity: model.Advice, Needs: []health.Need{health.NVML},
 	Run:      eachGPU(persistenceOff, model.TopicModes),
-	HiddenBy: []health.Cause{sameDevice.By(unusable...), sameDevice.By(noPersistence)},
-	Meaning:  "The GPU starts afresh whenever nothing holds it, which delays jobs and clears its volatile counts.",
+	HiddenBy: []health.Cause{sameDevice.By(unusable...), sameDevice.By(confidentialNoPersistenceCheck)},
+	Meaning:  "The GPU is initialized again each time that a program opens it, which delays jobs and clears its volatile counts.",
 	Confirm:  "`nvidia-smi --query-gpu=persistence_mode --format=csv`.",
 	Remedies: []health.Remedy{{Action: action.FixConfig, Advice: "Enable and start `nvidia-persistenced`."}},
 }
 
 var powerLimitLoweredCheck = &health.Check{
-	Name: "power_limit_lowered", Category: health.Hardware, Severity: model.Advice, Needs: []health.Need{health.NVML},
-	Summary:  "GPU power limit lowered",
+	Name: "power_limit_lowered", Summary: "GPU power limit lowered",
+	Category: health.Hardware, Severity: model.Advice, Needs: []health.Need{health.NVML},
 	Run:      eachGPU(powerLimitLowered, model.TopicPower),
 	HiddenBy: []health.Cause{sameDevice.By(unusable...)},
-	Meaning:  "The GPU's power limit is below its default, so under load it holds a job back.",
+	Meaning:  "The GPU's power limit is below its default, so it slows jobs down under load.",
 	Confirm:  "`nvidia-smi -q -d POWER -i ADDRESS`.",
-	Remedies: []health.Remedy{{Action: action.FixConfig, Advice: "Unless the limit is meant, raise it with `nvidia-smi -pl WATTS -i ADDRESS` or in the BMC."}},
+	Remedies: []health.Remedy{{Action: action.FixConfig, Advice: "Unless the limit is intended, raise it with `nvidia-smi -pl WATTS -i ADDRESS` or in the BMC."}},
 }
 
 // throttleWindow is how long throttling counts as growing after it was last seen to.
@@ -237,7 +233,7 @@ func powerLimitLowered(v *health.View, d *model.GPU) *model.Finding {
 	return findingIf(v.Options.Expect.PowerLimitWatts == 0 && limit > 0 && limit < usual, fmt.Sprintf("its power is limited to %g W, of a default %g W", limit, usual))
 }
 
-func confidentialUnheld(v *health.View, d *model.GPU) *model.Finding {
+func confidentialWithoutPersistence(v *health.View, d *model.GPU) *model.Finding {
 	return findingIf(v.GPU.Confidential && isFalse(d.Values.Persistence),
 		"confidential computing is on and persistence mode is off, so it will need a reset once its last client leaves")
 }
@@ -247,5 +243,5 @@ func confidentialNotReady(_ *health.View, d *model.GPU) *model.Finding {
 }
 
 func persistenceOff(_ *health.View, d *model.GPU) *model.Finding {
-	return findingIf(isFalse(d.Values.Persistence), "persistence mode is off, so the GPU starts afresh whenever nothing holds it")
+	return findingIf(isFalse(d.Values.Persistence), "persistence mode is off, so the GPU is initialized again each time that a program opens it")
 }

@@ -182,9 +182,9 @@ var gpuScenarios = map[string]scenario{
 			d.Model = "NVIDIA A100-SXM4-80GB"
 		}
 	})},
-	"none, where MIG may be on":       {healthy, is("gpu_mode_pending?unreadable, nvlink_down?unreadable", noNVLinkUp, fails(model.TopicMIG, model.Unreadable))},
-	"fewer NVLinks than like GPUs":    {is("nvlink_down g1.0", nvlinkLost)},
-	"a card that may have no bridge":  {is("", noNVSwitch, noNVLinkUp), is("nvlink_down g1.0", noNVLinkUp)},
-	"a bridge that goes on purpose":   {is("", noNVSwitch), is("nvlink_down g1.0 warning", noNVSwitch, noNVLinkUp), is("", noNVSwitch, noNVLinkUp, forgets("g1.0"))},
-	"MIG, which takes the links down": {healthy, is("", noNVLinkUp, sets(func(v *model.GPUValues) { v.MIGMode = &model.Mode{Current: true, Pending: true} }))},
+	"none, where MIG may be on":          {healthy, is("gpu_mode_pending?unreadable, nvlink_down?unreadable", noNVLinkUp, fails(model.TopicMIG, model.Unreadable))},
+	"fewer NVLinks than comparable GPUs": {is("nvlink_down g1.0", nvlinkLost)},
+	"a card that may have no bridge":     {is("", noNVSwitch, noNVLinkUp), is("nvlink_down g1.0", noNVLinkUp)},
+	"a bridge that goes on purpose":      {is("", noNVSwitch), is("nvlink_down g1.0 warning", noNVSwitch, noNVLinkUp), is("", noNVSwitch, noNVLinkUp, forgets("g1.0"))},
+	"MIG, which takes the links down":    {healthy, is("", noNVLinkUp, sets(func(v *model.GPUValues) { v.MIGMode = &model.Mode{Current: true, Pending: true} }))},
 }

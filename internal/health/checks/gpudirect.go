@@ -11,30 +11,29 @@ import (
 )
 
 var acsRedirectCheck = &health.Check{
-	Name: "acs_redirect", Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.Host, health.PCIBus, health.ConfigSpace},
-	Summary: "ACS sends GPU traffic through the CPU",
-	Run:     checkACS,
-	Meaning: "On bare metal, a switch port sends traffic between a GPU and a NIC up to the CPU, which slows or breaks " +
-		"GPUDirect RDMA. VMs and their hosts need ACS, and get no finding.",
+	Name: "acs_redirect", Summary: "ACS sends GPU traffic through the CPU",
+	Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.Host, health.PCIBus, health.ConfigSpace},
+	Run: checkACS,
+	Meaning: "On bare metal, a switch port sends traffic between a GPU and a NIC up to the CPU, which slows or breaks GPUDirect RDMA. " +
+		"VMs and their hosts need ACS, and get no finding.",
 	Confirm: "`sudo lspci -vvs ADDRESS | grep ACSCtl` shows `ReqRedir+` or `CmpltRedir+`.",
 	Remedies: []health.Remedy{{Action: action.FixConfig, Advice: "Turn ACS off in the firmware, or boot with `pci=disable_acs_redir=ADDRESS`. " +
 		"`setpci -s ADDRESS ECAP_ACS+6.w=0` lasts until a reboot."}},
 }
 
 var gpudirectUnavailableCheck = &health.Check{
-	Name: "gpudirect_unavailable", Category: health.Driver, Severity: model.Advice, Needs: []health.Need{health.Host},
-	Summary: "GPUDirect RDMA unavailable",
+	Name: "gpudirect_unavailable", Summary: "GPUDirect RDMA unavailable",
+	Category: health.Driver, Severity: model.Advice, Needs: []health.Need{health.Host},
 	Run:     checkGPUDirect,
-	Meaning: "The node has GPUs and InfiniBand, or a RoCE NIC beside a GPU, but neither `nvidia_peermem` nor DMA-BUF, so " +
-		"RDMA goes through host memory.",
+	Meaning: "The node has GPUs and InfiniBand, or a RoCE NIC beside a GPU, but neither `nvidia_peermem` nor DMA-BUF, so RDMA goes through host memory.",
 	Confirm: "`lsmod | grep peermem`. DMA-BUF needs NVIDIA's open kernel module and Linux 5.12.",
-	Remedies: []health.Remedy{{Action: action.FixDriver, Advice: "Run `modprobe nvidia_peermem`, or `modprobe efa_nv_peermem` on AWS, or move to " +
-		"NVIDIA's open kernel module."}},
+	Remedies: []health.Remedy{{Action: action.FixDriver, Advice: "Run `modprobe nvidia_peermem`, or `modprobe efa_nv_peermem` on AWS, or move to NVIDIA's open " +
+		"kernel module."}},
 }
 
 var iommuTranslatingCheck = &health.Check{
-	Name: "iommu_translating", Category: health.Hardware, Severity: model.Advice, Needs: []health.Need{health.Host},
-	Summary:  "IOMMU translates GPU traffic",
+	Name: "iommu_translating", Summary: "IOMMU translates GPU traffic",
+	Category: health.Hardware, Severity: model.Advice, Needs: []health.Need{health.Host},
 	Run:      checkIOMMU,
 	Meaning:  "On bare metal, the IOMMU translates addresses for a GPU that shares a switch with a NIC.",
 	Confirm:  "`cat /sys/bus/pci/devices/ADDRESS/iommu_group/type` for a GPU.",
@@ -42,8 +41,8 @@ var iommuTranslatingCheck = &health.Check{
 }
 
 var atsDisabledCheck = &health.Check{
-	Name: "ats_disabled", Category: health.Hardware, Severity: model.Advice, Needs: []health.Need{health.Host, health.ConfigSpace},
-	Summary:  "NIC does not use ATS",
+	Name: "ats_disabled", Summary: "NIC does not use ATS",
+	Category: health.Hardware, Severity: model.Advice, Needs: []health.Need{health.Host, health.ConfigSpace},
 	Run:      checkATS,
 	Meaning:  "In a VM, a NIC that has ATS does not use it, so its traffic to GPUs goes through the CPU.",
 	Confirm:  "`sudo lspci -vvs ADDRESS | grep ATSCtl`.",
@@ -78,7 +77,7 @@ func switchedPaths(v *health.View) []model.Path {
 
 func checkGPUDirect(v *health.View, r *health.Report) {
 	if dmabuf := v.Host.DMABUF; !v.Host.Peermem && dmabuf != nil && !*dmabuf && len(gpuDirectPaths(v)) > 0 {
-		r.Fault("", "neither nvidia_peermem nor DMA-BUF is there, so RDMA goes through host memory")
+		r.Fault("", "neither nvidia_peermem nor DMA-BUF is available, so RDMA goes through host memory")
 	}
 }
 
@@ -95,7 +94,7 @@ func checkACS(v *health.View, r *health.Report) {
 func checkIOMMU(v *health.View, r *health.Report) {
 	for _, path := range switchedPaths(v) {
 		if mode := v.PCI.Devices[path.GPU].IOMMU; strings.HasPrefix(mode, "DMA") {
-			r.Fault("", "the IOMMU translates the GPUs' addresses ("+mode+"); GPUDirect wants iommu=pt")
+			r.Fault("", "the IOMMU translates the GPUs' addresses ("+mode+"); GPUDirect needs iommu=pt")
 		}
 	}
 }

@@ -13,55 +13,50 @@ import (
 )
 
 var gpuRowRemapFailedCheck = &health.Check{
-	Name: gpuRowRemapFailed, Category: health.Hardware, Severity: model.Critical, Needs: []health.Need{health.NVML},
-	IsHardwareFault: true, PersistsAcrossReboot: true,
-	Summary:  "bad GPU memory could not be remapped",
+	Name: "gpu_row_remap_failed", Summary: "bad GPU memory could not be remapped",
+	Category: health.Hardware, Severity: model.Critical, Needs: []health.Need{health.NVML}, IsHardwareFault: true, PersistsAcrossReboot: true,
 	Run:      eachGPU(rowRemapFailed, model.TopicRemapping),
-	HiddenBy: []health.Cause{sameDevice.By(unusable...), sameDevice.By(gpuXid, gpuRecoveryAction)},
+	HiddenBy: []health.Cause{sameDevice.By(unusable...), sameDevice.By(xidCheck, gpuRecoveryActionCheck)},
 	Meaning:  "A bad memory row could not be replaced. The flag never clears.",
 	Confirm:  "`nvidia-smi -q -d ROW_REMAPPER -i ADDRESS`.",
 	Remedies: []health.Remedy{{Action: action.ContactVendor, Advice: "Have the vendor replace the GPU."}},
 }
 
 var gpuMemoryFailingCheck = &health.Check{
-	Name: "gpu_memory_failing", Category: health.Hardware, Severity: model.Critical, Needs: []health.Need{health.NVML},
-	IsHardwareFault: true, PersistsAcrossReboot: true,
-	Summary:  "GPU memory is worn out",
+	Name: "gpu_memory_failing", Summary: "GPU memory is worn out",
+	Category: health.Hardware, Severity: model.Critical, Needs: []health.Need{health.NVML}, IsHardwareFault: true, PersistsAcrossReboot: true,
 	Run:      eachGPU(memoryFailing, model.TopicWear, model.TopicRemapping),
-	HiddenBy: []health.Cause{sameDevice.By(unusable...), sameDevice.By(gpuRowRemapFailed)},
-	Meaning: "The GPU is past its SRAM error threshold, has memory that cannot be repaired, or has 512 rows remapped for " +
-		"uncorrectable errors or 63 pages retired. No reset clears that.",
+	HiddenBy: []health.Cause{sameDevice.By(unusable...), sameDevice.By(gpuRowRemapFailedCheck)},
+	Meaning: "The GPU is past its SRAM error threshold, has memory that cannot be repaired, or has 512 rows remapped for uncorrectable errors or 63 pages retired. " +
+		"No reset clears that.",
 	Confirm:  "`nvidia-smi -q -d ECC,ROW_REMAPPER,PAGE_RETIREMENT -i ADDRESS`.",
 	Remedies: []health.Remedy{{Action: action.ContactVendor, Advice: "Drain the node, run `nvidia-bug-report.sh` and have the vendor replace the GPU."}},
 }
 
 var gpuECCUncorrectableCheck = &health.Check{
-	Name: gpuECCUncorrectable, Category: health.Hardware, Severity: model.Critical, Needs: []health.Need{health.NVML},
-	IsHardwareFault: true,
-	Summary:         "uncorrectable GPU memory error",
-	Run:             eachGPU(eccUncorrectable, model.TopicECC),
-	HiddenBy:        []health.Cause{sameDevice.By(unusable...), sameDevice.By(gpuXid, gpuRecoveryAction, gpuRowRemapFailed)},
-	Meaning:         "The GPU has had an uncorrectable memory error since its last reset.",
-	Confirm:         "`nvidia-smi -q -d ECC -i ADDRESS`, under Volatile.",
-	Remedies: []health.Remedy{{Action: action.ResetGPU, Advice: "Drain the GPU and reset it with `nvidia-smi -r -i ADDRESS`, which maps the bad " +
-		"memory out. Restart the job from a checkpoint made before the error."}},
+	Name: "gpu_ecc_uncorrectable", Summary: "uncorrectable GPU memory error",
+	Category: health.Hardware, Severity: model.Critical, Needs: []health.Need{health.NVML}, IsHardwareFault: true,
+	Run:      eachGPU(eccUncorrectable, model.TopicECC),
+	HiddenBy: []health.Cause{sameDevice.By(unusable...), sameDevice.By(xidCheck, gpuRecoveryActionCheck, gpuRowRemapFailedCheck)},
+	Meaning:  "The GPU has had an uncorrectable memory error since its last reset.",
+	Confirm:  "`nvidia-smi -q -d ECC -i ADDRESS`, under Volatile.",
+	Remedies: []health.Remedy{{Action: action.ResetGPU, Advice: "Drain the GPU and reset it with `nvidia-smi -r -i ADDRESS`, which takes the bad memory out " +
+		"of use. Restart the job from a checkpoint made before the error."}},
 }
 
 var gpuRowRemapPendingCheck = &health.Check{
-	Name: "gpu_row_remap_pending", Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.NVML},
-	IsHardwareFault: true,
-	Summary:         "GPU repair waits for a reset",
-	Run:             eachGPU(repairPending, model.TopicRemapping, model.TopicWear),
-	HiddenBy:        []health.Cause{sameDevice.By(unusable...), sameDevice.By(gpuXid, gpuRecoveryAction, gpuRowRemapFailed, gpuECCUncorrectable)},
-	Meaning:         "A bad memory row, page, bank or channel, or a bad TPC, stays in use until the next reset.",
-	Confirm:         "`nvidia-smi -q -d ROW_REMAPPER,PAGE_RETIREMENT -i ADDRESS`.",
-	Remedies:        []health.Remedy{{Action: action.ResetGPU, Advice: "Reset the GPU with `nvidia-smi -r -i ADDRESS` once its job has ended."}},
+	Name: "gpu_row_remap_pending", Summary: "GPU repair waits for a reset",
+	Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.NVML}, IsHardwareFault: true,
+	Run:      eachGPU(repairPending, model.TopicRemapping, model.TopicWear),
+	HiddenBy: []health.Cause{sameDevice.By(unusable...), sameDevice.By(xidCheck, gpuRecoveryActionCheck, gpuRowRemapFailedCheck, gpuECCUncorrectableCheck)},
+	Meaning:  "A bad memory row, page, bank or channel, or a bad TPC, stays in use until the next reset.",
+	Confirm:  "`nvidia-smi -q -d ROW_REMAPPER,PAGE_RETIREMENT -i ADDRESS`.",
+	Remedies: []health.Remedy{{Action: action.ResetGPU, Advice: "Reset the GPU with `nvidia-smi -r -i ADDRESS` once its job has ended."}},
 }
 
 var gpuInfoROMCorruptCheck = &health.Check{
-	Name: "gpu_inforom_corrupt", Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.NVML},
-	IsHardwareFault: true, PersistsAcrossReboot: true,
-	Summary:  "GPU InfoROM corrupt",
+	Name: "gpu_inforom_corrupt", Summary: "GPU InfoROM corrupt",
+	Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.NVML}, IsHardwareFault: true, PersistsAcrossReboot: true,
 	Run:      eachGPU(infoROMCorrupt, model.TopicInfoROM),
 	HiddenBy: []health.Cause{sameDevice.By(unusable...)},
 	Meaning:  "The InfoROM, which keeps the GPU's repairs and error counts, fails its checksum. It is checked hourly.",
@@ -70,11 +65,11 @@ var gpuInfoROMCorruptCheck = &health.Check{
 }
 
 var eccDisabledCheck = &health.Check{
-	Name: "ecc_disabled", Category: health.Hardware, Severity: model.Advice, Needs: []health.Need{health.NVML},
-	Summary:  "ECC off",
+	Name: "ecc_disabled", Summary: "ECC off",
+	Category: health.Hardware, Severity: model.Advice, Needs: []health.Need{health.NVML},
 	Run:      eachGPU(eccOff, model.TopicModes),
 	HiddenBy: []health.Cause{sameDevice.By(unusable...)},
-	Meaning:  "The GPU has ECC and it is off, so memory errors corrupt results unseen.",
+	Meaning:  "The GPU has ECC and it is off, so memory errors corrupt results without being noticed.",
 	Confirm:  "`nvidia-smi --query-gpu=ecc.mode.current --format=csv`.",
 	Remedies: []health.Remedy{{Action: action.FixConfig, Advice: "Run `nvidia-smi -e 1 -i ADDRESS`, and reset the GPU."}},
 }
@@ -123,5 +118,5 @@ func infoROMCorrupt(_ *health.View, d *model.GPU) *model.Finding {
 
 func eccOff(v *health.View, d *model.GPU) *model.Finding {
 	mode := d.Values.ECCMode
-	return findingIf(v.Options.Expect.ECC == nil && mode != nil && !mode.Current && !mode.Pending, "ECC is off, so memory errors corrupt results unseen")
+	return findingIf(v.Options.Expect.ECC == nil && mode != nil && !mode.Current && !mode.Pending, "ECC is off, so memory errors corrupt results without being noticed")
 }

@@ -12,57 +12,56 @@ import (
 )
 
 var gpuUVMFatalCheck = &health.Check{
-	Name: "gpu_uvm_fatal", Category: health.Driver, Severity: model.Critical, Needs: []health.Need{health.KernelLog},
-	CanRecur: true,
-	Summary:  "unified memory had a fatal error",
+	Name: "gpu_uvm_fatal", Summary: "unified memory had a fatal error",
+	Category: health.Driver, Severity: model.Critical, Needs: []health.Need{health.KernelLog}, CanRecur: true,
 	Run:      loggedByNode(kernlog.UVMFatal),
-	HiddenBy: []health.Cause{health.InAlerts.By(gpuOffBus, gpuXid)},
-	Meaning: "The driver's unified memory module has had a fatal error. CUDA starts on no GPU of the node, though " +
-		"`nvidia-smi` may look normal. It holds until a reboot or a driver reload.",
+	HiddenBy: []health.Cause{health.InAlerts.By(gpuOffBusCheck, xidCheck)},
+	Meaning: "The driver's unified memory module has had a fatal error. CUDA starts on no GPU of the node, though `nvidia-smi` may look normal. " +
+		"The finding stays until a reboot or a driver reload.",
 	Confirm:  "`dmesg | grep 'global fatal error'`.",
 	Remedies: []health.Remedy{{Action: action.RebootNode, Advice: "Drain the node and reboot it. If the fault returns, contact the vendor."}},
 }
 
 var hostMemoryUncorrectedCheck = &health.Check{
-	Name: "host_memory_uncorrected", Category: health.Hardware, Severity: model.Critical, Needs: []health.Need{health.KernelLog},
-	Summary:  "uncorrected error in host memory",
+	Name: "host_memory_uncorrected", Summary: "uncorrected error in host memory",
+	Category: health.Hardware, Severity: model.Critical, Needs: []health.Need{health.KernelLog},
 	Run:      loggedByNode(kernlog.HostMemoryUncorrected),
-	Meaning:  "The host's own memory has had an error that ECC could not correct. It holds until a reboot.",
+	Meaning:  "The host's own memory has had an error that ECC could not correct. The finding stays until a reboot.",
 	Confirm:  "`grep . /sys/devices/system/edac/mc/mc*/ue_count`, and the BMC's event log, which names the DIMM.",
 	Remedies: []health.Remedy{{Action: action.ContactVendor, Advice: "Drain the node and have the DIMM replaced."}},
 }
 
 var gpuResetRequiredCheck = &health.Check{
-	Name: "gpu_reset_required", Category: health.Driver, Severity: model.Warning, Needs: []health.Need{health.KernelLog},
-	Summary:  "a GPU needs a reset",
+	Name: "gpu_reset_required", Summary: "a GPU needs a reset",
+	Category: health.Driver, Severity: model.Warning, Needs: []health.Need{health.KernelLog},
 	Run:      checkResetRequired,
-	HiddenBy: []health.Cause{anyGPU.By(unusable...), anyGPU.By(gpuXid, gpuRecoveryAction, gpuUnavailable)},
-	Meaning: "Within the last ten minutes the driver has refused a call because a GPU needs a reset. The line does not " +
-		"say which. It comes at each use of that GPU, also when the Xid has left the log.",
+	HiddenBy: []health.Cause{anyGPU.By(unusable...), anyGPU.By(xidCheck, gpuRecoveryActionCheck, gpuUnavailableCheck)},
+	Meaning: "Within the last ten minutes the driver has refused a call because a GPU needs a reset. The message does not say which GPU. " +
+		"It is logged at each use of that GPU, even after the Xid has left the log.",
 	Confirm:  "`nvidia-smi -q | grep -i -e '^GPU' -e reset`.",
 	Remedies: []health.Remedy{{Action: action.ResetGPU, Advice: "Drain the GPU that needs it and reset it with `nvidia-smi -r`, or reboot."}},
 }
 
 var deviceInaccessibleCheck = &health.Check{
-	Name: "device_inaccessible", Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.KernelLog},
-	Summary:  "kernel cannot reach the device",
+	Name: "device_inaccessible", Summary: "kernel cannot reach the device",
+	Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.KernelLog},
 	Run:      checkInaccessible,
-	HiddenBy: []health.Cause{sameDevice.By(unusable...), sameSlot.By(nicHealth, rdmaPortDown)},
-	Meaning: "Within the last hour the kernel could not reach a GPU or NIC to change its power state, and the GPU has not " +
-		"answered since, nor the NIC been started anew. A GPU on vfio-pci logs nothing else when it is lost.",
+	HiddenBy: []health.Cause{sameDevice.By(unusable...), sameSlot.By(nicHealthCheck, rdmaPortDownCheck)},
+	Meaning: "Within the last hour the kernel could not reach a GPU or NIC to change its power state. Since then the GPU has not answered, or the NIC has not been " +
+		"restarted. A GPU on vfio-pci logs nothing else when it is lost.",
 	Confirm:  "`lspci -s ADDRESS` shows `rev ff`.",
 	Remedies: []health.Remedy{{Action: action.PowerCycle, Advice: "Drain the node and power it off and on. If the fault returns, reseat the card."}},
 }
 
 var iommuFaultCheck = &health.Check{
-	Name: "iommu_fault", Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.KernelLog},
-	Summary:  "IOMMU refused an access",
+	Name: "iommu_fault", Summary: "IOMMU refused an access",
+	Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.KernelLog},
 	Run:      checkIOMMUFaults,
 	HiddenBy: []health.Cause{sameDevice.By(unusable...)},
-	Meaning: "Within the last hour the IOMMU refused an access of a GPU or NIC, which makes peer-to-peer copies hang or " +
-		"lose data. Other devices, and those that a VM has, give no finding.",
+	Meaning: "Within the last hour the IOMMU refused an access of a GPU or NIC, which makes peer-to-peer copies hang or lose data. " +
+		"Other devices, and those that a VM has, give no finding.",
 	Confirm:  "`dmesg | grep -e IO_PAGE_FAULT -e DMAR`.",
-	Remedies: []health.Remedy{{Action: action.FixConfig, Advice: "Boot with `iommu=pt`, or turn ACS off. A reboot alone does not cure it."}},
+	Remedies: []health.Remedy{{Action: action.FixConfig, Advice: "Boot with `iommu=pt`, or turn ACS off. A reboot alone does not fix it."}},
 }
 
 // loggedByNode is for the kinds that name no device.

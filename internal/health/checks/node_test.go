@@ -107,7 +107,7 @@ func (n *node) silence(i int, status model.GPUStatus, since time.Time) {
 	*n.gpu(i) = model.GPU{GPUIdentity: n.gpu(i).GPUIdentity, Status: status, SilentSince: since, Failure: model.NewProblem(model.NoAnswer, "silent")}
 }
 
-// detach leaves NVML in a state in which it tells of no GPU.
+// detach leaves NVML in a state in which it reports no GPU.
 func (n *node) detach(state model.NVMLState) {
 	n.GPU = &model.GPUReading{State: state, Failure: model.NewProblem(state.Reason(), string(state))}
 }

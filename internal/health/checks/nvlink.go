@@ -14,37 +14,37 @@ import (
 )
 
 var nvlinkDownCheck = &health.Check{
-	Name: nvlinkDown, Category: health.Fabric, Severity: model.Critical, Needs: []health.Need{health.NVML, health.State}, Forgettable: true,
-	IsHardwareFault: true, PersistsAcrossReboot: true,
-	Summary:  "NVLink down",
-	Run:      eachGPU(missingNVLinks, model.TopicNVLink, model.TopicMIG),
-	HiddenBy: []health.Cause{sameDevice.By(unusable...), sameDevice.By(gpuXid, gpuFabricFailed, gpuFabricNotStarted), wholeNode.By(fabricManagerDown), linkedGPU.By(unusable...), health.InAlerts.By(gpuOffBus, gpuMissing, sxid)},
-	Meaning: "A link that was up is down, or the GPU has fewer up than most of its model on the node, or than that model has " +
-		"to its NVSwitches. For a PCIe card with a bridge it is a warning. MIG and `NVreg_NvLinkDisable`, which take links " +
-		"down, give no finding.",
+	Name: "nvlink_down", Summary: "NVLink down",
+	Category: health.Fabric, Severity: model.Critical, Needs: []health.Need{health.NVML, health.State},
+	Forgettable: true, IsHardwareFault: true, PersistsAcrossReboot: true,
+	Run: eachGPU(missingNVLinks, model.TopicNVLink, model.TopicMIG),
+	HiddenBy: []health.Cause{
+		sameDevice.By(unusable...), sameDevice.By(xidCheck, fabricFailedCheck, fabricNotStartedCheck), wholeNode.By(fabricManagerDownCheck),
+		linkedGPU.By(unusable...), health.InAlerts.By(gpuOffBusCheck, gpuMissingCheck, sxidCheck),
+	},
+	Meaning: "A link that was up is down. Or the GPU has fewer links up than most GPUs of its model on the node, or fewer than that model should have to its " +
+		"NVSwitches. For a PCIe card with a bridge it is a warning. MIG and `NVreg_NvLinkDisable`, which take links down, give no finding.",
 	Confirm: "`nvidia-smi nvlink -s -i ADDRESS`.",
-	Remedies: []health.Remedy{{Action: action.ResetGPU, Advice: "Reset the GPUs or reboot. If the fault stays, contact the vendor. If a bridge " +
-		"was removed on purpose, forget the GPU."}},
+	Remedies: []health.Remedy{{Action: action.ResetGPU, Advice: "Reset the GPUs or reboot. If the fault stays, contact the vendor. " +
+		"If a bridge was removed on purpose, forget the GPU."}},
 }
 
 var nvlinkBitErrorsCheck = &health.Check{
-	Name: "nvlink_bit_errors", Category: health.Fabric, Severity: model.Warning, Needs: []health.Need{health.NVML},
-	IsHardwareFault: true,
-	Summary:         "NVLink has bit errors",
-	Run:             eachGPU(nvlinkBitErrors, model.TopicBitErrors),
-	HiddenBy:        []health.Cause{sameDevice.By(unusable...), sameDevice.By(gpuXid, nvlinkDown)},
-	Meaning:         "An NVLink lets more than one bit in 10¹² through wrong, after correction. NVLink 5 and later report this.",
-	Confirm:         "`nvidia-smi nvlink -e -i ADDRESS`.",
-	Remedies:        []health.Remedy{{Action: action.ContactVendor, Advice: "Run `nvidia-bug-report.sh` and have the vendor check the tray and its cable cartridge."}},
+	Name: "nvlink_bit_errors", Summary: "NVLink has bit errors",
+	Category: health.Fabric, Severity: model.Warning, Needs: []health.Need{health.NVML}, IsHardwareFault: true,
+	Run:      eachGPU(nvlinkBitErrors, model.TopicBitErrors),
+	HiddenBy: []health.Cause{sameDevice.By(unusable...), sameDevice.By(xidCheck, nvlinkDownCheck)},
+	Meaning:  "An NVLink has more than one wrong bit in 10¹², after error correction. NVLink 5 and later report this.",
+	Confirm:  "`nvidia-smi nvlink -e -i ADDRESS`.",
+	Remedies: []health.Remedy{{Action: action.ContactVendor, Advice: "Run `nvidia-bug-report.sh` and have the vendor check the tray and its cable cartridge."}},
 }
 
 var c2cLinkDownCheck = &health.Check{
-	Name: "c2c_link_down", Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.NVML},
-	IsHardwareFault: true, PersistsAcrossReboot: true,
-	Summary:  "link from GPU to CPU down",
+	Name: "c2c_link_down", Summary: "link from GPU to CPU down",
+	Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.NVML}, IsHardwareFault: true, PersistsAcrossReboot: true,
 	Run:      checkC2C,
-	HiddenBy: []health.Cause{sameDevice.By(unusable...), sameDevice.By(gpuXid)},
-	Meaning:  "On Grace, the GPU has fewer links to its CPU up than most GPUs like it on the node.",
+	HiddenBy: []health.Cause{sameDevice.By(unusable...), sameDevice.By(xidCheck)},
+	Meaning:  "On Grace, the GPU has fewer links to its CPU up than most comparable GPUs on the node.",
 	Confirm:  "`nvidia-smi c2c -s -i ADDRESS`.",
 	Remedies: []health.Remedy{{Action: action.PowerCycle, Advice: "Drain the node and power it off and on. If the fault stays, contact the vendor."}},
 }
@@ -74,7 +74,7 @@ func missingNVLinks(v *health.View, d *model.GPU) *model.Finding {
 	return f
 }
 
-// nvlinkShortfall goes by what this GPU had before, by what it should have, or else by what most like it have. It is empty if there is none.
+// nvlinkShortfall is based on what this GPU had before, on what it should have, or else on what most comparable GPUs have. It is empty if there is none.
 func nvlinkShortfall(v *health.View, g *inventory.GPU) string {
 	up := len(g.NVLinksUp())
 	var lost []string
@@ -82,19 +82,19 @@ func nvlinkShortfall(v *health.View, g *inventory.GPU) string {
 		lost = append(lost, strconv.Itoa(link))
 	}
 	if len(lost) > 0 {
-		return "; down, and up before: " + strings.Join(lost, ", ")
+		return "; these links were up before and are down now: " + strings.Join(lost, ", ")
 	}
 	if want := cmp.Or(v.Options.Expect.NVLinks, linksToSwitches(v, g.NVML)); up < want {
 		return fmt.Sprintf(", and %d are expected", want)
 	}
 	var counts []float64
 	for _, other := range v.GPUsOfModel(g.NVML) {
-		// What a GPU has had stands in for what it does not tell now.
+		// The links that a GPU has had count if it cannot be read now.
 		counts = append(counts, float64(max(len(other.NVLinksUp()), len(v.KnownGPUAt(other.Address).NVLinks))))
 	}
 	// A PCIe card with no link up may just have no bridge.
 	if usual := reachedByMost(counts); float64(up) < usual && (up > 0 || v.OnNVLinkBoard(g.NVML)) {
-		return fmt.Sprintf(", and %g of most GPUs like it", usual)
+		return fmt.Sprintf(", and most comparable GPUs have %g", usual)
 	}
 	return ""
 }
@@ -118,7 +118,7 @@ func nvlinkBitErrors(_ *health.View, d *model.GPU) *model.Finding {
 	return findingIf(ratio > maxBitErrorRatio, fmt.Sprintf("its worst NVLink has a bit error ratio of %.2g after correction", ratio))
 }
 
-// checkC2C goes by like GPUs, since a module may be built with links to spare.
+// checkC2C compares GPUs of one model, since a module may be built with links to spare.
 func checkC2C(v *health.View, r *health.Report) {
 	eachGPU(func(v *health.View, d *model.GPU) *model.Finding {
 		var peers peerValues
@@ -130,7 +130,7 @@ func checkC2C(v *health.View, r *health.Report) {
 			return nil
 		}
 		usual := peers.usual(r, model.PCIDeviceAt(d.Address), *up)
-		return findingIf(*up < usual, fmt.Sprintf("%g of its links to the CPU are up, and %g of most GPUs like it", *up, usual))
+		return findingIf(*up < usual, fmt.Sprintf("%g of its links to the CPU are up, and most comparable GPUs have %g", *up, usual))
 	}, model.TopicC2C)(v, r)
 }
 

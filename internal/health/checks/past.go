@@ -14,40 +14,38 @@ import (
 )
 
 var repeatedFaultCheck = &health.Check{
-	Name: repeatedFault, Category: health.Hardware, Severity: model.Critical, Needs: []health.Need{health.History},
-	PersistsAcrossReboot: true,
-	Summary:              "part keeps failing",
-	Run:                  checkRepeats,
-	Meaning: "The same GPU or port has had three incidents of hardware within 30 days (`repeats` in the configuration), or a fault of " +
-		"a driver or of firmware has come five times, in spite of resets and reboots. For an Ethernet port beside InfiniBand it is a " +
-		"warning. It holds until the part is replaced or cleared as repaired, and follows a card to another slot.",
+	Name: model.CheckRepeatedFault, Summary: "part keeps failing",
+	Category: health.Hardware, Severity: model.Critical, Needs: []health.Need{health.History}, PersistsAcrossReboot: true,
+	Run: checkRepeats,
+	Meaning: "The same GPU or port has had three hardware incidents within 30 days (`repeats` in the configuration), or a fault of a driver or of " +
+		"firmware has come five times, in spite of resets and reboots. For an Ethernet port beside InfiniBand it is a warning. " +
+		"The finding stays until the part is replaced or cleared as repaired, and follows a card to another slot.",
 	Confirm: "`gpu_node_exporter history ADDRESS`.",
 	Remedies: []health.Remedy{
-		{Action: action.ContactVendor, Advice: "Keep the node drained, and send the vendor the output of `gpu_node_exporter history ADDRESS`. After a " +
-			"repair that keeps the card, run `gpu_node_exporter clear --repaired ADDRESS`."},
+		{Action: action.ContactVendor, Advice: "Keep the node drained, and send the vendor the output of `gpu_node_exporter history ADDRESS`. " +
+			"After a repair that keeps the card, run `gpu_node_exporter clear --repaired ADDRESS`."},
 		{Action: action.CheckCable, Advice: "Swap the cable, then try another switch port. Afterwards run `gpu_node_exporter clear --repaired ADDRESS`."},
 		{Action: action.FixDriver, Advice: "Keep the node drained, and change the driver's version. Afterwards run `gpu_node_exporter clear --repaired node`."},
 	},
 }
 
 var secondIncidentCheck = &health.Check{
-	Name: secondIncident, Category: health.Hardware, Severity: model.Advice, Needs: []health.Need{health.History},
-	Summary: "part has failed twice",
-	Run:     checkSecondIncidents,
-	Meaning: "The same GPU or port has had two incidents of hardware within the last 30 days, so a third would make it a " +
-		"`repeated_fault` (`repeats` in the configuration). The node stays in service.",
+	Name: "second_incident", Summary: "part has failed twice",
+	Category: health.Hardware, Severity: model.Advice, Needs: []health.Need{health.History},
+	Run: checkSecondIncidents,
+	Meaning: "The same GPU or port has had two hardware incidents within the last 30 days, so a third would make it a `repeated_fault` (`repeats` in the " +
+		"configuration). The node stays in service.",
 	Confirm: "`gpu_node_exporter history ADDRESS`.",
-	Remedies: []health.Remedy{{Action: action.Investigate, Advice: "Read `gpu_node_exporter history ADDRESS`, and have a spare card or cable ready. After a " +
-		"repair that keeps the card, run `gpu_node_exporter clear --repaired ADDRESS`."}},
+	Remedies: []health.Remedy{{Action: action.Investigate, Advice: "Read `gpu_node_exporter history ADDRESS`, and have a spare card or cable ready. " +
+		"After a repair that keeps the card, run `gpu_node_exporter clear --repaired ADDRESS`."}},
 }
 
 var diagFailedCheck = &health.Check{
-	Name: diagFailed, Category: health.Hardware, Severity: model.Critical, Needs: []health.Need{health.History},
-	PersistsAcrossReboot: true,
-	Summary:              "part failed a test under load",
-	Run:                  checkDiag,
-	Meaning: "The GPU or port has failed a test of [`diag`](diag.md) under load. It holds through reboots until that test passes on it in a run that is at least as long, or " +
-		"the part is cleared or replaced, and follows a card to another slot.",
+	Name: "diag_failed", Summary: "part failed a test under load",
+	Category: health.Hardware, Severity: model.Critical, Needs: []health.Need{health.History}, PersistsAcrossReboot: true,
+	Run: checkDiag,
+	Meaning: "The GPU or port has failed a test of [`diag`](diag.md) under load. The finding stays through reboots until that test passes on it in a " +
+		"run that is at least as long, or the part is cleared or replaced, and follows a card to another slot.",
 	Confirm: "`gpu_node_exporter history ADDRESS`, then `gpu_node_exporter diag --tests=TEST` on the drained node.",
 	Remedies: []health.Remedy{
 		{Action: action.ContactVendor, Advice: "Keep the node drained. For a slow link, reseat the card; for wrong data, send the vendor the output of " +

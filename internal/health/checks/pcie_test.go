@@ -54,7 +54,7 @@ var pcieScenarios = map[string]scenario{
 		is("many?no_library", narrow("g1.0"), detached(model.NVMLNoLibrary), func(n *node) { n.endpoint("g1.0").ID = "10de:2941" }),
 		is("pcie_link_degraded u1", narrow("u1"), func(n *node) { n.gpu(1).C2C = new(true) }), // which its NIC needs
 	},
-	"a guest goes by like devices": {
+	"a guest goes by comparable devices": {
 		is("pcie_link_degraded g1.0, pcie_link_degraded n2.0", guest, narrow("g1.0", "n2.0")),
 		is("pcie_link_degraded g1.0, pcie_link_degraded?unreadable", guest, narrow("g1.0"), linkUnreadable("g2.0")),
 		is("", guest, narrow("g0.0", "g1.0", "g2.0", "g3.0", "u1"), slow("n1.0")), is("", guest, narrow("g0.0", "g1.0")),

@@ -7,7 +7,7 @@ import (
 	"gpu_node_exporter/internal/model"
 )
 
-// peerValues holds one value of each of several like devices, of which more is better.
+// peerValues holds one value of each of several comparable devices, of which more is better.
 type peerValues struct {
 	known  []float64
 	unread int

@@ -32,15 +32,15 @@ var policyScenarios = map[string]scenario{
 		is("many?released", detached(model.NVMLReleased), severity("gpu_row_remap_pending", health.Ignore)).restarted(),
 		is("gpu_row_remap_pending g1.0, many?released", detached(model.NVMLReleased)),
 	},
-	"an ignored finding hides none":   {is("gpu_row_remap_pending g1.0", eccError, remapPending, severity(gpuECCUncorrectable, health.Ignore))},
-	"nor does a milder one":           {is("gpu_row_remap_pending g1.0, gpu_ecc_uncorrectable g1.0 advice", eccError, remapPending, severity(gpuECCUncorrectable, model.Advice))},
-	"nor does an accepted one":        {is("gpu_ecc_uncorrectable g1.0 advice, gpu_row_remap_pending g1.0 advice", eccError, remapPending, accepts(gpuECCUncorrectable, ""), severity("gpu_row_remap_pending", model.Advice))},
-	"an ignored check is not unknown": {is("", func(n *node) { n.gpu(1).FailedTopics = map[model.Topic]model.Reason{model.TopicECC: model.Unreadable} }, severity(gpuECCUncorrectable, health.Ignore))},
+	"an ignored finding hides none":   {is("gpu_row_remap_pending g1.0", eccError, remapPending, severity(gpuECCUncorrectableCheck.Name, health.Ignore))},
+	"nor does a milder one":           {is("gpu_row_remap_pending g1.0, gpu_ecc_uncorrectable g1.0 advice", eccError, remapPending, severity(gpuECCUncorrectableCheck.Name, model.Advice))},
+	"nor does an accepted one":        {is("gpu_ecc_uncorrectable g1.0 advice, gpu_row_remap_pending g1.0 advice", eccError, remapPending, accepts(gpuECCUncorrectableCheck.Name, ""), severity("gpu_row_remap_pending", model.Advice))},
+	"an ignored check is not unknown": {is("", func(n *node) { n.gpu(1).FailedTopics = map[model.Topic]model.Reason{model.TopicECC: model.Unreadable} }, severity(gpuECCUncorrectableCheck.Name, health.Ignore))},
 	"accepted through its last day": {
 		is("pcie_link_degraded g1.0 advice", narrowLink, accepts("pcie_link_degraded", "G1.0")).after(2*day - time.Minute),
 		is("pcie_link_degraded g1.0", narrowLink, accepts("pcie_link_degraded", "G1.0")).after(2 * day),
 	},
-	"accepted by another name": {is("pcie_link_degraded g1.0 advice", narrowLink, accepts("pcie_link_degraded", "GPU 1")), is("rdma_port_down mlx5_1/1 advice", down(1), accepts(rdmaPortDown, "mlx5_1"))},
+	"accepted by another name": {is("pcie_link_degraded g1.0 advice", narrowLink, accepts("pcie_link_degraded", "GPU 1")), is("rdma_port_down mlx5_1/1 advice", down(1), accepts(model.CheckPortDown, "mlx5_1"))},
 	"accepted of another part": {is("pcie_link_degraded g1.0", narrowLink, accepts("pcie_link_degraded", "g2.0"))},
 
 	"the driver": {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"gpu_node_exporter/internal/health"
 	"gpu_node_exporter/internal/health/inventory"
@@ -14,25 +15,22 @@ import (
 )
 
 var rdmaPortDownCheck = &health.Check{
-	Name: rdmaPortDown, Category: health.Port, Severity: model.Critical, Needs: []health.Need{health.RDMA, health.State}, Forgettable: true,
-	IsHardwareFault: true, PersistsAcrossReboot: true,
-	Summary:  "RDMA port down",
+	Name: model.CheckPortDown, Summary: "RDMA port down",
+	Category: health.Port, Severity: model.Critical, Needs: []health.Need{health.RDMA, health.State},
+	Forgettable: true, IsHardwareFault: true, PersistsAcrossReboot: true,
 	Run:      checkDownPorts,
-	HiddenBy: []health.Cause{sameCard.By(rdmaDriverMissing)},
-	Meaning: "A port that was seen active, or is expected, is down or its card is gone. A port that is down at first sight is " +
-		"a warning if its `link_downed` is above 0, or if it is on a GPU's nearest NIC and most like ports in that " +
-		"position are up. Any other is taken never to have been cabled. If the card's name has gone to another, the port " +
-		"is named by its address. What may be meant is a warning at most: an interface that is set down, an Ethernet port beside " +
-		"InfiniBand, a guest's front-end VF, and a device that is gone while its drivers are there. That last is unknown where " +
-		"pods may take RDMA devices.",
+	HiddenBy: []health.Cause{sameCard.By(rdmaDriverMissingCheck)},
+	Meaning: "A port that was seen active, or is expected, is down or its card is gone. A port that has never been seen active is a warning if its `link_downed` is " +
+		"above 0, or if it is on a GPU's nearest NIC and most comparable ports in that position are up. Any other port is assumed to have no cable. " +
+		"If another card now has the card's name, the port is named by its address. What may be intended is a warning at most: an interface that is set down, an " +
+		"Ethernet port beside InfiniBand, a guest's front-end VF, and a device that is gone while its drivers are there. The last case is unknown where pods may take " +
+		"RDMA devices.",
 	Confirm: "`ibstat` or `rdma link`; `mlxlink -d DEVICE` gives the reason.",
 	Remedies: []health.Remedy{
-		{Action: action.CheckCable, Advice: "Reseat the cable at both ends, check the switch port, then swap the cable. If it was " +
-			"unplugged on purpose, forget the port."},
-		{Action: action.PowerCycle, Advice: "Drain the node and power it off and on. If the card stays away, reseat it. If it was removed " +
-			"on purpose, forget it."},
-		{Action: action.FixDriver, Advice: "Look in `dmesg` for why the card's driver gave it up, and load the driver again."},
-		{Action: action.FixConfig, Advice: "Set the interface up with `ip link`. If it is to stay down, forget the port."},
+		{Action: action.CheckCable, Advice: "Reseat the cable at both ends, check the switch port, then swap the cable. If it was unplugged on purpose, forget the port."},
+		{Action: action.PowerCycle, Advice: "Drain the node and power it off and on. If the card is still missing, reseat it. If it was removed on purpose, forget it."},
+		{Action: action.FixDriver, Advice: "Look in `dmesg` for why the card's driver stopped, and load the driver again."},
+		{Action: action.FixConfig, Advice: "Bring the interface up with `ip link`. If it should stay down, forget the port."},
 		{Action: action.RebootNode, Advice: "Drain the node and reboot it: the NIC's firmware has failed."},
 		{Action: action.CheckCooling, Advice: "Check the airflow over the card, which shuts down when too hot, and reboot."},
 	},
@@ -146,7 +144,7 @@ func downPort(v *health.View, p inventory.Port, expected *portExpectation) *mode
 	}
 	for _, group := range rails(v) {
 		if inventory.HasPort(group, p.Known) {
-			return warning(fmt.Sprintf("it %s, while %d of the %d like ports that are nearest to GPUs are up", state, countUp(group), len(group)))
+			return warning(fmt.Sprintf("it %s, while %d of the %d comparable ports that are nearest to GPUs are up", state, countUp(group), len(group)))
 		}
 	}
 	return nil
@@ -180,4 +178,81 @@ func withLoggedCause(v *health.View, f model.Finding) model.Finding {
 
 func faultsOfNIC(v *health.View, address string, kind kernlog.Kind) []model.LoggedFault {
 	return slices.DeleteFunc(v.UnresolvedFaults(kind), func(entry model.LoggedFault) bool { return entry.Address != address || !v.PCI.Lists(address) })
+}
+
+// portExpectation is how some ports stand against the number that should be up.
+type portExpectation struct {
+	// want is zero for ports of which nothing is expected.
+	want   int
+	covers func(inventory.KnownPort) bool
+	// which completes "3 of 4 expected RDMA ports".
+	which string
+	// shortfall is how many more should be up, and down how many of those that it covers are down.
+	shortfall, down int
+	// inPods is how many are taken to be up, out of our sight.
+	inPods int
+	// named is how many of the shortfall have a finding of their own.
+	named int
+}
+
+// met reports whether enough ports are up, so that the others do not matter.
+func (e *portExpectation) met() bool { return e.want > 0 && e.shortfall <= 0 }
+
+type portExpectations []*portExpectation
+
+func (list portExpectations) of(k inventory.KnownPort) *portExpectation {
+	if i := slices.IndexFunc(list, func(e *portExpectation) bool { return e.covers(k) }); i >= 0 {
+		return list[i]
+	}
+	return &portExpectation{}
+}
+
+// expectPorts lets the flag win over the configuration's groups.
+func expectPorts(v *health.View) (list portExpectations) {
+	if want := v.Options.ExpectRDMAPorts; want > 0 {
+		return portExpectations{countPorts(v, &portExpectation{want: want, covers: countedPorts(v)}, func(string) bool { return true })}
+	}
+	for i, group := range v.Options.Expect.RDMA {
+		inGroup := func(device string) bool { return v.Options.Expect.GroupIndex(device) == i }
+		if group.Ports > 0 && !selectsNothing(v, i) {
+			e := &portExpectation{want: group.Ports, covers: func(k inventory.KnownPort) bool { return inGroup(k.RDMAName) }, which: fmt.Sprint(" matching ", group.Devices)}
+			list = append(list, countPorts(v, e, inGroup))
+		}
+	}
+	return list
+}
+
+// countPorts takes a device that did not answer to be up, if it may be one of those that are expected.
+func countPorts(v *health.View, e *portExpectation, mayCover func(device string) bool) *portExpectation {
+	e.inPods = len(takenByPods(v))
+	e.shortfall = e.want - e.inPods
+	for _, p := range v.Ports {
+		if e.covers(p.Known) && p.State == model.PortDown {
+			e.down++
+		} else if e.covers(p.Known) {
+			e.shortfall--
+		}
+	}
+	for _, d := range v.RDMA.Devices {
+		if d.Failure != nil && mayCover(d.Name) {
+			e.shortfall--
+		}
+	}
+	return e
+}
+
+// reportShortfall is for the ports that are lacking and cannot be named.
+func (list portExpectations) reportShortfall(r *health.Report) {
+	var evidence []string
+	for _, e := range list {
+		if e.shortfall <= 0 && e.shortfall+e.inPods > 0 {
+			r.UnknownInPod(model.WholeNode)
+		}
+		if e.named < e.shortfall {
+			evidence = append(evidence, fmt.Sprintf("%d of %d expected RDMA ports%s are up", e.want-e.shortfall, e.want, e.which))
+		}
+	}
+	if len(evidence) > 0 {
+		r.Fault("", strings.Join(evidence, "; "))
+	}
 }

@@ -11,34 +11,32 @@ import (
 )
 
 var rdmaPortNoSMCheck = &health.Check{
-	Name: "rdma_port_no_sm", Category: health.Port, Severity: model.Critical, Needs: []health.Need{health.RDMA},
-	Summary: "InfiniBand port has no subnet manager",
-	Run:     checkSubnetManager,
-	Meaning: "An InfiniBand port has a link, but no subnet manager has activated it.",
-	Confirm: "`ibstat` shows Initializing or Armed, and `sminfo` fails.",
-	Remedies: []health.Remedy{{Action: action.CheckFabric, Advice: "On many nodes at once, start the subnet manager. On one, look for the port in " +
-		"the manager's log."}},
+	Name: "rdma_port_no_sm", Summary: "InfiniBand port has no subnet manager",
+	Category: health.Port, Severity: model.Critical, Needs: []health.Need{health.RDMA},
+	Run:      checkSubnetManager,
+	Meaning:  "An InfiniBand port has a link, but no subnet manager has activated it.",
+	Confirm:  "`ibstat` shows Initializing or Armed, and `sminfo` fails.",
+	Remedies: []health.Remedy{{Action: action.CheckFabric, Advice: "On many nodes at once, start the subnet manager. On one, look for the port in the manager's log."}},
 }
 
 var rdmaCounterStuckCheck = &health.Check{
-	Name: "rdma_counter_stuck", Category: health.Port, Severity: model.Advice, Needs: []health.Need{health.RDMA},
-	Summary: "port error counter at its maximum",
-	Run:     checkStuckCounters,
-	Meaning: "A counter of errors, or of waiting to send, has reached its maximum and counts no further, so the worst link shows a rate of zero.",
-	Confirm: "`perfquery -C DEVICE -P PORT`.",
-	Remedies: []health.Remedy{{Action: action.ClearCounters, Advice: "Note the counts and clear them with `perfquery -R`. If errors fill them again, swap " +
-		"the cable."}},
+	Name: "rdma_counter_stuck", Summary: "port error counter at its maximum",
+	Category: health.Port, Severity: model.Advice, Needs: []health.Need{health.RDMA},
+	Run:      checkStuckCounters,
+	Meaning:  "A counter of errors, or of waiting to send, has reached its maximum and counts no further, so the worst link shows a rate of zero.",
+	Confirm:  "`perfquery -C DEVICE -P PORT`.",
+	Remedies: []health.Remedy{{Action: action.ClearCounters, Advice: "Note the counts and clear them with `perfquery -R`. If errors fill them again, swap the cable."}},
 }
 
 var rdmaPortMovedCheck = &health.Check{
-	Name: "rdma_port_moved", Category: health.Port, Severity: model.Advice, Needs: []health.Need{health.RDMA}, Forgettable: true,
-	Summary: "port came back on another switch port",
-	Run:     checkMovedPorts,
-	Meaning: "An InfiniBand port came back on another switch, or another port of its switch. It holds for a week, or until the " +
-		"cable is moved back or the port is forgotten. It needs `--rdma.far-end`.",
+	Name: "rdma_port_moved", Summary: "port came back on another switch port",
+	Category: health.Port, Severity: model.Advice, Needs: []health.Need{health.RDMA}, Forgettable: true,
+	Run: checkMovedPorts,
+	Meaning: "An InfiniBand port came back on another switch, or another port of its switch. The finding stays for a week, or until the cable is moved back or the " +
+		"port is forgotten. It needs `--rdma.far-end`.",
 	Confirm: "`smpquery -C DEVICE -P PORT -D nodeinfo 0,PORT`, and the cabling plan.",
-	Remedies: []health.Remedy{{Action: action.CheckCable, Advice: "Move the cable back: on the wrong switch, a rail's traffic takes a detour. If it was " +
-		"moved on purpose, or the switch was replaced, forget the port."}},
+	Remedies: []health.Remedy{{Action: action.CheckCable, Advice: "Move the cable back: on the wrong switch, a rail's traffic takes a detour. " +
+		"If it was moved on purpose, or the switch was replaced, forget the port."}},
 }
 
 // noteUnreadPorts marks those whose state is unknown.
@@ -60,7 +58,7 @@ func noteUnreadPorts(v *health.View, r *health.Report) {
 	}
 }
 
-// anyPortUnread is for what goes by counts or by like ports.
+// anyPortUnread matters to the checks that count ports or compare them.
 func anyPortUnread(v *health.View) bool {
 	return v.RDMA.Failure != nil || slices.ContainsFunc(v.Ports, func(p inventory.Port) bool { return p.State == "" || p.LinkLayer == "" })
 }
@@ -97,7 +95,7 @@ func checkStuckCounters(v *health.View, r *health.Report) {
 			return strings.HasSuffix(name, "_data") || strings.HasSuffix(name, "_packets")
 		})
 		if len(stuck) > 0 {
-			r.Add(p.Known.Finding("new errors or congestion go unseen, because these are at their maximum: " + strings.Join(stuck, ", ")))
+			r.Add(p.Known.Finding("new errors or congestion cannot be seen, because these counters are at their maximum: " + strings.Join(stuck, ", ")))
 		}
 	}
 }

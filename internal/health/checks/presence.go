@@ -13,30 +13,26 @@ import (
 )
 
 var gpuOffBusCheck = &health.Check{
-	Name: gpuOffBus, Category: health.GPULost, Severity: model.Critical, Needs: []health.Need{health.PCIBus}, Forgettable: true,
-	IsHardwareFault:  true,
-	MakesGPUUnusable: true,
-	Summary:          "GPU fell off the bus",
-	Run:              checkOffBus,
-	Meaning: "The GPU's PCI registers read as all ones, or the kernel said that it fell off the bus and it has not " +
-		"answered since.",
+	Name: "gpu_off_bus", Summary: "GPU fell off the bus",
+	Category: health.GPULost, Severity: model.Critical, Needs: []health.Need{health.PCIBus},
+	Forgettable: true, IsHardwareFault: true, MakesGPUUnusable: true,
+	Run:     checkOffBus,
+	Meaning: "The GPU's PCI registers read as all ones, or the kernel said that it fell off the bus and it has not answered since.",
 	Confirm: "`lspci -s ADDRESS` shows `rev ff` or nothing. `dmesg | gpu_node_exporter logs -` shows what came first.",
-	Remedies: []health.Remedy{{Action: action.PowerCycle, Advice: "Drain the node and power it off and on; a warm reboot is often not enough. If " +
-		"the fault returns, check the GPU's power and cooling, and contact the vendor."}},
+	Remedies: []health.Remedy{{Action: action.PowerCycle, Advice: "Drain the node and power it off and on; a warm reboot is often not enough. " +
+		"If the fault returns, check the GPU's power and cooling, and contact the vendor."}},
 }
 
 var gpuMissingCheck = &health.Check{
-	Name: gpuMissing, Category: health.GPULost, Severity: model.Critical, Needs: []health.Need{health.PCIBus, health.State}, Forgettable: true,
-	IsHardwareFault: true, PersistsAcrossReboot: true,
-	MakesGPUUnusable: true,
-	Summary:          "GPU missing from the bus",
-	Run:              checkMissing,
-	HiddenBy:         []health.Cause{sameDevice.By(gpuOffBus), explainsCount.By(gpuOffBus), health.InAlerts.By(gpuOffBus)},
-	Meaning:          "A GPU that was seen before is no longer on the bus, there are fewer than `--expect.gpus`, or a machine with NVSwitches has none.",
-	Confirm:          "`lspci -d 10de:` lists too few. The BMC's event log may say why.",
-	Remedies: []health.Remedy{{Action: action.PowerCycle, Advice: "Drain the node and power it off and on. If the GPU stays away, reseat a PCIe " +
-		"card, or contact the vendor about an SXM board. If it was removed on purpose, run " +
-		"`gpu_node_exporter forget ADDRESS`."}},
+	Name: model.CheckGPUMissing, Summary: "GPU missing from the bus",
+	Category: health.GPULost, Severity: model.Critical, Needs: []health.Need{health.PCIBus, health.State},
+	Forgettable: true, IsHardwareFault: true, PersistsAcrossReboot: true, MakesGPUUnusable: true,
+	Run:      checkMissing,
+	HiddenBy: []health.Cause{sameDevice.By(gpuOffBusCheck), explainsCount.By(gpuOffBusCheck), health.InAlerts.By(gpuOffBusCheck)},
+	Meaning:  "A GPU that was seen before is no longer on the bus, there are fewer than `--expect.gpus`, or a machine with NVSwitches has none.",
+	Confirm:  "`lspci -d 10de:` lists too few. The BMC's event log may say why.",
+	Remedies: []health.Remedy{{Action: action.PowerCycle, Advice: "Drain the node and power it off and on. If the GPU is still missing, reseat a PCIe card, " +
+		"or contact the vendor about an SXM board. If it was removed on purpose, run `gpu_node_exporter forget ADDRESS`."}},
 }
 
 func checkOffBus(v *health.View, r *health.Report) {
@@ -82,7 +78,7 @@ func checkMissing(v *health.View, r *health.Report) {
 		return
 	}
 	if v.Options.ExpectGPUs == 0 && v.UnrecognizedGPUs() > v.PresentGPUs {
-		r.AllUnknown(whyUnrecognized(v))
+		r.AllUnknown(unrecognizedReason(v))
 	}
 	switch shortfall := v.ExpectedGPUs() - v.PresentGPUs; {
 	// In a virtual machine, NVSwitches alone may be there to serve the GPUs of other guests.
@@ -116,8 +112,8 @@ func missingByName(v *health.View) map[string]string {
 	return named
 }
 
-// whyUnrecognized says what keeps us from telling whose the stored inventory is.
-func whyUnrecognized(v *health.View) model.Reason {
+// unrecognizedReason says what keeps us from telling whose the stored inventory is.
+func unrecognizedReason(v *health.View) model.Reason {
 	for _, g := range v.ManagedGPUs() {
 		if g.UUID() == "" && !g.Answering() {
 			return v.UnavailableReason(g)

@@ -12,29 +12,29 @@ import (
 )
 
 var gpuProcessStuckCheck = &health.Check{
-	Name: gpuProcessStuck, Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.NVML},
-	Summary:  "process stuck in the kernel",
+	Name: "gpu_process_stuck", Summary: "process stuck in the kernel",
+	Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.NVML},
 	Run:      eachProcess(processStuck),
 	HiddenBy: []health.Cause{sameDevice.By(unusable...)},
-	Meaning: "For two minutes, a process on the GPU has been killed or exiting and has not gone, or has slept in the " +
-		"NVIDIA driver without running once. A live process that waits for a file system does not count. It takes a " +
-		"running exporter to time this.",
+	Meaning: "For two minutes, a process on the GPU has been killed or exiting and has not ended, or has slept in the NVIDIA driver without running once. " +
+		"A live process that waits for a file system does not count. Only a running exporter can measure this time.",
 	Confirm: "`ps -Lo pid,tid,stat,wchan:32,comm -p PID` shows a thread in state `D`. As root, `cat /proc/PID/task/*/stack` shows where.",
-	Remedies: []health.Remedy{{Action: action.RebootNode, Advice: "If its stack is in a file system, bring that server back. Otherwise drain the " +
-		"node, run `nvidia-bug-report.sh` and reboot."}},
+	Remedies: []health.Remedy{{Action: action.RebootNode, Advice: "If its stack is in a file system, bring that server back. " +
+		"Otherwise drain the node, run `nvidia-bug-report.sh` and reboot."}},
 }
 
 var gpuProcessLeftoverCheck = &health.Check{
-	Name: "gpu_process_leftover", Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.NVML},
-	Summary:  "process left on the GPU",
+	Name: "gpu_process_leftover", Summary: "process left on the GPU",
+	Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.NVML},
 	Run:      eachProcess(processLeftover),
-	HiddenBy: []health.Cause{sameDevice.By(unusable...), sameDevice.By(gpuProcessStuck)},
-	Meaning: "A process holds the GPU though its Slurm job has no `slurmstepd` left on the node, or the kubelet has not " +
-		"listed its pod for two minutes. The next job would find the GPU's memory taken.",
+	HiddenBy: []health.Cause{sameDevice.By(unusable...), sameDevice.By(gpuProcessStuckCheck)},
+	Meaning: "A process holds the GPU though its Slurm job has no `slurmstepd` left on the node, or the kubelet has not listed its pod for two minutes. " +
+		"The next job would find the GPU's memory in use.",
 	Confirm: "`nvidia-smi -i ADDRESS` lists the process, and `cat /proc/PID/cgroup` names a job or a pod that `squeue` or `crictl pods` does not show running.",
 	Remedies: []health.Remedy{
 		{Action: action.RestartApp, Advice: "Kill the process that the evidence names. Under Slurm, `ProctrackType=proctrack/cgroup` keeps processes from escaping."},
-		{Action: action.RebootNode, Advice: "The process has been killed and does not go. If it waits for a file system, bring that server back; otherwise drain the node and reboot."},
+		{Action: action.RebootNode, Advice: "The process has been killed and does not exit. If it waits for a file system, bring that server back; otherwise drain the " +
+			"node and reboot."},
 	},
 }
 
@@ -47,7 +47,7 @@ const (
 	exitGrace = 10 * time.Second
 )
 
-// processCheck returns nil for a process that is no fault, or not yet. It calls keepFindingOf if it cannot tell.
+// processCheck returns nil for a process that is not a fault, or not yet. It calls keepFindingOf if it cannot tell.
 type processCheck func(v *health.View, r *health.Report, p model.Process) *model.Finding
 
 // eachProcess changes no exit code for what it cannot read: only a lack of privilege is told.

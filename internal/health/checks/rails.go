@@ -9,14 +9,14 @@ import (
 	"gpu_node_exporter/internal/model"
 )
 
-// portModel is what makes ports alike.
+// portModel is the same for comparable ports.
 type portModel struct{ pciID, board, linkLayer string }
 
 func modelOf(v *health.View, p inventory.Port) portModel {
 	return portModel{v.PCI.Endpoint(p.Known.Address).ID, p.Card.BoardID, p.LinkLayer}
 }
 
-// position tells the first ports of like cards, which a site may cable, from their second, which it may not.
+// position tells the first ports of comparable cards, which a site may cable, from their second, which it may not.
 type position struct {
 	portModel
 	function, port string
@@ -82,7 +82,7 @@ func onComputeFabric(v *health.View) func(inventory.KnownPort) bool {
 func mainRails(v *health.View) (main []inventory.Port) {
 	byModel, onFabric, rails := map[portModel][]inventory.Port{}, onComputeFabric(v), rails(v)
 	for _, p := range v.Ports {
-		// By position alone, since a port is no less a rail for having lost its GPU.
+		// By position alone, since a port is still a rail after it has lost its GPU.
 		if onFabric(p.Known) && slices.ContainsFunc(rails, func(group []inventory.Port) bool { return positionOf(v, group[0]) == positionOf(v, p) }) {
 			byModel[modelOf(v, p)] = append(byModel[modelOf(v, p)], p)
 		}
@@ -98,8 +98,8 @@ func mainRails(v *health.View) (main []inventory.Port) {
 	return main
 }
 
-// countedPorts are those that Options.ExpectRDMAPorts speaks of.
-// If the rails are enough to meet it, a front-end port must not stand in for one that is down.
+// countedPorts are those that Options.ExpectRDMAPorts refers to.
+// If the rails are enough to meet it, a front-end port must not replace one that is down.
 func countedPorts(v *health.View) func(inventory.KnownPort) bool {
 	onFabric, rails := onComputeFabric(v), mainRails(v)
 	if len(rails) == 0 || v.Options.ExpectRDMAPorts > len(rails)+len(gonePorts(v)) {
@@ -110,7 +110,7 @@ func countedPorts(v *health.View) func(inventory.KnownPort) bool {
 	}
 }
 
-// ratedPorts are those that Options.ExpectRDMARate speaks of. It spares a model other than the rails' of which no port is that fast.
+// ratedPorts are those that Options.ExpectRDMARate refers to. It leaves out a model that is not the rails' if none of its ports is that fast.
 func ratedPorts(v *health.View) func(inventory.Port) bool {
 	onFabric, rails := onComputeFabric(v), mainRails(v)
 	return func(p inventory.Port) bool {

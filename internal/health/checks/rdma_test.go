@@ -189,8 +189,8 @@ var rdmaScenarios = map[string]scenario{
 		is("", roce, frontEnd, expectsGbps(400)), is("rdma_port_slow mlx5_1/1", roce, frontEnd, slowPort, expectsGbps(400)), is("", roce, frontEnd, slowPort, expectsGbps(200)),
 		is("rdma_port_slow front_0/1", roce, frontEnd, expectsGbps(100), func(n *node) { n.RDMA.Devices[nodeSize].Ports[0].Rate = new(5e9) }),
 	},
-	"slower than like ports": {is("rdma_port_slow mlx5_1/1", slowPort), is("rdma_port_slow mlx5_1/1", func(n *node) { n.port(1).Rate = nil }), is("", frontEnd)},
-	"no subnet manager":      {is("rdma_port_no_sm mlx5_1/1", func(n *node) { n.port(1).State = model.PortInit })},
+	"slower than comparable ports": {is("rdma_port_slow mlx5_1/1", slowPort), is("rdma_port_slow mlx5_1/1", func(n *node) { n.port(1).Rate = nil }), is("", frontEnd)},
+	"no subnet manager":            {is("rdma_port_no_sm mlx5_1/1", func(n *node) { n.port(1).State = model.PortInit })},
 	"counters at their maximum": {
 		is("rdma_counter_stuck mlx5_1/1", func(n *node) { n.port(1).StuckCounters = []string{"symbol_error"} }),
 		is("rdma_counter_stuck mlx5_1/1", func(n *node) { n.port(1).StuckCounters = []string{"port_xmit_wait"} }),

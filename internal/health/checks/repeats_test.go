@@ -139,7 +139,7 @@ var repeatScenarios = map[string]scenario{
 		healthy.rebooted(), is(offBus+", nvlink_down g2.0", dead, lost, func(n *node) { n.values(2).NVLink.Links[0].Up = false }),
 	}, 2), scenario{healthy.rebooted(), is(offBus+", nvlink_down g2.0, "+offender, dead, lost, func(n *node) { n.values(2).NVLink.Links[0].Up = false })}),
 	"a site's own count":                      {healthy, is(offBus+", "+offender, dead, lost, func(n *node) { n.options.Repeats.Count = 1 })},
-	"a fault that the site has since ignored": thrice(is("", severity(gpuOffBus, health.Ignore))),
+	"a fault that the site has since ignored": thrice(is("", severity(gpuOffBusCheck.Name, health.Ignore))),
 	"a clear after each reset keeps the count": {
 		is("xid g1.0", logs("xid", "g1.0", 48)), is("", logs("xid", "g1.0", 48), clears("g1.0")),
 		is("xid g1.0", logs("xid", "g1.0", 48)).rebooted(), is("", logs("xid", "g1.0", 48), clears("g1.0")),
@@ -191,7 +191,7 @@ func TestASecondIncidentIsANoticeUntilTheThird(t *testing.T) {
 		results, notice := c.scenario.run(t), ""
 		last := results[len(results)-1]
 		for _, f := range last.Findings {
-			if f.Check == secondIncident {
+			if f.Check == secondIncidentCheck.Name {
 				notice += f.Device.String()
 			}
 		}
@@ -318,7 +318,7 @@ func TestARepeatStartsNoEarlierThanItsLastIncident(t *testing.T) {
 	entry := n.log(kernlog.Xid, "g1.0", 48)
 	entry.Last, entry.Active.At = logged, logged
 	_, memory := health.Evaluate(All, n.Snapshot, health.Memory{}, n.options)
-	if incidents := memory.History.Incidents; len(incidents) != 2 || incidents[1].Check != repeatedFault || !incidents[1].Start.Equal(logged) {
+	if incidents := memory.History.Incidents; len(incidents) != 2 || incidents[1].Check != model.CheckRepeatedFault || !incidents[1].Start.Equal(logged) {
 		t.Errorf("got %+v", incidents)
 	}
 }

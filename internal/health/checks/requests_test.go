@@ -36,7 +36,7 @@ func repaired(names ...string) func(*node) {
 	return asks(model.Request{Command: model.Clear}, names...)
 }
 
-// askedInVersion1 has only its time to go by.
+// askedInVersion1 has only its time to rely on.
 func askedInVersion1(command string, at time.Time) func(*node) {
 	return func(n *node) {
 		n.options.Requests = []model.Request{{Command: command, At: at, BootID: "boot", Targets: []model.Target{{Part: model.Part{Address: "g1.0", UUID: "GPU-1"}}}}}

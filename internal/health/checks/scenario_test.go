@@ -61,7 +61,7 @@ func (s step) rebooted() step {
 func describe(r *model.Result) string {
 	var parts []string
 	for _, f := range r.Findings {
-		if f.Check == secondIncident {
+		if f.Check == secondIncidentCheck.Name {
 			continue
 		}
 		words, check := []string{f.Check, f.Device.String()}, All.Lookup(f.Check)
@@ -75,7 +75,7 @@ func describe(r *model.Result) string {
 	}
 	unknown := map[model.Reason][]string{}
 	for _, u := range r.Unknown {
-		if u.Check != secondIncident {
+		if u.Check != secondIncidentCheck.Name {
 			unknown[u.Reason] = append(unknown[u.Reason], u.Check+"?"+string(u.Reason))
 		}
 	}
@@ -149,7 +149,7 @@ func evaluateStrictly(t *testing.T, n *node, before health.Memory) (*model.Resul
 }
 
 func TestScenarios(t *testing.T) {
-	found := map[string]bool{secondIncident: true} // see describe
+	found := map[string]bool{secondIncidentCheck.Name: true} // see describe
 	for _, family := range []map[string]scenario{presenceScenarios, gpuScenarios, pcieScenarios, rdmaScenarios, fabricScenarios, hidingScenarios, repeatScenarios, policyScenarios, processScenarios, loggedScenarios, diagScenarios,
 		requestScenarios, escalationScenarios, xidScenarios, switchedScenarios, survivalScenarios} {
 		for name, s := range family {

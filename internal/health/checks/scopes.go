@@ -11,7 +11,7 @@ import (
 // A scope says which findings of a cause hide which findings of another check.
 
 var sameDevice = &health.Scope{Text: "on the same device", Covers: func(v *health.View, cause, effect model.Finding) bool {
-	everyGPU := cause.Check == gpuUnresponsive && cause.Device.IsNode()
+	everyGPU := cause.Check == model.CheckUnresponsive && cause.Device.IsNode()
 	return !effect.Device.IsNode() && cause.Device == effect.Device || everyGPU && v.GPUAt(effect.Device.Address()) != nil
 }}
 
@@ -43,7 +43,7 @@ var explainsCount = &health.Scope{Text: "where that accounts for the count", Cov
 
 // portThatLogged is for a port whose own finding quotes the fault.
 func portThatLogged(kind kernlog.Kind) *health.Scope {
-	return &health.Scope{Text: "on a port of the card, which takes this as its evidence", Covers: func(v *health.View, cause, effect model.Finding) bool {
+	return &health.Scope{Text: "on a port of the card, whose finding quotes this fault", Covers: func(v *health.View, cause, effect model.Finding) bool {
 		return model.PCISlot(cause.PCIAddress) == model.PCISlot(effect.Device.Address()) &&
 			slices.ContainsFunc(v.UnresolvedFaults(kind), func(entry model.LoggedFault) bool { return entry.Address == cause.PCIAddress })
 	}}

@@ -158,7 +158,7 @@ func (o *observer) findings(changes ...func(*node)) (found []string) {
 	for _, change := range changes {
 		change(n)
 	}
-	n.options.Checks = map[string]model.Severity{repeatedFault: health.Ignore, secondIncident: health.Ignore} // the same parts break again and again
+	n.options.Checks = map[string]model.Severity{model.CheckRepeatedFault: health.Ignore, secondIncidentCheck.Name: health.Ignore} // the same parts break again and again
 	var result *model.Result
 	result, o.memory = health.Evaluate(All, n.Snapshot, o.memory, n.options)
 	for _, f := range result.Findings {
@@ -265,5 +265,5 @@ func (h *timeline) check(got, want []string, wholeReading bool) error {
 // isSymptom allows for a GPU that is truly out of reach, while the read that would say why has failed.
 func isSymptom(finding, fault string) bool {
 	check, device, _ := strings.Cut(fault, " ")
-	return slices.Contains(unusable, check) && finding == gpuUnresponsive+" "+device
+	return All.Lookup(check).MakesGPUUnusable && finding == model.CheckUnresponsive+" "+device
 }

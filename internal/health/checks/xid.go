@@ -11,46 +11,42 @@ import (
 )
 
 var xidCheck = &health.Check{
-	Name: gpuXid, Category: health.Hardware, Severity: model.Critical, Needs: []health.Need{health.KernelLog}, Forgettable: true,
-	CanRecur: true,
-	Summary:  "GPU reported an Xid",
+	Name: model.CheckXid, Summary: "GPU reported an Xid",
+	Category: health.Hardware, Severity: model.Critical, Needs: []health.Need{health.KernelLog}, Forgettable: true, CanRecur: true,
 	Run:      checkXids,
-	HiddenBy: []health.Cause{sameDevice.By(unusable...), health.InAlerts.By(gpuOffBus, sxid)},
-	Meaning: "An Xid calls for a reset, a reboot or the vendor. It holds until a reboot, a driver reload, or the " +
-		"end of a recovery action that called for a reset. That the GPU answers is no recovery. An application's Xids, and " +
-		"non-fatal 144 to 150, never hold. One that is only to be looked into gives a warning, and so does a code that is not listed.",
-	Confirm: "`dmesg | gpu_node_exporter logs -` tells the cause from the Xids that follow it.",
+	HiddenBy: []health.Cause{sameDevice.By(unusable...), health.InAlerts.By(gpuOffBusCheck, sxidCheck)},
+	Meaning: "An Xid calls for a reset, a reboot or the vendor. The finding stays until a reboot, a driver reload, or the end of a recovery action that called for a " +
+		"reset. A GPU that answers has not necessarily recovered. An application's Xids, and non-fatal Xids 144 to 150, give no finding. " +
+		"An Xid that only needs investigation gives a warning, and so does an unknown code.",
+	Confirm: "`dmesg | gpu_node_exporter logs -` separates the cause from the Xids that follow it.",
 	Remedies: []health.Remedy{
-		{Action: action.ResetGPU, Advice: "Drain the GPU and reset it with `nvidia-smi -r -i ADDRESS`, or reboot. A reset leaves no " +
-			"trace unless the driver (565 or later) had named a recovery action; otherwise run " +
-			"`gpu_node_exporter clear ADDRESS` afterwards."},
+		{Action: action.ResetGPU, Advice: "Drain the GPU and reset it with `nvidia-smi -r -i ADDRESS`, or reboot. A reset leaves no trace unless the driver (565 or " +
+			"later) had named a recovery action; otherwise run `gpu_node_exporter clear ADDRESS` afterwards."},
 		{Action: action.RebootNode, Advice: "Drain the node and reboot it. If the fault returns, contact the vendor."},
 		{Action: action.CheckPower, Advice: "Drain the node, power it off, and check the GPU's power cables."},
 		{Action: action.ContactVendor, Advice: "Drain the node, run `nvidia-bug-report.sh` and contact the vendor."},
-		{Action: action.Investigate, Advice: "Look the Xid up in NVIDIA's catalogue, and contact the vendor if it returns. " +
+		{Action: action.Investigate, Advice: "Look up the Xid in NVIDIA's catalogue, and contact the vendor if it returns. " +
 			"`gpu_node_exporter clear ADDRESS` ends the finding."},
 	},
 }
 
 var sxidCheck = &health.Check{
-	Name: sxid, Category: health.Hardware, Severity: model.Critical, Needs: []health.Need{health.KernelLog},
-	CanRecur: true,
-	Summary:  "NVSwitch reported a fatal error",
+	Name: model.CheckSXid, Summary: "NVSwitch reported a fatal error",
+	Category: health.Hardware, Severity: model.Critical, Needs: []health.Need{health.KernelLog}, CanRecur: true,
 	Run:      checkSXids,
-	HiddenBy: []health.Cause{health.InAlerts.By(gpuOffBus)},
-	Meaning:  "An NVSwitch reported a fatal error. It holds until a reboot or a driver reload.",
+	HiddenBy: []health.Cause{health.InAlerts.By(gpuOffBusCheck)},
+	Meaning:  "An NVSwitch reported a fatal error. The finding stays until a reboot or a driver reload.",
 	Confirm:  "`dmesg | grep SXid`, and the fabric manager's log.",
 	Remedies: []health.Remedy{{Action: action.RebootNode, Advice: "Drain the node and reboot it. If the fault returns, contact the vendor."}},
 }
 
 var gpuUnavailableCheck = &health.Check{
-	Name: gpuUnavailable, Category: health.Hardware, Severity: model.Critical, Needs: []health.Need{health.NVML},
-	CanRecur: true,
-	Summary:  "driver gave the GPU up",
+	Name: "gpu_unavailable", Summary: "driver marked the GPU as unavailable",
+	Category: health.Hardware, Severity: model.Critical, Needs: []health.Need{health.NVML}, CanRecur: true,
 	Run:      checkUnavailable,
-	HiddenBy: []health.Cause{sameDevice.By(unusable...), sameDevice.By(gpuXid, gpuRecoveryAction), health.InAlerts.By(gpuOffBus, sxid)},
-	Meaning: "NVML sent the event with which the driver gives a GPU up, as after a fatal timeout. It needs no kernel log, " +
-		"and holds as an Xid does.",
+	HiddenBy: []health.Cause{sameDevice.By(unusable...), sameDevice.By(xidCheck, gpuRecoveryActionCheck), health.InAlerts.By(gpuOffBusCheck, sxidCheck)},
+	Meaning: "NVML reported that the driver has marked the GPU as unavailable, as after a fatal timeout. This check needs no kernel log, and its finding ends as " +
+		"that of an Xid does.",
 	Confirm:  "`nvidia-smi -q -i ADDRESS`, and `dmesg | gpu_node_exporter logs -`.",
 	Remedies: []health.Remedy{{Action: action.RebootNode, Advice: "Drain the node and reboot it. If the fault returns, contact the vendor."}},
 }
@@ -58,17 +54,17 @@ var gpuUnavailableCheck = &health.Check{
 // xidActions has the mildest first. Any other counts as the first.
 var xidActions = []action.Action{action.Investigate, action.ResetGPU, action.RebootNode, action.CheckPower, action.ContactVendor}
 
-// checkXids goes by a GPU's gravest Xids. It quotes the first, which is the likeliest cause, and gives the strongest action that any calls for.
+// checkXids reports a GPU's most severe Xids. It quotes the first, which is the most likely cause, and gives the strongest action that any calls for.
 func checkXids(v *health.View, r *health.Report) {
-	standing := standingXids(v)
+	unresolved := unresolvedXids(v)
 	for _, g := range v.ManagedGPUs() {
 		noteUnreadLog(v, r)
-		xids := slices.DeleteFunc(slices.Clone(standing), func(entry model.LoggedFault) bool { return entry.Address != g.Address })
+		xids := slices.DeleteFunc(slices.Clone(unresolved), func(entry model.LoggedFault) bool { return entry.Address != g.Address })
 		if len(xids) == 0 {
 			continue
 		}
-		gravest := slices.MinFunc(xids, func(a, b model.LoggedFault) int { return xidSeverity(v, a).Rank() - xidSeverity(v, b).Rank() })
-		xids = slices.DeleteFunc(xids, func(entry model.LoggedFault) bool { return xidSeverity(v, entry) != xidSeverity(v, gravest) })
+		worst := slices.MinFunc(xids, func(a, b model.LoggedFault) int { return xidSeverity(v, a).Rank() - xidSeverity(v, b).Rank() })
+		xids = slices.DeleteFunc(xids, func(entry model.LoggedFault) bool { return xidSeverity(v, entry) != xidSeverity(v, worst) })
 		strongest := 0
 		for _, entry := range xids {
 			strongest = max(strongest, slices.Index(xidActions, entry.Active.Action))
@@ -77,14 +73,14 @@ func checkXids(v *health.View, r *health.Report) {
 			xids = slices.DeleteFunc(xids, func(entry model.LoggedFault) bool { return !entry.Active.Action.TakesOutOfService() })
 		}
 		f := loggedFinding(g.Address, xids[0])
-		f.Severity, f.Action = xidSeverity(v, gravest), xidActions[strongest]
+		f.Severity, f.Action = xidSeverity(v, worst), xidActions[strongest]
 		f.JobsCanFinish = !slices.ContainsFunc(xids, func(entry model.LoggedFault) bool { return !entry.Active.JobsCanFinish })
 		r.Add(f)
 	}
 }
 
-// standingXids returns those that give a finding, oldest first. One that does so only by the site's word has its Minor as Active.
-func standingXids(v *health.View) (xids []model.LoggedFault) {
+// unresolvedXids returns those that give a finding, oldest first. An Xid that does so only because of the site's configuration has its Minor as Active.
+func unresolvedXids(v *health.View) (xids []model.LoggedFault) {
 	for _, entry := range v.Events.Entries {
 		rating := v.Options.Xids[entry.Code]
 		if entry.Kind != kernlog.Xid || rating == health.Ignore {
@@ -101,13 +97,13 @@ func standingXids(v *health.View) (xids []model.LoggedFault) {
 	return xids
 }
 
-// xidSeverity lets the site's word on one code outrank its word on the whole check.
+// xidSeverity prefers the site's setting for one code to its setting for the whole check.
 func xidSeverity(v *health.View, entry model.LoggedFault) model.Severity {
 	usual := model.Warning
 	if entry.Active.Action.TakesOutOfService() {
 		usual = model.Critical
 	}
-	if ofCheck := v.Options.Checks[gpuXid]; ofCheck != "" && ofCheck != health.Ignore && len(v.Options.Xids) > 0 {
+	if ofCheck := v.Options.Checks[model.CheckXid]; ofCheck != "" && ofCheck != health.Ignore && len(v.Options.Xids) > 0 {
 		usual = ofCheck
 	}
 	return cmp.Or(v.Options.Xids[entry.Code], usual)

@@ -29,9 +29,9 @@ var xidScenarios = map[string]scenario{
 		is("xid g1.0", xid119, logs("xid", "g1.0", 120), rates(119, health.Ignore)),
 	},
 	"a code outranks the whole check": {
-		is("xid g1.0", xid119, severity(gpuXid, model.Warning), rates(119, model.Critical)),
-		is("xid g1.0 warning", xid119, severity(gpuXid, model.Warning), rates(48, model.Critical)),
-		is("", xid119, severity(gpuXid, health.Ignore), rates(119, model.Critical)),
+		is("xid g1.0", xid119, severity(model.CheckXid, model.Warning), rates(119, model.Critical)),
+		is("xid g1.0 warning", xid119, severity(model.CheckXid, model.Warning), rates(48, model.Critical)),
+		is("", xid119, severity(model.CheckXid, health.Ignore), rates(119, model.Critical)),
 	},
 	"one that the site ignores makes no repeat offender": {
 		is("", healedXid(94, 1, 0), rates(94, health.Ignore)), is("", healedXid(94, 2, day), rates(94, health.Ignore)).after(day), is("", healedXid(94, 3, 2*day), rates(94, health.Ignore)).after(2 * day),

@@ -28,7 +28,7 @@ func checkOf(incidentCheck string) string {
 	return incidentCheck
 }
 
-// isNewInThisBoot is true for a critical Xid on a GPU that has started, since the reboot did cure the earlier one.
+// isNewInThisBoot is true for a critical Xid on a GPU that has started, since the reboot did fix the earlier one.
 func (p *Past) isNewInThisBoot(s model.Subject, severity model.Severity) bool {
 	g := p.node.GPUAt(s.Device.Address())
 	return s.Check == model.CheckXid && severity == model.Critical && g != nil && g.Answering()

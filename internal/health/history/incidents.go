@@ -20,7 +20,7 @@ const (
 // Round is the result of the checks that use the history, or of all the others.
 type Round struct {
 	UsesHistory bool
-	// Findings has the gravest first.
+	// Findings has the most severe first.
 	Findings []Finding
 	// Unchecked reports whether the check of a finding could not run on its device.
 	Unchecked func(model.Finding) bool

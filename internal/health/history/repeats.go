@@ -59,7 +59,7 @@ func isOwnHardwareFault(i model.Incident) bool { return i.Hardware && !i.Shared 
 func (p *Past) countedAgainst(t model.Target, counts func(model.Incident) bool) (counted []model.Incident) {
 	for _, i := range p.history.Incidents {
 		sameCause := func(other model.Incident) bool { return cmp.Or(other.Cause, other.ID) == cmp.Or(i.Cause, i.ID) }
-		if i.Cleared.IsZero() && t.Has(i) && counts(i) && !p.excused(i) && !slices.ContainsFunc(counted, sameCause) {
+		if i.Cleared.IsZero() && t.Has(i) && counts(i) && !p.isExempt(i) && !slices.ContainsFunc(counted, sameCause) {
 			counted = append(counted, i)
 		}
 	}
@@ -76,8 +76,8 @@ func firstSeries(incidents []model.Incident, count int, within time.Duration) []
 	return nil
 }
 
-// excused reports whether the site has since waived an incident's check, or the incident followed from a shared one.
-func (p *Past) excused(i model.Incident) bool {
+// isExempt reports whether the site has since waived an incident's check, or the incident followed from a shared one.
+func (p *Past) isExempt(i model.Incident) bool {
 	check := checkOf(i.Check)
 	return p.rules.Waives(model.Subject{Check: check, Device: i.Device}, i.Part) || p.rules.Traits(check).RatedAsAdvice ||
 		i.Cause != 0 && slices.ContainsFunc(p.history.Incidents, func(cause model.Incident) bool { return cause.ID == i.Cause && cause.Shared })

@@ -14,7 +14,7 @@ const (
 	MaxIncidentsOfAKind = 50
 )
 
-// prune drops the oldest incidents of the commonest kind, so that a part that flaps pushes out only its own.
+// prune drops the oldest incidents of the most common kind, so that a part that flaps pushes out only its own.
 func (r *Recorder) prune() {
 	h := &r.history
 	if h.LastID == r.lastID {

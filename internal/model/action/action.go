@@ -31,8 +31,8 @@ const (
 )
 
 var sentences = map[Action]string{
-	Ignore:         "Nothing, unless it keeps coming back.",
-	Investigate:    "Look the code up in NVIDIA's documentation.",
+	Ignore:         "No action is needed, unless it keeps coming back.",
+	Investigate:    "Look up the code in NVIDIA's documentation.",
 	RestartApp:     "Restart the application. If it fails on other GPUs too, debug it.",
 	ResetGPU:       "Drain the GPU and reset it with nvidia-smi -r, or reboot.",
 	RebootNode:     "Drain the node and reboot it. If the fault returns, contact the vendor.",
@@ -45,8 +45,8 @@ var sentences = map[Action]string{
 	CheckFabric:    "Check the fabric's manager: nvidia-fabricmanager, IMEX or the subnet manager.",
 	CheckLicense:   "Check nvidia-gridd, its token and the license server.",
 	FixConfig:      "Correct the setting in the firmware, the kernel or the driver.",
-	FixDriver:      "Install or load the driver, all of one version.",
-	UpdateFirmware: "Bring like cards to one firmware version.",
+	FixDriver:      "Install or load the driver, with all its parts at the same version.",
+	UpdateFirmware: "Bring comparable cards to the same firmware version.",
 	ClearCounters:  "Note the counts, then clear them with perfquery -R.",
 }
 

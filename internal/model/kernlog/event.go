@@ -80,14 +80,13 @@ func (k Key) Name() string {
 // Severity is what an Xid or SXid line says of itself.
 type Severity uint8
 
-// The severities.
 const (
 	Unstated Severity = iota
 	NonFatal
 	Fatal
 )
 
-// Event is something that the log tells of.
+// Event is something that the log reports.
 type Event struct {
 	Key
 	// Device is the RDMA device that a job names.
@@ -117,7 +116,7 @@ type Event struct {
 	unconfirmed bool
 }
 
-// Action is what to do about this very event. The line's own words outrank the catalogue.
+// Action is what to do about this very event. What the line says takes priority over the catalogue.
 func (e Event) Action() action.Action {
 	switch {
 	case e.Kind == SXid:

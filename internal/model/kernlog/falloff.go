@@ -2,7 +2,7 @@ package kernlog
 
 import "strings"
 
-// fallLine is a line's place among those that tell of one fall off the bus. It decides where the log has no times.
+// fallLine is a line's place among those that report one fall off the bus. It decides where the log has no times.
 type fallLine struct{ mayFollow, mayBeFollowed bool }
 
 var (
@@ -11,7 +11,7 @@ var (
 	repeatsFall = fallLine{mayFollow: true, mayBeFollowed: true}
 )
 
-// parseFallOff takes the lines that are no Xid: "GPU ADDRESS: GPU has fallen ...", and old drivers' "GPU at ADDRESS has fallen ...".
+// parseFallOff takes the lines that are not Xids: "GPU ADDRESS: GPU has fallen ...", and old drivers' "GPU at ADDRESS has fallen ...".
 func (p *Parser) parseFallOff(m message) bool {
 	if m.address != "" && strings.HasPrefix(m.body, "GPU has fallen off the bus") {
 		p.fallOffBus(m.address, closesFall)

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// incidentWindow joins the several lines that tell of one fault.
+// incidentWindow joins the several lines that report one fault.
 const incidentWindow = 10 * time.Second
 
 // incident is the latest fault of a key.

@@ -8,13 +8,12 @@ import (
 // Suspicion is how much a line that was not recognized looks like a fault.
 type Suspicion uint8
 
-// The suspicions.
 const (
 	NoSuspicion Suspicion = iota
 	// Symptom is a line that usually stands beside a fault, and is worth showing only where none does.
 	Symptom
-	// LikeFault is a line with a fault's own words.
-	LikeFault
+	// PossibleFault is a line with a fault's own words.
+	PossibleFault
 )
 
 // faultWords add to the keywords of the table's faults.
@@ -54,7 +53,7 @@ var allFaultWords = sync.OnceValue(func() []string {
 func Suspect(line string) Suspicion {
 	switch {
 	case containsAny(line, allFaultWords()):
-		return LikeFault
+		return PossibleFault
 	case containsAny(line, symptomWords):
 		return Symptom
 	default:
@@ -62,8 +61,8 @@ func Suspect(line string) Suspicion {
 	}
 }
 
-// Keywords has a piece of every line that a Parser or Suspect heeds, so that a reader of
-// large files can pass over the other lines unseen. Each has nine bytes or more.
+// Keywords has a piece of every line that a Parser or Suspect recognizes, so that a reader of
+// large files can skip the other lines unseen. Each has nine bytes or more.
 func Keywords() []string {
 	words := slices.Concat(faultWords, symptomWords, probeKeywords, traceBounds, []string{ghesOpening})
 	for _, refusal := range refusals {

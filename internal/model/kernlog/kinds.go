@@ -45,13 +45,13 @@ const (
 	NCCLCompletionError   Kind = "nccl_completion_error"
 )
 
-// These kinds are no faults: they end some, or change what later lines mean.
+// These kinds are not faults: they end some, or change what later lines mean.
 const (
 	Booted       Kind = "booted"
 	DriverLoaded Kind = "driver_loaded"
 	NICStarted   Kind = "nic_started"
 	CableChanged Kind = "cable_changed"
-	// gpuReset is what an Xid 154 can tell of.
+	// gpuReset is what an Xid 154 can report.
 	gpuReset       Kind = "gpu_reset"
 	nvswitchOpened Kind = "nvswitch_opened"
 	nicLinkUp      Kind = "nic_link_up"
@@ -91,7 +91,7 @@ type Remedy struct {
 	Advice string
 }
 
-// row is all that is known about a kind. A row with no level is no fault.
+// row is all that is known about a kind. A row with no level is not a fault.
 type row struct {
 	kind   Kind
 	name   string
@@ -255,7 +255,7 @@ var table = []row{
 	},
 	{
 		// It comes only from NVML's events.
-		kind: GPUUnavailable, name: "the driver gave the GPU up", level: Failure, remedy: Remedy{Action: action.RebootNode},
+		kind: GPUUnavailable, name: "the driver marked the GPU as unavailable", level: Failure, remedy: Remedy{Action: action.RebootNode},
 		endedBy: []Kind{DriverLoaded, gpuReset},
 	},
 	{
@@ -300,12 +300,12 @@ var table = []row{
 	},
 	{
 		kind: "pcie_bandwidth_limited", name: "a link offers less than the device could use", level: Notice,
-		remedy:   Remedy{action.Ignore, "Often by design, and usual for an idle GPU. Reseat the card if like nodes do not say so."},
+		remedy:   Remedy{action.Ignore, "Often by design, and usual for an idle GPU. Reseat the card if comparable nodes do not log this."},
 		patterns: []pattern{{from: anyDevice, text: "* available PCIe bandwidth, limited by "}},
 	},
 	{
 		kind: IOMMUFault, name: "the IOMMU refused a device's access", level: Error, holds: time.Hour,
-		remedy:      Remedy{action.FixConfig, "If it is a GPU or NIC, boot with iommu=pt or turn ACS off. A reboot alone does not cure it."},
+		remedy:      Remedy{action.FixConfig, "If it is a GPU or NIC, boot with iommu=pt or turn ACS off. A reboot alone does not fix it."},
 		beforeStart: Remedy{action.FixConfig, "The IOMMU had refused this GPU's accesses. Boot with iommu=pt, or turn ACS off."},
 		patterns: []pattern{
 			{from: anyDevice, text: "Event logged [IO_PAGE_FAULT"},
@@ -381,7 +381,7 @@ var table = []row{
 	},
 	{
 		kind: "efa_cmd_failed", name: "EFA refused a command", level: Error,
-		remedy:   Remedy{action.RestartApp, "Restart the job. An application can cause it on sound hardware: err -12 is lack of memory."},
+		remedy:   Remedy{action.RestartApp, "Restart the job. An application can cause it on healthy hardware: err -12 is lack of memory."},
 		patterns: []pattern{{from: efa, text: "Failed to process command ", common: true}},
 	},
 

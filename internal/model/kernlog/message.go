@@ -14,7 +14,7 @@ const (
 	kernel source = iota
 	// nvrm has "NVRM: [GPU3 ][GPU ADDRESS: ][FUNCTION: ]".
 	nvrm
-	// These have "DRIVER ADDRESS[ INTERFACE]: [SUBSYSTEM: ]". The PCI core speaks under any driver's name.
+	// These have "DRIVER ADDRESS[ INTERFACE]: [SUBSYSTEM: ]". The PCI core logs under any driver's name.
 	anyDevice
 	nvidiaDevice
 	mlx5
@@ -133,7 +133,7 @@ var openings = sync.OnceValue(func() []string {
 	return all
 })
 
-// OpensMessage reports whether text starts as a message does that a Parser may heed.
+// OpensMessage reports whether text starts as a message does that a Parser may use.
 // By that, a reader finds where a log's own prefix ends.
 func OpensMessage(text string) bool {
 	if _, ok := cutNVRM(text); ok {

@@ -33,7 +33,7 @@ type Parser struct {
 	incidents recent[Key, incident]
 	// startRemedies holds, by address, what the log has named as the reason why a GPU will not start.
 	startRemedies recent[string, startRemedy]
-	// newNICs have not told of their link since the driver took them.
+	// newNICs have not reported their link since the driver took them.
 	newNICs recent[string, bool]
 	probe   probeState
 	ghes    ghesSection
@@ -46,7 +46,7 @@ type Parser struct {
 	recognized bool
 }
 
-// Parse takes a message of the kernel, without its time or other prefix. It heeds only the
+// Parse takes a message of the kernel, without its time or other prefix. It reads only the
 // message's start: the rest can hold a name that a process chose for itself.
 // The result is valid until the next call.
 func (p *Parser) Parse(text string, at Stamp) []Event {
@@ -99,7 +99,7 @@ func (p *Parser) parsePattern(known rowPattern, m message) bool {
 	return true
 }
 
-// applyContext remembers what later messages depend on, and reports whether the event stands in the light of earlier ones.
+// applyContext remembers what later messages depend on, and reports whether the event is still valid, given the earlier ones.
 func (p *Parser) applyContext(event *Event) bool {
 	switch event.Kind {
 	case Booted:

@@ -8,12 +8,12 @@ import (
 // pattern is one wording of a kind.
 type pattern struct {
 	from source
-	// text must match the start of what follows the source's prefix. "*" passes over all before the next words.
+	// text must match the start of what follows the source's prefix. "*" skips all before the next words.
 	// {address}, {code} and {device} are the event's, and {count} is any number.
 	text string
-	// keywords stand in for the text's longest run of words, where that is under nine bytes.
+	// keywords replace the text's longest run of words, where that is under nine bytes.
 	keywords []string
-	// common is set if other messages have that keyword too, so that it is no ground for suspicion.
+	// common is set if other messages have that keyword too, so that it does not suggest a fault.
 	common bool
 
 	// These go into the event.

@@ -17,7 +17,7 @@ type probeState struct {
 
 type startRemedy struct {
 	Remedy
-	outlastsDriver bool
+	survivesReload bool
 }
 
 // refusals are why the driver will not run a GPU. It says so just before the probe or the start fails.
@@ -65,7 +65,7 @@ func continuesProbe(body string) bool {
 // explainFailedStart gives a failure the remedy of its cause, and reports whether it is one to count.
 func (p *Parser) explainFailedStart(event *Event) bool {
 	if event.remedy == heldByAnotherDriver {
-		// The line with no address sums up those with one.
+		// The line with no address summarizes those with one.
 		summedUp := p.probe.namedHolder && event.Address == ""
 		p.probe.namedHolder = event.Address != ""
 		return !summedUp
@@ -79,7 +79,7 @@ func (p *Parser) explainFailedStart(event *Event) bool {
 func (p *Parser) driverLoaded() {
 	p.probe, p.incidents = probeState{}, recent[Key, incident]{}
 	for i, remedy := range p.startRemedies.values {
-		if !remedy.outlastsDriver {
+		if !remedy.survivesReload {
 			p.startRemedies.values[i] = startRemedy{}
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// MaxLineBytes is the longest record of any kernel. The rest of a longer line is passed over.
+// MaxLineBytes is the longest record of any kernel. The rest of a longer line is skipped.
 const MaxLineBytes = 8 << 10
 
 // Record is one record of /dev/kmsg, as the kernel's Documentation/ABI/testing/dev-kmsg describes it.

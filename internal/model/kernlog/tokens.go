@@ -7,7 +7,7 @@ import (
 )
 
 // cutAddress takes a PCI address from the start of s and spells it as sysfs
-// does. NVIDIA's driver leaves the function out. It gives "" if there is none.
+// does. NVIDIA's driver leaves the function out. It returns "" if there is none.
 func cutAddress(s string) (address, rest string) {
 	domain := countLeading(s, isHex)
 	end := domain + len(":00:00")

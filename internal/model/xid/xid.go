@@ -39,14 +39,12 @@ const (
 // DrainAndReset is the recovery action that lets running work finish before the reset.
 const DrainAndReset = 4
 
-// Entry describes an Xid.
 type Entry struct {
 	Name   string
 	Class  Class
 	Action action.Action
 }
 
-// SwitchEntry describes an SXid.
 type SwitchEntry struct {
 	Name   string
 	Fatal  bool
@@ -110,7 +108,7 @@ var recoveryActions = []struct {
 	{"system_reboot", action.RebootNode},
 }
 
-// Recovery names the driver's recovery action, as NVML and Xid 154 number it. A newer one goes by its number.
+// Recovery names the driver's recovery action, as NVML and Xid 154 number it. A newer one is named by its number.
 func Recovery(number int) (name string, todo action.Action) {
 	if number >= 0 && number < len(recoveryActions) {
 		return recoveryActions[number].name, recoveryActions[number].action

@@ -25,7 +25,7 @@ func New(logger log.Logger) *Log {
 	return &Log{logger: logger, active: map[string]map[string]*model.Problem{}}
 }
 
-// Update takes all the current faults of a source, by subject. A nil one is none.
+// Update takes all the current faults of a source, by subject. A nil one is ignored.
 func (l *Log) Update(source string, faults map[string]*model.Problem) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

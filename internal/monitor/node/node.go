@@ -66,7 +66,7 @@ type Node struct {
 // Start starts the streams. counted gives what an earlier run counted in the same boot, and may be nil.
 func Start(ctx context.Context, config Config, logger log.Logger, counted func(bootID string) model.EventCounts) *Node {
 	if config.OneShot {
-		logger = log.NewNopLogger() // its verdict tells of the faults
+		logger = log.NewNopLogger() // its verdict reports the faults
 	}
 	n := &Node{
 		config: config, started: time.Now(), faults: faultlog.New(logger), stopped: make(chan struct{}),
@@ -180,7 +180,7 @@ func (n *Node) Read(ctx context.Context, wanted model.Sources) *model.Snapshot {
 		n.gpu.Rescan(hasUnlistedGPU(r.Snapshot))
 	}
 	for _, entry := range model.OrZero(r.Events).Entries {
-		// One from before our start is no news to the child.
+		// One from before our start is already known to the child.
 		if entry.Kind == kernlog.APIMismatch && entry.Last.After(n.started) {
 			n.gpu.NoteMismatches(entry.Count)
 		}
@@ -196,3 +196,6 @@ func hasUnlistedGPU(s *model.Snapshot) bool {
 		return unlisted && onBus.Driver == "nvidia" && !onBus.Dead
 	})
 }
+
+// NVMLLibrary returns the file that NVML is loaded from. The driver's other libraries are in the same directory.
+func (n *Node) NVMLLibrary() string { return n.gpu.Library() }

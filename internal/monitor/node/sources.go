@@ -20,7 +20,7 @@ type source struct {
 	id model.Source
 	// read returns by ctx's deadline. It may await other sources.
 	read func(ctx context.Context, r *reading)
-	// problems returns what to log, by subject. It gives false if the snapshot tells nothing new of them.
+	// problems returns what to log, by subject. It returns false if the snapshot tells nothing new of them.
 	problems func(*model.Snapshot) (map[string]*model.Problem, bool)
 	// close is nil if there is nothing to release.
 	close func()

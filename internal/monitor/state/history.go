@@ -33,7 +33,7 @@ type lastMinuteFile struct {
 	model.LastMinute
 }
 
-// LoadHistory gives an empty one if there is no file yet. After an error the file must not be overwritten.
+// LoadHistory returns an empty one if there is no file yet. After an error the file must not be overwritten.
 func LoadHistory(dir string) (model.History, error) {
 	path := filepath.Join(dir, historyName)
 	file, err := loadVersioned[historyFile](path, HistoryVersion, maxHistoryMebibytes)

@@ -63,7 +63,7 @@ type detectorFile struct {
 	Problem string `json:"problem"`
 }
 
-// LoadDetectorProblem returns the problem that node-problem-detector was last told of, or "".
+// LoadDetectorProblem returns the problem that was last reported to node-problem-detector, or "".
 func LoadDetectorProblem(dir string) string {
 	file, _ := loadVersioned[detectorFile](filepath.Join(dir, detectorName), hooksVersion, 1)
 	return file.Problem

@@ -10,8 +10,8 @@ import (
 	"gpu_node_exporter/internal/sys/dirlock"
 )
 
-// ErrLocked is for a directory whose lock another process holds.
-var ErrLocked = errors.New("another process has locked the state directory; until it lets go, this exporter only reads it")
+// ErrLocked is returned for a directory whose lock another process holds.
+var ErrLocked = errors.New("another process has locked the state directory; until it releases the lock, this exporter only reads it")
 
 // Lock makes one process the writer of a directory. It is not safe for concurrent use.
 type Lock struct {

@@ -8,11 +8,10 @@ import (
 	"io/fs"
 	"path/filepath"
 
+	"gpu_node_exporter/internal/health"
 	"gpu_node_exporter/internal/health/inventory"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/sys/jsonfile"
-
-	"gpu_node_exporter/internal/health"
 )
 
 const (
@@ -44,7 +43,7 @@ func (s State) Of(bootID string) Boot {
 	return s.Boot
 }
 
-// Load gives an empty State if there is no file yet. After an error the file must not be overwritten.
+// Load returns an empty State if there is no file yet. After an error the file must not be overwritten.
 func Load(dir string) (State, error) {
 	path := filepath.Join(dir, fileName)
 	content, err := readFile(path, maxMebibytes)

@@ -46,7 +46,7 @@ func NewClient(credentials string) (*Client, error) {
 	return &Client{"https://" + net.JoinHostPort(host, port), client}, nil
 }
 
-// refusal is an answer of the API server's that is no success.
+// refusal is an answer of the API server's that reports a failure.
 type refusal struct {
 	Code    int    `json:"-"`
 	Message string `json:"message"`
@@ -103,7 +103,7 @@ func (c *Client) patchConditions(ctx context.Context, name string, conditions []
 	return send(ctx, c, http.MethodPatch, "/api/v1/nodes/"+url.PathEscape(name)+"/status", "application/strategic-merge-patch+json", patch)
 }
 
-// post puts an event in the default namespace, as those of every node are. One that is there already is no error.
+// post puts an event in the default namespace, as those of every node are. One that is there already is not an error.
 func (c *Client) post(ctx context.Context, e event) error {
 	_, err := send(ctx, c, http.MethodPost, "/api/v1/namespaces/default/events", "application/json", e)
 	if refused, ok := errors.AsType[*refusal](err); ok && refused.Code == http.StatusConflict {

@@ -98,7 +98,7 @@ type event struct {
 func eventOf(i model.Incident, n metadata) event {
 	message := fmt.Sprintf("%s (%s, %s): %s", i.Summary, i.Subject(), i.Severity, i.Evidence)
 	if len(i.Jobs) > 0 {
-		message += "; held by " + strings.Join(i.Jobs, ", ")
+		message += "; used by " + strings.Join(i.Jobs, ", ")
 	}
 	if i.Where != "" {
 		message = i.Where + ": " + message

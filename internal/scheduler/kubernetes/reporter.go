@@ -40,7 +40,6 @@ type API interface {
 	post(context.Context, event) error
 }
 
-// Reporter reports on one node.
 type Reporter struct {
 	API       API
 	Node      string

@@ -68,7 +68,7 @@ func (n *Node) heldBy(ctx context.Context, own Record, earlier *state.DrainCount
 	return &c.DrainCount, nil
 }
 
-// stillValid spares a large cluster a count by each held node in each round, which would fetch the square of its size.
+// stillValid avoids a new count by every held node in every round, which would fetch a number of records that is the square of the cluster's size.
 // It asks about one of the drained nodes instead. Each held node picks its own, so one of them soon notices a node that is back.
 func (n *Node) stillValid(ctx context.Context, c state.DrainCount) bool {
 	if !n.Brake.holds(len(c.Drained), c.Nodes) || c.Nodes < 1 || rand.N(c.Nodes) < recountBudget/c.Nodes {

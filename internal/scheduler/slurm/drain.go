@@ -40,7 +40,7 @@ func (n *Node) drain(ctx context.Context, r Record, d verdict.Decision, earlier 
 	}
 	switch {
 	case held != nil:
-		n.Tell(fmt.Sprintf("The brake holds, so %s stays in service: %s", n.Name, d.Reason()))
+		n.Tell(fmt.Sprintf("The drain brake is engaged, so %s stays in service: %s", n.Name, d.Reason()))
 		return held, err
 	case err != nil:
 		return earlier.Brake, err

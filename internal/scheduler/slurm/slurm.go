@@ -96,7 +96,7 @@ func (n *Node) resume(ctx context.Context, v verdict.Verdict, earlier state.Slur
 	if earlier.HealthySince.IsZero() || earlier.HealthySince.After(now) || !earlier.BootTime.Equal(v.BootTime) {
 		earlier.HealthySince, earlier.BootTime = now, v.BootTime
 	}
-	// The exporter's history has the faults that came and went between two of our runs.
+	// The exporter's history has the faults that were transient between two of our runs.
 	if now.Sub(earlier.HealthySince) < n.ResumeAfter || now.Sub(v.QuietSince).Abs() < n.ResumeAfter {
 		return n.save(earlier)
 	}

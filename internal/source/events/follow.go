@@ -48,7 +48,7 @@ type follower struct {
 	live bool
 	// skipping is set after each opening, while the records are ones already counted.
 	skipping bool
-	// sawText and sawRecord tell a quiet log from a file that is none.
+	// sawText and sawRecord distinguish a quiet log from a file that is not a log.
 	sawText, sawRecord bool
 }
 

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"gpu_node_exporter/internal/model"
-
 	"gpu_node_exporter/internal/model/kernlog"
 	"gpu_node_exporter/internal/model/xid"
 	"gpu_node_exporter/internal/sys/text"

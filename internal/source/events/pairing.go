@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"gpu_node_exporter/internal/model"
-
 	"gpu_node_exporter/internal/model/kernlog"
 )
 
@@ -30,7 +29,7 @@ type waitingReports struct {
 	count int
 }
 
-// isSecond reports whether the other source has told of this Xid already. This report may be up to maxAge late.
+// isSecond reports whether the other source has reported this Xid already. This report may be up to maxAge late.
 func (p pairing) isSecond(key kernlog.Key, from string, at time.Time, maxAge time.Duration) bool {
 	if at.IsZero() {
 		return false

@@ -2,7 +2,7 @@ package events
 
 import "gpu_node_exporter/internal/model/kernlog"
 
-// endActive applies what the log tells of recoveries.
+// endActive applies the recoveries that the log reports.
 func (l *Ledger) endActive(event kernlog.Event) {
 	if !event.IsRecovery() {
 		return

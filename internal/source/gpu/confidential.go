@@ -14,9 +14,9 @@ import (
 // KeeperCommand makes the binary hold NVML, with no parent, until persistence mode does. It locks Config.Devfs meanwhile.
 const KeeperCommand = "nvml-keeper"
 
-// mayStrandGPUs reports whether this is a confidential guest in which nothing else holds the GPUs yet.
+// mayLeaveGPUsUnusable reports whether this is a confidential guest in which nothing else holds the GPUs yet.
 // Whoever runs a one-shot command may kill all that it leaves behind, a keeper too.
-func (o Options) mayStrandGPUs() bool {
+func (o Options) mayLeaveGPUsUnusable() bool {
 	exists := func(root string, names ...string) bool {
 		return slices.ContainsFunc(names, func(name string) bool { return sysfs.Exists(filepath.Join(root, name)) })
 	}

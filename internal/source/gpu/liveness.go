@@ -52,7 +52,7 @@ func (l *liveness) silentSince(address string, asked, now time.Time) time.Time {
 	return latest(asked, latest(l.aliveAt[address], awake))
 }
 
-// forget is for when NVML is left on purpose, and so owes nothing.
+// forget is called when NVML is left on purpose, so no answer is expected.
 func (l *liveness) forget() {
 	l.mu.Lock()
 	defer l.mu.Unlock()

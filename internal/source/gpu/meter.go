@@ -8,7 +8,7 @@ import (
 	"gpu_node_exporter/internal/model"
 )
 
-// meter accumulates windows. It lives in the parent, so that totals outlast a child.
+// meter accumulates windows. It lives in the parent, so that totals survive a child.
 type meter struct {
 	source   model.TrafficSource
 	capacity uint64

@@ -67,7 +67,7 @@ func (p *process) receive(message Message) error {
 		case p.fabricManagerAnswers <- *message.FabricManager:
 			return nil
 		default:
-			return errors.New("an unasked response about the fabric manager")
+			return errors.New("an unexpected response about the fabric manager")
 		}
 	case message.Response == nil:
 		p.deliver(message)
@@ -81,7 +81,7 @@ func (p *process) receive(message Message) error {
 	case p.devices[index].responses <- message.Response:
 		return nil
 	default:
-		return fmt.Errorf("an unasked response about GPU %d", index)
+		return fmt.Errorf("an unexpected response about GPU %d", index)
 	}
 }
 

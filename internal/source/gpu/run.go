@@ -12,8 +12,8 @@ import (
 	"gpu_node_exporter/internal/sys/sysfs"
 )
 
-// steadyInterval bounds how long the release file goes unnoticed; troubledInterval is for while NVML fails.
-const steadyInterval, troubledInterval = time.Second, 250 * time.Millisecond
+// steadyInterval bounds how long the release file goes unnoticed; failingInterval is for while NVML fails.
+const steadyInterval, failingInterval = time.Second, 250 * time.Millisecond
 
 // published is what a step leaves for readers. It is replaced, never changed, so no reader waits for Run's I/O.
 type published struct {
@@ -57,7 +57,7 @@ func (s *Source) Run(ctx context.Context) {
 
 		interval := steadyInterval
 		if current.lastFailure != nil {
-			interval = troubledInterval
+			interval = failingInterval
 		}
 		timer.Reset(interval)
 		s.liveness.sleepUntil(time.Now().Add(interval))
@@ -74,7 +74,7 @@ func (s *Source) observe(processes map[int]*process) observation {
 	awakeSince := s.liveness.awake(time.Now())
 	s.liveness.sleepUntil(time.Time{})
 	seen := observation{
-		awakeSince: awakeSince, keepAway: s.options.Exclusive && s.options.mayStrandGPUs(),
+		awakeSince: awakeSince, keepAway: s.options.Exclusive && s.options.mayLeaveGPUsUnusable(),
 		released: s.options.released(), driverLoaded: s.options.driverLoaded(),
 		unlistedGPU: s.unlistedGPU.Swap(nil), children: map[int]childStatus{},
 	}
@@ -101,7 +101,7 @@ func (s *Source) publish(current supervisor, processes map[int]*process) {
 
 // start returns a process that has already exited if there can be none.
 func (s *Source) start() *process {
-	p := &process{greeted: make(chan struct{}), deliver: s.deliver, changed: s.poke, liveness: &s.liveness, mismatches: s.mismatches.Load()}
+	p := &process{greeted: make(chan struct{}), deliver: s.deliver, changed: s.wakeUp, liveness: &s.liveness, mismatches: s.mismatches.Load()}
 	var lock *os.File
 	if s.options.Exclusive {
 		if lock, p.startErr = s.options.lock(); p.startErr == nil {
@@ -115,7 +115,7 @@ func (s *Source) start() *process {
 		if p.child != nil {
 			<-p.child.Exited()
 		}
-		s.poke()
+		s.wakeUp()
 	}()
 	return p
 }
@@ -151,7 +151,7 @@ func (s *Source) Kill() {
 func (s *Source) Rescan(needed bool) {
 	s.unlistedGPU.Store(&needed)
 	if needed {
-		s.poke()
+		s.wakeUp()
 	}
 }
 
@@ -159,11 +159,11 @@ func (s *Source) Rescan(needed bool) {
 // Ours goes on working after an upgrade, so only a new child can tell whether it is the node's library or a container's.
 func (s *Source) NoteMismatches(count uint64) {
 	if s.mismatches.Swap(count) < count {
-		s.poke()
+		s.wakeUp()
 	}
 }
 
-func (s *Source) poke() {
+func (s *Source) wakeUp() {
 	select {
 	case s.wake <- struct{}{}:
 	default:

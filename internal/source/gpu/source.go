@@ -1,6 +1,6 @@
 // Package gpu reads NVIDIA GPUs through NVML, which it keeps in a child process.
 //
-// NVML's calls can hang for good, a fault in the library kills its process, only
+// NVML's calls can hang indefinitely, a fault in the library kills its process, only
 // a new process picks up an upgraded library, and an attached process blocks a
 // GPU reset. This package is the parent's side; package nvml is the child's.
 package gpu
@@ -103,13 +103,13 @@ func (s *Source) assemble(p *process, answers []answer) *model.GPUReading {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	current := s.current.Load()
-	reading := &model.GPUReading{State: current.state, Restarts: current.restarts, SilentSince: current.troubledSince, DriverUnloadedAt: current.driverUnloadedAt}
+	reading := &model.GPUReading{State: current.state, Restarts: current.restarts, SilentSince: current.failingSince, DriverUnloadedAt: current.driverUnloadedAt}
 	if current.failure != nil {
 		reading.Failure = model.NewProblem(current.state.Reason(), current.failure.Error())
 	}
 	switch {
 	case p != nil && (p == current.serving || current.state == model.NVMLFailed):
-		s.addAnswers(reading, p, answers, current.troubledSince)
+		s.addAnswers(reading, p, answers, current.failingSince)
 	case current.state == model.NVMLStarting:
 		reading.SilentSince = current.startingSince
 	case current.state == model.NVMLAttached: // it attached too late to be asked
@@ -130,7 +130,7 @@ func (s *Source) assemble(p *process, answers []answer) *model.GPUReading {
 	return reading
 }
 
-func (s *Source) addAnswers(reading *model.GPUReading, p *process, answers []answer, troubledSince time.Time) {
+func (s *Source) addAnswers(reading *model.GPUReading, p *process, answers []answer, failingSince time.Time) {
 	reading.DriverVersion, reading.CUDAVersion = p.hello.DriverVersion, p.hello.CUDAVersion
 	reading.Confidential = p.hello.Confidential
 	denied, nameless := false, false
@@ -145,7 +145,7 @@ func (s *Source) addAnswers(reading *model.GPUReading, p *process, answers []ans
 			address := identity.Address
 			if address == "" {
 				nameless = true
-				reading.SilentSince = earliest(reading.SilentSince, earliest(stuck.Since, troubledSince))
+				reading.SilentSince = earliest(reading.SilentSince, earliest(stuck.Since, failingSince))
 				continue
 			}
 			if known, ok := s.identities[address]; ok {
@@ -159,7 +159,7 @@ func (s *Source) addAnswers(reading *model.GPUReading, p *process, answers []ans
 		case a.err != nil:
 			// The child died under us, and the supervisor may not have seen it yet.
 			reading.State, reading.Failure = model.NVMLFailed, model.NewProblem(model.NoAnswer, a.err.Error())
-			reading.SilentSince = earliest(troubledSince, time.Now())
+			reading.SilentSince = earliest(failingSince, time.Now())
 		default:
 			address := a.response.Identity.Address
 			denied = denied || a.response.Denied

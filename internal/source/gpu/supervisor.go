@@ -29,10 +29,10 @@ var errHung = errors.New("NVML answers for no GPU")
 // supervisor decides which children run. It does no I/O and reads no clock: Source.Run does both for it.
 type supervisor struct {
 	state model.NVMLState
-	// failure explains the state. lastFailure outlasts it until a child has proved steady, so that a crash loop is one fault.
+	// failure explains the state. lastFailure survives it until a child has proved steady, so that a crash loop is one fault.
 	failure, lastFailure error
-	// troubledSince is when NVML began to hang or crash; zero once a child is steady.
-	troubledSince time.Time
+	// failingSince is when NVML began to hang or crash; zero once a child is steady.
+	failingSince  time.Time
 	startingSince time.Time
 	restarts      uint64
 	// failures counts those since a child was last steady.
@@ -66,7 +66,7 @@ type child struct {
 	since time.Time
 }
 
-// observation is all that a step goes by.
+// observation is the only input of a step.
 type observation struct {
 	// awakeSince is when this process last came back from a pause, in which no silence counts.
 	now, awakeSince        time.Time
@@ -154,7 +154,7 @@ func (s *stepper) standDown(state model.NVMLState) {
 }
 
 func (s *stepper) recovered() {
-	s.lastFailure, s.troubledSince, s.retryDelay, s.retryAt = nil, time.Time{}, 0, time.Time{}
+	s.lastFailure, s.failingSince, s.retryDelay, s.retryAt = nil, time.Time{}, 0, time.Time{}
 	s.failures = 0
 }
 
@@ -204,11 +204,11 @@ func (s *stepper) isNoReplacement(c child) bool {
 // watchSlowStart knows that starting can be slow as well as hung: without persistence mode the driver boots each
 // GPU in turn. So the oldest child is left to finish, while younger ones take turns beside it in case it never will.
 func (s *stepper) watchSlowStart(oldest, youngest child) {
-	// One crash before it is no reason to think that this start will fail.
+	// One crash before it is not a reason to think that this start will fail.
 	hopeful := s.state != model.NVMLHung && s.failures <= 1
 	switch {
 	case hopeful && s.age(oldest) > model.StartTimeout, !hopeful && s.age(oldest) > hangLimit:
-		s.troubledSince = earliest(s.troubledSince, oldest.since)
+		s.failingSince = earliest(s.failingSince, oldest.since)
 		s.setState(model.NVMLHung, errHung)
 	case hopeful && s.age(oldest) > slowStart:
 		s.setState(model.NVMLStarting, nil)
@@ -273,7 +273,7 @@ func (s *stepper) startIfNeeded() {
 	candidates := s.in(starting)
 	waitingForYoung := len(candidates) > 0 && s.age(candidates[len(candidates)-1]) <= hangLimit
 	// A child that is being stopped gets its time alone.
-	waitingForStop := len(candidates) == 0 && slices.ContainsFunc(s.in(stopping), func(c child) bool { return s.age(c) < StopGrace+troubledInterval })
+	waitingForStop := len(candidates) == 0 && slices.ContainsFunc(s.in(stopping), func(c child) bool { return s.age(c) < StopGrace+failingInterval })
 	if len(s.in(serving)) > 0 || waitingForYoung || waitingForStop || s.seen.now.Before(s.retryAt) {
 		return
 	}
@@ -301,7 +301,7 @@ func (s *stepper) fail(state model.NVMLState, err error, since time.Time) {
 	s.failures++
 	s.stopAll()
 	s.setState(state, err)
-	s.troubledSince = earliest(s.troubledSince, since)
+	s.failingSince = earliest(s.failingSince, since)
 	s.retryDelay = min(max(2*s.retryDelay, minRetryDelay), maxRetryDelay)
 	s.retryAt = s.seen.now
 	if state != model.NVMLHung { // which has cost enough time already

@@ -75,8 +75,8 @@ func describeStep(s supervisor, todo commands) string {
 	if s.restarts > 0 {
 		words = append(words, fmt.Sprint("restarts=", s.restarts))
 	}
-	if !s.troubledSince.IsZero() {
-		words = append(words, fmt.Sprint("troubled=", s.troubledSince.Sub(time.Unix(0, 0))))
+	if !s.failingSince.IsZero() {
+		words = append(words, fmt.Sprint("troubled=", s.failingSince.Sub(time.Unix(0, 0))))
 	}
 	return strings.Join(words, " ")
 }

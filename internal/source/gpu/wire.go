@@ -111,7 +111,6 @@ type Window struct {
 // Windows are packed as varints: there are 800 a second, and as JSON they would cost more than the sampling.
 type Windows []byte
 
-// Append is like append.
 func (windows Windows) Append(w Window) Windows {
 	var idle uint64
 	if w.Idle {

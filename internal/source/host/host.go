@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"gpu_node_exporter/internal/model"
-
 	"gpu_node_exporter/internal/sys/inflight"
 	"gpu_node_exporter/internal/sys/sysfs"
 )

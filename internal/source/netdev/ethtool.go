@@ -58,7 +58,7 @@ func (r *result) readStatistics(t target, function string) error {
 	return nil
 }
 
-// noteUnavailable logs what a user can mend, and fails the collector only for what is broken.
+// noteUnavailable logs what a user can fix, and fails the collector only for what is broken.
 func (r *result) noteUnavailable(t target, err error) {
 	switch {
 	case errors.Is(err, errUnknownDriver):

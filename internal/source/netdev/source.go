@@ -56,7 +56,7 @@ type result struct {
 	model.Netdev
 	at       time.Time
 	problems sysfs.Problems
-	// err is a failure, as opposed to statistics that are not to be had here.
+	// err is a failure, as opposed to statistics that are unavailable here.
 	err error
 }
 

@@ -12,12 +12,11 @@ import (
 	"sync"
 	"time"
 
-	"gpu_node_exporter/internal/model"
-
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
 
+	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/sys/inflight"
 )
 
@@ -38,7 +37,7 @@ type podList struct {
 	claims []claim
 	// pods holds all that it lists, with a GPU or not. It is nil if there was no answer.
 	pods map[podName]bool
-	// started is when it made its socket, which it does anew at each start.
+	// started is when it made its socket, which it does again at each start.
 	started time.Time
 }
 

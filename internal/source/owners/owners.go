@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"gpu_node_exporter/internal/model"
-
 	"gpu_node_exporter/internal/sys/inflight"
 )
 
@@ -104,7 +103,7 @@ func (s *Source) Read(ctx context.Context, nvml func() *model.GPUReading) *model
 	s.tracker.update(reading, proc, list, time.Now())
 	reading.Jobs = distinct(reading.Jobs)
 	for _, h := range proc.holders {
-		if h.err != nil && whyUnread(h.err, proc.visibility) == model.Unreadable {
+		if h.err != nil && unreadReason(h.err, proc.visibility) == model.Unreadable {
 			reading.Note("a process on "+h.gpu.Address, h.err)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"gpu_node_exporter/internal/sys/text"
 )
 
-// forgetAfter lets what is known of a process outlast a few readings that fail.
+// forgetAfter lets what is known of a process survive a few readings that fail.
 const forgetAfter = 5 * time.Minute
 
 // fate is that of a process's job or pod.
@@ -90,7 +90,7 @@ func (t *tracker) update(reading *model.OwnersReading, proc procReading, list po
 	inJobs := map[string][]processID{}
 	for _, h := range proc.holders {
 		address := h.gpu.Address
-		if h.err != nil && !gone(h.err) { // a late read must not cost a lost GPU its job for good
+		if h.err != nil && !gone(h.err) { // a late read must not cost a lost GPU its job permanently
 			if i := slices.IndexFunc(t.inJobs[address], func(id processID) bool { return id.pid == h.listed.PID }); i >= 0 {
 				inJobs[address] = append(inJobs[address], t.inJobs[address][i])
 			}
@@ -146,7 +146,7 @@ func (t *tracker) learnPods(reading *model.OwnersReading, proc procReading, list
 		} else if !known && list.pods == nil {
 			continue
 		} else if !known && !h.daemon() && !proc.logs.synced(list) {
-			pod.podName, pod.guessed = solePod(reading, h), true
+			pod.podName, pod.guessed = onlyPod(reading, h), true
 		}
 		if list.pods[pod.podName] {
 			pod.listedBy = list.started
@@ -172,11 +172,11 @@ func (t *tracker) describe(h holder, job string, reading *model.OwnersReading) m
 		p.MemoryUsed = nil
 	}
 	if job == "" && !h.daemon() {
-		p.Job = soleJob(reading, h)
+		p.Job = onlyJob(reading, h)
 	}
 	pod := t.pods[h.podUID()].podName
 	if h.err != nil {
-		pod = solePod(reading, h)
+		pod = onlyPod(reading, h)
 	}
 	p.Namespace, p.Pod = pod.namespace, pod.name
 	return p
@@ -185,7 +185,7 @@ func (t *tracker) describe(h holder, job string, reading *model.OwnersReading) m
 // follow times what is a fault only if it lasts.
 func (t *tracker) follow(p *model.Process, h holder, proc procReading, list podList, now time.Time) {
 	if h.name == "" {
-		p.Unread = whyUnread(h.err, proc.visibility)
+		p.Unread = unreadReason(h.err, proc.visibility)
 		return
 	}
 	since := func(earlier time.Time, holds bool) time.Time {
@@ -231,8 +231,8 @@ func (t *tracker) fate(h holder, proc procReading, list podList) (model.OwnerKin
 	return "", running
 }
 
-// whyUnread is empty for a process that has just ended.
-func whyUnread(err error, v visibility) model.Reason {
+// unreadReason is empty for a process that has just ended.
+func unreadReason(err error, v visibility) model.Reason {
 	switch {
 	case errors.Is(err, fs.ErrPermission), gone(err) && (v.contained || !v.others):
 		return model.NoPrivilege
@@ -247,7 +247,7 @@ func (h holder) uses(address, instance string) bool {
 	return address == h.gpu.Address && (instance == "" || instance == h.listed.GPUInstance)
 }
 
-func solePod(reading *model.OwnersReading, h holder) podName {
+func onlyPod(reading *model.OwnersReading, h holder) podName {
 	var names []podName
 	for _, pod := range reading.Pods {
 		if h.uses(pod.Address, pod.GPUInstance) {
@@ -257,7 +257,7 @@ func solePod(reading *model.OwnersReading, h holder) podName {
 	return sole(names)
 }
 
-func soleJob(reading *model.OwnersReading, h holder) string {
+func onlyJob(reading *model.OwnersReading, h holder) string {
 	var ids []string
 	for _, job := range reading.Jobs {
 		if h.uses(job.Address, job.GPUInstance) {

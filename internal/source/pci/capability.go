@@ -7,7 +7,6 @@ import (
 	"io/fs"
 
 	"gpu_node_exporter/internal/model"
-
 	"gpu_node_exporter/internal/sys/sysfs"
 )
 
@@ -40,7 +39,7 @@ func (p *capabilityPlace) readControl(dir sysfs.Dir, id uint16) model.Capability
 	} else if err != nil {
 		return model.Capability{}
 	}
-	defer config.Close()
+	defer func() { _ = config.Close() }()
 	if p.support != model.CapabilityPresent {
 		if *p = findCapability(config, id); p.support != model.CapabilityPresent {
 			return model.Capability{Support: p.support}

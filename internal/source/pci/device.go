@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"gpu_node_exporter/internal/model"
-
 	"gpu_node_exporter/internal/sys/sysfs"
 )
 
@@ -35,7 +34,7 @@ type function struct {
 	fixed fixedFacts
 }
 
-// fixedFacts cannot change while a device stays plugged in. Each is read until it has been had.
+// fixedFacts cannot change while a device stays plugged in. Each is read until a read succeeds.
 type fixedFacts struct {
 	inode uint64
 	// trained is the link's speed and width when the maximums were read.

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"gpu_node_exporter/internal/model"
-
 	"gpu_node_exporter/internal/sys/sysfs"
 	"gpu_node_exporter/internal/sys/text"
 )

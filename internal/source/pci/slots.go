@@ -35,7 +35,7 @@ type printedSlot struct {
 
 // slotNames holds the firmware's names for the physical slots.
 type slotNames struct {
-	// printed are SMBIOS's, which are meant to match the board's print. They go by the address of a card or of its port, by vendor.
+	// printed are SMBIOS's, which are meant to match the board's print. They are keyed by the address of a card or of its port, by vendor.
 	printed map[string]printedSlot
 	// numbered are the kernel's, by the card's address without its function, or without its device too.
 	numbered map[string]string

@@ -14,7 +14,6 @@ import (
 	"sync"
 
 	"gpu_node_exporter/internal/model"
-
 	"gpu_node_exporter/internal/sys/inflight"
 	"gpu_node_exporter/internal/sys/sysfs"
 )

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"gpu_node_exporter/internal/model"
-
 	"gpu_node_exporter/internal/sys/sysfs"
 )
 
@@ -48,7 +47,7 @@ var standardCounters = []standardCounter{
 }
 
 // An NVSwitch management function refuses the error counters and writes to the
-// kernel log on each try. Where we cannot recognise one, we go by the refusals.
+// kernel log on each try. Where we cannot recognize one, we rely on the refusals.
 const (
 	refusalsBeforeRest = 8
 	counterRest        = 10 * time.Minute

@@ -7,10 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"gpu_node_exporter/internal/model"
-
 	"github.com/Mellanox/rdmamap"
 
+	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/sys/sysfs"
 	"gpu_node_exporter/internal/sys/text"
 )
@@ -25,7 +24,7 @@ type card struct {
 	// mayManageNVSwitch is set when the card's VPD, which would tell, cannot be read.
 	mayManageNVSwitch bool
 	countersRestUntil time.Time
-	// These are kept once they have been had.
+	// These are kept once they have been read.
 	boardID, model string
 	ports          []string
 	switchdev      bool

@@ -14,7 +14,7 @@ import (
 	"gpu_node_exporter/internal/sys/text"
 )
 
-// openNetdev gives false, and nothing to close, if this network namespace lacks a port's netdev.
+// openNetdev returns false, and nothing to close, if this network namespace lacks a port's netdev.
 func (s *Source) openNetdev(c *card, name string, problems sysfs.Problems) (sysfs.Dir, bool) {
 	if name == "" || strings.Contains(name, "/") {
 		return sysfs.Dir{}, false

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"gpu_node_exporter/internal/model"
-
 	"gpu_node_exporter/internal/sys/sysfs"
 )
 
@@ -71,7 +70,7 @@ func readPortTraffic(device sysfs.Dir, number string) model.Port {
 	return p
 }
 
-// enumParser goes by the number in "4: ACTIVE", since the words vary between kernels.
+// enumParser relies on the number in "4: ACTIVE", since the words vary between kernels.
 func enumParser(names []string) func(string) (string, error) {
 	return func(s string) (string, error) {
 		number, _, _ := strings.Cut(s, ":")

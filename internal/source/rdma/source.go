@@ -11,10 +11,9 @@ import (
 	"strings"
 	"sync"
 
-	"gpu_node_exporter/internal/model"
-
 	"github.com/Mellanox/rdmamap"
 
+	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/sys/inflight"
 	"gpu_node_exporter/internal/sys/sysfs"
 	"gpu_node_exporter/internal/sys/text"
@@ -108,7 +107,7 @@ func isVirtualFunction(dir sysfs.Dir, link string) bool {
 
 // list applies every filter that needs no file of the device to be opened.
 func (s *Source) list() (listing, error) {
-	// rdmamap's own list would pass over the plain directories of a copied tree, and hide a failure.
+	// rdmamap's own list would skip the plain directories of a copied tree, and hide a failure.
 	names, err := sysfs.Names(s.dir)
 	if err != nil {
 		return listing{}, err

@@ -5,7 +5,7 @@ import "gpu_node_exporter/internal/model"
 // vendorCounters lists the files of hw_counters/ that have each meaning. A port's files of one meaning are added up.
 // The names are those in Linux's drivers/infiniband, except ionic's, which come from its firmware.
 var vendorCounters = map[string][]string{
-	// These stand in for the files of counters/, which only some drivers have.
+	// These replace the files of counters/, which only some drivers have.
 	"port_xmit_data": {
 		"tx_bytes",                     // bnxt_re, efa
 		"ip4OutOctets", "ip6OutOctets", // irdma

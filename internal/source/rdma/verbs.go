@@ -4,10 +4,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"gpu_node_exporter/internal/model"
-
 	"github.com/Mellanox/rdmamap"
 
+	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/sys/sysfs"
 )
 
@@ -41,7 +40,7 @@ func (s *Source) findVerbs(c *card, name string) model.Verbs {
 	return model.VerbsNoDevice
 }
 
-// isSMI recognises the device through which a multi-plane card's management packets go.
+// isSMI recognizes the device through which a multi-plane card's management packets go.
 // Its name is free, but it has a port for each plane, and no verbs device while its function has one.
 func (s *Source) isSMI(c *card, device sysfs.Dir) bool {
 	if len(c.ports) < 2 || s.readVerbs(c, filepath.Base(device.Path)) != model.VerbsNoDevice {

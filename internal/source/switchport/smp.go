@@ -45,7 +45,7 @@ func newGet(attribute uint16, port uint8) smp {
 	}
 }
 
-// answers returns why a packet is no good answer to a request. The kernel takes the upper half of the transaction's id.
+// answers returns why a packet is not a valid answer to a request. The kernel takes the upper half of the transaction's id.
 func (p smp) answers(request smp) error {
 	switch {
 	case p.Method != methodGetResponse || p.Attribute != request.Attribute || uint32(p.Transaction) != uint32(request.Transaction):

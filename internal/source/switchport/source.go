@@ -1,4 +1,4 @@
-// Package switchport asks what is at the far end of each InfiniBand cable, once for each time that its link comes up.
+// Package switchport asks what is at the switch port of each InfiniBand cable, once for each time that its link comes up.
 package switchport
 
 import (
@@ -59,14 +59,14 @@ func (s *Source) Update(reading *model.RDMAReading, at time.Time) {
 		case l.answered.IsZero():
 		case l.err != nil:
 			reading.SwitchPorts.Answers[name] = nil
-			reading.Note("far end of "+name, l.err)
+			reading.Note("switch port of "+name, l.err)
 		default:
 			reading.SwitchPorts.Answers[name] = new(l.switchPort)
 		}
 	}
 }
 
-// follow takes no failed read for a loss of the link, so that a sick card is not asked again and again.
+// follow does not treat a failed read as a loss of the link, so that a sick card is not asked again and again.
 func (s *Source) follow(reading *model.RDMAReading) {
 	listed := map[string]bool{}
 	for _, d := range reading.Devices {

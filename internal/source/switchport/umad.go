@@ -23,7 +23,7 @@ const (
 
 var (
 	errNoDevice = errors.New("the port's umad device cannot be opened")
-	errNoAnswer = errors.New("no answer in time, as from a switch that wants an M_Key; not asking again until the link has been down")
+	errNoAnswer = errors.New("no answer in time, as from a switch that requires an M_Key; not asking again until the link has been down")
 )
 
 // registration is struct ib_user_mad_reg_req2 of the kernel's rdma/ib_user_mad.h. With no method set, it gets only answers.

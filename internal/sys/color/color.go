@@ -13,7 +13,6 @@ type Terminal struct{ io.Writer }
 // Style is the parameters of an ANSI sequence. They keep to the basic colors, which follow the user's theme.
 type Style string
 
-// The styles.
 const (
 	Plain   Style = ""
 	Bold    Style = "1"

@@ -18,7 +18,6 @@ func NewTable(out io.Writer, flags uint) *Table { return &Table{out: out, flags:
 
 func (t *Table) Write(p []byte) (int, error) { return t.cells.Write(p) }
 
-// Flush writes the table.
 func (t *Table) Flush() error {
 	painted := t.cells.String()
 	t.cells.Reset()

@@ -1,6 +1,6 @@
 // Package inflight puts a deadline on reads that cannot be cancelled.
 //
-// A read of a sick device can block for good, and holds a thread while it does.
+// A read of a sick device can block indefinitely, and holds a thread while it does.
 // A Slot allows one such read at a time, so the cost stays bounded.
 package inflight
 

@@ -27,7 +27,7 @@ func New(w io.Writer) *Queue {
 			if e.reached != nil {
 				close(e.reached)
 			} else {
-				_, _ = w.Write(e.line) // there is nowhere to tell of a failure
+				_, _ = w.Write(e.line) // there is nowhere to report a failure
 			}
 		}
 	}()

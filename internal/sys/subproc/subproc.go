@@ -74,7 +74,7 @@ func (p Program[Setup, Request, Message]) Start(setup Setup, lock *os.File, rece
 		ExtraFiles: []*os.File{childRequests, childMessages, lock},
 		Stderr:     &stderr,
 		WaitDelay:  time.Second,
-		// A terminal's Ctrl-C is for the parent, which then stops the child in order.
+		// A terminal's Ctrl-C is for the parent, which then stops the child cleanly.
 		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},
 	}
 	if err := cmd.Start(); err != nil {

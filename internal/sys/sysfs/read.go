@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -29,7 +28,7 @@ var ErrUnreported = errors.New("not reported")
 // Problems holds what went wrong in one reading, by file or device.
 type Problems map[string]error
 
-// Dir is an open directory. Reading through it spares the kernel a walk down sysfs's long chains of links for each file.
+// Dir is an open directory. Reading through it saves the kernel a walk down sysfs's long chains of links for each file.
 type Dir struct {
 	Path     string
 	Problems Problems
@@ -88,7 +87,7 @@ func (d Dir) LinkName(name string) string {
 	return ""
 }
 
-// Required reads and parses a file. It gives nil, and notes why, if it cannot.
+// Required reads and parses a file. It returns nil, and notes why, if it cannot.
 func Required[T any](d Dir, name string, parse func(string) (T, error)) *T {
 	value, err := readValue(d, name, parse)
 	if err != nil && !errors.Is(err, ErrUnreported) {
@@ -175,26 +174,14 @@ func Bytes(path string, limit int) ([]byte, error) {
 	return Dir{fd: unix.AT_FDCWD}.Bytes(path, limit)
 }
 
-// File is an open binary file.
-type File int
-
-// OpenFile opens a binary file, without the several further calls that os.Open makes.
-func (d Dir) OpenFile(name string) (File, error) {
+// OpenFile opens a binary file.
+func (d Dir) OpenFile(name string) (*os.File, error) {
 	fd, err := d.openat(name, unix.O_RDONLY)
-	return File(fd), err
-}
-
-// ReadAt implements io.ReaderAt.
-func (f File) ReadAt(buffer []byte, offset int64) (int, error) {
-	n, err := retryInterrupted(func() (int, error) { return unix.Pread(int(f), buffer, offset) })
-	if err == nil && n < len(buffer) {
-		err = io.EOF
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: filepath.Join(d.Path, name), Err: err}
 	}
-	return max(n, 0), err
+	return os.NewFile(uintptr(fd), filepath.Join(d.Path, name)), nil
 }
-
-// Close closes the file.
-func (f File) Close() { _ = unix.Close(int(f)) }
 
 // LinkName is Dir.LinkName for a lone link.
 func LinkName(path string) string {

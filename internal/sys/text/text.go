@@ -11,7 +11,7 @@ import (
 // Printable spells control characters and invalid UTF-8 as \xNN, as the kernel
 // log does, so that the result is a valid label value and inert in a terminal.
 func Printable(s string) string {
-	if isPlainASCII(s) || !strings.ContainsFunc(s, needsEscape) {
+	if !strings.ContainsFunc(s, needsEscape) {
 		return s
 	}
 	var out strings.Builder
@@ -27,15 +27,6 @@ func Printable(s string) string {
 		s = s[size:]
 	}
 	return out.String()
-}
-
-func isPlainASCII(s string) bool {
-	for i := range len(s) {
-		if s[i] < ' ' || s[i] > '~' {
-			return false
-		}
-	}
-	return true
 }
 
 func needsEscape(r rune) bool {

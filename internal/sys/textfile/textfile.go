@@ -52,7 +52,7 @@ func Open(r io.Reader) (io.Reader, error) {
 	}
 }
 
-// Decode heeds a byte-order mark, as Windows writes one, and passes anything else unchanged.
+// Decode respects a byte-order mark, as Windows writes one, and passes anything else unchanged.
 func Decode(r io.Reader) io.Reader {
 	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }

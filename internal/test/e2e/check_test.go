@@ -147,7 +147,7 @@ func TestCheckListsAsPassedOnlyWhatItMadeAndFoundSound(t *testing.T) {
 		words := strings.Join(strings.Fields(got.Stdout), " ")
 		for _, want := range []string{
 			"CRITICAL: gpu_off_bus", "checks passed on gpu042 at 20", "critical gpu_off_bus GPU fell", "warning rdma_port_slow RDMA", "pass rdma_port_down",
-			"unknown nic_health", "skip acs_redirect", "skip gpu_ecc_uncorrectable", // which could not be made on the lost GPU
+			"unknown nic_health", "skip acs_redirect", "skip gpu_ecc_uncorrectable", // which could not run on the lost GPU
 		} {
 			if !strings.Contains(words, want) || got.Code != 2 {
 				t.Errorf("no %q in %+v", want, got)

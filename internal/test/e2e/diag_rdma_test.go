@@ -21,13 +21,13 @@ func TestDiagFindsTheSlowPortsOfANode(t *testing.T) {
 	t.Parallel()
 	node := stressNode(t)
 	flags := []string{"--tests=rdma", "--perftest=" + node.InstallPerftest(t.TempDir())}
-	// The port between these two has no sound neighbour in the ring.
+	// The port between these two has no sound neighbor in the ring.
 	node.SetWriteRate(node.NICs[1], 200)
 	node.SetWriteRate(node.NICs[3], 310)
 	node.SetWriteRate(node.NICs[6], 0)
 	node.Write("config.yml", "diag: {minimums: {rdma_gbps: 300}}")
 	runDiag(t, node, append(flags, "--config.file="+node.Path("config.yml"))...).expect(t, 2, "fail rdma mlx5_3/1", "warn rdma mlx5_5/1", "warn rdma mlx5_8/1").
-		says(t, `mlx5_3/1: .*67 % of the configured minimum, 300 Gb/s`, `mlx5_5/1: .*79 % of the speed of like parts, 390 Gb/s`, `mlx5_8/1: it reached no other port`)
+		says(t, `mlx5_3/1: .*67 % of the configured minimum, 300 Gb/s`, `mlx5_5/1: .*79 % of the speed of comparable parts, 390 Gb/s`, `mlx5_8/1: it reached no other port`)
 	runCheck(t, node, diagState(node)).expect(t, 2, "diag_failed mlx5_3/1")
 
 	node.SetWriteRate(node.NICs[1], 390)

@@ -82,13 +82,13 @@ func (o diagOutcome) lines() (lines string) {
 			lines += fmt.Sprintf("%s %s %s: %s\n", test.Status, test.Test, test.Device, test.Reason)
 		}
 	}
-	for _, what := range o.NotJudged {
+	for _, what := range o.NotChecked {
 		lines += "not judged: " + what + "\n"
 	}
 	return lines + strings.Join(o.Errors, "\n")
 }
 
-// says matches patterns against lines of "STATUS TEST DEVICE: REASON", what was not judged, and the errors.
+// says matches patterns against lines of "STATUS TEST DEVICE: REASON", what was not checked, and the errors.
 func (o diagOutcome) says(t *testing.T, patterns ...string) {
 	t.Helper()
 	stressExpect(t, o.lines(), patterns...)
@@ -116,7 +116,7 @@ func TestDiagPassesAHealthyNode(t *testing.T) {
 		}
 	}
 	// Eight GPUs have 56 pairs. The ports make a ring of eight, and the bond writes to itself.
-	if len(o.Pairs) != 56+9 || counts["rdma"] != 9+8 || len(counts) != len(checks.All)+8 || len(o.NotJudged) != 1 || o.Status != model.StatusOK || o.Version != 1 {
+	if len(o.Pairs) != 56+9 || counts["rdma"] != 9+8 || len(counts) != len(checks.All)+8 || len(o.NotChecked) != 1 || o.Status != model.StatusOK || o.Version != 1 {
 		t.Errorf("%d pairs, and the rows %v", len(o.Pairs), counts)
 	}
 	o.says(t, `rdma mlx5_0/1: 2 pairs; GPU memory`, `rdma mlx5_bond_0/1: 1 pair; host memory, looped back`, `burn .*exact products of 64 by 64; up to 612 of 700 W`,
@@ -156,10 +156,10 @@ func TestDiagFailsExactlyTheFaultyTestAndGPU(t *testing.T) {
 		"an address line that aliases":    {"dead_address_line", "18", "memory", `in block 1 of 15, once the others were written`},
 		"one wrong FP32 sum in a million": {"wrong_every.fp32", "1000000", "fp32", `wrong data in product 244`},
 		"one on the tensor cores":         {"wrong_every.tensor", "1000000", "tensor", `wrong data in product 244`},
-		"a slow PCIe link":                {"width", "8", "host_copy", `50 % of the speed of like parts, 53.6 GB/s`},
-		"slow NVLinks":                    {"speed.peer", "0.6", "peer_copy", `4 of 4 pairs.*60 % of the speed of like parts`},
+		"a slow PCIe link":                {"width", "8", "host_copy", `50 % of the speed of comparable parts, 53.6 GB/s`},
+		"slow NVLinks":                    {"speed.peer", "0.6", "peer_copy", `4 of 4 pairs.*60 % of the speed of comparable parts`},
 		"a link that corrupts":            {"corrupt.peer", "1", "peer_copy", `2 of 4 pairs.*wrong data after copies between the GPUs`},
-		"slow memory":                     {"speed.memory", "0.5", "memory_bandwidth", `50 % of the speed of like parts`},
+		"slow memory":                     {"speed.memory", "0.5", "memory_bandwidth", `50 % of the speed of comparable parts`},
 		"an error of the hardware":        {"cuMemcpyPeerAsync", "!220", "peer_copy", `the GPU failed: cuMemcpyPeerAsync: CUDA error 220`},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -282,7 +282,7 @@ func TestDiagJudgesALoneGPUByItsLinkAndTheMinimums(t *testing.T) {
 	node.Write("config.yml", "diag: {minimums: {fp32_tflops: 49, tensor_tflops: 701}}")
 	node.Set("3.generation", "3", "3.cuda.integrated", "1")
 	o := runDiag(t, node, "--gpus=3", "--config.file="+node.Path("config.yml")).expect(t, 2, "fail host_copy "+faultyGPU, "fail tensor "+faultyGPU)
-	o.says(t, `21 % of the link's capacity, 63.0 GB/s`, `of the configured minimum, 701.0 TFLOPS`, `skip peer_copy : it takes two GPUs`)
+	o.says(t, `21 % of the link's capacity, 63.0 GB/s`, `of the configured minimum, 701.0 TFLOPS`, `skip peer_copy : it needs two GPUs`)
 	memory := o.Tests[slices.IndexFunc(o.Tests, model.DiagTest.UnderLoad)]
 	stressExpectWithin(t, "the share of memory that is also the host's", memory.Value, 256<<10, 256<<10)
 }
@@ -314,7 +314,7 @@ func TestADiagFailureHoldsUntilItsTestPasses(t *testing.T) {
 	runDiag(t, node, "--gpus=2,3", "--tests=host_copy").expect(t, 2, failure)
 	node.Reboot()
 	runCheck(t, node, state).expect(t, 2, finding)
-	mustContain(t, harness.Run(t, "history", state).Stdout, "Last diag: level 2", "neither passed nor cleared", "50 % of the speed of like parts")
+	mustContain(t, harness.Run(t, "history", state).Stdout, "Last diag: level 2", "neither passed nor cleared", "50 % of the speed of comparable parts")
 
 	exporter := harness.Serve(t, node, state)
 	exporter.Await(harness.Finds(finding))
@@ -388,7 +388,7 @@ func TestDiagRefusesAUsageError(t *testing.T) {
 	for flags, want := range map[string]string{
 		"--level=4": `--level: "4"`, "--tests=memory,": `--tests: "" is not one of memory,`, "--level=2 --tests=burn": "--level=2 does not have", "--gpus=8": `--gpus: no such GPU: "8"`,
 		"--duration=1m": "--duration is for", "--level=3 --duration=0s": "1s or more", "--timeout=0s": "1s or more", "--peer=node2": "--peer: .*missing port",
-		"--level=1 --peer=127.0.0.1:1": "--peer is for", "--listen=127.0.0.1:0 --level=3": "--listen takes no", "--perftest.gid-index=-1": "gid-index", "--peer=127.0.0.1:1": "--peer needs the secret", "--secret-file=absent": "--secret-file is for", "--listen=127.0.0.1:0 --secret-file=absent": "--secret-file: .*absent",
+		"--level=1 --peer=127.0.0.1:1": "--peer is for", "--listen=127.0.0.1:0 --level=3": "--listen cannot be used", "--perftest.gid-index=-1": "gid-index", "--peer=127.0.0.1:1": "--peer needs the secret", "--secret-file=absent": "--secret-file is for", "--listen=127.0.0.1:0 --secret-file=absent": "--secret-file: .*absent",
 		"--levle=1": "did you mean --level",
 	} {
 		outcome := harness.RunCommand(t, diagCommand(t, node, strings.Fields(flags)...))

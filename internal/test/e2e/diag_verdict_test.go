@@ -67,7 +67,7 @@ func TestDiagDoesNotPassWhatItDidNotTest(t *testing.T) {
 		settings            []string
 		flags, config, says string
 	}{
-		"no libcuda, but GPU memory for a port": {flags: "--tests=memory,rdma --cuda.library=absent.so PERFTEST", says: `(?s)its memory served.*no test under load could run on GPU 2`},
+		"no libcuda, but GPU memory for a port": {flags: "--tests=memory,rdma --cuda.library=absent.so PERFTEST", says: `(?s)its memory was used to test.*no test under load could run on GPU 2`},
 		"no perftest":                           {flags: "--tests=memory,rdma", says: `rdma gave no result on this node: perftest cannot be run`},
 		"a burn without cuBLAS":                 {flags: "--tests=memory,burn --cublas.library=absent.so", says: `burn gave no result`},
 		"a minimum for no pair":                 {settings: []string{"cuda.no_peers", "1"}, flags: "--tests=memory,peer_copy", config: "peer_copy_gbytes_per_second: 300", says: `minimum of peer_copy, 300.0 GB/s, was not measured`},
@@ -178,7 +178,7 @@ func TestDiagJudgesANodeThatIsSlowAsAWhole(t *testing.T) {
 
 	node.Set("2.name", "NVIDIA H20", "3.name", "NVIDIA H20", "2.power_limit", "700000", "3.power_limit", "700000")
 	outcome := harness.RunCommand(t, diagCommand(t, node, flags...))
-	stressExpect(t, outcome.Stdout, `^OK`, `\nNot judged: whether tensor is fast enough on GPU 2 .* and 1 more`)
+	stressExpect(t, outcome.Stdout, `^OK`, `\nNot checked: whether tensor is fast enough on GPU 2 .* and 1 more`)
 }
 
 func TestDiagOnlyWarnsOfAGPUWhoseClockMayBeLocked(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 	"gpu_node_exporter/internal/verdict"
 )
 
-// judged is what check said.
+// checked is what check said.
 type judged struct {
 	verdict.Verdict
 	harness.Outcome
@@ -75,7 +75,7 @@ func TestEachFaultGivesExactlyItsFindingUntilRepaired(t *testing.T) {
 				exporter = harness.Serve(t, node, state)
 			}
 			exporter.Await(harness.Finds(want...))
-			// A scrape does not wait for the disk, and check goes by what has been saved.
+			// A scrape does not wait for the disk, and check relies on what has been saved.
 			awaitSaved(t, dir, fault.Check)
 			verdict := runCheck(t, node, state, "--timeout=5s")
 			verdict.expect(t, exitCodeFor(fault.Check), want...)

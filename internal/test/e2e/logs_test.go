@@ -26,7 +26,7 @@ func TestLogsNeverSaysNoFaultsOfWhatItCouldNotRead(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	harness.Check(t, os.WriteFile(dir+"/empty", nil, 0o644))
-	for file, cause := range map[string]string{dir + "/absent": "no such file", dir: "is a directory", dir + "/empty": "empty", simnode.Repository() + "/LICENSE": "no kernel log"} {
+	for file, cause := range map[string]string{dir + "/absent": "no such file", dir: "is a directory", dir + "/empty": "empty", simnode.Repository() + "/LICENSE": "not a kernel log"} {
 		alone, beside := harness.Run(t, "logs", file, sampleLog("healthy-boot.log")), harness.Run(t, "logs", file, sampleLog("nic-dmesg.log"))
 		if alone.Code != 1 || alone.Stdout != "" || !strings.Contains(alone.Stderr, cause) || beside.Code != 1 || !strings.Contains(beside.Stdout, "nic_health") {
 			t.Errorf("%s: %+v\n%+v", file, alone, beside)

@@ -18,7 +18,7 @@ func waitedAtMost(seconds float64) harness.Condition {
 	return harness.Between(0, seconds, "gpunode_scrape_collector_duration_seconds", "collector", "health")
 }
 
-// lacksReadings allows a GPU only the series that is meant to outlast it.
+// lacksReadings allows a GPU only the series that is meant to survive it.
 func lacksReadings(uuid string) harness.Condition {
 	return func(s *harness.Scrape) error {
 		return s.Meets(harness.Counts(len(s.Select("gpunode_part_info", "UUID", uuid)), "", "UUID", uuid))

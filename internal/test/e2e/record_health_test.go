@@ -29,7 +29,7 @@ func eachFault(t *testing.T, names string, test func(*testing.T, *simnode.Node, 
 	}
 }
 
-// expectOneFault wants a single problem, of one kind and one device, and the report's first line to tell of it.
+// expectOneFault wants a single problem, of one kind and one device, and the report's first line to report it.
 func expectOneFault(r *recordRun, run *report.Run, kind, device string, beforeStart bool) {
 	r.t.Helper()
 	var got []string

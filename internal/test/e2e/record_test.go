@@ -351,7 +351,7 @@ func TestRecordRefusals(t *testing.T) {
 		{fresh, "--duration=-1s", "negative", 2},
 		{dir, "--force", "is a directory", 1},
 		{filepath.Join(dir, "absent/run.csv"), "-- echo ran", "no such file", 1},
-		{"-", "-- echo ran", "standard output is the command's", 2},
+		{"-", "-- echo ran", "the command uses standard output", 2},
 	} {
 		if got := harness.RunCommand(t, recordCommand(t, node, c.path, strings.Fields(c.arguments)...)); got.Code != c.code || got.Stdout != "" || !strings.Contains(got.Stderr, c.message) {
 			t.Errorf("%+v: got %+v", c, got)

@@ -183,7 +183,7 @@ func TestStatusPageWithADeadDriver(t *testing.T) {
 func TestStatusPageSaysWhatIsSwitchedOff(t *testing.T) {
 	t.Parallel()
 	e := harness.Start(t, harness.NewHGX(t), "--collector.disable-defaults", "--web.telemetry-path=/other")
-	statusAwait(t, e, "leaves out what no collector reads: NVML, RDMA ports, the kernel log", "0000:18:00.0 not read")
+	statusAwait(t, e, "does not cover these sources, since no collector reads them: NVML, RDMA ports, the kernel log", "0000:18:00.0 not read")
 	if page := statusGet(t, e.URL("/")); !strings.Contains(page, `href="./other"`) {
 		t.Error("there is no link to the metrics")
 	}

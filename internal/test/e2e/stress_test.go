@@ -101,7 +101,7 @@ func TestStressMeasuresTheLink(t *testing.T) {
 	t.Parallel()
 	node := stressNode(t)
 	g := node.GPUs[2]
-	// On this link a copy takes 79 ms, so the queue outlasts a busy machine's delays.
+	// On this link a copy takes 79 ms, so the queue survives a busy machine's delays.
 	node.TrainLink(g.Address, 1, 16)
 	node.SetGPU(g, "generation", "1")
 	const size = 256 << 20
@@ -142,7 +142,7 @@ func TestStressMeasuresTheLink(t *testing.T) {
 		}
 	}
 	if got.Replays == nil || *got.Replays != 0 || got.LinkChanges == nil || *got.LinkChanges != 0 || len(got.AER) == 0 || got.Faults == nil || len(got.Faults) > 0 {
-		t.Errorf("a sound link shows %+v", got.Trouble)
+		t.Errorf("a sound link shows %+v", got.LinkEvents)
 	}
 }
 
@@ -221,7 +221,7 @@ func TestStressRefusesAGPUInUse(t *testing.T) {
 
 			forced := stressResult(t, node, "--force", "--gpus="+g.Address, "--streams=1", "--duration=1s").GPUs[0]
 			if flow := forced.Phases[1].Flows[0]; flow.Bytes == 0 || name == "mismatch" && (flow.SampledMean != nil || forced.Replays != nil) {
-				t.Errorf("forced, it gives %+v and %+v", flow, forced.Trouble)
+				t.Errorf("forced, it gives %+v and %+v", flow, forced.LinkEvents)
 			}
 		})
 	}
@@ -378,7 +378,7 @@ func TestStressCallsANarrowOrSlowLinkDegraded(t *testing.T) {
 		t.Errorf("want one GPU with a sound path in\n%s", output)
 	}
 
-	// A guest cannot see what its slots offer, and goes by the other GPUs.
+	// A guest cannot see what its slots offer, and relies on the other GPUs.
 	node.SetGPU(node.GPUs[0], "virtualization", "1")
 	for _, g := range stressResult(t, node, flags...).GPUs {
 		if idle, loaded := g.Phases[0].Degraded, g.Phases[1].Degraded; len(idle) > 0 || (len(loaded) == 1) != (g.Address == narrow) {

@@ -55,7 +55,7 @@ func TestTopoNumbersTheGPUsAsNVMLDoes(t *testing.T) {
 	for _, d := range saved.Readings.GPU.Devices {
 		want[d.Address] = d.Index
 	}
-	delete(want, node.GPUs[7].Address) // whose index depends on whether its neighbour has started since
+	delete(want, node.GPUs[7].Address) // whose index depends on whether its neighbor has started since
 	if len(got) != 4 || !maps.Equal(got, want) {
 		t.Errorf("topo has %v, and NVML %v", got, want)
 	}

@@ -60,7 +60,7 @@ func TestWhatIsNoVerdictIsUnknown(t *testing.T) {
 	urls := map[string]string{"http://" + harness.FreeAddress(t): "refused", "ftp://localhost": "--url takes", "": "--url takes"}
 	urls[harness.Start(t, harness.NewHGX(t), "--collector.disable-defaults", "--collector.rdma").URL("")] = "health collector is switched off"
 	for body, want := range map[string]string{
-		`{"status":"ok"}`: "no verdict", "<html>": "no verdict", `{"version":2,"status":"ok","findings":[]}`: "no verdict",
+		`{"status":"ok"}`: "not a verdict", "<html>": "not a verdict", `{"version":2,"status":"ok","findings":[]}`: "not a verdict",
 		`{"version":1,"status":"ok","findings":[],"time":"2020-01-01T00:00:00Z"}`: "ago",
 	} {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, body) }))

@@ -24,7 +24,7 @@ func (t tolerance) String() string {
 
 func formatNumber(value float64) string { return strconv.FormatFloat(value, 'g', 6, 64) }
 
-// compare judges a scrape that was taken between two readings of nvidia-smi.
+// compare rates a scrape that was taken between two readings of nvidia-smi.
 func (f field) compare(s gpuScrape, before, after smi.GPU) row {
 	first, second := f.read(before), f.read(after)
 	r := row{name: f.name(), ours: absent, reference: strings.Join(slices.Compact([]string{first.Text, second.Text}), " to ")}

@@ -89,7 +89,7 @@ func (n *node) runDiag(ctx context.Context, cublas string) (result diag.Result, 
 		flags = append(flags, "--cublas.library="+cublas)
 	}
 	arguments := slices.DeleteFunc(n.exporterArguments("diag"), isStateFlag)
-	// The exit code also tells of the checks, which are another part's.
+	// The exit code also reports the checks, which are another part's.
 	document, runErr := output(ctx, command(ctx, n.exporter, append(arguments, flags...)...))
 	n.save("diag.json", document)
 	if err := json.Unmarshal(document, &result); err != nil {
@@ -102,7 +102,7 @@ func lacksCUBLAS(test model.DiagTest, hasCUBLAS bool) bool {
 	return test.Status == model.TestSkipped && !hasCUBLAS && strings.Contains(test.Reason, "--cublas.library")
 }
 
-// judgeDiagTest takes a reference of zero for none. On a sound GPU, only the lack of cuBLAS excuses a skip.
+// judgeDiagTest takes a reference of zero for none. On a healthy GPU, only the lack of cuBLAS excuses a skip.
 func judgeDiagTest(test model.DiagTest, reference float64, hasCUBLAS bool) []row {
 	r := row{name: test.Test, ours: absent, detail: test.Reason}
 	spell := map[string]func(float64) string{

@@ -17,7 +17,7 @@ import (
 	"gpu_node_exporter/internal/verdict"
 )
 
-// hidden says why the kernel log and sysfs cannot be read, as in many containers. That is no fault of the GPU.
+// hidden says why the kernel log and sysfs cannot be read, as in many containers. That is not a fault of the GPU.
 type hidden struct{ kernelLog, sysfs error }
 
 func (n *node) hiddenSources() hidden { return hidden{n.kernelLogError(), n.sysfsError()} }

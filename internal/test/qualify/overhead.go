@@ -11,7 +11,7 @@ import (
 // maxSlowdown is the aim.
 const maxSlowdown = 0.005
 
-// condition is what the exporter does while a workload is timed. Only running is judged: the others say where a cost comes from.
+// condition is what the exporter does while a workload is timed. Only running is checked: the others say where a cost comes from.
 type condition string
 
 const (

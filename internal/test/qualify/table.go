@@ -14,7 +14,7 @@ type status string
 const (
 	pass status = "PASS"
 	fail status = "FAIL"
-	// skip is for what could not be judged, and note for a figure that has nothing to be judged by.
+	// skip is for what could not be checked, and note for a figure that has nothing to be checked by.
 	skip status = "SKIP"
 	note status = "NOTE"
 )
@@ -24,7 +24,7 @@ type row struct {
 	name, ours, reference, detail string
 }
 
-// judged passes the row, or else fails it and says why.
+// checked passes the row, or else fails it and says why.
 func (r row) judged(ok bool, why string) row {
 	if ok {
 		r.status = pass

@@ -150,7 +150,7 @@ func (n *node) compareLoaded(ctx context.Context, t *table) error {
 	})
 }
 
-// compareEnergy judges the counter by its rate, since nvidia-smi does not print it.
+// compareEnergy rates the counter by its rate, since nvidia-smi does not print it.
 func compareEnergy(first, second gpuScrape, before, after smi.GPU) row {
 	r := row{name: "gpu_energy_joules_total, as power", ours: absent}
 	joules, counted := second.increase(first, "gpu_energy_joules_total", nil)

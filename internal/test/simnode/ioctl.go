@@ -15,7 +15,7 @@ import (
 // registerAgent is IB_USER_MAD_REGISTER_AGENT2.
 const registerAgent = 0xc0281b04
 
-// Start starts a command whose ethtool, umad and NVIDIA ioctls this node answers, in the kernel's place. No file can stand in for
+// Start starts a command whose ethtool, umad and NVIDIA ioctls this node answers, in the kernel's place. No file can replace
 // those, so seccomp hands them to us: see seccomp_unotify(2). It takes Linux 5.9.
 func (n *Node) Start(command *exec.Cmd) error {
 	started := make(chan error)

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// SwitchPort is the far end of a cable. A switch with no GUID never answers, as if it wanted a key.
+// SwitchPort is the switch port of a cable. A switch with no GUID never answers, as if it wanted a key.
 type SwitchPort struct {
 	Name string
 	GUID uint64
@@ -35,7 +35,7 @@ func (n *Node) PacketsSent(nic NIC) int {
 	return len(sent)
 }
 
-// addUmad cables each rail to its own leaf, on a port that goes by the node's serial.
+// addUmad cables each rail to its own leaf, on a port that depends on the node's serial.
 func (n *Node) addUmad(nic NIC, index int) {
 	name := fmt.Sprint("umad", index)
 	n.writeAll("sys/class/infiniband_mad/"+name, map[string]string{"ibdev": nic.Name, "port": "1"})

@@ -18,7 +18,7 @@ type Source struct {
 	LastMinutes func([]model.Incident) map[uint64]model.LastMinute
 }
 
-// Query chooses incidents. A zero field is no condition.
+// Query chooses incidents. A zero field matches everything.
 type Query struct {
 	Device string
 	Since  time.Time

@@ -10,7 +10,7 @@ import (
 	"gpu_node_exporter/internal/model"
 )
 
-// lastMinute sums up what a GPU was doing, as a label and a value for each line.
+// lastMinute summarizes what a GPU was doing, as a label and a value for each line.
 func lastMinute(minute model.LastMinute) (fields [][2]string) {
 	for _, reading := range minute.Readings {
 		fields = append(fields, [2]string{"Reading", stamp(reading.At) + " " + describe(&reading.Values)})

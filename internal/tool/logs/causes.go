@@ -11,7 +11,7 @@ import (
 // followWindow is how soon after its cause a consequence starts, where the log has times.
 const followWindow = 10 * time.Minute
 
-// followsXids names the Xids that each of these follows from. Nil is any that is no mere notice.
+// followsXids names the Xids that each of these follows from. Nil means any Xid that is more than a notice.
 var followsXids = map[int][]int{
 	xid.ChannelCleanup:        nil,
 	xid.RecoveryActionChanged: nil,
@@ -45,7 +45,7 @@ func findCauses(entries []*entry) {
 	takeNamedCauses(entries)
 }
 
-// takeNamedCauses heeds an Xid that names its cause, even if the cause's own line is lost.
+// takeNamedCauses uses an Xid that names its cause, even if the cause's own line is lost.
 func takeNamedCauses(entries []*entry) {
 	byKey := map[kernlog.Key]*entry{}
 	for _, e := range entries {
@@ -80,14 +80,14 @@ func leadsTo(cause, e *entry) bool {
 	return cause.Kind == kernlog.Xid && slices.Contains(codes, cause.Code)
 }
 
-// closeInTime gives a cause that kept recurring the benefit of the doubt.
+// closeInTime assumes that a cause which kept recurring was close in time.
 func closeInTime(cause, e *entry) bool {
 	sinceFirst, timed := apart(e.first, cause.first)
 	span, _ := apart(cause.last, cause.first)
 	return !timed || sinceFirst <= span+followWindow
 }
 
-// apart goes by the dates where both have one, since two files may spell them differently.
+// apart relies on the dates where both have one, since two files may spell them differently.
 func apart(a, b moment) (distance time.Duration, known bool) {
 	if a.precision != undated && b.precision != undated {
 		return a.since(b.date).Abs(), true

@@ -30,13 +30,13 @@ type date struct {
 	// offset is the clock's lead on UTC.
 	offset  time.Duration
 	hasZone bool
-	spelt   string
+	spelled string
 }
 
 func dateOf(t time.Time) date {
 	_, seconds := t.Zone()
 	offset := time.Duration(seconds) * time.Second
-	return date{clock: t.UTC().Add(offset), precision: withYear, offset: offset, hasZone: true, spelt: t.Format(time.RFC3339Nano)}
+	return date{clock: t.UTC().Add(offset), precision: withYear, offset: offset, hasZone: true, spelled: t.Format(time.RFC3339Nano)}
 }
 
 // since is the time from the other date to this one. What either leaves out, zone included, it takes from the other.
@@ -99,7 +99,7 @@ func number(s string) int {
 	return n
 }
 
-// findTimeOfDay returns where "HH:MM:SS" starts, or -1. A PCI address is none.
+// findTimeOfDay returns where "HH:MM:SS" starts, or -1. A PCI address does not match.
 func findTimeOfDay(s string) int {
 	digit := func(i int) bool { return i >= 0 && i < len(s) && isDigit(s[i]) }
 	for i := 0; i+len("00:00:00") <= len(s); i++ {
@@ -135,7 +135,7 @@ func parseDate(s string, at int) (d date, end int) {
 	}
 	end = len(s) - len(rest)
 	d.clock = time.Date(day.year, day.month, day.day, hour, number(clock[3:]), number(clock[6:]), int(fraction), time.UTC)
-	d.precision, d.spelt = day.precision, s[start:end]
+	d.precision, d.spelled = day.precision, s[start:end]
 	return d, end
 }
 
@@ -143,7 +143,7 @@ func nanoseconds(decimals string) time.Duration {
 	return time.Duration(number((decimals + "000000000")[:9]))
 }
 
-// cutZone passes over a zone's name other than UTC, which does not tell its offset.
+// cutZone skips a zone's name other than UTC, which does not tell its offset.
 func cutZone(s string, mayBeNamed bool) (offset time.Duration, known bool, rest string) {
 	if rest, ok := strings.CutPrefix(s, "Z"); ok {
 		return 0, true, rest

@@ -70,7 +70,7 @@ func (m moment) String() string {
 	if m.precision == undated && m.stamp.HasUptime {
 		return fmt.Sprintf("%.6f s after boot", m.stamp.Uptime.Seconds())
 	}
-	return text.Printable(m.spelt)
+	return text.Printable(m.spelled)
 }
 
 // before is false unless both have a date.
@@ -111,7 +111,7 @@ func (d *Digest) add(key tallyKey, event kernlog.Event, at moment, lines int, in
 	if d.Window.cannotPlace(at.date) {
 		d.unplaced += count
 	}
-	at.spelt = strings.Clone(text.Shorten(at.spelt, maxTextBytes))
+	at.spelled = strings.Clone(text.Shorten(at.spelled, maxTextBytes))
 	if t == nil {
 		if d.tallies == nil {
 			d.tallies = map[tallyKey]*tally{}

@@ -24,6 +24,7 @@ var (
 func hasKeyword(s string) bool { return defaultFinder().index([]byte(s)) >= 0 }
 
 // finder searches for many keywords in one pass, as Wu and Manber do: it looks at only every sixth position.
+// With a library for Aho-Corasick in its place, logs takes five times as long.
 type finder struct {
 	// places tells where in which keywords four bytes are.
 	places map[uint32][]place
@@ -39,7 +40,8 @@ type place struct {
 func gram(data []byte) uint32 { return binary.LittleEndian.Uint32(data) }
 func hash(data []byte) uint16 { return uint16(gram(data) * 0x9e3779b1 >> 16) }
 
-// newFinder knows each keyword by the nine of its bytes that are rarest in a sample of the text. Any sample gives the same results.
+// newFinder knows each keyword by the nine of its bytes that are rarest in a sample of the text. Any sample gives the same results,
+// but the search takes nearly twice as long without one.
 func newFinder(keywords []string, sample []byte) *finder {
 	frequency := make([]int32, 1<<16)
 	for i := 0; i+gramBytes <= len(sample); i++ {
@@ -81,13 +83,6 @@ func (f *finder) index(data []byte) int {
 
 // skip returns the first position from i on that passes the filter, or one past the last.
 func (f *finder) skip(data []byte, i int) int {
-	// Four positions share one check of the bounds, and one step of the loop.
-	for ; i+4*stride <= len(data); i += 4 * stride {
-		run := (*[4 * stride]byte)(data[i:])
-		if f.filter[hash(run[:])] || f.filter[hash(run[stride:])] || f.filter[hash(run[2*stride:])] || f.filter[hash(run[3*stride:])] {
-			break
-		}
-	}
 	for i+gramBytes <= len(data) && !f.filter[hash(data[i:])] {
 		i += stride
 	}

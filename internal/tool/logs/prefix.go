@@ -15,7 +15,7 @@ const maxPrefixBytes = 1024
 
 // line is a line of any log format, taken apart.
 type line struct {
-	// message is empty if the line has none that a parser may heed.
+	// message is empty if the line has none that a parser may use.
 	message string
 	host    string
 	date    date
@@ -27,7 +27,7 @@ type line struct {
 	repeats int
 }
 
-// findMessage returns where the first message starts that a parser may heed, or -1.
+// findMessage returns where the first message starts that a parser may use, or -1.
 func findMessage(raw string) int {
 	for i := range min(len(raw), maxPrefixBytes) {
 		if raw[i] != ' ' && (i == 0 || !isWordByte(raw[i-1]) || raw[i] == '[' || raw[i] == '{') && kernlog.OpensMessage(raw[i:]) {
@@ -42,7 +42,7 @@ func isWordByte(c byte) bool {
 }
 
 // parseLine knows no log format. All before the first known message is a prefix, whatever wrote it, and is only
-// searched for a time, a host and a writer. outer is what an enclosing record has told of those.
+// searched for a time, a host and a writer. outer has those of an enclosing record.
 func parseLine(raw string, outer line) line {
 	p := prefixParser{line: outer, prefix: raw[:min(len(raw), maxPrefixBytes)], afterTime: -1}
 	p.message = ""
@@ -129,7 +129,7 @@ func (p *prefixParser) takeDate(d date, end int) {
 	}
 	p.position, p.afterTime, p.previous = end, 0, ""
 	// dmesg's own ISO format has a comma, and a zone unlike Python's.
-	p.fromKernel = p.fromKernel || p.kernFacility || d.hasZone && strings.Contains(d.spelt, ",")
+	p.fromKernel = p.fromKernel || p.kernFacility || d.hasZone && strings.Contains(d.spelled, ",")
 }
 
 // dmesgTime is the time of dmesg -T or -H, which other programs' bracketed times are unlike.

@@ -21,7 +21,7 @@ var sectionKeywords = []string{"_________", " /var/log/", "journalctl -b", repor
 
 const reportOpening = "Start of NVIDIA bug report"
 
-// repeats recognises the events that an earlier section of a bug report has told of.
+// repeats recognizes the events that an earlier section of a bug report has reported.
 type repeats struct {
 	// section is 0 in a plain log, where nothing repeats.
 	section   int
@@ -78,7 +78,7 @@ func (r *repeats) isRepeat(key tallyKey, event kernlog.Event, at moment) bool {
 	if event.Kind.HasCode() {
 		id ^= maphash.String(r.seed, strings.Join(strings.Fields(event.Text), " "))
 	}
-	at.spelt = "" // or it would keep its whole line alive
+	at.spelled = "" // or it would keep its whole line alive
 	earlier := r.sightings[id]
 	for i := range earlier {
 		// A line with no date is from dmesg, and so from the last boot.

@@ -27,20 +27,20 @@ var roles = []Role{FailedFirst, Failed, Followed, Minor}
 type Host struct {
 	Name string `json:"name"`
 	Role Role   `json:"role"`
-	// Fault names the first of its gravest faults, which came at First.
+	// Fault names the first of its most severe faults, which came at First.
 	Fault string `json:"fault"`
 	First string `json:"first,omitempty"`
 }
 
 // assignRoles takes the faults in order.
 func assignRoles(entries []*entry) (hosts []Host) {
-	gravest := map[string]*entry{}
+	worst := map[string]*entry{}
 	for _, e := range entries {
-		if lead := gravest[e.host]; e.host != "" && (lead == nil || e.weight() > lead.weight()) {
-			gravest[e.host] = e
+		if lead := worst[e.host]; e.host != "" && (lead == nil || e.weight() > lead.weight()) {
+			worst[e.host] = e
 		}
 	}
-	leads := slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool { return gravest[e.host] != e })
+	leads := slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool { return worst[e.host] != e })
 	first := failedFirst(leads)
 	for _, e := range leads {
 		h := Host{Name: e.host, Role: Minor, Fault: e.fault().titleOnHost(), First: e.first.String()}

@@ -60,7 +60,7 @@ func (d *Digest) Scan(name string, r io.Reader) error {
 	case !s.sawText:
 		return errors.New("it is empty; dmesg and journalctl may need root")
 	case !s.sawLog:
-		return errors.New("no kernel log: none of its lines is like those of the kernel, Fabric Manager or NCCL")
+		return errors.New("it is not a kernel log: none of its lines looks like those of the kernel, Fabric Manager or NCCL")
 	}
 	return nil
 }
@@ -120,7 +120,7 @@ func (s *scanner) scanExcess(content []byte) {
 		end := min(len(content), position+maxTextBytes-overlapBytes)
 		piece := string(content[max(0, position-overlapBytes):end])
 		if kernlog.Suspect(piece) != kernlog.NoSuspicion {
-			s.suspect(piece, line{}, kernlog.LikeFault)
+			s.suspect(piece, line{}, kernlog.PossibleFault)
 			return
 		}
 		content = content[max(position+gramBytes, end-overlapBytes):]
@@ -174,7 +174,7 @@ func (s *scanner) scanText(raw string, outer line) {
 	}
 }
 
-// looksLikeLog goes by the prefix, or where there is none by the openings that only the kernel uses.
+// looksLikeLog relies on the prefix, or without one on the openings that only the kernel uses.
 func looksLikeLog(raw string, l line) bool {
 	return !l.quoted && (l.fromKernel || l.message != "" || strings.HasPrefix(raw, "ACPI: ") || strings.HasPrefix(raw, "nvidia: "))
 }

@@ -96,8 +96,8 @@ func TestSamplesGiveTheSameHoweverTheyWereSaved(t *testing.T) {
 		"CRLF":            func(s string) string { return strings.ReplaceAll(s, "\n", "\r\n") },
 		"CR":              func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
 		"no-break spaces": func(s string) string { return strings.ReplaceAll(s, " ", "\u00a0") },
-		"colours":         func(s string) string { return strings.ReplaceAll(s, "NVRM: ", "\x1b[33mNVRM: \x1b[0m") },
-		"grep's colours":  func(s string) string { return strings.ReplaceAll(s, "NVRM", "\x1b[01;31m\x1b[KNVRM\x1b[m\x1b[K") },
+		"colors":          func(s string) string { return strings.ReplaceAll(s, "NVRM: ", "\x1b[33mNVRM: \x1b[0m") },
+		"grep's colors":   func(s string) string { return strings.ReplaceAll(s, "NVRM", "\x1b[01;31m\x1b[KNVRM\x1b[m\x1b[K") },
 		"BOMs":            func(s string) string { return strings.ReplaceAll(s, "\n", "\n\ufeff") },
 		"BOM":             func(s string) string { return "\ufeff" + s },
 		"no last newline": func(s string) string { return strings.TrimSuffix(s, "\n") },
@@ -119,7 +119,7 @@ func TestSamplesGiveTheSameHoweverTheyWereSaved(t *testing.T) {
 	}
 }
 
-// The search for keywords must find a line wherever it lies in a block, or across two, and no line that it passes over may matter.
+// The search for keywords must find a line wherever it lies in a block, or across two, and no line that it skips may matter.
 func TestNoLineIsLostInALongLog(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for name, sample := range samples(t) {
@@ -157,9 +157,9 @@ func TestAFloodThatABugReportRepeatsCountsOnce(t *testing.T) {
 func TestWhatIsNoLogIsRefusedWithItsCause(t *testing.T) {
 	whole := gzipped(strings.Repeat(xid79+"\n", 1000))
 	for content, cause := range map[string]string{
-		"": "empty", " \r\n": "empty", "a,b\n1,2\n": "no kernel log", "\x7fELF\x02\x01\x01\x00\x00": "no kernel log", "\xfd7zXZ\x00\x00\x00": "xzcat",
-		"Sep 23 18:37:03 host sshd[4]: Accepted\n": "no kernel log", "dmesg: read kernel buffer failed: Operation not permitted\n": "no kernel log",
-		`{"MESSAGE":"hello"}`: "no kernel log", strings.Repeat("\x00", 1<<20): "empty", journalSignature + "\x00MESSAGE=" + xid79: "journalctl", "[1, 2, 3]\n": "no kernel log", "[2026-01-02 10:00:00] INFO started\n": "no kernel log",
+		"": "empty", " \r\n": "empty", "a,b\n1,2\n": "not a kernel log", "\x7fELF\x02\x01\x01\x00\x00": "not a kernel log", "\xfd7zXZ\x00\x00\x00": "xzcat",
+		"Sep 23 18:37:03 host sshd[4]: Accepted\n": "not a kernel log", "dmesg: read kernel buffer failed: Operation not permitted\n": "not a kernel log",
+		`{"MESSAGE":"hello"}`: "not a kernel log", strings.Repeat("\x00", 1<<20): "empty", journalSignature + "\x00MESSAGE=" + xid79: "journalctl", "[1, 2, 3]\n": "not a kernel log", "[2026-01-02 10:00:00] INFO started\n": "not a kernel log",
 		whole[:len(whole)-20]: "cut short", "\x1f\x8b and no gzip": "gzip",
 	} {
 		if _, err := counts(strings.NewReader(content)); err == nil || !strings.Contains(err.Error(), cause) {

@@ -31,7 +31,7 @@ func (e *entry) weight() kernlog.Level {
 // findCausesElsewhere takes the faults of all hosts, in order. When one host of a job fails, the
 // others' transfers fail, their collectives time out and their processes are torn down.
 func findCausesElsewhere(entries []*entry) {
-	blameLinks(entries)
+	markFailedLinks(entries)
 	causes := slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool {
 		return e.weight() < kernlog.Error || e.cause != nil && e.cause.count > 0
 	})
@@ -51,8 +51,8 @@ func findCausesElsewhere(entries []*entry) {
 	}
 }
 
-// blameLinks takes a link that went down for a failure if a job failed just after it.
-func blameLinks(entries []*entry) {
+// markFailedLinks treats a link that went down as a failure if a job failed just after it.
+func markFailedLinks(entries []*entry) {
 	ofJobs := slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool { return !e.Kind.FromJob() })
 	for _, link := range entries {
 		if link.Kind == kernlog.NICLinkDown && slices.ContainsFunc(ofJobs, func(e *entry) bool { return inStallWindow(link, e) }) {
@@ -61,7 +61,7 @@ func blameLinks(entries []*entry) {
 	}
 }
 
-// canStall lets only something graver explain a fault, and only another host a host's teardown.
+// canStall lets only something more severe explain a fault, and only another host a host's teardown.
 func canStall(cause, e *entry) bool {
 	return cause.weight() > e.level && (e.Kind.FromJob() || cause.host != e.host && cause.host != "" && e.host != "")
 }

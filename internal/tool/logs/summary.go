@@ -40,7 +40,7 @@ type Fault struct {
 	Class  xid.Class     `json:"class,omitempty"`
 	Action action.Action `json:"action"`
 	Advice string        `json:"advice"`
-	// First and Last are spelt as the log spells them.
+	// First and Last are spelled as the log spells them.
 	First   string `json:"first,omitempty"`
 	Last    string `json:"last,omitempty"`
 	Example string `json:"example"`

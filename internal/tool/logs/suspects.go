@@ -20,12 +20,12 @@ func rate(raw string, l line, recognized bool) kernlog.Suspicion {
 	if recognized {
 		// A paste may have joined two lines.
 		if _, rest, _ := strings.Cut(strings.TrimPrefix(l.message, "NVRM: "), "NVRM: Xid ("); rest != "" {
-			return kernlog.LikeFault
+			return kernlog.PossibleFault
 		}
 		return kernlog.NoSuspicion
 	}
 	if l.quoted && slices.ContainsFunc(new(kernlog.Parser).Parse(l.message, l.stamp), func(e kernlog.Event) bool { return e.Level() > kernlog.Notice }) {
-		return kernlog.LikeFault
+		return kernlog.PossibleFault
 	}
 	return kernlog.Suspect(raw)
 }
@@ -38,7 +38,7 @@ type SuspectLine struct {
 	suspicion kernlog.Suspicion
 }
 
-// suspects counts such lines, and keeps the likeliest few that differ in more than their numbers.
+// suspects counts such lines, and keeps the most likely few that differ in more than their numbers.
 type suspects struct {
 	count    uint64
 	examples []SuspectLine
@@ -87,7 +87,7 @@ type symptoms struct {
 	lastFault *kernlog.Stamp
 }
 
-// near gives a log with no times the benefit of the doubt.
+// near is true for a log that has no times.
 func near(a, b kernlog.Stamp) bool {
 	distance, _ := a.Apart(b)
 	return distance <= symptomWindow

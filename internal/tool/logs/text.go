@@ -21,9 +21,9 @@ const maxListedHosts = 20
 type group string
 
 const (
-	causes       group = "Causes, in the order in which they came"
-	consequences group = "What followed from a cause"
-	notices      group = "What working machines log too"
+	causes       group = "Causes, in the order in which they occurred"
+	consequences group = "Consequences"
+	notices      group = "Messages that healthy machines also log"
 )
 
 func (f Fault) group() group {
@@ -63,7 +63,7 @@ func (s *Summary) writeOpening(out io.Writer, palette color.Palette) {
 	case s.FoundNothing():
 		fmt.Fprintln(out, palette.Paint(color.Green, "No faults of GPUs, NVSwitches, NICs, PCIe or memory found."))
 	case len(s.Faults) == 0:
-		fmt.Fprintln(out, palette.Paint(color.Yellow, "Nothing was counted, but that does not show the node to be sound."))
+		fmt.Fprintln(out, palette.Paint(color.Yellow, "Nothing was counted, but that does not prove that the node is healthy."))
 	case len(s.Hosts) > 1:
 		s.writeHosts(out, palette)
 		fmt.Fprintf(out, "\n%s on %s.\n", faults, text.Count(len(s.Hosts), "host"))
@@ -72,7 +72,7 @@ func (s *Summary) writeOpening(out io.Writer, palette color.Palette) {
 		if first < 0 {
 			first = max(0, slices.IndexFunc(s.Faults, func(f Fault) bool { return f.group() == consequences }))
 		}
-		fmt.Fprintf(out, "%s. First came: %s\n", faults, s.Faults[first].paintedTitle(palette))
+		fmt.Fprintf(out, "%s. First fault: %s\n", faults, s.Faults[first].paintedTitle(palette))
 	}
 }
 
@@ -80,7 +80,7 @@ func (s *Summary) writeHosts(out io.Writer, palette color.Palette) {
 	failed := "Failed too"
 	switch s.Hosts[0].Role {
 	case Failed:
-		failed = "Failed, in an order that the logs do not tell"
+		failed = "Failed, in an order that the logs do not show"
 	case Followed, Minor:
 		fmt.Fprintln(out, "No host that the logs name shows a fault of its own.")
 	}
@@ -124,10 +124,10 @@ func (s *Summary) writeCaveats(out io.Writer, palette color.Palette) {
 		fmt.Fprintf(out, "\n--since and --until could not be applied to %s with no date. dmesg -T and journalctl give dates.\n", text.Count(s.Undated, "fault"))
 	}
 	if s.Uncounted > 0 {
-		fmt.Fprintf(out, "\n%s went uncounted: the limits are %d distinct ones, and %d hosts in a file.\n", text.Count(s.Uncounted, "further fault"), MaxFaults, MaxHosts)
+		fmt.Fprintf(out, "\n%s were not counted: the limits are %d distinct ones, and %d hosts in a file.\n", text.Count(s.Uncounted, "further fault"), MaxFaults, MaxHosts)
 	}
 	if len(s.Errors) > 0 {
-		fmt.Fprintf(out, "\n%s:\n  %s\n", palette.Paint(color.Yellow, "This is not all, since not everything could be read"), strings.Join(s.Errors, "\n  "))
+		fmt.Fprintf(out, "\n%s:\n  %s\n", palette.Paint(color.Yellow, "There may be more, since not everything could be read"), strings.Join(s.Errors, "\n  "))
 	}
 }
 

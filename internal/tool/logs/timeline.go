@@ -46,7 +46,7 @@ func (d *Digest) timeline() []*entry {
 		orderHost(ofHost)
 		findCauses(ofHost)
 	}
-	// Hosts go by their first appearance where ranks are equal.
+	// Hosts are ordered by their first appearance where ranks are equal.
 	var ordered []*entry
 	for _, e := range entries {
 		ordered = append(ordered, byHost[e.host]...)

@@ -79,7 +79,7 @@ func (c *checker) prompt() {
 	}
 }
 
-// callsForCheck reports whether a row tells of a change that the checks may explain.
+// callsForCheck reports whether a row shows a change that the checks may explain.
 func callsForCheck(row recording.Row) bool {
 	return row.Kind == recording.Fault || row.Kind == recording.Source && row.Device != recording.Checks
 }

@@ -4,12 +4,11 @@ import (
 	"slices"
 
 	"gpu_node_exporter/internal/model"
-
 	"gpu_node_exporter/internal/model/kernlog"
 	"gpu_node_exporter/internal/tool/recording"
 )
 
-// logged returns the faults that the kernel log and NVML have told of since it was last called.
+// logged returns the faults that the kernel log and NVML have reported since it was last called.
 func (t *tracker) logged(s *model.Snapshot) []recording.Row {
 	status := recording.OK
 	if s.Events.LogFailure != nil {

@@ -30,7 +30,7 @@ type File struct {
 }
 
 // Create makes a recording, gzipped if the name ends in .gz. "-" is standard output.
-// A full disk is no error here but at the first Flush, since it must not keep a benchmark from running.
+// A full disk is not an error here but at the first Flush, since it must not keep a benchmark from running.
 func Create(name string, overwrite bool) (*File, error) {
 	f := &File{}
 	f.file, f.err = open(name, overwrite)

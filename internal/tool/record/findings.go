@@ -25,14 +25,14 @@ func (t *tracker) checked(update monitor.Update) (rows []recording.Row) {
 		}
 	}
 	verdict := recording.Row{Kind: recording.Source, Device: recording.Checks, Status: string(result.Status)}
-	verdict.Evidence = notMade(result)
+	verdict.Evidence = describeUnknown(result)
 	if t.lacksConfig && result.Status == model.StatusOK {
 		verdict.Status, verdict.Evidence = recording.Unknown, "The configuration file could not be read, so what it expects was not checked"
 	}
 	return append(rows, verdict)
 }
 
-// describe says which of the node's GPUs and NICs a fault is of, if any.
+// describe says which of the node's GPUs and NICs a fault belongs to, if any.
 func (t *tracker) describe(row *recording.Row) {
 	address, onBus := recording.Address(row.Device)
 	card := model.ParseDevice(row.Device).Name
@@ -65,14 +65,14 @@ func (t *tracker) findingRow(f model.Finding, status string) recording.Row {
 	row.Kind, row.Status, row.Fault = recording.Finding, status, f.Check
 	row.Part, row.Summary = f.Where, f.Summary
 	if status != recording.Ended {
-		// A semicolon would be spelt as an escape.
+		// A semicolon would be spelled as an escape.
 		row.Evidence, row.Action = strings.ReplaceAll(f.Evidence, "; ", ", "), string(f.Action)
 	}
 	return row
 }
 
-// notMade is empty if every check was made.
-func notMade(result *model.Result) string {
+// describeUnknown is empty if every check was made.
+func describeUnknown(result *model.Result) string {
 	if len(result.Unknown) == 0 {
 		return ""
 	}
@@ -81,5 +81,5 @@ func notMade(result *model.Result) string {
 		checks, reasons = append(checks, u.Check), append(reasons, string(u.Reason))
 	}
 	slices.Sort(reasons)
-	return fmt.Sprintf("%s could not be made (%s)", text.Count(len(slices.Compact(checks)), "check"), strings.Join(slices.Compact(reasons), ", "))
+	return fmt.Sprintf("%s could not run (%s)", text.Count(len(slices.Compact(checks)), "check"), strings.Join(slices.Compact(reasons), ", "))
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"gpu_node_exporter/internal/model"
-
 	"gpu_node_exporter/internal/sys/inflight"
 	"gpu_node_exporter/internal/tool/recording"
 )
@@ -19,7 +18,7 @@ type gpuTracker struct {
 	flows    [2]flowTracker
 	// answered is set once there has been a row to measure from.
 	answered bool
-	// healthy is set while the GPU's last word was an answer. One that was dead from the start has a finding, and no fault row.
+	// healthy is set if the GPU answered the last time that it was asked. One that was dead from the start has a finding, and no fault row.
 	healthy bool
 	// unlisted is set for a GPU that only the checks know of.
 	unlisted bool

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"gpu_node_exporter/internal/model"
-
 	"gpu_node_exporter/internal/monitor/node"
 	"gpu_node_exporter/internal/tool/recording"
 )

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"gpu_node_exporter/internal/model"
-
 	"gpu_node_exporter/internal/tool/recording"
 )
 

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"gpu_node_exporter/internal/model"
-
 	"gpu_node_exporter/internal/monitor"
 	"gpu_node_exporter/internal/monitor/node"
 	"gpu_node_exporter/internal/sys/inflight"
@@ -74,7 +73,7 @@ func (r *Recorder) Run(ctx context.Context, started func()) (err error) {
 			err = closeErr
 		}
 	}()
-	_ = r.File.Flush() // the header; the next flush tells of a failure
+	_ = r.File.Flush() // the header; the next flush reports a failure
 	r.rows = newTracker(r.Interval)
 	r.rows.lacksConfig = r.LacksConfig
 	r.begin(ctx)
@@ -151,7 +150,7 @@ func (r *Recorder) warnOf(first *model.Snapshot, result *model.Result) {
 		}
 	}
 	if result.Status == model.StatusUnknown {
-		r.Warn(fmt.Errorf("the node's health is unknown: %s", notMade(result)))
+		r.Warn(fmt.Errorf("the node's health is unknown: %s", describeUnknown(result)))
 	}
 	if first.GPU.Failure != nil {
 		r.Warn(fmt.Errorf("no GPU is recorded until NVML answers: %s", first.GPU.Failure))

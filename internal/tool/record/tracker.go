@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"gpu_node_exporter/internal/model"
-
 	"gpu_node_exporter/internal/sys/inflight"
 	"gpu_node_exporter/internal/tool/recording"
 )

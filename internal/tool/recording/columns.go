@@ -72,7 +72,7 @@ const (
 	RDMATx
 	FaultCode
 	FaultCount
-	// These have no column: only other tools' logs tell of them.
+	// These have no column: only other tools' logs report them.
 	ThrottledHardware
 	GraphicsActive
 

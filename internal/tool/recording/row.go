@@ -11,7 +11,6 @@ import (
 // Kind says what a row is about.
 type Kind string
 
-// The kinds of row.
 const (
 	GPU   Kind = "gpu"
 	RDMA  Kind = "rdma"
@@ -31,7 +30,7 @@ var Kinds = []Kind{GPU, RDMA, Fault, Finding, Source}
 const (
 	NVML      = "nvml"
 	KernelLog = "kernel_log"
-	// Checks has the node's verdict as its status, and as its evidence which checks could not be made.
+	// Checks has the node's verdict as its status, and as its evidence which checks could not run.
 	Checks = "checks"
 	// Inventory is OK if the checks know which parts the node should have, and otherwise Unknown. Its evidence is the host's name.
 	Inventory = "inventory"
@@ -64,7 +63,7 @@ type Row struct {
 	// GPU is NVML's index.
 	GPU, UUID, Model string
 	Status, Fault    string
-	// Polled marks a row of another tool's log, whose rates are of one interval rather than of the time since the last value.
+	// Polled marks a row of another tool's log, whose rates cover one interval rather than the time since the last value.
 	Polled bool
 	Values
 	Detail
@@ -84,7 +83,6 @@ type Values struct {
 	known   [Measures]bool
 }
 
-// Set stores a number.
 func (v *Values) Set(m Measure, number float64) { v.numbers[m], v.known[m] = number, true }
 
 // Put stores a number if there is one.

@@ -20,7 +20,7 @@ type column struct {
 	broken bool
 }
 
-// add takes the seconds that a value covers, or zero for one that is of an instant.
+// add takes the seconds that a value covers, or zero for one that covers an instant.
 func (c *column) add(m *metric, at, value, covers float64) {
 	if c.count == len(c.held) {
 		c.store(m, c.held[0])

@@ -10,7 +10,7 @@ import (
 	"gpu_node_exporter/internal/tool/runfile"
 )
 
-// Verdict says whether the hardware was sound. Its status is ok only for a recording whose health checks passed.
+// Verdict says whether the hardware was healthy. Its status is ok only for a recording whose health checks passed.
 type Verdict struct {
 	Status  model.Status `json:"status"`
 	Summary string       `json:"summary"`
@@ -28,7 +28,7 @@ type Conclusion struct {
 	Differences []string `json:"differences,omitempty"`
 }
 
-const cannotTell = "cannot tell whether the hardware was sound."
+const unknownHealth = "cannot tell whether the hardware was healthy."
 
 func (t *runTally) conclude(run *Run) {
 	signs := t.checks.list(t.first)
@@ -88,7 +88,7 @@ func (t *runTally) caveats(run *Run) (caveats []string, checked bool) {
 		caveats = append(caveats, "A GPU or NIC that was gone from the bus before the start would not show. To see that, run serve on the node, or give record --expect.gpus.")
 	}
 	if checked && !t.checks.cover(t.last) {
-		caveats = append(caveats, fmt.Sprintf("The recording breaks off: its last health check was at %s.", seconds(t.checks.at-t.first)))
+		caveats = append(caveats, fmt.Sprintf("The recording ends early: its last health check was at %s.", seconds(t.checks.at-t.first)))
 	}
 	if len(run.Instances) == 0 && !slices.ContainsFunc(run.GPUs, func(g *GPU) bool { return len(g.Metrics) > 0 }) {
 		return append(caveats, "The file has no values of any GPU."), false
@@ -132,9 +132,9 @@ func (c *Conclusion) judge(checked bool) Verdict {
 	case len(found) > 0:
 		return Verdict{model.Status(found[0].Severity), fmt.Sprintf("%s, on %s.", text.Count(len(found), "fault"), partNames(found...))}
 	case !checked:
-		return Verdict{model.StatusUnknown, "This file " + cannotTell}
+		return Verdict{model.StatusUnknown, "This file " + unknownHealth}
 	case len(c.Caveats) > 0:
-		return Verdict{model.StatusOK, "The node passed the health checks that could be made."}
+		return Verdict{model.StatusOK, "The node passed the health checks that could run."}
 	case len(c.Problems) > 0:
 		return Verdict{model.StatusOK, "The node passed its health checks, with advice."}
 	default:
@@ -164,7 +164,7 @@ func overall(runs []*Run) Verdict {
 	case faulty != nil:
 		return Verdict{worst, "Faults in " + listNames(faulty) + "."}
 	case unknown != nil:
-		return Verdict{model.StatusUnknown, listNames(unknown) + " " + cannotTell}
+		return Verdict{model.StatusUnknown, listNames(unknown) + " " + unknownHealth}
 	default:
 		return Verdict{model.StatusOK, "The node passed its health checks in every run."}
 	}

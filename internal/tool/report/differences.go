@@ -51,7 +51,7 @@ func differences(comparison []Compared, run int) (lines []string) {
 		}
 	}
 	if gaps == nil {
-		return []string{"No figure that both have differs by much"}
+		return []string{"No figure that both runs have differs by much"}
 	}
 	slices.Sort(gaps)
 	least := gaps[max(0, len(gaps)-maxDifferences)]
@@ -89,12 +89,12 @@ func (u unit) apart(from, to float64) bool {
 	return math.Abs(to-from) >= max(minChange*from, least*u.size)
 }
 
-// differs goes by what is shown, so that no change stands beside two equal numbers.
+// differs compares what is shown, so that no change stands beside two equal numbers.
 func (c Compared) differs(run int) bool {
 	return c.unit.cell(c.Values[run]) != c.unit.cell(c.Values[0])
 }
 
-// remark has a figure's change from the first run, and the GPU that it is of.
+// remark has a figure's change from the first run, and the GPU that it belongs to.
 func (c Compared) remark(run int) string {
 	remark := ""
 	switch change := c.Changes[run]; {

@@ -98,7 +98,7 @@ func (f Fault) problem() *Problem {
 	return p
 }
 
-// completeFaults adds the problems that no fault row tells of, so that Faults is not empty on broken hardware.
+// completeFaults adds the problems that no fault row reports, so that Faults is not empty on broken hardware.
 func (r *Run) completeFaults(problems []*Problem) {
 	if r.Faults == nil {
 		return

@@ -93,5 +93,5 @@ func (t *checkTally) list(origin float64) []*Problem {
 // replaces reports whether an earlier finding ended only because this one explains it.
 func (p *Problem) replaces(earlier *Problem) bool {
 	return earlier.End != nil && *earlier.End == p.First && p.part().is(earlier.part()) &&
-		slices.ContainsFunc(checks.All.Lookup(earlier.Kind).HiddenBy, func(c health.Cause) bool { return slices.Contains(c.Checks, p.Kind) })
+		slices.ContainsFunc(checks.All.Lookup(earlier.Kind).HiddenBy, func(c health.Cause) bool { return c.Includes(p.Kind) })
 }

@@ -15,7 +15,7 @@ import (
 // sameIncident is how far apart, in seconds, the signs of one fault may begin. A check may come long after the log line.
 const sameIncident = 60
 
-// joinSigns makes one problem of all that tells of one fault of one part.
+// joinSigns makes one problem of everything that shows one fault of one part.
 func joinSigns(signs []*Problem) (problems []*Problem) {
 	slices.SortStableFunc(signs, func(a, b *Problem) int {
 		return cmp.Or(cmp.Compare(min(a.origin, fromLog), min(b.origin, fromLog)), a.Severity.Rank()-b.Severity.Rank(), cmp.Compare(a.origin, b.origin))
@@ -66,7 +66,7 @@ func (p *Problem) absorb(sign *Problem) {
 	}
 }
 
-// joinParts makes one problem of what struck several parts alike and at once, and puts the gravest first.
+// joinParts makes one problem of what struck several parts in the same way and at the same time, and puts the most severe first.
 func (r *Run) joinParts(single []*Problem) []*Problem {
 	problems := []*Problem{}
 	for _, next := range single {
@@ -104,7 +104,7 @@ func (p *Problem) advise() {
 		f.PCIAddress = part.address()
 	}
 	if p.Advice = checks.All.Advise(f); p.origin == fromOutage && p.End == nil {
-		p.Advice = "Run `gpu_node_exporter check` on the node, to see whether it lasts and why."
+		p.Advice = "Run `gpu_node_exporter check` on the node, to see whether the fault is still there and why."
 	}
 	for i, line := range p.Evidence {
 		if p.partsDiffer {

@@ -39,7 +39,7 @@ var lagRules = []struct {
 }
 
 func findLags(gpus []*GPU, duration float64) {
-	// The means of a GPU that dropped out are of another part of the run.
+	// The means of a GPU that dropped out cover another part of the run.
 	leastUnread := duration
 	for _, g := range gpus {
 		leastUnread = min(leastUnread, g.Unread)

@@ -52,7 +52,7 @@ var metrics = []metric{
 	{recording.SMClock, "SM clock", megahertz, level, true},
 	{recording.MemoryClock, "Memory clock", megahertz, level, false},
 	{recording.Utilization, "Utilisation", percent, level, true},
-	{recording.MemoryUtilization, "Memory utilisation", percent, level, false},
+	{recording.MemoryUtilization, "Memory utilization", percent, level, false},
 	{recording.MemoryUsed, "Memory used", gibibytes, level, true},
 	{recording.GraphicsActive, "Graphics engine activity", percent, level, true},
 	{recording.SMActive, "SM activity", percent, level, true},

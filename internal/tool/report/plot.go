@@ -12,8 +12,8 @@ import (
 const (
 	plotLeft, plotRight = 46.0, 546.0
 	plotTop, plotBottom = 10.0, 170.0
-	// colours is how many the style sheet has.
-	colours = 10
+	// colors is how many the style sheet has.
+	colors = 10
 )
 
 // Plot is one metric over time.
@@ -27,7 +27,7 @@ type Plot struct {
 // Line is one device, or one run.
 type Line struct {
 	Name, Path string
-	Colour     int
+	Color      int
 	// Suspect lines are drawn over the others, which would hide where they end.
 	Suspect bool
 }
@@ -89,7 +89,7 @@ func (r *Report) overlay(m metric) *Plot {
 	return newPlot(m, all, longest, nil)
 }
 
-// together goes by the times of the fullest line, since other tools do not read all GPUs at one instant.
+// together relies on the times of the fullest line, since other tools do not read all GPUs at one instant.
 func (r *Run) together(m metric) []point {
 	all := m.series(r.combinable(m))
 	if all == nil {
@@ -132,7 +132,7 @@ func newPlot(m metric, all []series, duration float64, problems []*Problem) *Plo
 	x := axis{0, max(duration, 0.001), plotLeft, plotRight}
 	plot := &Plot{Title: m.title(), X: x.timeTicks(), Y: y.ticks(step, unit{size: 1})}
 	for _, s := range all {
-		plot.Lines = append(plot.Lines, Line{s.name, path(s.points, x, y, m.unit), s.place % colours, s.suspect})
+		plot.Lines = append(plot.Lines, Line{s.name, path(s.points, x, y, m.unit), s.place % colors, s.suspect})
 	}
 	for _, p := range problems {
 		if !p.BeforeStart {

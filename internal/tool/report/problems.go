@@ -19,7 +19,7 @@ const (
 	fromThrottling
 )
 
-// Problem is one thing that was wrong, however many rows tell of it.
+// Problem is one thing that was wrong, however many rows report it.
 type Problem struct {
 	Severity model.Severity `json:"severity"`
 	// Kind is the name of a check, or a kind of fault.
@@ -36,7 +36,7 @@ type Problem struct {
 	Advice   string        `json:"advice,omitempty"`
 
 	origin origin
-	// hasFault is set if the run's Faults tell of it.
+	// hasFault is set if the run's Faults report it.
 	hasFault bool
 	// subject names the parts, if they are all the GPUs.
 	subject string
@@ -67,7 +67,7 @@ func affected(part Affected) []Affected {
 		return []Affected{}
 	case part.isPort():
 		part.Name = "port " + part.Device
-	case strings.HasPrefix(name, "bridge"):
+	case strings.HasPrefix(name, "bridge"): // a recording has no other sign of one
 		part.Name = "bridge " + part.Device
 	default:
 		part.Name = cmp.Or(name, part.Device)

@@ -1,4 +1,4 @@
-// Package report sums up runs and compares them, in memory that does not grow with their length.
+// Package report summarizes runs and compares them, in memory that does not grow with their length.
 package report
 
 import (
@@ -85,7 +85,7 @@ type GPU struct {
 
 func (g *GPU) name() string { return "GPU " + cmp.Or(g.Index, g.Address, g.key) }
 
-// muchUnread passes over a few rows that were missed at a short interval.
+// muchUnread skips a few rows that were missed at a short interval.
 func (g *GPU) muchUnread(duration float64) bool {
 	return g.Unread > 0.05*duration || len(g.Metrics) == 0
 }

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"gpu_node_exporter/internal/model"
-
 	"gpu_node_exporter/internal/sys/text"
 	"gpu_node_exporter/internal/tool/recording"
 	"gpu_node_exporter/internal/tool/runfile"
@@ -29,7 +28,7 @@ type runTally struct {
 	notes                  []string
 }
 
-// Read sums up one file. interval is for a file without times, and may be zero.
+// Read summarizes one file. interval is for a file without times, and may be zero.
 func Read(name string, file io.Reader, interval time.Duration) (*Run, error) {
 	t := &runTally{gpus: map[string]*tally{}, instances: map[string]*tally{}, ports: map[string]*tally{}, sources: map[string]string{}}
 	info, err := runfile.Read(file, interval, t.add)
@@ -40,7 +39,7 @@ func Read(name string, file io.Reader, interval time.Duration) (*Run, error) {
 		File: text.Printable(name), Format: info.Format, Start: info.Start, Duration: tidy(t.last - t.first),
 		GPUs: []*GPU{}, Notes: append(info.Notes, t.notes...),
 	}
-	if info.TellsFaults || len(t.faults.all) > 0 {
+	if info.ReportsFaults || len(t.faults.all) > 0 {
 		run.Faults = t.faults.list(t.first)
 	}
 	if dropped := t.faults.dropped + t.checks.dropped; dropped > 0 {

@@ -12,7 +12,7 @@ import (
 const (
 	// minSlowdown is the share of a run from which throttling is a problem. The hardware also throttles for an instant when clocks change.
 	minSlowdown = 0.01
-	// minPowerCapped is the share from which time at the power limit, which is no fault, is worth a sentence.
+	// minPowerCapped is the share from which time at the power limit, which is not a fault, is worth a sentence.
 	minPowerCapped = 0.1
 )
 

@@ -14,7 +14,7 @@ import (
 
 const unknown = "-"
 
-// Table is shown alike as text and in the page. Its first row is the header.
+// Table is shown both as text and in the page. Its first row is the header.
 type Table struct {
 	Rows [][]string
 	// Words is how many columns hold text. The rest hold numbers.

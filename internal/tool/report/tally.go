@@ -17,7 +17,7 @@ type tally struct {
 	throttled float64
 	// firstThrottled has for each reason the time of the row before the first that shows it.
 	firstThrottled recording.Values
-	// wasBusy is set if the last row that told of activity showed some.
+	// wasBusy is set if the last row that reported activity showed some.
 	wasBusy bool
 
 	rows int
@@ -61,7 +61,7 @@ func (t *tally) addMetrics(row *recording.Row) {
 			c.broken = true
 			continue
 		}
-		// A recording's rates and peaks are of the time since the last row.
+		// A recording's rates and peaks cover the time since the last row.
 		covers := 0.0
 		if m.kind != level && !row.Polled {
 			covers = row.Elapsed - t.lastRead

@@ -11,7 +11,7 @@ import (
 	"gpu_node_exporter/internal/sys/color"
 )
 
-// WriteText opens with the conclusion, and ends with its gist, which is what a terminal still shows.
+// WriteText opens with the conclusion, and ends with its summary, which is what a terminal still shows.
 func (r *Report) WriteText(w io.Writer) error {
 	out, palette := bufio.NewWriter(w), color.For(w)
 	fmt.Fprintln(out, r.Conclusion.line(palette))

@@ -23,11 +23,11 @@ var (
 // dmonFile reads dcgmi dmon and nvidia-smi dmon.
 type dmonFile struct {
 	*reader
-	names   []string
-	fields  []field
-	numbers numbers
-	gpus    loggedGPUs
-	torn    tornEnd
+	names     []string
+	fields    []field
+	numbers   numbers
+	gpus      loggedGPUs
+	truncated truncatedEnd
 	// commas is set for nvidia-smi dmon --format csv.
 	commas bool
 	// belowHeader is set for the line that may hold units.
@@ -73,7 +73,7 @@ func (f *dmonFile) readHeader(header []string) error {
 		if f.fields = append(f.fields, field); !ok {
 			unknown = append(unknown, name)
 		}
-		f.TellsFaults = f.TellsFaults || field.role == lastXid
+		f.ReportsFaults = f.ReportsFaults || field.role == lastXid
 	}
 	if len(unknown) == len(f.names) {
 		return errors.New("none of dmon's columns is one that can be reported on: " + label(strings.Join(unknown, ", ")))
@@ -107,7 +107,7 @@ func (f *dmonFile) parse(line string) error {
 	switch header := dmonHeader.FindStringSubmatch(rest); {
 	case len(words) == 0:
 	case !f.lines.ended:
-		return errTorn
+		return errTruncated
 	case header != nil:
 		return f.readHeader(header)
 	case f.belowHeader && !strings.ContainsAny(rest, digits):
@@ -119,7 +119,7 @@ func (f *dmonFile) parse(line string) error {
 	return nil
 }
 
-// readUnits heeds the units that differ between logs. DCGM leaves out most, its nanosecond too; nvidia-smi gives each column one.
+// readUnits respects the units that differ between logs. DCGM leaves out most, its nanosecond too; nvidia-smi gives each column one.
 func (f *dmonFile) readUnits(units []string) {
 	for i, field := range f.fields {
 		switch {
@@ -146,7 +146,7 @@ func (f *dmonFile) readRow(entity, id, time string, cells []string) error {
 		identity.GPU = id
 	}
 	g, err := f.gpus.get(id)
-	if err = cmp.Or(err, f.torn.check(f.lines, cells)); err != nil {
+	if err = cmp.Or(err, f.truncated.check(f.lines, cells)); err != nil {
 		return err
 	}
 	elapsed, err := f.timeOf(time, g)
@@ -161,7 +161,7 @@ func (f *dmonFile) readRow(entity, id, time string, cells []string) error {
 	return nil
 }
 
-// instance names the MIG instance that a row is of, or is empty for a whole GPU. DCGM does not say which GPU has it.
+// instance names the MIG instance that a row belongs to, or is empty for a whole GPU. DCGM does not say which GPU has it.
 func (f *dmonFile) instance(entity, id string, cells []string) string {
 	if strings.HasPrefix(entity, "GPU-") {
 		return entity + " " + id

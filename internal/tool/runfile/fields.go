@@ -67,7 +67,7 @@ var busID = regexp.MustCompile(`^0*([[:xdigit:]]{4,}:[[:xdigit:]]{2}:[[:xdigit:]
 // wholeIndex is an index that was saved as a decimal number.
 var wholeIndex = regexp.MustCompile(`^(\d+)[.,]0*$`)
 
-// throttleBits are NVML's. The others stand for no slowing, such as being idle.
+// throttleBits are NVML's. The other bits, such as idle, do not mean that the GPU is slowed down.
 var throttleBits = map[uint64]recording.Measure{
 	0x04: recording.ThrottledPowerCap, 0x08: recording.ThrottledHardware, 0x10: recording.ThrottledSyncBoost,
 	0x20: recording.ThrottledSoftwareThermal, 0x40: recording.ThrottledHardwareThermal, 0x80: recording.ThrottledPowerBrake,
@@ -125,7 +125,7 @@ func identify(fields []field, cells []string) (row recording.Row, serialNumber s
 		case uuid:
 			row.UUID = cell
 		case address:
-			// What a spreadsheet has made a time of day still tells GPUs apart, but is no address.
+			// What a spreadsheet has made a time of day still tells GPUs apart, but is not an address.
 			if row.Device = cell; busID.MatchString(cell) {
 				row.Device = recording.PCIDevice(strings.ToLower(busID.FindStringSubmatch(cell)[1]))
 			}
@@ -228,13 +228,13 @@ func (r *reader) emitSample(s *sample) {
 	}
 }
 
-// tornEnd spots a last line that stops inside its last number, by that being shorter than any above it.
-type tornEnd struct{ shortest int }
+// truncatedEnd spots a last line that stops inside its last number, by that being shorter than any above it.
+type truncatedEnd struct{ shortest int }
 
-func (t *tornEnd) check(l *lines, cells []string) error {
+func (t *truncatedEnd) check(l *lines, cells []string) error {
 	last := cells[len(cells)-1]
 	if _, unit := cutUnit(last); !l.ended && len(last) < t.shortest && (unit == "" || unit == ".") {
-		return errTorn
+		return errTruncated
 	}
 	if !missing(last) && (t.shortest == 0 || len(last) < t.shortest) {
 		t.shortest = len(last)

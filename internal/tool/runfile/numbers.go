@@ -16,7 +16,7 @@ const largest = 1e20
 const digits = "0123456789"
 
 var (
-	errNoNumber   = errors.New("is no number")
+	errNoNumber   = errors.New("is not a number")
 	errEitherMark = errors.New("may have a decimal mark or a thousands separator, and the other numbers do not settle which; save the file with decimal points and no thousands separators")
 
 	plainNumber = regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$`)
@@ -120,9 +120,9 @@ func (n *numbers) quantity(cell, unit string) (float64, error) {
 	case given == "%" && unit == ratio:
 		return value / 100, nil
 	case value > 2 && unit == ratio:
-		return 0, errors.New("is no ratio; a spreadsheet may have taken a decimal point for a thousands separator")
+		return 0, errors.New("is not a ratio; a spreadsheet may have taken a decimal point for a thousands separator")
 	case given != "" && !strings.EqualFold(strings.TrimPrefix(given, "°"), unit):
-		return 0, errors.New("is no number in the column's unit")
+		return 0, errors.New("is not a number in the column's unit")
 	}
 	return value, nil
 }

@@ -24,7 +24,7 @@ type recordingFile struct {
 	units    []string
 	// latest is the last time of each device.
 	latest map[string]float64
-	// named holds each device with each index that it has had, since a report may go by either.
+	// named holds each device with each index that it has had, since a report may rely on either.
 	named map[[2]string]bool
 	row   recording.Row
 }
@@ -60,7 +60,7 @@ func (r *reader) recordingParser(header string) (parser, error) {
 		f.measures, f.units = append(f.measures, column(m.String())), append(f.units, unitOf(m))
 	}
 	t.learnNumbers(append([]int{f.elapsed}, f.measures...))
-	r.Format, r.TellsFaults = Recording, f.fault >= 0
+	r.Format, r.ReportsFaults = Recording, f.fault >= 0
 	return f.parse, t.checkUnique(known)
 }
 
@@ -94,7 +94,7 @@ func (f *recordingFile) parse(line string) error {
 	f.row = f.identify(cells)
 	if !slices.Contains(recording.Kinds, f.row.Kind) {
 		if !kindName.MatchString(string(f.row.Kind)) {
-			return cellError(recording.KindColumn, cellAt(cells, f.kind), errors.New("is no kind of row, such as gpu or rdma"))
+			return cellError(recording.KindColumn, cellAt(cells, f.kind), errors.New("is not a kind of row, such as gpu or rdma"))
 		}
 		f.skip(line)
 		return nil
@@ -103,7 +103,7 @@ func (f *recordingFile) parse(line string) error {
 		return err
 	}
 	if address, ok := recording.Address(f.row.Device); ok && f.latest[f.row.Device] == 0 && !busID.MatchString(address) {
-		return cellError(recording.DeviceColumn, cellAt(cells, f.device), errors.New("is no PCI address"))
+		return cellError(recording.DeviceColumn, cellAt(cells, f.device), errors.New("is not a PCI address"))
 	}
 	if err := f.checkOrder(); err != nil {
 		return err

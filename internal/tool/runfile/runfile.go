@@ -17,7 +17,6 @@ import (
 // Format names the program that wrote a file.
 type Format string
 
-// The formats.
 const (
 	Recording Format = "recording"
 	NvidiaSMI Format = "nvidia-smi"
@@ -47,9 +46,9 @@ type Info struct {
 	Format Format
 	// Start is the first row's time as the file has it, or empty if unknown.
 	Start string
-	// TellsFaults is set if the file would show a fault, had there been one.
-	TellsFaults bool
-	// Notes say what was assumed or passed over.
+	// ReportsFaults is set if the file would show a fault, had there been one.
+	ReportsFaults bool
+	// Notes say what was assumed or skipped.
 	Notes []string
 }
 
@@ -57,7 +56,7 @@ type Info struct {
 type reader struct {
 	Info
 	lines *lines
-	// interval is the user's word on the time between rows, or zero.
+	// interval is the time between rows that the user has given, or zero.
 	interval time.Duration
 	take     func(*recording.Row)
 	rows     int
@@ -99,7 +98,7 @@ func (r *reader) readLine(parse parser) error {
 	}
 	if l.hadNULs && !r.sawNULs {
 		r.sawNULs = true
-		r.note("Line %d is the first with NUL bytes, which were passed over. Rows may be missing where they stand.", l.number)
+		r.note("Line %d is the first with NUL bytes, which were skipped. Rows may be missing at those places.", l.number)
 	}
 	if l.text == "" {
 		return nil
@@ -110,7 +109,7 @@ func (r *reader) readLine(parse parser) error {
 	case l.ended:
 		r.skip(l.text)
 	default:
-		r.note("Line %d, the last, has no end and was left out: %s.", l.number, err)
+		r.note("Line %d, the last, is incomplete and was skipped: %s.", l.number, err)
 	}
 	return nil
 }
@@ -118,17 +117,17 @@ func (r *reader) readLine(parse parser) error {
 func (r *reader) findHeader() (parser, error) {
 	for r.lines.number < maxPreamble && r.lines.next() {
 		time, header := cutTime(r.lines.text)
-		for _, recognise := range []func(string) (parser, error){r.recordingParser, r.smiParser, r.dmonParser} {
-			// A parser looks ahead only once it has recognised the header.
+		for _, recognize := range []func(string) (parser, error){r.recordingParser, r.smiParser, r.dmonParser} {
+			// A parser looks ahead only once it has recognized the header.
 			r.lines.timed = time != ""
-			if parse, err := recognise(header); err != nil {
+			if parse, err := recognize(header); err != nil {
 				return nil, fmt.Errorf("line %d: %w", r.lines.number, err)
 			} else if parse != nil {
 				return parse, nil
 			}
 		}
 		r.lines.timed = false
-		// A title is no loss, but the end of a log, as tail leaves it, starts with rows.
+		// A title can be dropped, but the end of a log, as tail leaves it, starts with rows.
 		if row := dmonRow.FindStringSubmatch(header); row != nil && (row[1] != "" || len(strings.Fields(row[3])) > 1) {
 			r.skip(r.lines.text)
 		}
@@ -153,7 +152,7 @@ func (r *reader) finish() (Info, error) {
 		return Info{}, errors.New("it has a header and no rows" + prefixed("; ", r.firstSkipped))
 	}
 	if r.skipped > 0 {
-		r.note("Passed over %s that could not be used; %s.", text.Count(r.skipped, "line"), r.firstSkipped)
+		r.note("Skipped %s that could not be used; %s.", text.Count(r.skipped, "line"), r.firstSkipped)
 	}
 	return r.Info, nil
 }
@@ -170,7 +169,7 @@ func (r *reader) emit(row *recording.Row) {
 	r.take(row)
 }
 
-// skip passes over a message among the rows.
+// skip skips a message among the rows.
 func (r *reader) skip(line string) {
 	if r.skipped++; r.skipped == 1 {
 		r.firstSkipped = fmt.Sprintf("line %d reads %s", r.lines.number, quote(line))

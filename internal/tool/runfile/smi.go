@@ -66,9 +66,9 @@ func smiField(name string) (f field, unit string) {
 type smiFile struct {
 	*reader
 	*table
-	fields []field
-	gpus   loggedGPUs
-	torn   tornEnd
+	fields    []field
+	gpus      loggedGPUs
+	truncated truncatedEnd
 	// round is how many GPUs take turns in a file that does not name them, and zero in one that does.
 	round, turn int
 
@@ -115,7 +115,7 @@ func (r *reader) smiParser(header string) (parser, error) {
 	r.timeline.promised = f.clock >= 0
 	if !slices.ContainsFunc(f.fields, func(f field) bool { return f.role >= index && f.role != model }) {
 		f.round = f.guessRound()
-		r.note("No column says which GPU a row is of, so the rows are taken to be of %s. Add index to --query-gpu.", roundInWords(f.round))
+		r.note("No column says which GPU a row belongs to, so the rows are assumed to belong to %s. Add index to --query-gpu.", roundInWords(f.round))
 	}
 	r.Format = NvidiaSMI
 	return f.parse, nil
@@ -161,12 +161,12 @@ func (f *smiFile) parse(line string) error {
 	if cells == nil {
 		return nil
 	}
-	// A message, such as that a GPU's handle could not be had.
+	// A message, such as that a GPU's handle could not be obtained.
 	if len(f.names) > 1 && f.table.lines.ended && !slices.ContainsFunc(cells[1:], filled) {
 		f.skip(line)
 		return nil
 	}
-	if err := cmp.Or(f.checkWidth(cells), f.torn.check(f.table.lines, cells)); err != nil {
+	if err := cmp.Or(f.checkWidth(cells), f.truncated.check(f.table.lines, cells)); err != nil {
 		return err
 	}
 	identity, key := f.identify(cells)

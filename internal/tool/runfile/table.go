@@ -15,7 +15,7 @@ const (
 	maxCellLines = 20
 )
 
-var errTorn = errors.New("it looks cut short")
+var errTruncated = errors.New("it looks cut short")
 
 // table splits the lines of CSV as any spreadsheet may have saved it.
 type table struct {

@@ -57,7 +57,7 @@ func (r *reader) advance(cell string) error {
 // step is the time between the rows of a file that has no times.
 func (r *reader) step() float64 {
 	if r.interval == 0 {
-		r.note("The file has no times, so its rows are taken to be 1 s apart. If they are not, give --interval.")
+		r.note("The file has no times, so its rows are assumed to be 1 s apart. If they are not, give --interval.")
 		return 1
 	}
 	return r.interval.Seconds()

@@ -18,7 +18,7 @@ const (
 )
 
 var (
-	errNoTime = errors.New("is no date and time with seconds")
+	errNoTime = errors.New("is not a date and time with seconds")
 
 	// dateAndClock parts a time into date, clock and zone.
 	dateAndClock = regexp.MustCompile(`(?i)^(.*?\d)\.?(?:T|,? +|_)(\d{1,2}:\d\d:\d\d(?:[.,]\d+)?(?: ?[AP]M)?) ?(Z|UTC|GMT|[-+]\d\d:?\d\d|[A-Z]{2,4}T)?$`)

@@ -28,7 +28,7 @@ var (
 
 // Redact returns a copy without what identifies the machine and its users. Equal values stay equal, and others distinct.
 //
-// A field's redact tag gives the kind of name that it holds. Free text, of kind "text", is dropped: no check goes by it.
+// A field's redact tag gives the kind of name that it holds. Free text, of kind "text", is dropped: no check relies on it.
 func (f *File) Redact() (*File, error) {
 	// The readings share parts with each other and with their sources, which a trip through JSON parts.
 	content, err := json.Marshal(f)

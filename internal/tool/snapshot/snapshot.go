@@ -93,10 +93,10 @@ func parse(content []byte) (*File, error) {
 		Options *storedOptions `json:"options"`
 	}
 	decoder := json.NewDecoder(bytes.NewReader(content))
-	// To pass over a field would be to check the node without it.
+	// To skip a field would be to check the node without it.
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&stored); err != nil {
-		return nil, fmt.Errorf("is damaged, from a newer release, or no snapshot: %w", err)
+		return nil, fmt.Errorf("is damaged, from a newer release, or not a snapshot: %w", err)
 	}
 	f := &stored.File
 	if stored.Options != nil {

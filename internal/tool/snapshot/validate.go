@@ -48,7 +48,7 @@ func validatePCI(r *model.PCIReading) error {
 	}
 	for _, e := range r.Endpoints {
 		if e.Kind != model.KindGPU && e.Kind != model.KindNIC || !r.Lists(e.Address) {
-			return fmt.Errorf("endpoint %q is of no known kind, or is not on the bus", e.Address)
+			return fmt.Errorf("endpoint %q has an unknown kind, or is not on the bus", e.Address)
 		}
 		if len(e.Path) == 0 || e.Path[len(e.Path)-1] != e.Address || slices.ContainsFunc(e.Path, func(hop string) bool { return r.Devices[hop] == nil }) {
 			return fmt.Errorf("the PCI path to %s is incomplete", e.Address)
@@ -59,7 +59,7 @@ func validatePCI(r *model.PCIReading) error {
 
 func validateGPUs(r *model.GPUReading) error {
 	if !slices.Contains(model.NVMLStates, r.State) {
-		return fmt.Errorf("%q is no state of NVML", r.State)
+		return fmt.Errorf("%q is not a state of NVML", r.State)
 	}
 	statuses := []model.GPUStatus{model.GPUAnswering, model.GPULost, model.GPUStuck, model.GPUUnlisted}
 	for i, d := range r.Devices {
@@ -77,7 +77,7 @@ func validateRDMA(r *model.RDMAReading) error {
 		}
 		for _, p := range d.Ports {
 			if p.State != "" && !slices.Contains(model.PortStates, p.State) {
-				return fmt.Errorf("%q is no state of a port", p.State)
+				return fmt.Errorf("%q is not a state of a port", p.State)
 			}
 		}
 	}

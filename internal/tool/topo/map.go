@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"gpu_node_exporter/internal/model"
-
 	"gpu_node_exporter/internal/model/pcie"
 )
 

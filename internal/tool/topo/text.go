@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"gpu_node_exporter/internal/model"
-
 	"gpu_node_exporter/internal/model/pcie"
 	"gpu_node_exporter/internal/sys/color"
 	"gpu_node_exporter/internal/sys/text"

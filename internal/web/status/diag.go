@@ -11,7 +11,7 @@ import (
 type diagSummary struct {
 	*model.DiagRun
 	Counts, Took string
-	// Tests has the gravest first, and Problems those of them that failed or warned.
+	// Tests has the most severe first, and Problems those of them that failed or warned.
 	Tests, Problems []diagRow
 }
 

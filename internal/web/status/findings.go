@@ -13,7 +13,7 @@ import (
 	"gpu_node_exporter/internal/verdict"
 )
 
-type headline struct{ Word, Gist string }
+type headline struct{ Word, Summary string }
 
 // Headline is check's first line, with plain words in place of the names of checks.
 func (v view) Headline() headline {
@@ -23,14 +23,14 @@ func (v view) Headline() headline {
 		return headline{word, cmp.Or(v.Silence(), verdict.Of(v.Evaluation).Explanation(v.Evaluation))}
 	}
 	worst := faults[0]
-	gist := titleOf(worst.Summary, worst.Check)
+	summary := titleOf(worst.Summary, worst.Check)
 	if !worst.Device.IsNode() {
-		gist += ": " + placeOf(worst.Check, worst.Device, worst.Where, worst.Part).Name
+		summary += ": " + placeOf(worst.Check, worst.Device, worst.Where, worst.Part).Name
 	}
 	if len(faults) > 1 {
-		gist += fmt.Sprintf(", and %d more", len(faults)-1)
+		summary += fmt.Sprintf(", and %d more", len(faults)-1)
 	}
-	return headline{word, gist}
+	return headline{word, summary}
 }
 
 // findingKind is what findings must share to share a card.
@@ -83,14 +83,14 @@ func (v view) incidentOf(f model.Finding) model.Incident {
 	return model.Incident{}
 }
 
-// usualStart is how long NVML may be silent, as it starts, before that is worth a word.
+// usualStart is how long NVML may be silent, as it starts, before that is worth mentioning.
 const usualStart = 5 * time.Second
 
 // Silence names the GPUs that do not answer, for as long as that is too short for a finding.
 func (v view) Silence() string {
 	reading := model.OrZero(v.GPU)
 	awaited := reading.State.Reason() == model.NoAnswer || reading.State == model.NVMLStarting
-	// This silence is of the GPUs that NVML has yet to list.
+	// This silence concerns the GPUs that NVML has yet to list.
 	overdue := awaited && !reading.SilentSince.IsZero() && v.Time.Sub(reading.SilentSince) > usualStart || reading.State == model.NVMLHung
 	var silent []string
 	for _, address := range v.gpuAddresses() {
@@ -123,7 +123,7 @@ var reasons = map[model.Reason]string{
 	model.Starting:        "the exporter is starting",
 	model.NoAnswer:        "a device or the driver does not answer",
 	model.NoDeviceNodes:   "/dev lacks NVIDIA's device nodes",
-	model.Confidential:    "a GPU in confidential mode might not survive our leaving",
+	model.Confidential:    "a GPU in confidential mode might need a reset once the exporter detaches from it",
 	model.Unreadable:      "a value could not be read",
 }
 

@@ -53,7 +53,7 @@ func describeMIG(values *model.GPUValues) string {
 		return ""
 	}
 	if len(values.MIGInstances) == 0 {
-		return "no instance in sight"
+		return "no visible instance"
 	}
 	var profiles []string
 	for _, instance := range values.MIGInstances {

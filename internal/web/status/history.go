@@ -60,7 +60,7 @@ func (v view) firstIncidents(limit int) (rows []incidentRow) {
 	return rows
 }
 
-// Unsaved says why the history will not outlast the exporter, if it will not.
+// Unsaved says why the history will not survive the exporter, if it will not.
 func (v view) Unsaved() string {
 	switch saved := v.Files.HistorySaved; {
 	case v.Health.History.Failure != nil:
@@ -80,7 +80,7 @@ type incidentPage struct {
 	// Advice is empty once the incident is over.
 	Advice string
 
-	// These are of a GPU's last minute. Trace is JSON for the plot, and Unread says why there is neither.
+	// These cover a GPU's last minute. Trace is JSON for the plot, and Unread says why there is neither.
 	Readings      []savedReading
 	Trace, Unread string
 }

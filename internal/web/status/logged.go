@@ -10,7 +10,7 @@ import (
 
 const (
 	maxLoggedRows = 20
-	// xidOffBus comes with a line of its own that tells of the same fall.
+	// xidOffBus comes with a line of its own that reports the same fall.
 	xidOffBus = 79
 )
 
@@ -18,7 +18,7 @@ type loggedRow struct {
 	model.LoggedFault
 	Device string
 	State  badge
-	// OfApplication is set for a fault that speaks against the job, and not against the node.
+	// OfApplication is set for a fault that points to the job, and not to the node.
 	OfApplication bool
 }
 

@@ -107,7 +107,7 @@ func (p *page) serveDocument(w http.ResponseWriter, r *http.Request) {
 	send(w, code, "text/html", renderDocument(title, p.metricsPath, main))
 }
 
-// currentEvaluation spares the devices a reading if a scrape has just made one.
+// currentEvaluation avoids reading the devices if a scrape has just made one.
 func (p *page) currentEvaluation() *monitor.Evaluation {
 	if latest := p.monitor.Latest(); latest != nil && time.Since(latest.Time) < readingLife {
 		return latest

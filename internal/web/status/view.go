@@ -69,7 +69,7 @@ func (v view) endpoint(address string) model.Endpoint {
 	return v.PCI.Endpoint(address)
 }
 
-// state shows a device's gravest finding, or else a word for how it is.
+// state shows a device's most severe finding, or else a word for how it is.
 func (v view) state(concerns func(model.Finding) bool, level model.Status, word string) badge {
 	for _, f := range v.Health.Findings {
 		if f.Severity != model.Advice && concerns(f) {

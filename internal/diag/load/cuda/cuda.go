@@ -21,9 +21,9 @@ import (
 )
 
 var (
-	// ErrHardware is for an error by which the driver blames the GPU, and not its caller or the machine.
+	// ErrHardware is returned for an error by which the driver blames the GPU, and not its caller or the machine.
 	ErrHardware = errors.New("the GPU failed")
-	// ErrNoPeerAccess is for two GPUs that cannot reach each other's memory.
+	// ErrNoPeerAccess is returned for two GPUs that cannot reach each other's memory.
 	ErrNoPeerAccess = errors.New("the GPUs have no peer access")
 )
 
@@ -103,7 +103,7 @@ func (g *GPU) Close() error {
 	return check("cuDevicePrimaryCtxRelease", C.cuDevicePrimaryCtxRelease_v2(g.device))
 }
 
-// Enter ties the calling goroutine to its thread for good, and that to the GPU.
+// Enter ties the calling goroutine to its thread permanently, and that to the GPU.
 func (g *GPU) Enter() error {
 	runtime.LockOSThread()
 	return check("cuCtxSetCurrent", C.cuCtxSetCurrent(g.context))

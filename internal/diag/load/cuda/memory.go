@@ -26,7 +26,7 @@ func MemoryBytes() (free, total int64, err error) {
 func NewMemory(size int64) (Memory, error) {
 	m := Memory{Size: size}
 	if err := check("cuMemAlloc", C.cuMemAlloc_v2(&m.address, C.size_t(size))); err != nil {
-		return m, fmt.Errorf("taking %d bytes of the GPU's memory: %w", size, err)
+		return m, fmt.Errorf("allocating %d bytes of the GPU's memory: %w", size, err)
 	}
 	return m, nil
 }

@@ -7,7 +7,6 @@ import "C"
 // Stream is a queue of work that waits for no other.
 type Stream struct{ handle C.CUstream }
 
-// NewStream makes a Stream.
 func NewStream() (Stream, error) {
 	var s Stream
 	err := check("cuStreamCreate", C.cuStreamCreate(&s.handle, C.CU_STREAM_NON_BLOCKING))
@@ -62,7 +61,7 @@ func (s Stream) Mark(e Event) error {
 // Wait sleeps until the stream has passed the event. One that marks nothing yet has been passed.
 func (e Event) Wait() error { return check("cuEventSynchronize", C.cuEventSynchronize(e.handle)) }
 
-// SecondsSince goes by the GPU's clock. The stream must have passed both events.
+// SecondsSince relies on the GPU's clock. The stream must have passed both events.
 func (e Event) SecondsSince(start Event) (float64, error) {
 	var milliseconds C.float
 	err := check("cuEventElapsedTime", C.cuEventElapsedTime(&milliseconds, start.handle, e.handle))

@@ -11,7 +11,7 @@ import (
 
 const (
 	probePause = 2 * time.Millisecond
-	// A long run probes less often, to spare memory, but not so seldom as to seem hung.
+	// A long run probes less often, to save memory, but not so seldom as to seem hung.
 	maxProbePause = 250 * time.Millisecond
 	maxProbes     = 100_000
 	heartbeat     = 100 * time.Millisecond

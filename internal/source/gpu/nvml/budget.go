@@ -123,7 +123,7 @@ func (b *budget) charge(a *account, start time.Time, o outcome) {
 	}
 }
 
-// steadyCost is what a call may take in every round: no account runs dry by it, and no scrape or other GPU is held up.
+// steadyCost is what a call may take in every round: it uses up no account, and delays no scrape and no other GPU.
 func (b *budget) steadyCost() time.Duration {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -34,7 +34,7 @@ func newSimulation(share float64, costs ...time.Duration) *simulation {
 	return s
 }
 
-// run starts each GPU's tally afresh.
+// run starts each GPU's tally from the beginning.
 func (s *simulation) run(span time.Duration) {
 	for _, g := range s.gpus {
 		*g = simulatedGPU{account: g.account, cost: g.cost, sampledAt: g.sampledAt}

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"gpu_node_exporter/internal/model"
-
 	"gpu_node_exporter/internal/source/gpu"
 	"gpu_node_exporter/internal/source/gpu/nvml/poller"
 )
@@ -54,7 +53,7 @@ func (c *counterDiffer) next(now poller.Reading) []gpu.Window {
 	return windows
 }
 
-// nextIdle takes it that no counter has wrapped unseen, which is for the idleDetector to confirm.
+// nextIdle assumes that no counter has wrapped unseen, which the idleDetector must confirm.
 func (c *counterDiffer) nextIdle(now poller.Reading) []gpu.Window {
 	last := c.last
 	c.restart(now)

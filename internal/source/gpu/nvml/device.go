@@ -7,12 +7,11 @@ import (
 	"strconv"
 	"sync/atomic"
 
-	"gpu_node_exporter/internal/model"
-	"gpu_node_exporter/internal/sys/inflight"
-
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
+	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/source/gpu"
+	"gpu_node_exporter/internal/sys/inflight"
 )
 
 // device is one GPU. The parent has one read outstanding at most, so only what the sampler shares needs a lock.
@@ -120,7 +119,7 @@ func (d *device) identify() {
 	}
 	for _, threshold := range []nvml.TemperatureThresholds{nvml.TEMPERATURE_THRESHOLD_SLOWDOWN, nvml.TEMPERATURE_THRESHOLD_GPU_MAX} {
 		celsius := number(q, "nvmlDeviceGetTemperatureThreshold", whole, with(h.GetTemperatureThreshold, threshold))
-		// Newer GPUs keep these as small signed offsets, which are no temperatures.
+		// Newer GPUs keep these as small signed offsets, which are not temperatures.
 		if celsius != nil && *celsius > 40 && *celsius < 150 && (d.slowdownCelsius == nil || *celsius < *d.slowdownCelsius) {
 			d.slowdownCelsius = celsius
 		}

@@ -31,7 +31,7 @@ func (d *device) readFabric(q *query) *model.Fabric {
 	return nil
 }
 
-// fabric heeds the status only once registration has completed.
+// fabric reads the status only once registration has completed.
 func (d *device) fabric(info fabricInfo) *model.Fabric {
 	switch status := nvml.Return(info.status); {
 	case info.state == nvml.GPU_FABRIC_STATE_NOT_STARTED:

@@ -43,7 +43,7 @@ func startKeeper(config gpu.Config, library string) {
 	}
 	attached, err := keeper.StdoutPipe()
 	if err != nil || keeper.Start() != nil {
-		return // the finding still tells of the danger
+		return // the finding still reports the danger
 	}
 	_, _ = io.Copy(io.Discard, attached)
 	go func() { _ = keeper.Wait() }()

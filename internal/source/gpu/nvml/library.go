@@ -11,11 +11,10 @@ import (
 	"strings"
 	"sync"
 
-	"gpu_node_exporter/internal/model"
-
 	"github.com/NVIDIA/go-nvml/pkg/dl"
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
+	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/source/gpu"
 	"gpu_node_exporter/internal/sys/sysfs"
 	"gpu_node_exporter/internal/sys/text"
@@ -26,7 +25,7 @@ var essentialSymbols = []string{
 	"nvmlInit_v2", "nvmlShutdown", "nvmlDeviceGetCount_v2", "nvmlDeviceGetHandleByIndex_v2", "nvmlDeviceGetPciInfo_v3",
 }
 
-// library is an initialised NVML.
+// library is an initialized NVML.
 type library struct {
 	nvml.Interface
 	file *dl.DynamicLibrary
@@ -73,7 +72,7 @@ func openLibrary(config gpu.Config) (*library, gpu.Hello) {
 	refuse := func(call string, ret nvml.Return) (*library, gpu.Hello) {
 		hello.State, hello.Reason = stateAfter(ret), fmt.Sprintf("%s in %s: %s", call, l.file.Name, l.describe(ret))
 		if hello.State == model.NVMLFailed {
-			hello.State, hello.Reason = blameDevice(config.Devfs, hello.Reason)
+			hello.State, hello.Reason = explainOpenFailure(config.Devfs, hello.Reason)
 		}
 		return nil, hello
 	}
@@ -120,8 +119,8 @@ func load(candidates []string) (*library, error) {
 	return nil, errors.New(strings.Join(reasons, "; "))
 }
 
-// blameDevice looks for a cause on our side, since NVML gives only "unknown error" for a device that it may not open.
-func blameDevice(devfs, reason string) (model.NVMLState, string) {
+// explainOpenFailure looks for a cause on our side, since NVML gives only "unknown error" for a device that it may not open.
+func explainOpenFailure(devfs, reason string) (model.NVMLState, string) {
 	control, err := os.OpenFile(filepath.Join(devfs, "nvidiactl"), os.O_RDWR, 0)
 	switch {
 	case err == nil:

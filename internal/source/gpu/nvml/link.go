@@ -4,10 +4,9 @@ import (
 	"math"
 	"time"
 
-	"gpu_node_exporter/internal/model"
-
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
+	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/model/pcie"
 	"gpu_node_exporter/internal/source/gpu"
 )

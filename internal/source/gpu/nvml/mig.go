@@ -30,7 +30,7 @@ func (d *device) readMIGInstances(q *query) []model.MIGInstance {
 	return instances
 }
 
-// firstSlice is what NVIDIA's DRA driver names an instance by. A refusal is no problem to log: that driver's nodes give us root.
+// firstSlice is what NVIDIA's DRA driver names an instance by. A refusal is not a problem to log: that driver's nodes give us root.
 func (d *device) firstSlice(of *query, id int) *int {
 	if !d.config.Processes {
 		return nil

@@ -5,9 +5,9 @@ import (
 	"math"
 	"slices"
 
-	"gpu_node_exporter/internal/model"
-
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"gpu_node_exporter/internal/model"
 )
 
 // sumOfLinks as a scope asks for the sum.

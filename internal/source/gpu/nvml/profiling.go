@@ -3,9 +3,9 @@ package nvml
 import (
 	"time"
 
-	"gpu_node_exporter/internal/model"
-
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"gpu_node_exporter/internal/model"
 )
 
 const (
@@ -13,7 +13,7 @@ const (
 	minSampleGap = 110 * time.Millisecond
 	// maxSampleAge keeps a mean over hours from passing for the present.
 	maxSampleAge = 3 * time.Minute
-	// wholeGPU stands in for a GPU instance's id.
+	// wholeGPU takes the place of a GPU instance's id for a GPU without MIG.
 	wholeGPU = -1
 )
 

@@ -6,10 +6,9 @@ import (
 	"math"
 	"time"
 
-	"gpu_node_exporter/internal/model"
-
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
+	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/sys/inflight"
 	"gpu_node_exporter/internal/sys/text"
 )

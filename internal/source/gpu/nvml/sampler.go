@@ -5,15 +5,14 @@ import (
 	"sync"
 	"time"
 
-	"gpu_node_exporter/internal/model"
-
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
+	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/source/gpu"
 	"gpu_node_exporter/internal/source/gpu/nvml/poller"
 )
 
-// failurePause spares a GPU that does not answer from 50 calls a second.
+// failurePause keeps a GPU that does not answer from getting 50 calls a second.
 const failurePause = time.Second
 
 // startSampler reports whether the matter is settled: a sampler runs, or the GPU has no source.
@@ -50,7 +49,7 @@ func (d *device) flushSamples() {
 	d.samples.flush(d.out)
 }
 
-// maxSamplerTries keeps one passing error from choosing the poorer source for good.
+// maxSamplerTries keeps one transient error from choosing the poorer source permanently.
 const maxSamplerTries = 3
 
 // counterSampler follows one GPU's byte counters.

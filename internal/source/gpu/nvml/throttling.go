@@ -3,9 +3,9 @@ package nvml
 import (
 	"slices"
 
-	"gpu_node_exporter/internal/model"
-
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"gpu_node_exporter/internal/model"
 )
 
 type throttleReason struct {
@@ -52,7 +52,7 @@ func (d *device) readThrottling(q *query, v *model.GPUValues) {
 	}
 }
 
-// readThrottledNow is all that drivers before 580 tell of the hardware's reasons.
+// readThrottledNow is all that drivers before 580 report about the hardware's reasons.
 func (d *device) readThrottledNow(q *query) (reasons []string) {
 	bits, ok := ask(q, "nvmlDeviceGetCurrentClocksEventReasons", d.handle.GetCurrentClocksEventReasons)
 	if !ok {

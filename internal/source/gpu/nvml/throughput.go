@@ -55,7 +55,7 @@ func (t *throughputSampler) sample(now time.Time, _ bool) outcome {
 	if len(windows) == 0 {
 		t.idle.wake(now)
 	}
-	// One direction does not speak for the other.
+	// One direction says nothing about the other.
 	result.unsupported = result.unsupported && len(calls) == len(throughputCounters)
 
 	windows = t.idle.observe(now, windows)

@@ -3,9 +3,9 @@ package nvml
 import (
 	"strconv"
 
-	"gpu_node_exporter/internal/model"
-
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"gpu_node_exporter/internal/model"
 )
 
 var clocks = map[string]nvml.ClockType{"sm": nvml.CLOCK_SM, "memory": nvml.CLOCK_MEM}

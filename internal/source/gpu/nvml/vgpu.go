@@ -4,11 +4,10 @@ import (
 	"reflect"
 	"time"
 
-	"gpu_node_exporter/internal/model"
-
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 	"golang.org/x/sys/unix"
 
+	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/sys/text"
 )
 
@@ -41,7 +40,7 @@ func (d *device) readVGPUs(q *query) []model.VGPU {
 		v.Utilization = utilization[v.ID]
 		if license, ok := ask(q, "nvmlVgpuInstanceGetLicenseInfo_v2", func() (nvml.VgpuLicenseInfo, nvml.Return) {
 			info, ret := instance.GetLicenseInfo()
-			if ret == nvml.ERROR_DRIVER_NOT_LOADED { // the guest's, which is no fault of the host
+			if ret == nvml.ERROR_DRIVER_NOT_LOADED { // the guest's, which is not a fault of the host
 				ret = nvml.ERROR_NO_DATA
 			}
 			return info, ret
@@ -67,7 +66,7 @@ func (d *device) readVGPUUtilization(q *query) map[uint64]*float64 {
 	return ratios
 }
 
-// readLicense goes by the features that are enabled: a guest lists others that it could be given.
+// readLicense relies on the features that are enabled: a guest lists others that it could be given.
 func (d *device) readLicense(q *query) (license *model.License) {
 	all, ok := ask(q, "nvmlDeviceGetGridLicensableFeatures_v4", d.handle.GetGridLicensableFeatures)
 	if !ok || all.IsGridLicenseSupported == 0 {

@@ -58,7 +58,8 @@ func bareLoop(b *testing.B, node *simnode.Node) *harness.Process {
 func samplerCPU(b *testing.B) []figure {
 	const spans, span = 5, 13 * time.Second
 	node, bareNode := harness.NewHGX(b), harness.NewHGX(b)
-	exporter := harness.Serve(b, harness.NewHGX(b), "--no-collector.pcie_throughput")
+	otherNode := harness.NewHGX(b)
+	exporter := harness.Serve(b, otherNode, "--no-collector.pcie_throughput", quietKernelLog(b, otherNode))
 	exporter.Await(harness.Healthy)
 	with, without, bare := ours(b, node), target{exporter.Process, exporter.URL("/metrics")}, bareLoop(b, bareNode)
 	defer bare.Stop()

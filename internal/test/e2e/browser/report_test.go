@@ -41,8 +41,8 @@ func TestReportPlotsEachGPU(t *testing.T) {
 	if len(boxes) != 8 || boxes[0].Height != 0 || int(boxes[2].Height) != 160*990/2000 || int(boxes[5].Width/boxes[0].Width*10+0.5) != 7 {
 		t.Errorf("the lines measure %v", boxes)
 	}
-	if colours := evaluate[int](b, `new Set([...`+clocks+`.querySelectorAll("path")].map(p => getComputedStyle(p).stroke)).size`); colours != 8 {
-		t.Errorf("8 GPUs have %d colours", colours)
+	if colors := evaluate[int](b, `new Set([...`+clocks+`.querySelectorAll("path")].map(p => getComputedStyle(p).stroke)).size`); colors != 8 {
+		t.Errorf("8 GPUs have %d colors", colors)
 	}
 	if marks := evaluate[int](b, clocks+`.querySelectorAll(".fault").length`); marks != 4 {
 		t.Errorf("4 faults have %d marks", marks)

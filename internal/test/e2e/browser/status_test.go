@@ -29,7 +29,7 @@ func awaitTrue(b *tab, expression string) {
 	})
 }
 
-// heightOfInflow is JavaScript for how high a GPU's plot has pixels in the colour of inbound traffic, as a share of its height.
+// heightOfInflow is JavaScript for how high a GPU's plot has pixels in the color of inbound traffic, as a share of its height.
 func heightOfInflow(g simnode.GPU) string {
 	return fmt.Sprintf(`(canvas => {
 		if (!canvas) return 0;
@@ -101,7 +101,7 @@ func TestStatusPageNamesASilentGPU(t *testing.T) {
 	b.screenshot("status-silent")
 
 	// The list of the checks that were not made stays open.
-	b.awaitText("#findings summary", "checks not made")
+	b.awaitText("#findings summary", "checks could not run")
 	evaluate[chromedp.Void](b, `document.querySelector("#findings summary").click()`)
 	awaitTrue(b, fmt.Sprintf(`document.querySelector("#verdict time").textContent != %q`, b.text("#verdict time")))
 	b.awaitText("#findings details", "gpu_ecc_uncorrectable")

@@ -28,10 +28,10 @@ func TestInstallFromSourceOutlivesTheSource(t *testing.T) {
 	wantText(t, read(t, prefix+"/lib/systemd/system/gpu_node_exporter.service"), "ExecStart=/opt/gpu/bin/gpu_node_exporter ")
 	wantText(t, read(t, prefix+"/share/gpu_node_exporter/node-problem-detector/monitor.json"), `"/opt/gpu/share/`)
 
-	neighbour := write(t, prefix+"/bin/neighbour", "", 0o755)
+	neighbor := write(t, prefix+"/bin/neighbor", "", 0o755)
 	run(t, "make", append(where, "-C", simnode.Repository(), "uninstall")...)
-	if left := run(t, "find", destination, "-type", "f"); left != neighbour {
-		t.Errorf("want only %s to be left, got:\n%s", neighbour, left)
+	if left := run(t, "find", destination, "-type", "f"); left != neighbor {
+		t.Errorf("want only %s to be left, got:\n%s", neighbor, left)
 	}
 }
 

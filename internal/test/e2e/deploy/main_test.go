@@ -87,7 +87,7 @@ func matching(t *testing.T, pattern string) []string {
 
 func portOf(address string) string { return address[strings.LastIndex(address, ":")+1:] }
 
-// wantHealthyCheck runs check, with a command that ends in the binary, on a sound node.
+// wantHealthyCheck runs check, with a command that ends in the binary, on a healthy node.
 func wantHealthyCheck(t *testing.T, node *simnode.Node, command ...string) {
 	t.Helper()
 	arguments := append(append(command[1:], "check", "--timeout=2m"), harness.Flags(node)...)

@@ -44,7 +44,7 @@ func runJob(node *simnode.Node) {
 
 var jobSeries = regexp.MustCompile(`gpunode_gpu_job_info\{.*(pci_address="[^"]+").*\}`)
 
-// asNode gives a scrape UUIDs of its own, and a job that it shares with its neighbours. Every other job is made of pods.
+// asNode gives a scrape UUIDs of its own, and a job that it shares with its neighbors. Every other job is made of pods.
 func asNode(text string, number int) string {
 	job := number / nodesPerJob
 	text = strings.ReplaceAll(text, "GPU-00000000", fmt.Sprintf("GPU-%08x", number))

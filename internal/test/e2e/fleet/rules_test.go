@@ -36,7 +36,7 @@ func rulesAt(t *testing.T, commit string) string {
 	return dir
 }
 
-// profileRules returns the share of a core that evaluating the rules takes in each server.
+// profileRules returns the share of a core that evaluating the rules adds each server.
 // It asks Prometheus's profiler, since the rules' wall times mostly tell what else the machine is doing,
 // and asks all at once, since a virtual machine's speed can drift by half within an hour.
 func profileRules(t *testing.T, servers []*harness.Prometheus) (shares []float64) {

@@ -60,7 +60,7 @@ func (s ibsim) query(host, attribute, path, field string) string {
 	return ""
 }
 
-// asSmpquerySays wants the exporter to name the same far end.
+// asSmpquerySays wants the exporter to name the same switch port.
 func (s ibsim) asSmpquerySays(host string) harness.Condition {
 	guid := regexp.MustCompile(`0x(....)(....)(....)(....)`).ReplaceAllString(s.query(host, "nodeinfo", "0,1", "Guid"), "$1:$2:$3:$4")
 	name, port := s.query(host, "nodedesc", "0,1", "Node Description"), s.query(host, "nodeinfo", "0,1", "LocalPort")
@@ -97,7 +97,7 @@ func TestSwitchPortsAreThoseThatSmpqueryFinds(t *testing.T) {
 	node.Fabric = func(device string, umad *os.File) {
 		relay := s.client(device, s.dir+"/relay")
 		relay.Stdin, relay.Stderr = umad, os.Stderr
-		_ = relay.Run() // a failure shows as a far end that is missing
+		_ = relay.Run() // a failure shows as a switch port that is missing
 	}
 	nic := node.NICs[0]
 	exporter := harness.Serve(t, node, "--rdma.far-end", "--rdma.device-include=^mlx5_[03]$")

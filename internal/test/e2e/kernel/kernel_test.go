@@ -95,7 +95,7 @@ func kernelLog(g *guest) {
 func aer(g *guest) {
 	const errors, faults = "gpunode_pcie_aer_errors_total", "gpunode_kernel_faults_total"
 	// Bus 1, device 0, function 0; no uncorrectable status; the correctable one is BadTLP.
-	// aer_inject then answers for that root port for good, so the fatal error goes to the other.
+	// aer_inject then answers for that root port permanently, so the fatal error goes to the other.
 	g.run(`printf '\1\0\0\0\0\0\0\0\100' > /tmp/error; head -c 23 /dev/zero >> /tmp/error
 		for i in 1 2 3; do cat /tmp/error > /dev/aer_inject; sleep 1; done`)
 	g.await(harness.Has(3, errors, "pci_address", loneGPU, "type", "correctable"), harness.Has(3, faults, "kind", "aer_correctable", "pci_address", loneGPU))

@@ -8,7 +8,7 @@ import (
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 )
 
-// library is an initialised NVML and one of its GPUs.
+// library is an initialized NVML and one of its GPUs.
 type library struct {
 	nvml.Interface
 	file   *dl.DynamicLibrary

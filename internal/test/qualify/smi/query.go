@@ -19,7 +19,7 @@ type Element struct {
 type GPU struct {
 	Element
 	Index int
-	// Address is spelt as in sysfs.
+	// Address is spelled as in sysfs.
 	Address string
 }
 

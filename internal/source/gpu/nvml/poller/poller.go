@@ -104,7 +104,7 @@ type Timing struct {
 
 // Poller has one run at a time, besides those that are stuck.
 type Poller struct {
-	// Stuck tells of a round that has not ended in time, and now and then of one that since has, or of an earlier run's.
+	// Stuck signals a round that has not ended in time. The round may have ended since, or belong to an earlier run.
 	Stuck  <-chan struct{}
 	timing Timing
 	alarm  int
@@ -149,5 +149,5 @@ func (p *Poller) Prepare(first time.Time, rounds int, requests []Request) (buffe
 	return buffers, func() { C.poller_run(schedule, &shared[0], C.int(len(shared))) }
 }
 
-// Disarm is for when a run is over, or given up.
+// Disarm is called when a run is over, or given up.
 func (p *Poller) Disarm() { _ = unix.TimerfdSettime(p.alarm, 0, &unix.ItimerSpec{}, nil) }

@@ -1,5 +1,5 @@
 // Passes what a program writes to a umad device, here on standard input, to ibsim, and the answers back.
-// ibsim stands in for libc's calls, which Go does not use. libibumad takes the bytes as they are, so their layout is tested too.
+// ibsim replaces libc's calls, which Go does not use. libibumad takes the bytes as they are, so their layout is tested too.
 #include <infiniband/umad.h>
 #include <stdio.h>
 #include <stdlib.h>

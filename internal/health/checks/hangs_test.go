@@ -18,17 +18,17 @@ func loggedAfterBoot(step time.Duration) func(*node) {
 
 var survivalScenarios = map[string]scenario{
 	"a lockup that the driver survives": {
-		is(gpuDriverHung, lockup), is("gpu_driver_hung warning investigate", lockup).after(survivalTime),
+		is(gpuDriverHungCheck.Name, lockup), is("gpu_driver_hung warning investigate", lockup).after(survivalTime),
 		is("gpu_driver_hung warning investigate, many?released", lockup, detached(model.NVMLReleased)), is("", lockup).after(survivalNotice),
 	},
-	"one that it does not": {is(gpuDriverHung, lockup, allStuck).after(30 * day)},
+	"one that it does not": {is(gpuDriverHungCheck.Name, lockup, allStuck).after(30 * day)},
 	"one with a process that is still stuck": {
 		is("gpu_driver_hung", lockup, func(n *node) {
 			n.Owners = &model.OwnersReading{Processes: []model.Process{{Address: "gone", ExitingSince: bootTime}}}
 		}).after(30 * day),
 	},
-	"an oops is never survived":         {is(gpuDriverHung, logs("driver_oops", "", 0)).after(30 * day)},
-	"a step of the clock ages no fault": {is(gpuDriverHung, lockup, loggedAfterBoot(2*day)).after(2*day + time.Minute)},
+	"an oops is never survived":         {is(gpuDriverHungCheck.Name, logs("driver_oops", "", 0)).after(30 * day)},
+	"a step of the clock ages no fault": {is(gpuDriverHungCheck.Name, lockup, loggedAfterBoot(2*day)).after(2*day + time.Minute)},
 	"a NIC that works on": {
 		is("nic_health n1.0", nicStalled), is("nic_health n1.0 warning investigate", nicStalled).after(survivalTime), is("", nicStalled).after(survivalNotice),
 	},

@@ -5,8 +5,8 @@ import (
 	"gpu_node_exporter/internal/model/kernlog"
 )
 
-// Trouble is what happened under load between a GPU and its root port.
-type Trouble struct {
+// LinkEvents are what happened under load between a GPU and its root port.
+type LinkEvents struct {
 	Replays *uint64 `json:"replays,omitempty"`
 	// AER has each device whose counters could be read.
 	AER         []AER        `json:"aer,omitempty"`

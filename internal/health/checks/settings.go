@@ -13,15 +13,16 @@ import (
 )
 
 var unexpectedSettingCheck = &health.Check{
-	Name: "unexpected_setting", Category: health.Hardware, Severity: model.Warning,
-	Summary:  "setting differs from what is expected",
+	Name: "unexpected_setting", Summary: "setting differs from what is expected",
+	Category: health.Hardware, Severity: model.Warning,
 	Run:      checkSettings,
 	HiddenBy: []health.Cause{sameDevice.By(unusable...)},
 	Meaning: "The driver's version, a GPU's VBIOS, power limit or ECC mode, or a NIC's firmware differs from `expect` in the configuration. " +
 		"Or a pattern for RDMA devices matches none, so that it checks nothing.",
 	Confirm: "`nvidia-smi --query-gpu=driver_version,vbios_version,power.limit,ecc.mode.current --format=csv`, and `ibstat`.",
 	Remedies: []health.Remedy{
-		{Action: action.FixConfig, Advice: "Set the power limit with `nvidia-smi -pl WATTS -i ADDRESS`, or ECC with `nvidia-smi -e` and a reset, or correct the configuration."},
+		{Action: action.FixConfig, Advice: "Set the power limit with `nvidia-smi -pl WATTS -i ADDRESS`, or ECC with `nvidia-smi -e` and a reset, or correct the " +
+			"configuration."},
 		{Action: action.FixDriver, Advice: "Install the expected driver and reboot, or correct the configuration."},
 		{Action: action.UpdateFirmware, Advice: "Install the expected firmware, or correct the configuration."},
 	},
@@ -31,7 +32,7 @@ func checkSettings(v *health.View, r *health.Report) {
 	want := v.Options.Expect
 	if gpus := v.ManagedGPUs(); want.DriverVersion != "" && len(gpus) > 0 {
 		if version := model.OrZero(v.GPU).DriverVersion; version == "" || v.GPU.State != model.NVMLAttached {
-			r.Unknown(model.WholeNode, whyNoDriverVersion(v))
+			r.Unknown(model.WholeNode, noVersionReason(v))
 		} else if version != want.DriverVersion {
 			r.Add(model.Finding{Action: action.FixDriver, Evidence: differs("the driver", version, want.DriverVersion)})
 		}
@@ -89,7 +90,7 @@ func selectsNothing(v *health.View, group int) bool {
 	return ungrouped >= max(want.RDMA[group].Ports, 1) && !anyPortUnread(v) && len(takenByPods(v)) == 0 && !slices.ContainsFunc(v.KnownPorts(), inGroup)
 }
 
-func whyNoDriverVersion(v *health.View) model.Reason {
+func noVersionReason(v *health.View) model.Reason {
 	switch {
 	case v.GPU == nil:
 		return health.Skipped
@@ -146,4 +147,62 @@ func checkNICFirmware(v *health.View, r *health.Report) {
 
 func differs(what, is, want string) string {
 	return what + " is " + is + ", and " + want + " is expected"
+}
+
+var firmwareMixedCheck = &health.Check{
+	Name: "firmware_mixed", Summary: "firmware differs from that of comparable cards",
+	Category: health.Hardware, Severity: model.Advice,
+	Run:      checkFirmware,
+	HiddenBy: []health.Cause{sameDevice.By(unusable...)},
+	Meaning:  "A GPU or NIC has different firmware from most cards of its model on the node.",
+	Confirm:  "The labels of `gpunode_gpu_info` and `gpunode_rdma_device_info`.",
+	Remedies: []health.Remedy{{Action: action.UpdateFirmware, Advice: "Bring the cards of one model to the same firmware version."}},
+}
+
+// firmware is a version for one model of card.
+type firmware struct{ model, version string }
+
+func checkFirmware(v *health.View, r *health.Report) {
+	type card struct {
+		address string
+		firmware
+	}
+	var cards []card
+	for _, g := range v.ManagedGPUs() {
+		identity := model.OrZero(g.NVML).GPUIdentity
+		cards = append(cards, card{g.Address, firmware{identity.Model, identity.VBIOS}})
+	}
+	if v.RDMA == nil || v.RDMA.Failure != nil {
+		r.AllUnknown(health.Skipped)
+	}
+	for _, d := range model.OrZero(v.RDMA).Devices {
+		if !d.HostVF && d.PCIAddress != "" {
+			cards = append(cards, card{d.PCIAddress, firmware{d.BoardID, d.Firmware}})
+		}
+	}
+	unread := map[string]bool{}
+	cards = slices.DeleteFunc(cards, func(c card) bool {
+		if c.model == "" || c.version == "" {
+			unread[c.model] = true
+			r.Skip(model.PCIDeviceAt(c.address))
+		}
+		return c.model == "" || c.version == ""
+	})
+	counts := map[firmware]int{}
+	for _, c := range cards {
+		counts[c.firmware]++
+	}
+	for _, c := range cards {
+		usual := c.firmware
+		for other, count := range counts {
+			if other.model == c.model && (count > counts[usual] || count == counts[usual] && other.version > usual.version) {
+				usual = other
+			}
+		}
+		if unread[c.model] {
+			r.Skip(model.PCIDeviceAt(c.address))
+		} else if usual != c.firmware {
+			r.Fault(c.address, fmt.Sprintf("it has firmware %s, and other cards of the model %s have %s", c.version, c.model, usual.version))
+		}
+	}
 }
