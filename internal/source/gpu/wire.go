@@ -19,7 +19,8 @@ const (
 var Child = subproc.Program[Config, Request, Message]{
 	Command: "nvml-child", Library: "NVML", StopGrace: StopGrace,
 	// Calls into the library run in parallel regardless. More threads would only take cores from the node's jobs.
-	Env: []string{"GOMAXPROCS=1"},
+	// Little of its heap is live, so Go's default would keep 4 MiB of mostly garbage.
+	Env: []string{"GOMAXPROCS=1", "GOGC=50"},
 }
 
 // Config tells the child what to do.
