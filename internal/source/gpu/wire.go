@@ -19,8 +19,7 @@ const (
 var Child = subproc.Program[Config, Request, Message]{
 	Command: "nvml-child", Library: "NVML", StopGrace: StopGrace,
 	// Calls into the library run in parallel regardless. More threads would only take cores from the node's jobs.
-	// Little of its heap is live, so Go's default would keep 4 MiB of mostly garbage.
-	Env: []string{"GOMAXPROCS=1", "GOGC=50"},
+	Env: []string{"GOMAXPROCS=1"},
 }
 
 // Config tells the child what to do.
