@@ -11,8 +11,8 @@ GO_BUILD = go build -buildvcs=false -ldflags='$(LDFLAGS)'
 # The suites that need more than Go have a build tag each, and a target test-TAG.
 SUITES = kernel alerts deploy browser
 ALL_TAGS = $(SUITES) kubelet bench soak fleet
-# The end-to-end tests mostly wait, so more of them run at once than there are cores.
-GO_TEST = TMPDIR=$(or $(TMPDIR),$(shell .ci/tmpdir)) go test -count=1 -parallel=4 -timeout=30m
+# The end-to-end tests mostly wait, so more of them run at once than there are cores. make lint runs go vet.
+GO_TEST = TMPDIR=$(or $(TMPDIR),$(shell .ci/tmpdir)) go test -vet=off -count=1 -parallel=4 -timeout=30m
 
 BENCH    ?= Cost|Lock
 DURATION ?= 30m
@@ -36,7 +36,7 @@ run: build
 	bin/gpu_node_exporter $(FLAGS)
 
 test-unit:
-	go test $$(go list ./... | grep -v /internal/test/)
+	go test -vet=off $$(go list ./... | grep -v /internal/test/)
 
 # Building Prometheus takes minutes, so one that is on PATH is used if it is new enough.
 usable = $(or $(shell .ci/on-path $(1) 2.42),.tools/bin/$(1))

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// pollInterval applies only to a plain file, whose new lines cannot be waited for.
-const pollInterval = 100 * time.Millisecond
+// A plain file is read this often, or far more rarely while inotify reports its changes. With inotify, a line arrives at once, as from /dev/kmsg.
+const pollInterval, watchedInterval = 100 * time.Millisecond, 5 * time.Second
 
 var errReplaced = errors.New("the file was cut short or replaced")
 
@@ -24,6 +24,8 @@ type logFile struct {
 	info os.FileInfo
 	// ended is set while reads give end of file, which /dev/kmsg never does.
 	ended bool
+	// changes is nil unless inotify is watching.
+	changes *os.File
 }
 
 func openLog(path string) (*logFile, error) {
@@ -39,12 +41,41 @@ func openLog(path string) (*logFile, error) {
 		l.close()
 		return nil, err
 	}
+	if l.info.Mode().IsRegular() {
+		l.watch()
+	}
 	return l, nil
 }
 
-func (l *logFile) close() { _ = l.file.Close() }
+func (l *logFile) watch() {
+	fd, err := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
+	if err != nil {
+		return
+	}
+	if _, err := unix.InotifyAddWatch(fd, l.file.Name(), unix.IN_MODIFY|unix.IN_ATTRIB|unix.IN_MOVE_SELF); err != nil {
+		_ = unix.Close(fd)
+		return
+	}
+	l.changes = os.NewFile(uintptr(fd), "inotify")
+}
 
-// read gives 0 when there is nothing more for now.
+func (l *logFile) close() { _, _ = l.file.Close(), l.changes.Close() }
+
+func (l *logFile) awaitChange(ctx context.Context) {
+	if l.changes == nil {
+		select {
+		case <-ctx.Done():
+		case <-time.After(pollInterval):
+		}
+		return
+	}
+	_ = l.changes.SetReadDeadline(time.Now().Add(watchedInterval))
+	defer context.AfterFunc(ctx, func() { _ = l.changes.SetReadDeadline(time.Now()) })()
+	var discarded [1024]byte
+	_, _ = l.changes.Read(discarded[:])
+}
+
+// read returns 0 when there is nothing more for now.
 func (l *logFile) read(buffer []byte) (n int, err error) {
 	for {
 		if rawErr := l.raw.Control(func(fd uintptr) { n, err = unix.Read(int(fd), buffer) }); rawErr != nil {
@@ -68,10 +99,7 @@ func (l *logFile) wait(ctx context.Context) error {
 	if !l.ended && l.awaitRecord(ctx) {
 		return nil
 	}
-	select {
-	case <-ctx.Done():
-	case <-time.After(pollInterval):
-	}
+	l.awaitChange(ctx)
 	now, err := os.Stat(l.file.Name())
 	if err != nil {
 		return err

@@ -386,7 +386,7 @@ func TestDiagRefusesAUsageError(t *testing.T) {
 	t.Parallel()
 	node := stressNode(t)
 	for flags, want := range map[string]string{
-		"--level=4": `--level: "4"`, "--tests=memory,": `--tests: "" is not one of memory,`, "--level=2 --tests=burn": "--level=2 does not have", "--gpus=8": `--gpus: no such GPU: "8"`,
+		"--level=4": `--level: "4"`, "--tests=memory,": `--tests: "" is not one of memory,`, "--level=2 --tests=burn": "--level=2 does not include", "--gpus=8": `--gpus: no such GPU: "8"`,
 		"--duration=1m": "--duration is for", "--level=3 --duration=0s": "1s or more", "--timeout=0s": "1s or more", "--peer=node2": "--peer: .*missing port",
 		"--level=1 --peer=127.0.0.1:1": "--peer is for", "--listen=127.0.0.1:0 --level=3": "--listen cannot be used", "--perftest.gid-index=-1": "gid-index", "--peer=127.0.0.1:1": "--peer needs the secret", "--secret-file=absent": "--secret-file is for", "--listen=127.0.0.1:0 --secret-file=absent": "--secret-file: .*absent",
 		"--levle=1": "did you mean --level",

@@ -45,11 +45,14 @@ type Node struct {
 	nvml settings
 	// keepCounters is set while repairing, so that traffic does not go back.
 	keepCounters bool
+	// unseen is set while New builds the node. Nobody reads its files yet, so they need not appear in one step.
+	unseen bool
 }
 
 // New builds a healthy node in an empty directory.
 func New(root string, spec Spec) *Node {
-	n := &Node{Spec: spec, Root: root}
+	n := &Node{Spec: spec, Root: root, unseen: true}
+	defer func() { n.unseen = false }()
 	n.Write("spec.json", string(must(json.Marshal(spec))))
 	n.Write("proc/sys/kernel/random/boot_id", fmt.Sprintf("00000000-0000-4000-8000-%012x", time.Now().UnixMicro()&(1<<48-1)))
 	n.write("dev/kmsg", nil)
@@ -128,6 +131,9 @@ func (n *Node) Write(name, content string) { n.write(name, []byte(content+"\n"))
 
 func (n *Node) write(name string, content []byte) {
 	path := n.Path(name)
+	if n.unseen && createFile(path, content) == nil {
+		return
+	}
 	info, err := os.Lstat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -179,6 +185,16 @@ func (n *Node) Link(name, target string) {
 	if old, _ := os.Readlink(n.Path(name)); old != relative {
 		n.replace(name, func(path string) error { return os.Symlink(relative, path) })
 	}
+}
+
+// createFile fails if the file exists, or its directory does not.
+func createFile(path string, content []byte) error {
+	fd, err := unix.Open(path, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = unix.Write(fd, content)
+	return errors.Join(err, unix.Close(fd))
 }
 
 func (n *Node) mkdir(name string) { check(os.MkdirAll(n.Path(name), 0o755)) }

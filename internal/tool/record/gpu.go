@@ -53,9 +53,7 @@ func (t *tracker) gpuRows(s *model.Snapshot) (rows []recording.Row) {
 	for _, address := range slices.Sorted(maps.Keys(t.gpus)) {
 		if g := t.gpus[address]; g.unlisted {
 			row := g.identity
-			if row.Status = status(s.GPU, &model.GPU{}); row.Status == recording.Lost && !s.GPU.SilentSince.IsZero() {
-				row.Status = recording.NoAnswer // it hangs before it has told its address
-			}
+			row.Status = status(s.GPU, &model.GPU{})
 			rows = append(rows, row)
 		}
 	}
@@ -68,6 +66,8 @@ func status(r *model.GPUReading, d *model.GPU) string {
 		return recording.OK
 	case d.Status == model.GPUStuck:
 		return recording.NoAnswer
+	case r.State == model.NVMLAttached && d.Status != model.GPULost && !r.SilentSince.IsZero():
+		return recording.NoAnswer // it may be the GPU that has yet to report its address
 	case r.State == model.NVMLAttached:
 		return recording.Lost
 	default:

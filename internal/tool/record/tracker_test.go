@@ -134,3 +134,13 @@ func TestALogThatOpensLateBringsNoOldFaults(t *testing.T) {
 		t.Errorf("got the faults %q", got)
 	}
 }
+
+func TestAGPUThatIsSlowToReportItsAddressAfterAnAttachIsNotLost(t *testing.T) {
+	for silentSince, want := range map[time.Time]string{at(1): recording.NoAnswer, {}: recording.Lost} {
+		s := snapshot(1, device(model.GPUUnlisted))
+		s.GPU.SilentSince = silentSince
+		if got := newTracker(time.Second).of(s)[0].Status; got != want {
+			t.Errorf("with NVML silent since %s, the status is %q", silentSince, got)
+		}
+	}
+}

@@ -58,8 +58,7 @@ func bareLoop(b *testing.B, node *simnode.Node) *harness.Process {
 func samplerCPU(b *testing.B) []figure {
 	const spans, span = 5, 13 * time.Second
 	node, bareNode := harness.NewHGX(b), harness.NewHGX(b)
-	otherNode := harness.NewHGX(b)
-	exporter := harness.Serve(b, otherNode, "--no-collector.pcie_throughput", quietKernelLog(b, otherNode))
+	exporter := harness.Serve(b, harness.NewHGX(b), "--no-collector.pcie_throughput")
 	exporter.Await(harness.Healthy)
 	with, without, bare := ours(b, node), target{exporter.Process, exporter.URL("/metrics")}, bareLoop(b, bareNode)
 	defer bare.Stop()

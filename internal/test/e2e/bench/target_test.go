@@ -5,12 +5,9 @@ package bench
 import (
 	"io"
 	"net/http"
-	"os"
 	"os/exec"
 	"testing"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"gpu_node_exporter/internal/test/harness"
 	"gpu_node_exporter/internal/test/simnode"
@@ -23,17 +20,8 @@ type target struct {
 	url string
 }
 
-// quietKernelLog returns a flag for a pipe. Unlike the simulated node's plain file, that can be waited on as /dev/kmsg can.
-func quietKernelLog(b *testing.B, node *simnode.Node) string {
-	path := node.Path("dev/kmsg-pipe")
-	harness.Check(b, unix.Mkfifo(path, 0o644))
-	writer := harness.Must(os.OpenFile(path, os.O_RDWR, 0))(b)
-	b.Cleanup(func() { _ = writer.Close() })
-	return "--path.kmsg=" + path
-}
-
 func ours(b *testing.B, node *simnode.Node) target {
-	exporter := harness.Serve(b, node, quietKernelLog(b, node))
+	exporter := harness.Serve(b, node)
 	exporter.Await(harness.Healthy, harness.Counts(2*len(node.GPUs), "gpunode_gpu_pcie_peak_bytes_per_second"))
 	return target{exporter.Process, exporter.URL("/metrics")}
 }
