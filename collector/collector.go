@@ -25,7 +25,6 @@ type Collector struct {
 	failed func(*model.Evaluation) bool
 }
 
-// All lists every collector.
 var All = []*Collector{
 	healthCollector, gpuCollector, throughputCollector, profilingCollector, nvlinkCollector, migCollector, vgpuCollector,
 	kernlogCollector, rdmaCollector, netdevCollector, pcieCollector, topologyCollector, ownersCollector,
@@ -78,7 +77,6 @@ type scrape struct {
 	success, duration *prometheus.Desc
 }
 
-// Describe implements prometheus.Collector.
 func (s *scrape) Describe(out chan<- *prometheus.Desc) {
 	out <- s.success
 	out <- s.duration
@@ -87,7 +85,6 @@ func (s *scrape) Describe(out chan<- *prometheus.Desc) {
 	}
 }
 
-// Collect implements prometheus.Collector.
 func (s *scrape) Collect(out chan<- prometheus.Metric) {
 	for _, t := range s.collector.tables {
 		t.collect(s.evaluation, out)

@@ -48,7 +48,7 @@ func TestEachWayToSpellAFlagIsAccepted(t *testing.T) {
 func TestEachCommandHasExamplesThatParse(t *testing.T) {
 	app, _ := newApplication()
 	for _, command := range commandNames(app.Model()) {
-		guide := guideTo(command)
+		guide := guides[command]
 		if len(guide.examples) == 0 {
 			t.Errorf("%s has no example", command)
 		}

@@ -20,7 +20,6 @@ import (
 // defaultConfigFile lets the service, the hooks and a check by hand agree with no flag.
 const defaultConfigFile = "/etc/gpu_node_exporter/config.yml"
 
-// configFlag is --config.file.
 type configFlag struct {
 	path  string
 	given bool

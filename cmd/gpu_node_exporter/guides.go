@@ -16,74 +16,55 @@ const (
 	checkingFlags = readingFlags + " rdma. path.state config.file expect."
 )
 
-// guideTo takes a command's name, or "" for the program as a whole.
-func guideTo(command string) guide {
-	switch command {
-	case "":
-		return guide{"", []example{
-			{"Serve metrics on port 10940", "serve"},
-			{"Check this node once", "check"},
-			{"Show the flags and examples of a command", "diag --help"},
-		}}
-	case "serve":
-		return guide{checkingFlags, []example{
-			{"Serve a node that should have 8 GPUs", "serve --expect.gpus=8"},
-			{"Export only the findings, on another port", "serve --collector.disable-defaults --collector.health --web.listen-address=:9400"},
-		}}
-	case "check":
-		return guide{checkingFlags, []example{
-			{"Check this node against what the service has learned, and list every check", "check --verbose"},
-			{"Get a running exporter's verdict as JSON", "check --url=http://localhost:10940 --format=json"},
-		}}
-	case "hook":
-		return guide{checkingFlags, []example{
-			{"See what the health check would do to this Slurm node", "hook slurm-health-check --dry-run"},
-			{"Drain it on a warning too", "hook slurm-health-check --unhealthy-on=warning"},
-		}}
-	case "history":
-		return guide{"path.state", []example{
-			{"List the last week's incidents", "history --since=7d"},
-			{"Print the report on one GPU", "history 0000:5d:00.0"},
-		}}
-	case "clear":
-		return guide{checkingFlags, []example{
-			{"End a GPU's Xid finding after a reset", "clear 0000:5d:00.0"},
-			{"Return a part with a repeated fault to service after its repair", "clear --repaired 0000:5d:00.0"},
-		}}
-	case "forget":
-		return guide{checkingFlags, []example{{"Stop reporting a port that was unplugged on purpose", "forget mlx5_3/1"}}}
-	case "snapshot":
-		return guide{checkingFlags, []example{{"Save the node without serials and names, for a bug report", "snapshot --redact -o node.json.gz"}}}
-	case "logs":
-		return guide{"", []example{
-			{"Read a bug report", "logs nvidia-bug-report.log.gz"},
-			{"Find which of a job's nodes failed first in the last two hours", "logs --since=2h gpu001.log gpu002.log slurm-4711.out"},
-		}}
-	case "topo":
-		return guide{"path.sysfs path.procfs path.kmsg kernlog. rdma.device- rdma.nvswitch-management log.", []example{
-			{"Show this node", "topo"},
-			{"Show a snapshot's node as JSON", "topo --from=node.json.gz --format=json"},
-		}}
-	case "record":
-		return guide{checkingFlags, []example{
-			{"Record a benchmark, which follows --", "record -o run.csv.gz -- python train.py --steps=100"},
-			{"Record ten seconds in detail", "record -o burst.csv --interval=20ms --duration=10s"},
-		}}
-	case "report":
-		return guide{"", []example{
-			{"Summarize a run", "report run.csv.gz"},
-			{"Compare two runs on a page with plots", "report --format=html before.csv.gz after.csv.gz > report.html"},
-		}}
-	case "stress":
-		return guide{readingFlags, []example{{"Measure copies from the host to GPU 0", "stress --gpus=0 --direction=h2d"}}}
-	case "rules":
-		return guide{"", []example{{"Write the rules with the thresholds of site.yml", "rules --settings=site.yml --output-dir=rules"}}}
-	case "diag":
-		return guide{checkingFlags, []example{
-			{"Test a drained node, in about 2 minutes", "diag"},
-			{"Repeat one test on one GPU", "diag --tests=memory --gpus=3"},
-		}}
-	default:
-		return guide{}
-	}
+// guides are by the name of a command, or "" for the program as a whole.
+var guides = map[string]guide{
+	"": {"", []example{
+		{"Serve metrics on port 10940", "serve"},
+		{"Check this node once", "check"},
+		{"Show the flags and examples of a command", "diag --help"},
+	}},
+	"serve": {checkingFlags, []example{
+		{"Serve a node that should have 8 GPUs", "serve --expect.gpus=8"},
+		{"Export only the findings, on another port", "serve --collector.disable-defaults --collector.health --web.listen-address=:9400"},
+	}},
+	"check": {checkingFlags, []example{
+		{"Check this node against what the service has learned, and list every check", "check --verbose"},
+		{"Get a running exporter's verdict as JSON", "check --url=http://localhost:10940 --format=json"},
+	}},
+	"hook": {checkingFlags, []example{
+		{"See what the health check would do to this Slurm node", "hook slurm-health-check --dry-run"},
+		{"Drain it on a warning too", "hook slurm-health-check --unhealthy-on=warning"},
+	}},
+	"history": {"path.state", []example{
+		{"List the last week's incidents", "history --since=7d"},
+		{"Print the report on one GPU", "history 0000:5d:00.0"},
+	}},
+	"clear": {checkingFlags, []example{
+		{"End a GPU's Xid finding after a reset", "clear 0000:5d:00.0"},
+		{"Return a part with a repeated fault to service after its repair", "clear --repaired 0000:5d:00.0"},
+	}},
+	"forget":   {checkingFlags, []example{{"Stop reporting a port that was unplugged on purpose", "forget mlx5_3/1"}}},
+	"snapshot": {checkingFlags, []example{{"Save the node without serials and names, for a bug report", "snapshot --redact -o node.json.gz"}}},
+	"logs": {"", []example{
+		{"Read a bug report", "logs nvidia-bug-report.log.gz"},
+		{"Find which of a job's nodes failed first in the last two hours", "logs --since=2h gpu001.log gpu002.log slurm-4711.out"},
+	}},
+	"topo": {"path.sysfs path.procfs path.kmsg kernlog. rdma.device- rdma.nvswitch-management log.", []example{
+		{"Show this node", "topo"},
+		{"Show a snapshot's node as JSON", "topo --from=node.json.gz --format=json"},
+	}},
+	"record": {checkingFlags, []example{
+		{"Record a benchmark, which follows --", "record -o run.csv.gz -- python train.py --steps=100"},
+		{"Record ten seconds in detail", "record -o burst.csv --interval=20ms --duration=10s"},
+	}},
+	"report": {"", []example{
+		{"Summarize a run", "report run.csv.gz"},
+		{"Compare two runs on a page with plots", "report --format=html before.csv.gz after.csv.gz > report.html"},
+	}},
+	"stress": {readingFlags, []example{{"Measure copies from the host to GPU 0", "stress --gpus=0 --direction=h2d"}}},
+	"rules":  {"", []example{{"Write the rules with the thresholds of site.yml", "rules --settings=site.yml --output-dir=rules"}}},
+	"diag": {checkingFlags, []example{
+		{"Test a drained node, in about 2 minutes", "diag"},
+		{"Repeat one test on one GPU", "diag --tests=memory --gpus=3"},
+	}},
 }

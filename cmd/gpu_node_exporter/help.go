@@ -34,7 +34,7 @@ func addHelp(app *kingpin.Application) {
 
 // commonFlagsOf returns those of the application's flags that affect a command. It accepts the others too.
 func commonFlagsOf(app *kingpin.ApplicationModel, command string) []*kingpin.FlagModel {
-	prefixes := strings.Fields(guideTo(command).commonFlags)
+	prefixes := strings.Fields(guides[command].commonFlags)
 	return slices.DeleteFunc(slices.Clone(app.Flags), func(flag *kingpin.FlagModel) bool {
 		return !slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(flag.Name, prefix) })
 	})
@@ -44,7 +44,7 @@ func visible(flags []*kingpin.FlagModel) []*kingpin.FlagModel {
 	return slices.DeleteFunc(slices.Clone(flags), func(flag *kingpin.FlagModel) bool { return flag.Hidden })
 }
 
-func examplesOf(command string) []example { return guideTo(command).examples }
+func examplesOf(command string) []example { return guides[command].examples }
 
 // synopsis is what follows a command's name.
 func synopsis(cmd *kingpin.CmdModel) string {

@@ -68,14 +68,19 @@ func hookCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdCla
 	}
 }
 
-func (f *hookFlags) run(ctx context.Context, name string) error {
-	if f.brake.Percent > 100 {
+func (f *hookFlags) run(ctx context.Context, name string) (err error) {
+	switch {
+	case f.brake.Percent > 100:
 		return errors.New("--brake.percent takes a whole number from 0 to 100")
-	}
-	if name == hookDetector {
+	case name == hookDetector:
 		return f.detector(ctx)
+	case name == hookHealthCheck:
+		err = f.withSlurm(ctx, askTimeout, (*slurm.Node).HealthCheck)
+	case name == hookEpilog:
+		err = f.withSlurm(ctx, epilogAskTimeout, (*slurm.Node).Epilog)
+	default:
+		err = f.prolog(ctx)
 	}
-	err := map[string]func(context.Context) error{hookHealthCheck: f.healthCheck, hookProlog: f.prolog, hookEpilog: f.epilog}[name](ctx)
 	if err == nil && f.dryRun && !f.told {
 		fmt.Println("Would change nothing.")
 	}

@@ -46,14 +46,6 @@ func (f *hookFlags) withSlurm(ctx context.Context, timeout time.Duration, act fu
 	return act(node, ctx, v)
 }
 
-func (f *hookFlags) healthCheck(ctx context.Context) error {
-	return f.withSlurm(ctx, askTimeout, (*slurm.Node).HealthCheck)
-}
-
-func (f *hookFlags) epilog(ctx context.Context) error {
-	return f.withSlurm(ctx, epilogAskTimeout, (*slurm.Node).Epilog)
-}
-
 func (f *hookFlags) prolog(ctx context.Context) error {
 	decision, err := f.awaitDecision(ctx)
 	if err != nil || decision.State != verdict.Unhealthy {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"time"
 
@@ -22,8 +23,14 @@ func logsCommand(app *kingpin.Application, _ *commonFlags) (*kingpin.CmdClause, 
 			return usageError{err}
 		}
 		digest := logs.Digest{Window: window}
+		scan := func(name string, r io.Reader) error {
+			if err := digest.Scan(name, r); err != nil {
+				return fmt.Errorf("%s: %w", name, err)
+			}
+			return nil
+		}
 		for _, name := range *files {
-			if err := scanLog(&digest, name); err != nil {
+			if err := readInput(name, scan); err != nil {
 				digest.NoteError(err)
 				printError(err)
 			}
@@ -42,25 +49,18 @@ func logsCommand(app *kingpin.Application, _ *commonFlags) (*kingpin.CmdClause, 
 	}
 }
 
-func scanLog(digest *logs.Digest, name string) error {
-	file, name, err := openInput(name)
+// isStandardStream knows that kingpin may pass "-" on as "".
+func isStandardStream(name string) bool { return name == "-" || name == "" }
+
+// readInput hands a file to read, with the name that its errors start with.
+func readInput(name string, read func(name string, r io.Reader) error) error {
+	if isStandardStream(name) {
+		return read("standard input", os.Stdin)
+	}
+	file, err := os.Open(name)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = file.Close() }()
-	if err := digest.Scan(name, file); err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	return nil
-}
-
-// isStandardStream knows that kingpin may pass "-" on as "".
-func isStandardStream(name string) bool { return name == "-" || name == "" }
-
-func openInput(name string) (file *os.File, shownName string, err error) {
-	if isStandardStream(name) {
-		return os.Stdin, "standard input", nil
-	}
-	file, err = os.Open(name)
-	return file, name, err
+	return read(name, file)
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"io"
 	"os"
 	"time"
 
@@ -35,21 +36,14 @@ func reportCommand(app *kingpin.Application, _ *commonFlags) (*kingpin.CmdClause
 // readRuns reports every file that fails, and then gives no run: a comparison without its first would mislead.
 func readRuns(names []string, interval time.Duration) (runs []*report.Run, failed error) {
 	for _, name := range names {
-		run, err := readRun(name, interval)
-		if err != nil {
+		if err := readInput(name, func(name string, r io.Reader) error {
+			run, err := report.Read(name, r, interval)
+			runs = append(runs, run)
+			return err
+		}); err != nil {
 			printError(err)
 			failed = exitCode(exitFailed)
 		}
-		runs = append(runs, run)
 	}
 	return runs, failed
-}
-
-func readRun(name string, interval time.Duration) (*report.Run, error) {
-	file, name, err := openInput(name)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	return report.Read(name, file, interval)
 }

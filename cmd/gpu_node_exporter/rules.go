@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -11,10 +10,11 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 
 	"gpu_node_exporter/alerts"
+	"gpu_node_exporter/internal/sys/jsonfile"
 	"gpu_node_exporter/internal/sys/textfile"
 )
 
-const maxSettingsBytes = 1 << 20
+const maxSettingsMebibytes = 1
 
 func rulesCommand(app *kingpin.Application, _ *commonFlags) (*kingpin.CmdClause, func() error) {
 	cmd := app.Command("rules", "Write the Prometheus rule files with your own thresholds. It reads no hardware.")
@@ -47,11 +47,8 @@ func renderRules(path string) (map[string][]byte, error) {
 			return nil, err
 		}
 		defer func() { _ = file.Close() }()
-		if content, err = io.ReadAll(io.LimitReader(textfile.Decode(file), maxSettingsBytes+1)); err != nil {
-			return nil, err
-		}
-		if len(content) > maxSettingsBytes {
-			return nil, fmt.Errorf("it is larger than %d bytes", maxSettingsBytes)
+		if content, err = jsonfile.ReadAtMost(textfile.Decode(file), maxSettingsMebibytes); err != nil {
+			return nil, fmt.Errorf("it %w", err)
 		}
 	}
 	settings, err := alerts.ParseSettings(textfile.StripFormatting(content))

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"regexp"
 	"strings"
@@ -50,7 +51,6 @@ func writeSnapshot(file *snapshot.File, name string) error {
 	return errors.Join(file.Write(out, strings.HasSuffix(name, ".gz")), out.Close())
 }
 
-// snapshotFlag is --from.
 type snapshotFlag struct {
 	name  string
 	given bool
@@ -63,19 +63,16 @@ func fromFlag(cmd *kingpin.CmdClause) *snapshotFlag {
 }
 
 // read lets --config.file and --expect.* override what the snapshot was taken with.
-func (f *snapshotFlag) read(common *commonFlags) (*snapshot.File, error) {
+func (f *snapshotFlag) read(common *commonFlags) (saved *snapshot.File, err error) {
 	for _, filter := range []*regexp.Regexp{common.config.Node.RDMA.Include, common.config.Node.RDMA.Exclude} {
 		if filter != nil && filter.String() != "" {
 			return nil, usageError{errors.New("--rdma.device-include and --rdma.device-exclude choose what is read: give them to snapshot, not with --from")}
 		}
 	}
-	in, name, err := openInput(f.name)
-	if err != nil {
-		return nil, fmt.Errorf("--from: %w", err)
-	}
-	defer func() { _ = in.Close() }()
-	saved, err := snapshot.Read(name, in)
-	if err != nil {
+	if err := readInput(f.name, func(name string, r io.Reader) error {
+		saved, err = snapshot.Read(name, r)
+		return err
+	}); err != nil {
 		return nil, fmt.Errorf("--from: %w", err)
 	}
 	if common.configFile.given {

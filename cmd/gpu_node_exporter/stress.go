@@ -18,28 +18,25 @@ import (
 	"gpu_node_exporter/internal/sys/text"
 )
 
-type stressFlags struct {
-	options                  stress.Options
-	gpus                     []string
-	direction, size, streams string
-}
-
 func stressCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {
 	cmd := app.Command("stress", "Measure PCIe bandwidth and latency under load. It also reports errors and degraded links.")
-	f := &stressFlags{}
-	cmd.Flag("gpus", "GPUs to load at once: comma-separated indexes, UUIDs or PCI addresses, or all.").Default(load.All).StringsVar(&f.gpus)
-	choiceFlag(cmd.Flag("direction", "h2d (host to device), d2h, or both at once.").Default("both"), &f.direction, string(load.HostToDevice), string(load.DeviceToHost), "both")
-	cmd.Flag("size", "Size of each copy, up to 1GiB.").Default("64MiB").StringVar(&f.size)
-	cmd.Flag("streams", "Comma-separated numbers of streams in each direction, tried one after another.").Default("1,2,4").StringVar(&f.streams)
-	durationFlag(cmd.Flag("duration", "How long to copy with each number of streams.").Default("5s"), &f.options.Duration)
-	addLoadFlags(cmd, &f.options.Timeout, &f.options.Force, &f.options.Library)
+	o := stress.Options{Announce: announcePhase}
+	cmd.Flag("gpus", "GPUs to load at once: comma-separated indexes, UUIDs or PCI addresses, or all.").Default(load.All).StringsVar(&o.GPUs)
+	direction := choiceFlag(cmd.Flag("direction", "h2d (host to device), d2h, or both at once.").Default("both"), new(string), string(load.HostToDevice), string(load.DeviceToHost), "both")
+	bind(cmd.Flag("size", "Size of each copy, up to 1GiB.").Default("64MiB"), &o.Size, stress.ParseSize)
+	bind(cmd.Flag("streams", "Comma-separated numbers of streams in each direction, tried one after another.").Default("1,2,4"), &o.Streams, stress.ParseStreams)
+	durationFlag(cmd.Flag("duration", "How long to copy with each number of streams.").Default("5s"), &o.Duration)
+	addLoadFlags(cmd, &o.Timeout, &o.Force, &o.Library)
 	format := formatFlag(cmd)
 	return cmd, func() error {
-		options, err := f.parse()
-		if err != nil {
-			return usageError{err}
+		if o.Duration < stress.MinDuration || o.Timeout < time.Second {
+			return usageError{errors.New("--duration and --timeout must be 1s or more")}
 		}
-		return runStress(common, options, *format)
+		o.GPUs, o.Directions = splitAtCommas(o.GPUs), []load.Direction{load.Direction(*direction)}
+		if *direction == "both" {
+			o.Directions = []load.Direction{load.HostToDevice, load.DeviceToHost}
+		}
+		return runStress(common, o, *format)
 	}
 }
 
@@ -51,24 +48,6 @@ func addLoadFlags(cmd *kingpin.CmdClause, timeout *time.Duration, force *bool, l
 }
 
 func splitAtCommas(values []string) []string { return strings.Split(strings.Join(values, ","), ",") }
-
-func (f *stressFlags) parse() (o stress.Options, err error) {
-	o = f.options
-	o.GPUs, o.Announce = splitAtCommas(f.gpus), announcePhase
-	if o.Directions = []load.Direction{load.Direction(f.direction)}; f.direction == "both" {
-		o.Directions = []load.Direction{load.HostToDevice, load.DeviceToHost}
-	}
-	if o.Size, err = stress.ParseSize(f.size); err != nil {
-		return o, fmt.Errorf("--size: %w", err)
-	}
-	if o.Streams, err = stress.ParseStreams(f.streams); err != nil {
-		return o, fmt.Errorf("--streams: %w", err)
-	}
-	if o.Duration < stress.MinDuration || o.Timeout < time.Second {
-		return o, errors.New("--duration and --timeout must be 1s or more")
-	}
-	return o, nil
-}
 
 func announcePhase(streams int, duration time.Duration) {
 	if streams > 0 {

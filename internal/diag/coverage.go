@@ -19,9 +19,9 @@ func (r *run) noteCoverage(t test, rows []row) {
 	case minimum > 0 && !slices.ContainsFunc(rows, func(row row) bool { return row.minimum > 0 && row.status != model.TestSkipped }):
 		r.gaps = append(r.gaps, fmt.Errorf("the configured minimum of %s, %s, was not measured on any part", t.name, t.format(minimum)))
 	}
-	if unjudged := filter(measured, func(row row) bool { return row.minimum == 0 && row.rating == 0 && row.capacity == 0 }); len(unjudged) > 0 {
+	if unrated := filter(measured, func(row row) bool { return row.minimum == 0 && row.rating == 0 && row.capacity == 0 }); len(unrated) > 0 {
 		r.result.addNotChecked(fmt.Sprintf("whether %s is fast enough on %s, except in comparison with other parts of the same model: no rating or capacity is known, and no minimum is configured",
-			t.name, r.nameRows(unjudged)))
+			t.name, r.nameRows(unrated)))
 	}
 }
 

@@ -61,7 +61,7 @@ func (w *jobWatch) add(s *model.Snapshot) {
 		if w.test.name != model.TestMemory {
 			w.note(g, load.SignOfMemoryUse(s, d.Address, ownMemory))
 		}
-		w.listed[d.Address] = slices.Compact(slices.Sorted(slices.Values(append(w.listed[d.Address], d.Values.PIDs...))))
+		w.listed[d.Address] = model.Union(w.listed[d.Address], d.Values.PIDs)
 	}
 }
 

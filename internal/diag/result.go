@@ -102,19 +102,15 @@ func (r *Result) Conclude(e *monitor.Evaluation, kept bool) {
 		}
 	}
 	switch {
-	case r.count(model.TestFailed) > 0:
+	case r.Count(model.TestFailed) > 0:
 		r.Status = model.StatusCritical
 	case len(r.Errors) > 0:
 		r.Status = model.StatusUnknown
-	case r.count(model.TestWarned) > 0:
+	case r.Count(model.TestWarned) > 0:
 		r.Status = model.StatusWarning
 	default:
 		r.Status = checked.Status
 	}
-}
-
-func (r *Result) count(status model.TestStatus) int {
-	return len(filter(r.Tests, func(t model.DiagTest) bool { return t.Status == status }))
 }
 
 var statusOfSeverity = map[model.Severity]model.TestStatus{model.Critical: model.TestFailed, model.Warning: model.TestWarned, model.Advice: model.TestPassed}

@@ -32,7 +32,6 @@ var errWrongSecret = errors.New("it does not have the same secret")
 // Secret is what two nodes share to trust each other. It is never sent.
 type Secret string
 
-// NewSecret makes a random one.
 func NewSecret() Secret { return Secret(rand.Text()) }
 
 // ReadSecret takes the first line of a file, or else SecretVariable. The Secret is empty if neither is given.

@@ -7,7 +7,7 @@ import (
 	"gpu_node_exporter/internal/model"
 )
 
-// The shares under which a speed warns and fails. Like GPUs differ by some percent at their power limit,
+// The shares under which a speed warns and fails. GPUs of one model differ by some percent at their power limit,
 // and packet headers and the host keep a healthy link well under its line rate.
 const (
 	warnBelowPeers, failBelowPeers = 0.85, 0.70
@@ -48,19 +48,19 @@ func (o outcome) againstEarlier(t test, expected *float64) outcome {
 }
 
 // rateSpeeds compares each with the upper quartile of the comparable parts, which is a healthy part's speed even if half are slow.
-func rateSpeeds(t test, measured []outcome) (judged []outcome) {
+func rateSpeeds(t test, measured []outcome) (rated []outcome) {
 	if t.unit == unitBytes {
 		return measured
 	}
-	byLike := map[string][]float64{}
+	byGroup := map[string][]float64{}
 	for _, o := range measured {
 		if o.value > 0 && o.peerGroup != "" {
-			byLike[o.peerGroup] = append(byLike[o.peerGroup], o.value)
+			byGroup[o.peerGroup] = append(byGroup[o.peerGroup], o.value)
 		}
 	}
 	for _, o := range measured {
 		o = o.below(t, o.minimum, 1, 1, "the configured minimum")
-		if values := byLike[o.peerGroup]; len(values) > 1 {
+		if values := byGroup[o.peerGroup]; len(values) > 1 {
 			slices.Sort(values)
 			o = o.belowPeers(t, values[len(values)*3/4], "the speed of comparable parts")
 		}
@@ -68,7 +68,7 @@ func rateSpeeds(t test, measured []outcome) (judged []outcome) {
 			// Locked clocks or an old cuBLAS slow a healthy GPU, so its data sheet alone never fails it.
 			o = o.below(t, o.rating, warnBelowRating[t.unit], 0, "its rated speed")
 		}
-		judged = append(judged, o.below(t, o.capacity, warnOfCapacity, failOfCapacity, "the link's capacity"))
+		rated = append(rated, o.below(t, o.capacity, warnOfCapacity, failOfCapacity, "the link's capacity"))
 	}
-	return judged
+	return rated
 }

@@ -1,7 +1,6 @@
 package diag
 
 import (
-	"bufio"
 	"cmp"
 	"fmt"
 	"io"
@@ -18,15 +17,13 @@ const absent = "-"
 
 // WriteText writes the verdict in one line, then the tests, and the matrices of GPUs and of ports.
 func (r *Result) WriteText(w io.Writer) error {
-	out, palette := bufio.NewWriter(w), color.For(w)
+	out, palette := color.NewTable(w, 0), color.For(w)
 	fmt.Fprintln(out, palette.Paint(color.OfStatus(r.Status), strings.ToUpper(string(r.Status))+": "+r.summary()))
-	table := color.NewTable(out, 0)
-	fmt.Fprintln(table, "\nSTATUS\tTEST\tDEVICE\tVALUE\tREASON")
+	fmt.Fprintln(out, "\nSTATUS\tTEST\tDEVICE\tVALUE\tREASON")
 	for _, t := range r.Tests {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", palette.Paint(color.OfStatus(t.Status), string(t.Status)),
+		fmt.Fprintf(out, "%s\t%s\t%s\t%s\t%s\n", palette.Paint(color.OfStatus(t.Status), string(t.Status)),
 			t.Test, text.Printable(r.deviceName(t.Device.String())), cmp.Or(t.Quantity(), absent), text.Printable(cmp.Or(t.Reason, absent)))
 	}
-	_ = table.Flush() // out remembers any error
 	r.writeMatrix(out, palette, model.TestPeerCopy, "GB/s", 1/1e9)
 	r.writeMatrix(out, palette, model.TestRDMA, "Gb/s", 8/1e9)
 	notes := slices.Concat(r.advice, r.Errors)
@@ -39,19 +36,15 @@ func (r *Result) WriteText(w io.Writer) error {
 	return out.Flush()
 }
 
-// summary names a test under load before the finding that results from it.
 func (r *Result) summary() string {
-	summary := fmt.Sprintf("level %d in %s: %d passed, %d failed, %d warned, %d skipped", r.Level, r.End.Sub(r.Start).Round(time.Second),
-		r.count(model.TestPassed), r.count(model.TestFailed), r.count(model.TestWarned), r.count(model.TestSkipped))
+	summary := fmt.Sprintf("level %d in %s: %s", r.Level, r.End.Sub(r.Start).Round(time.Second), r.Counts())
 	switch r.Status {
 	case model.StatusOK:
 		return summary
 	case model.StatusUnknown:
 		return text.Shorten(slices.Concat(r.Errors, []string{"a check could not run"})[0], 80) + "; " + summary
 	default:
-		worst := slices.MinFunc(r.Tests, func(a, b model.DiagTest) int {
-			return cmp.Or(a.Status.Rank()-b.Status.Rank(), min(b.Level, 2)-min(a.Level, 2))
-		})
+		worst := slices.MinFunc(r.Tests, model.CompareTests)
 		return strings.TrimSpace(worst.Test+" "+worst.Device.String()) + "; " + summary
 	}
 }
@@ -87,24 +80,22 @@ func (r *Result) writeMatrix(out io.Writer, palette color.Palette, test, unit st
 	if len(cells) == 0 {
 		return
 	}
-	senders, receivers = slices.Compact(slices.Sorted(slices.Values(senders))), slices.Compact(slices.Sorted(slices.Values(receivers)))
+	senders, receivers = model.Union(senders), model.Union(receivers)
 	label := func(device string) string {
 		name, _, _ := strings.Cut(r.deviceName(device), " (")
 		return text.Printable(name)
 	}
 	fmt.Fprintf(out, "\n%s in %s, from row to column; ! failed, ? warned\n", test, unit)
-	table := color.NewTable(out, 0)
 	for _, to := range receivers {
-		fmt.Fprint(table, "\t", label(to))
+		fmt.Fprint(out, "\t", label(to))
 	}
 	for _, from := range senders {
-		fmt.Fprint(table, "\n", label(from))
+		fmt.Fprint(out, "\n", label(from))
 		for _, to := range receivers {
-			fmt.Fprint(table, "\t", cmp.Or(cells[[2]string{from, to}], absent))
+			fmt.Fprint(out, "\t", cmp.Or(cells[[2]string{from, to}], absent))
 		}
 	}
-	fmt.Fprintln(table)
-	_ = table.Flush() // out remembers any error
+	fmt.Fprintln(out)
 	if len(skips) > 0 {
 		fmt.Fprintf(out, "%s skipped, such as %s to %s: %s\n", text.Count(len(skips), "pair"), label(skips[0].From), label(skips[0].To), text.Printable(skips[0].Reason))
 	}

@@ -61,7 +61,6 @@ const (
 	Hardware Category = "hardware"
 )
 
-// Categories lists every Category.
 var Categories = []Category{GPULost, Driver, Fabric, Port, Hardware}
 
 // ComesUpLate reports whether findings of this kind are normal for some minutes after a boot.
@@ -110,7 +109,6 @@ func (c Catalogue) Lookup(name string) *Check {
 	return &Check{}
 }
 
-// Has reports whether there is a check of that name.
 func (c Catalogue) Has(name string) bool { return c.rank(name) >= 0 }
 
 func (c Catalogue) rank(name string) int {

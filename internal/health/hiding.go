@@ -13,7 +13,6 @@ type Cause struct {
 	Scope  *Scope
 }
 
-// Includes reports whether the cause has a check of that name.
 func (c Cause) Includes(check string) bool { return Catalogue(c.Checks).Has(check) }
 
 // Scope says which of a cause's findings explain which.
@@ -23,7 +22,6 @@ type Scope struct {
 	Covers func(v *View, cause, effect model.Finding) bool
 }
 
-// By returns a cause with this scope.
 func (s *Scope) By(checks ...*Check) Cause { return Cause{checks, s} }
 
 // InAlerts is for a cause anywhere on the node. Such a cause is only likely, so both findings are shown, and Alertmanager sends one.

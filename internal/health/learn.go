@@ -1,7 +1,6 @@
 package health
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -107,18 +106,12 @@ func (l learner) learnTemporaryStates() {
 	if l.GPU == nil {
 		return
 	}
-	since := func(earlier time.Time, holds bool) time.Time {
-		if !holds {
-			return time.Time{}
-		}
-		return cmp.Or(earlier, l.Time)
-	}
-	l.memory.Boot.ManagerStartingSince = since(l.memory.Boot.ManagerStartingSince, l.GPU.FabricManager == model.FabricManagerStarting)
+	l.memory.Boot.ManagerStartingSince = model.Since(l.memory.Boot.ManagerStartingSince, l.Time, l.GPU.FabricManager == model.FabricManagerStarting)
 	for _, g := range l.GPUs {
 		values := model.OrZero(g.NVML).Values
 		l.memory.Boot.Update(g.Address, func(d *DeviceMemory) {
-			d.RegisteringSince = since(d.RegisteringSince, model.OrZero(values.Fabric).State == model.FabricInProgress)
-			d.SlowedSince = since(d.SlowedSince, slices.Contains(values.ThrottledNow, model.ReasonHardware))
+			d.RegisteringSince = model.Since(d.RegisteringSince, l.Time, model.OrZero(values.Fabric).State == model.FabricInProgress)
+			d.SlowedSince = model.Since(d.SlowedSince, l.Time, slices.Contains(values.ThrottledNow, model.ReasonHardware))
 		})
 	}
 }

@@ -67,10 +67,8 @@ func (r *Report) UnknownInPod(device model.Device) {
 	r.unchecked = append(r.unchecked, uncheckedDevice{check: r.check, device: device, reason: model.NoPrivilege, inPod: true})
 }
 
-// Skip is Unknown with the reason Skipped.
 func (r *Report) Skip(device model.Device) { r.Unknown(device, Skipped) }
 
-// AllUnknown is Unknown for every device.
 func (r *Report) AllUnknown(reason model.Reason) {
 	r.unchecked = append(r.unchecked, uncheckedDevice{check: r.check, extent: allDevices, reason: reason})
 }

@@ -33,7 +33,6 @@ func PCIDeviceAt(address string) Device {
 	return Device{Kind: KindPCIDevice, Name: address}
 }
 
-// PortOf returns a port of an RDMA device.
 func PortOf(rdmaDevice, number string) Device {
 	return Device{Kind: KindPort, Name: rdmaDevice, Port: number}
 }
@@ -46,10 +45,8 @@ func ParseDevice(s string) Device {
 	return PCIDeviceAt(s)
 }
 
-// IsNode reports whether the device is the whole node.
 func (d Device) IsNode() bool { return d.Kind == KindWholeNode }
 
-// IsPort reports whether the device is an RDMA port.
 func (d Device) IsPort() bool { return d.Kind == KindPort }
 
 // Address returns the address of a PCI device, and "" for a port or the whole node.

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -87,7 +88,6 @@ func (t DiagTest) part() Part {
 	return Part{Address: t.PCIAddress, UUID: t.UUID, RDMANames: []string{t.Device.Name}}
 }
 
-// DiagRun is the result of one diag.
 type DiagRun struct {
 	Host   string     `json:"host,omitempty" redact:"host"`
 	Level  int        `json:"level"`
@@ -96,6 +96,19 @@ type DiagRun struct {
 	End    time.Time  `json:"end"`
 	BootID string     `json:"boot_id,omitempty" redact:"uuid"`
 	Tests  []DiagTest `json:"tests"`
+}
+
+func (r DiagRun) Count(status TestStatus) int {
+	return len(slices.DeleteFunc(slices.Clone(r.Tests), func(t DiagTest) bool { return t.Status != status }))
+}
+
+func (r DiagRun) Counts() string {
+	return fmt.Sprintf("%d passed, %d failed, %d warned, %d skipped", r.Count(TestPassed), r.Count(TestFailed), r.Count(TestWarned), r.Count(TestSkipped))
+}
+
+// CompareTests puts the most severe first. A test under load says more than a check, which may only result from it.
+func CompareTests(a, b DiagTest) int {
+	return cmp.Or(a.Status.Rank()-b.Status.Rank(), min(b.Level, 2)-min(a.Level, 2))
 }
 
 // DiagFailure is a test under load that has not passed since, on a part that has not been cleared.

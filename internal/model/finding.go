@@ -64,7 +64,6 @@ func FindingAt(address, evidence string) Finding {
 	return Finding{Device: PCIDeviceAt(address), PCIAddress: address, Evidence: evidence}
 }
 
-// Subject returns the finding's check and device.
 func (f Finding) Subject() Subject { return Subject{f.Check, f.Device} }
 
 // SameSubject reports whether two findings have the same check and device.
@@ -154,7 +153,6 @@ func (r *Result) Pending() bool {
 	return r.Settling || slices.ContainsFunc(r.Unknown, func(u Unknown) bool { return u.Reason == Starting || u.Reason == NoAnswer })
 }
 
-// Change is what happened to a finding.
 type Change string
 
 // The changes. A finding also starts when the finding that hid it ends, and ends when another one hides it.

@@ -29,7 +29,6 @@ const (
 // StartTimeout is how long NVML may take to attach. Without persistence mode it boots each GPU in turn.
 const StartTimeout = 2 * time.Minute
 
-// NVMLStates lists every NVMLState.
 var NVMLStates = []NVMLState{
 	NVMLAttached, NVMLStarting, NVMLReleasing, NVMLReleased, NVMLNoDriver, NVMLNoLibrary, NVMLDenied, NVMLMismatch, NVMLFailed, NVMLHung,
 	NVMLNoDeviceNodes, NVMLConfidential,

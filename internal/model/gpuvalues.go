@@ -68,7 +68,6 @@ type GPUValues struct {
 	ProcessCount *int         `json:"process_count,omitempty"`
 }
 
-// GPUProcess is what NVML says of a process.
 type GPUProcess struct {
 	PID         uint32   `json:"pid"`
 	GPUInstance string   `json:"gpu_instance,omitempty"`
@@ -204,7 +203,6 @@ const (
 	FabricFailed     = "failed"
 )
 
-// FabricStates lists every state of a Fabric.
 var FabricStates = []string{FabricNotStarted, FabricInProgress, FabricCompleted, FabricFailed}
 
 // MIGInstance is one compute instance. Those of one GPU instance share its memory and activity.

@@ -30,7 +30,6 @@ type History struct {
 	Failure *Problem `json:"failure,omitempty"`
 }
 
-// Incident returns the incident with an id, if the history has it.
 func (h History) Incident(id uint64) (Incident, bool) {
 	if at := slices.IndexFunc(h.Incidents, func(i Incident) bool { return i.ID == id }); at >= 0 {
 		return h.Incidents[at], true
@@ -109,13 +108,11 @@ type Incident struct {
 	Cleared time.Time `json:"cleared,omitzero"`
 }
 
-// Subject returns the incident's check and device.
 func (i Incident) Subject() Subject { return Subject{i.Check, i.Device} }
 
 // Target returns the part or the port that the incident is about.
 func (i Incident) Target() Target { return Target{Part: i.Part, Port: i.Device.Port} }
 
-// Open reports whether the incident has yet to end.
 func (i Incident) Open() bool { return i.End == nil }
 
 // SeenIn reports whether the fault has been seen in a boot, provided that it is the latest.
@@ -135,7 +132,6 @@ type IncidentTotal struct {
 	LastStart time.Time `json:"last_start"`
 }
 
-// Subject returns the check and the device that are counted.
 func (t IncidentTotal) Subject() Subject { return Subject{t.Check, t.Device} }
 
 // SeenCounts are the counters whose rises the history has recorded, so that a restart neither repeats nor loses one.
@@ -155,7 +151,6 @@ type LastMinute struct {
 	Traffic map[string]SavedTrace `json:"pcie,omitempty"`
 }
 
-// GPUReadingAt is one reading of one GPU.
 type GPUReadingAt struct {
 	At     time.Time `json:"at"`
 	Values GPUValues `json:"values"`

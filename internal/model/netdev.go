@@ -49,7 +49,6 @@ const (
 	AllStatistics StatisticKind = "all"
 )
 
-// StatisticKinds lists each kind.
 var StatisticKinds = []StatisticKind{
 	PauseSeconds, PauseFrames, PauseStorms, Discards, LosslessDiscards, CRCErrors, BitErrors, LinkDownEvents, PCIeStallSeconds, WireBytes,
 }

@@ -94,11 +94,7 @@ func (r *PCIReading) BelowRootPorts() map[string][]string {
 	below := map[string][]string{}
 	for _, endpoint := range r.Endpoints {
 		root := endpoint.Path[0]
-		for _, address := range endpoint.Path {
-			if !slices.Contains(below[root], address) {
-				below[root] = append(below[root], address)
-			}
-		}
+		below[root] = Union(below[root], endpoint.Path)
 	}
 	return below
 }

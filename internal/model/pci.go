@@ -152,7 +152,6 @@ func (c Capability) Redirects() bool { return c.Control&acsRedirects != 0 }
 // Enabled reports whether ATS is on.
 func (c Capability) Enabled() bool { return c.Control&atsEnable != 0 }
 
-// Of returns the endpoints of one kind.
 func (r *PCIReading) Of(kind Kind) []Endpoint {
 	return slices.DeleteFunc(slices.Clone(r.Endpoints), func(e Endpoint) bool { return e.Kind != kind })
 }

@@ -65,7 +65,6 @@ func (f *Failures) Note(subject string, err error) {
 	f.Problems[text.Printable(subject)] = ProblemOf(err)
 }
 
-// NoteAll is Note for each error.
 func (f *Failures) NoteAll(errs map[string]error) {
 	for subject, err := range errs {
 		f.Note(subject, err)
@@ -80,12 +79,4 @@ func (f *Failures) Fail(subject string, err error) {
 		message = f.Failure.Text + "; " + message
 	}
 	f.Failure = NewProblem(Unreadable, message)
-}
-
-// OrZero is for types whose zero value already means unknown.
-func OrZero[T any](value *T) T {
-	if value == nil {
-		return *new(T)
-	}
-	return *value
 }

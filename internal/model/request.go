@@ -58,7 +58,6 @@ func (t Target) IsNode() bool {
 	return t.Part.Address == "" && t.Part.UUID == "" && len(t.Part.RDMANames) == 0
 }
 
-// Has reports whether an incident is about the target.
 func (t Target) Has(i Incident) bool {
 	if t.IsNode() || i.Device.IsNode() {
 		return t.IsNode() && i.Device.IsNode()

@@ -11,7 +11,6 @@ import (
 	"gpu_node_exporter/internal/model/kernlog"
 )
 
-// Source names one part of a Snapshot.
 type Source string
 
 const (
@@ -24,13 +23,11 @@ const (
 	SourceOwners Source = "owners"
 )
 
-// Sources is a set of sources.
 type Sources []Source
 
 // HealthSources are those that the checks read.
 var HealthSources = Sources{SourceHost, SourcePCI, SourceGPU, SourceRDMA, SourceEvents}
 
-// Has reports whether the set holds a source.
 func (s Sources) Has(source Source) bool { return slices.Contains(s, source) }
 
 // HasAll reports whether the set holds each of another's.
@@ -39,9 +36,7 @@ func (s Sources) HasAll(other Sources) bool {
 }
 
 // Union returns a new set.
-func (s Sources) Union(other Sources) Sources {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(s, other))))
-}
+func (s Sources) Union(other Sources) Sources { return Union(s, other) }
 
 // Snapshot is one reading of each source that was asked for; the others are nil. Nothing in it may be changed.
 type Snapshot struct {
@@ -103,14 +98,8 @@ func (s *Snapshot) LogFailure() *Problem {
 
 // Virtual reports whether the node is a virtual machine, whose PCIe ports are emulated.
 func (s *Snapshot) Virtual() bool {
-	if s.GPU != nil {
-		for _, device := range s.GPU.Devices {
-			if device.Virtualization == Passthrough || device.Virtualization == VGPUGuest {
-				return true
-			}
-		}
-	}
-	return s.Host != nil && s.Host.Virtual
+	isGuest := func(d *GPU) bool { return d.Virtualization == Passthrough || d.Virtualization == VGPUGuest }
+	return s.Host != nil && s.Host.Virtual || s.GPU != nil && slices.ContainsFunc(s.GPU.Devices, isGuest)
 }
 
 // Evaluation is a snapshot and what the checks made of it.

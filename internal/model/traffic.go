@@ -1,6 +1,10 @@
 package model
 
-import "time"
+import (
+	"cmp"
+	"slices"
+	"time"
+)
 
 // Direction is as the GPU sees it: a host-to-device copy is received.
 type Direction uint8
@@ -97,9 +101,5 @@ func Peak(points []Point) *float64 {
 	if len(points) == 0 {
 		return nil
 	}
-	var peak float32
-	for _, point := range points {
-		peak = max(peak, point.Rate)
-	}
-	return new(float64(peak))
+	return new(float64(slices.MaxFunc(points, func(a, b Point) int { return cmp.Compare(a.Rate, b.Rate) }).Rate))
 }

@@ -3,8 +3,6 @@ package monitor
 import (
 	"context"
 
-	"github.com/go-kit/log"
-
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/monitor/faultlog"
 	"gpu_node_exporter/internal/monitor/state"
@@ -25,10 +23,6 @@ type inbox struct {
 	dir    string
 	faults *faultlog.Log
 	slot   inflight.Slot[userRequests]
-}
-
-func newInbox(dir string, logger log.Logger) *inbox {
-	return &inbox{dir: dir, faults: faultlog.New(logger)}
 }
 
 func (in *inbox) read(ctx context.Context) userRequests {

@@ -13,6 +13,7 @@ import (
 	"gpu_node_exporter/internal/health"
 	"gpu_node_exporter/internal/health/inventory"
 	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/monitor/faultlog"
 	"gpu_node_exporter/internal/monitor/node"
 	"gpu_node_exporter/internal/monitor/state"
 	"gpu_node_exporter/internal/sys/inflight"
@@ -145,7 +146,7 @@ func start(ctx context.Context, config Config, logger log.Logger, startNode func
 	})
 	m.remembered.Store(first)
 	if config.StateDir != "" {
-		m.inbox = newInbox(config.StateDir, logger)
+		m.inbox = &inbox{dir: config.StateDir, faults: faultlog.New(logger)}
 	}
 	if config.StateDir != "" && !config.Node.OneShot {
 		m.saver = m.startSaver(lock, lockFree, stored)
@@ -284,9 +285,6 @@ func (m *Monitor) evaluateWhenIdle(ctx context.Context) {
 func (m *Monitor) noteFaults(counts model.EventCounts) {
 	latest := m.Latest()
 	if latest != nil && latest.Events != nil && slices.ContainsFunc(counts.Entries, func(f model.LoggedFault) bool { return f.Active != nil && f.Active.Serial > latest.Events.Serial }) {
-		select {
-		case m.prompts <- struct{}{}:
-		default:
-		}
+		inflight.Wake(m.prompts)
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"gpu_node_exporter/internal/monitor/faultlog"
 	"gpu_node_exporter/internal/monitor/state"
+	"gpu_node_exporter/internal/sys/inflight"
 )
 
 const (
@@ -175,12 +176,7 @@ func (s *saver) queue(minutes []unsavedMinute) {
 	}
 }
 
-func (s *saver) wakeUp() {
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
-}
+func (s *saver) wakeUp() { inflight.Wake(s.wake) }
 
 func (s *saver) stop(ctx context.Context) {
 	close(s.quit)

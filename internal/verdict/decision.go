@@ -9,6 +9,8 @@ import (
 	"gpu_node_exporter/internal/sys/text"
 )
 
+const stillBooting = "still booting: "
+
 // Policy says when a scheduler should take a node out of service.
 type Policy struct {
 	// UnhealthyOn is the least severity that does.
@@ -69,7 +71,7 @@ func (v Verdict) Decide(p Policy, categories ...health.Category) Decision {
 		d.Incomplete = unknown || len(early) > 0
 		return d
 	case len(early) > 0:
-		return Decision{State: Unknown, Summary: headline(model.StatusUnknown, "still booting: "+summarize(early))}
+		return Decision{State: Unknown, Summary: headline(model.StatusUnknown, stillBooting+summarize(early))}
 	case unknown:
 		return Decision{State: Unknown, Summary: v.Summary}
 	default:

@@ -23,7 +23,7 @@ func TestDecide(t *testing.T) {
 		category []health.Category
 		want     string
 	}{
-		"booting":                     {Verdict{Findings: []Finding{noDriver}}, time.Minute, model.Critical, nil, "unknown UNKNOWN: still booting: gpu_driver_missing d (a)"},
+		"booting":                     {Verdict{Findings: []Finding{noDriver}}, time.Minute, model.Critical, nil, "unknown UNKNOWN: " + stillBooting + "gpu_driver_missing d (a)"},
 		"booted":                      {Verdict{Findings: []Finding{noDriver, narrow}}, time.Hour, model.Critical, nil, "unhealthy CRITICAL: gpu_driver_missing d (a); GPU 3"},
 		"a clock that is behind":      {Verdict{Findings: []Finding{noDriver}}, -time.Hour, model.Critical, nil, "unhealthy CRITICAL: gpu_driver_missing d (a); GPU 3"},
 		"a lost GPU does not wait":    {Verdict{Findings: []Finding{noDriver, lost}}, time.Minute, model.Critical, nil, "unhealthy CRITICAL: gpu_off_bus d (a); GPU 3"},

@@ -13,7 +13,6 @@ const (
 	SignatureHeader = "Gpunode-Signature"
 )
 
-// Sign returns the signature of an answer to a challenge.
 func Sign(key []byte, challenge string, answer []byte) string {
 	mac := hmac.New(sha256.New, key)
 	mac.Write([]byte(challenge + "\n"))

@@ -1,7 +1,6 @@
 package verdict
 
 import (
-	"bufio"
 	"cmp"
 	"fmt"
 	"io"
@@ -28,7 +27,7 @@ func (f Finding) explanation() string {
 
 // WriteText writes one line for a scheduler, and then the details.
 func (v Verdict) WriteText(w io.Writer) error {
-	out, palette := bufio.NewWriter(w), color.For(w)
+	out, palette := color.NewTable(w, 0), color.For(w)
 	fmt.Fprintln(out, palette.Paint(color.OfStatus(v.Status), v.Summary))
 	if len(v.Findings) > 0 {
 		v.writeFindings(out, palette)
@@ -41,16 +40,14 @@ func (v Verdict) WriteText(w io.Writer) error {
 }
 
 func (v Verdict) writeFindings(out io.Writer, palette color.Palette) {
-	table := color.NewTable(out, 0)
-	fmt.Fprintln(table, "\nSEVERITY\tCHECK\tDEVICE\tACTION\tEVIDENCE")
+	fmt.Fprintln(out, "\nSEVERITY\tCHECK\tDEVICE\tACTION\tEVIDENCE")
 	var todo []string
 	for _, f := range v.Findings {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", palette.Paint(color.OfStatus(f.Severity), string(f.Severity)),
+		fmt.Fprintf(out, "%s\t%s\t%s\t%s\t%s\n", palette.Paint(color.OfStatus(f.Severity), string(f.Severity)),
 			text.Printable(f.Check), text.Printable(cmp.Or(f.Device.String(), "node")), text.Printable(string(f.Action)), f.explanation())
 		if line := palette.Paint(color.Bold, f.Check) + ": " + text.Printable(f.Advice); !slices.Contains(todo, line) {
 			todo = append(todo, line)
 		}
 	}
-	_ = table.Flush() // out remembers any error
 	fmt.Fprintf(out, "\n%s\n", strings.Join(todo, "\n"))
 }

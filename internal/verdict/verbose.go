@@ -1,7 +1,6 @@
 package verdict
 
 import (
-	"bufio"
 	"cmp"
 	"fmt"
 	"io"
@@ -22,15 +21,13 @@ func (v Verbose) WriteText(w io.Writer) error {
 	if err := v.Verdict.WriteText(w); err != nil {
 		return err
 	}
-	out, palette := bufio.NewWriter(w), color.For(w)
+	out, palette := color.NewTable(w, 0), color.For(w)
 	fmt.Fprintf(out, "\n%s passed on %s at %s UTC.\n\n", text.Count(len(v.Passed), "check"), text.Printable(cmp.Or(v.Host, "the node")), v.Time.UTC().Format(time.DateTime))
-	table := color.NewTable(out, 0)
-	fmt.Fprintln(table, "RESULT\tCHECK\tLOOKS FOR")
+	fmt.Fprintln(out, "RESULT\tCHECK\tLOOKS FOR")
 	for _, check := range checks.All {
 		result := v.resultOf(check.Name)
-		fmt.Fprintf(table, "%s\t%s\t%s\n", palette.Paint(color.OfStatus(result), result), check.Name, check.Summary)
+		fmt.Fprintf(out, "%s\t%s\t%s\n", palette.Paint(color.OfStatus(result), result), check.Name, check.Summary)
 	}
-	_ = table.Flush() // out remembers any error
 	return out.Flush()
 }
 

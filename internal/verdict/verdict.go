@@ -60,7 +60,6 @@ type Finding struct {
 	JobsCanFinish bool `json:"jobs_can_finish,omitempty"`
 }
 
-// Of summarizes an evaluation.
 func Of(r *model.Evaluation) Verdict {
 	v := Verdict{Version: 1, Status: r.Health.Status, Findings: []Finding{}, Unknown: append([]model.Unknown{}, r.Health.Unknown...)}
 	v.Passed, v.Host, v.Time = append([]string{}, r.Health.Passed...), model.OrZero(r.Host).Name, r.Time.UTC()
@@ -110,12 +109,10 @@ func summarize(findings []Finding) string {
 
 func countParts(r *model.Evaluation) string {
 	active := 0
-	if r.RDMA != nil {
-		for _, device := range r.RDMA.Devices {
-			for _, port := range device.Ports {
-				if port.Active() {
-					active++
-				}
+	for _, device := range model.OrZero(r.RDMA).Devices {
+		for _, port := range device.Ports {
+			if port.Active() {
+				active++
 			}
 		}
 	}

@@ -58,7 +58,6 @@ func CheckMetricsPath(path string) error {
 	return nil
 }
 
-// New returns the routes.
 func New(options Options) http.Handler {
 	s := &server{
 		Options:  options,

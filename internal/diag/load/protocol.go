@@ -31,7 +31,6 @@ type Request struct {
 // ProbeBytes is the size of the copy whose latency stress measures.
 const ProbeBytes = 4096
 
-// Direction is that of a copy.
 type Direction string
 
 // The directions, as users spell them.

@@ -11,13 +11,14 @@ import (
 	"time"
 
 	"gpu_node_exporter/internal/diag/load"
+	"gpu_node_exporter/internal/sys/subproc"
 )
 
 const maxOutputBytes = 64 << 10
 
 // run returns all that was printed. It returns soon after ctx ends, even if the process is stuck in a driver.
 func (p *Program) run(ctx context.Context, numaNode *int, arguments ...string) (string, error) {
-	var printed head
+	printed := make(subproc.Head, 0, maxOutputBytes)
 	cmd := exec.CommandContext(ctx, p.Path, arguments...)
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &printed, &printed, time.Second
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
@@ -53,11 +54,4 @@ func (p *Program) CanBind(numaNode *int) error {
 	result := make(chan error)
 	go func() { result <- load.BindThread(p.Sysfs, numaNode) }()
 	return <-result
-}
-
-type head []byte
-
-func (h *head) Write(p []byte) (int, error) {
-	*h = append(*h, p[:min(len(p), maxOutputBytes-len(*h))]...)
-	return len(p), nil
 }

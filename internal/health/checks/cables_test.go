@@ -50,8 +50,8 @@ func TestADeadPortSaysWhereItWasCabled(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			last := c.run(t)[len(c.scenario)-1]
-			if evidence := last.Findings[0].Evidence; strings.Contains(evidence, "was cabled to leaf-07 port 12") != c.known {
-				t.Errorf("the evidence is %q", evidence)
+			if f := last.Findings[0]; (f.SwitchPort == *leaf07(12)) != c.known || strings.Contains(f.Evidence, "leaf-07") != c.known {
+				t.Errorf("the finding is %+v", f)
 			}
 			if exported := len(last.Cables) == 1 && last.Cables[0] == (model.CabledPort{Device: "mlx5_1", Port: "1", SwitchPort: *leaf07(12)}); exported != c.known {
 				t.Errorf("the cables are %+v", last.Cables)

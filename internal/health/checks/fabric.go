@@ -107,7 +107,7 @@ func checkManagerByGPUs(v *health.View, r *health.Report, gpus []*inventory.GPU)
 			if v.Events == nil {
 				r.Skip(model.WholeNode)
 			} else {
-				noteUnreadLog(v, r)
+				noteUnreadLog(v, r, true)
 			}
 			return
 		case v.Within(registrationGrace, v.Remembered(g.Address).RegisteringSince):

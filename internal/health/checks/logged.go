@@ -67,9 +67,7 @@ var iommuFaultCheck = &health.Check{
 // loggedByNode is for the kinds that name no device.
 func loggedByNode(kinds ...kernlog.Kind) func(*health.View, *health.Report) {
 	return func(v *health.View, r *health.Report) {
-		if len(v.ManagedGPUs()) > 0 {
-			noteUnreadLog(v, r)
-		}
+		noteUnreadLog(v, r, len(v.ManagedGPUs()) > 0)
 		for _, entry := range v.UnresolvedFaults(kinds...) {
 			r.Add(loggedFinding("", entry))
 		}
@@ -78,9 +76,7 @@ func loggedByNode(kinds ...kernlog.Kind) func(*health.View, *health.Report) {
 
 // checkResetRequired cannot know which GPU the driver meant, so the reset of any ends it.
 func checkResetRequired(v *health.View, r *health.Report) {
-	if len(v.ManagedGPUs()) > 0 {
-		noteUnreadLog(v, r)
-	}
+	noteUnreadLog(v, r, len(v.ManagedGPUs()) > 0)
 	for _, entry := range v.UnresolvedFaults(kernlog.ResetRequired) {
 		wasReset := func(g *inventory.GPU) bool {
 			entry.Address = g.Address
@@ -94,9 +90,7 @@ func checkResetRequired(v *health.View, r *health.Report) {
 
 // checkIOMMUFaults leaves out a GPU that a VM has, whose guest can cause them at will.
 func checkIOMMUFaults(v *health.View, r *health.Report) {
-	if len(v.PCI.Endpoints) > 0 {
-		noteUnreadLog(v, r)
-	}
+	noteUnreadLog(v, r, len(v.PCI.Endpoints) > 0)
 	for _, entry := range v.UnresolvedFaults(kernlog.IOMMUFault) {
 		if g := v.GPUAt(entry.Address); g != nil && !g.PassedThrough() || isNIC(v, entry.Address) && !v.PCI.Devices[entry.Address].PassedThrough() {
 			r.Add(loggedFinding(entry.Address, entry))
@@ -105,9 +99,7 @@ func checkIOMMUFaults(v *health.View, r *health.Report) {
 }
 
 func checkInaccessible(v *health.View, r *health.Report) {
-	if len(v.PCI.Endpoints) > 0 {
-		noteUnreadLog(v, r)
-	}
+	noteUnreadLog(v, r, len(v.PCI.Endpoints) > 0)
 	for _, entry := range v.UnresolvedFaults(kernlog.DeviceInaccessible) {
 		if v.GPUAt(entry.Address) != nil && v.NotAnsweredSince(entry) || isNIC(v, entry.Address) {
 			r.Add(loggedFinding(entry.Address, entry))
@@ -116,8 +108,8 @@ func checkInaccessible(v *health.View, r *health.Report) {
 }
 
 // noteUnreadLog keeps no earlier finding, since what was read before the log failed still counts.
-func noteUnreadLog(v *health.View, r *health.Report) {
-	if failure := v.Events.LogFailure; failure != nil {
+func noteUnreadLog(v *health.View, r *health.Report, hasParts bool) {
+	if failure := v.Events.LogFailure; failure != nil && hasParts {
 		r.Incomplete(failure.Reason)
 	}
 }

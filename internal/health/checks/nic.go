@@ -112,9 +112,7 @@ func checkVerbs(v *health.View, r *health.Report) {
 func loggedByNIC(kind kernlog.Kind) func(*health.View, *health.Report) {
 	return func(v *health.View, r *health.Report) {
 		nics := v.PCI.Of(model.KindNIC)
-		if len(nics) > 0 {
-			noteUnreadLog(v, r)
-		}
+		noteUnreadLog(v, r, len(nics) > 0)
 		for _, entry := range v.UnresolvedFaults(kind) {
 			// All functions of a card report its fault, which is named after the first.
 			if i := slices.IndexFunc(nics, func(nic model.Endpoint) bool { return model.PCISlot(nic.Address) == model.PCISlot(entry.Address) }); i >= 0 {
@@ -130,7 +128,7 @@ func loggedByFunction(kinds ...kernlog.Kind) func(*health.View, *health.Report) 
 		if len(v.PCI.Of(model.KindNIC)) == 0 {
 			return
 		}
-		noteUnreadLog(v, r)
+		noteUnreadLog(v, r, true)
 		for _, entry := range v.UnresolvedFaults(kinds...) {
 			// Older kernels name no address for EFA, the only driver whose timeouts are matched without one.
 			if isNIC(v, entry.Address) || entry.Address == "" && entry.Kind == kernlog.NICCommandTimeout {

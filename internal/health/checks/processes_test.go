@@ -1,11 +1,13 @@
 package checks
 
 import (
+	"strings"
 	"testing"
 	"time"
 
 	"gpu_node_exporter/internal/health"
 	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/test/harness"
 )
 
 // runs puts processes on GPU 1.
@@ -69,19 +71,17 @@ var processScenarios = map[string]scenario{
 	},
 }
 
-func TestEvidenceNamesTheProcess(t *testing.T) {
-	for want, change := range map[string]func(*node){
-		"pid=40, name=python, still holds the GPU after the end of job 71; and 1 more":                           runs(leftByJob, leftByJob),
-		"pid=40, name=a,b, still holds the GPU after the end of pod ml/train":                                    runs(leftByPod),
-		"pid=41, name=python, has been exiting since 2026-03-01T00:00:00Z and is in state D":                     runs(model.Process{}, killed),
-		"pid=40, name=python, has not run since 2026-03-01T00:00:00Z and waits in the driver's os_acquire_mutex": runs(inDriver),
-	} {
+func TestGoldenEvidenceOfProcesses(t *testing.T) {
+	var evidence []string
+	for _, change := range []func(*node){runs(leftByJob, leftByJob), runs(leftByPod), runs(model.Process{}, killed), runs(inDriver)} {
 		n := healthyNode(bootTime.Add(time.Hour))
 		change(n)
-		if r, _ := health.Evaluate(All, n.Snapshot, health.Memory{}, n.options); len(r.Findings) != 1 || r.Findings[0].Evidence != want {
-			t.Errorf("got %+v, want %q", r.Findings, want)
+		r, _ := health.Evaluate(All, n.Snapshot, health.Memory{}, n.options)
+		for _, f := range r.Findings {
+			evidence = append(evidence, f.Evidence+"\n")
 		}
 	}
+	harness.Golden(t, "fixtures/golden/process-evidence.txt", strings.Join(evidence, ""))
 }
 
 func TestCheckWaitsOnlyForAKilledProcessWhoseJobHasEnded(t *testing.T) {

@@ -58,7 +58,7 @@ var xidActions = []action.Action{action.Investigate, action.ResetGPU, action.Reb
 func checkXids(v *health.View, r *health.Report) {
 	unresolved := unresolvedXids(v)
 	for _, g := range v.ManagedGPUs() {
-		noteUnreadLog(v, r)
+		noteUnreadLog(v, r, true)
 		xids := slices.DeleteFunc(slices.Clone(unresolved), func(entry model.LoggedFault) bool { return entry.Address != g.Address })
 		if len(xids) == 0 {
 			continue
@@ -124,9 +124,7 @@ func checkUnavailable(v *health.View, r *health.Report) {
 }
 
 func checkSXids(v *health.View, r *health.Report) {
-	if len(v.ManagedGPUs()) > 0 {
-		noteUnreadLog(v, r)
-	}
+	noteUnreadLog(v, r, len(v.ManagedGPUs()) > 0)
 	for _, entry := range slices.DeleteFunc(v.ActiveFaults(kernlog.SXid), v.RecoveredFrom) {
 		r.Add(loggedFinding(entry.Address, entry))
 	}

@@ -84,7 +84,7 @@ func (r *Recorder) instancesReached(entry model.LoggedFault, times uint64) (inst
 			return nil
 		}
 		if instances = append(instances, o.GPUInstance); uint64(len(instances)) == times {
-			return union(instances, nil)
+			return model.Union(instances)
 		}
 	}
 	return nil
@@ -95,17 +95,11 @@ func widen(incident *model.Incident, instances, jobs []string) {
 	if len(incident.GPUInstances) == 0 {
 		return
 	}
-	jobs = union(incident.Jobs, jobs)
-	incident.Jobs, incident.GPUInstances = jobs[:min(len(jobs), maxJobs)], union(incident.GPUInstances, instances)
+	jobs = model.Union(incident.Jobs, jobs)
+	incident.Jobs, incident.GPUInstances = jobs[:min(len(jobs), maxJobs)], model.Union(incident.GPUInstances, instances)
 	if len(instances) == 0 {
 		incident.GPUInstances = nil
 	}
-}
-
-func union(a, b []string) []string {
-	all := append(slices.Clone(a), b...)
-	slices.Sort(all)
-	return slices.Compact(all)
 }
 
 // isHardwareXid counts an NVLink's error only if it needs a reset. The others are caused by software or by the host.

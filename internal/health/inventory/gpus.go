@@ -41,13 +41,11 @@ func (g *GPU) Device() model.Device { return model.PCIDeviceAt(g.Address) }
 // Answering reports whether NVML has given the GPU's values in this reading.
 func (g *GPU) Answering() bool { return g.NVML != nil && g.NVML.Status == model.GPUAnswering }
 
-// Lost reports whether NVML says that it has lost the GPU.
 func (g *GPU) Lost() bool { return g.NVML != nil && g.NVML.Status == model.GPULost }
 
 // PassedThrough reports whether a virtual machine has the GPU.
 func (g *GPU) PassedThrough() bool { return g.Bus != nil && g.Bus.PassedThrough() }
 
-// UnderMIG reports whether MIG mode is on.
 func (g *GPU) UnderMIG() bool { return g.NVML != nil && model.OrZero(g.NVML.Values.MIGMode).Current }
 
 // A GPU is under load from this utilization on, unless it is in a power-saving state, as a desktop's can be.
@@ -119,7 +117,7 @@ func (n *Node) entryOf(g *GPU) *KnownGPU {
 func (n *Node) learnNVLinks() {
 	for _, g := range n.GPUs {
 		if known := n.entryOf(g); known != nil && g.Answering() {
-			known.NVLinks = slices.Compact(slices.Sorted(slices.Values(slices.Concat(known.NVLinks, g.NVLinksUp()))))
+			known.NVLinks = model.Union(known.NVLinks, g.NVLinksUp())
 		}
 	}
 }

@@ -53,10 +53,8 @@ type KnownPort struct {
 	InfiniBand bool   `json:"infiniband,omitempty"`
 }
 
-// Device returns the port as findings name it.
 func (p KnownPort) Device() model.Device { return model.PortOf(p.RDMAName, p.Number) }
 
-// Finding returns a finding about the port.
 func (p KnownPort) Finding(evidence string) model.Finding {
 	return model.Finding{Device: p.Device(), PCIAddress: p.Address, Evidence: evidence}
 }

@@ -174,7 +174,6 @@ func (n *Node) PartOf(f model.Finding) model.Part {
 	return found
 }
 
-// behind returns the parts below a bridge.
 func (n *Node) behind(bridge string, kind model.Kind) []model.Part {
 	return slices.DeleteFunc(slices.Clone(n.state.Inventory.Parts), func(p model.Part) bool { return p.Kind != kind || !slices.Contains(p.Bridges, bridge) })
 }

@@ -50,7 +50,6 @@ var sentences = map[Action]string{
 	ClearCounters:  "Note the counts, then clear them with perfquery -R.",
 }
 
-// All lists every action.
 func All() []Action { return slices.Sorted(maps.Keys(sentences)) }
 
 // Sentence spells the action out where no check gives advice of its own.

@@ -62,14 +62,19 @@ var completionStatuses = map[int]string{
 	11: ", a remote operation error", 12: ", transport retries exceeded", 13: ", the receiver was not ready",
 }
 
-// Name says in a few words what happened.
-func (k Key) Name() string {
+// Name says in a few words what happened: "Xid 119 (GSP RPC timeout)".
+func (k Key) Name() string { return k.describe("%s %d (%s)") }
+
+// Summary is Name without the parentheses: "Xid 119, GSP RPC timeout".
+func (k Key) Summary() string { return k.describe("%s %d, %s") }
+
+func (k Key) describe(codeFormat string) string {
 	switch k.Kind {
 	case Xid:
-		return fmt.Sprintf("Xid %d (%s)", k.Code, xid.Lookup(k.Code).Name)
+		return fmt.Sprintf(codeFormat, "Xid", k.Code, xid.Lookup(k.Code).Name)
 	case SXid:
 		entry, _ := xid.LookupSwitch(k.Code)
-		return fmt.Sprintf("SXid %d (%s)", k.Code, entry.Name)
+		return fmt.Sprintf(codeFormat, "SXid", k.Code, entry.Name)
 	case NCCLCompletionError:
 		return fmt.Sprintf("%s with status %d%s", k.Kind.row().name, k.Code, completionStatuses[k.Code])
 	default:
@@ -189,17 +194,4 @@ func (e Event) IsRecovery() bool { return !e.recovery().IsFault() }
 // Ends reports whether the event shows that a fault is over. Where either names no device, it is about all.
 func (e Event) Ends(fault Key) bool {
 	return slices.Contains(fault.Kind.row().endedBy, e.recovery()) && (e.Address == fault.Address || e.Address == "" || fault.Address == "")
-}
-
-// Summary is Name without the parentheses: "Xid 119, GSP RPC timeout".
-func (k Key) Summary() string {
-	switch k.Kind {
-	case Xid:
-		return fmt.Sprintf("Xid %d, %s", k.Code, xid.Lookup(k.Code).Name)
-	case SXid:
-		entry, _ := xid.LookupSwitch(k.Code)
-		return fmt.Sprintf("SXid %d, %s", k.Code, entry.Name)
-	default:
-		return k.Name()
-	}
 }

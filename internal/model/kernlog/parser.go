@@ -5,7 +5,6 @@ import (
 	"strings"
 )
 
-// rowPattern is a pattern of the table, with its row.
 type rowPattern struct {
 	*pattern
 	row *row

@@ -2,6 +2,8 @@ package kernlog
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -33,28 +35,17 @@ func memoryControllers() []string {
 
 // cutLiteral splits a pattern's text before its first "*" or placeholder.
 func cutLiteral(text string) (literal, rest string) {
-	for i := range len(text) {
-		if text[i] == '*' || text[i] == '{' {
-			return text[:i], text[i:]
-		}
+	if i := strings.IndexAny(text, "*{"); i >= 0 {
+		return text[:i], text[i:]
 	}
 	return text, ""
 }
 
+var wildcard = regexp.MustCompile(`\*|\{\w+\}`)
+
 // longestLiteral is in every message that matches.
-func (p *pattern) longestLiteral() (longest string) {
-	for text := p.text; text != ""; {
-		var literal string
-		if literal, text = cutLiteral(text); len(literal) > len(longest) {
-			longest = literal
-		}
-		if text != "" && text[0] == '{' {
-			_, text, _ = strings.Cut(text, "}")
-		} else {
-			text = strings.TrimPrefix(text, "*")
-		}
-	}
-	return longest
+func (p *pattern) longestLiteral() string {
+	return slices.MaxFunc(wildcard.Split(p.text, -1), func(a, b string) int { return len(a) - len(b) })
 }
 
 // match fills in what the placeholders stand for.

@@ -27,15 +27,12 @@ func ParseRecord(line string) (Record, bool) {
 	}
 	var numbers [3]uint64
 	for i := range numbers {
-		var field string
-		field, header, _ = strings.Cut(header, ",")
-		if field == "" || countLeading(field, isDigit) != len(field) {
+		field, rest, _ := strings.Cut(header, ",")
+		number, err := strconv.ParseUint(field, 10, 64)
+		if err != nil {
 			return Record{}, false
 		}
-		var err error
-		if numbers[i], err = strconv.ParseUint(field, 10, 64); err != nil {
-			return Record{}, false
-		}
+		numbers[i], header = number, rest
 	}
 	const levelsPerFacility = 8
 	record := Record{FromKernel: numbers[0] < levelsPerFacility, Sequence: numbers[1], Message: message}

@@ -22,7 +22,6 @@ const (
 	Unknown       Class = "unknown"
 )
 
-// Classes lists every Class.
 var Classes = []Class{Application, Driver, Hardware, Informational, Unknown}
 
 // Codes that mean more than their row says.

@@ -114,11 +114,6 @@ func (n *Node) countNVMLEvent(event gpu.XidEvent) {
 // Stop lets the child shut down for as long as ctx allows.
 func (n *Node) Stop(ctx context.Context) {
 	n.stop()
-	for _, s := range n.sources {
-		if s.close != nil {
-			s.close()
-		}
-	}
 	select {
 	case <-n.stopped:
 	case <-ctx.Done():

@@ -22,8 +22,6 @@ type source struct {
 	read func(ctx context.Context, r *reading)
 	// problems returns what to log, by subject. It returns false if the snapshot tells nothing new of them.
 	problems func(*model.Snapshot) (map[string]*model.Problem, bool)
-	// close is nil if there is nothing to release.
-	close func()
 }
 
 // newSources lists every source. A new one needs an entry here, and a name and a field in model.Snapshot.
@@ -89,7 +87,6 @@ func (n *Node) newSources() []source {
 			})
 		},
 		problems: func(s *model.Snapshot) (map[string]*model.Problem, bool) { return s.Owners.Problems, true },
-		close:    jobs.Close,
 	}}
 }
 

@@ -13,7 +13,6 @@ const (
 	brakeLife = time.Hour
 )
 
-// SlurmProgress is what the Slurm hooks remember.
 type SlurmProgress struct {
 	// HealthySince is the first of the runs since which a node that we drained has always been healthy.
 	HealthySince time.Time `json:"healthy_since,omitzero"`

@@ -15,13 +15,10 @@ type Stamp struct {
 	changed             unix.Timespec
 }
 
-// StampState returns the stamp of the state file.
 func StampState(dir string) Stamp { return stampOf(dir, fileName) }
 
-// StampHistory returns the stamp of the history file.
 func StampHistory(dir string) Stamp { return stampOf(dir, historyName) }
 
-// StampKey returns the stamp of the key.
 func StampKey(dir string) Stamp { return stampOf(dir, keyName) }
 
 func stampOf(dir, name string) Stamp {

@@ -13,7 +13,6 @@ type Controller interface {
 	Update(ctx context.Context, node string, fields ...string) error
 }
 
-// Record is what Slurm says of a node.
 type Record struct {
 	Name string
 	// States are the base state and its flags, in lower case.

@@ -19,7 +19,6 @@ const reasonPrefix = "gpu_node_exporter: "
 // processChecks find a process that the next job must not meet.
 var processChecks = []string{"gpu_process_leftover", "gpu_process_stuck"}
 
-// Node is this node as Slurm knows it.
 type Node struct {
 	Name       string
 	Controller Controller

@@ -16,9 +16,8 @@ func (l *Ledger) endActive(event kernlog.Event) {
 		case entry.Active == nil:
 		case entry.Active.AtProbe:
 			// It belongs to this very load of the driver, and lasts until the next.
-			active := *entry.Active
-			active.AtProbe = false
-			entry.Active = &active
+			entry.Active = new(*entry.Active)
+			entry.Active.AtProbe = false
 		default:
 			entry.Active = nil
 		}

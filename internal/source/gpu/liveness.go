@@ -13,7 +13,7 @@ const (
 )
 
 // liveness tells a GPU that is silent from one that is slow, or that we were in no state to hear. It outlives a child,
-// so that replacing one restarts no clock. The zero value is ready to use.
+// so that replacing one restarts no clock.
 type liveness struct {
 	mu sync.Mutex
 	// aliveAt and askedAt are by PCI address. askedAt holds the first question since the last sign of life that went unanswered.
@@ -25,9 +25,6 @@ type liveness struct {
 func (l *liveness) alive(address string, at time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.aliveAt == nil {
-		l.aliveAt = map[string]time.Time{}
-	}
 	l.aliveAt[address] = latest(l.aliveAt[address], at)
 	if at.After(l.askedAt[address]) {
 		delete(l.askedAt, address)
@@ -42,9 +39,6 @@ func (l *liveness) silentSince(address string, asked, now time.Time) time.Time {
 	asked = earliest(l.askedAt[address], asked)
 	if asked.IsZero() {
 		return asked
-	}
-	if l.askedAt == nil {
-		l.askedAt = map[string]time.Time{}
 	}
 	if address != "" {
 		l.askedAt[address] = asked

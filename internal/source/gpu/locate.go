@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -75,11 +76,8 @@ func (o Options) deviceNodes() int {
 // go before a distribution's copy, which may be left from another version.
 func (o Options) libraries() []string {
 	if o.Library != "" {
-		path, err := filepath.Abs(o.Library) // a bare name would send the loader searching
-		if err != nil {
-			path = o.Library
-		}
-		return []string{path}
+		path, _ := filepath.Abs(o.Library) // a bare name would send the loader searching
+		return []string{cmp.Or(path, o.Library)}
 	}
 	var found []string
 	look := func(root string, directories ...string) {
@@ -103,4 +101,12 @@ func (o Options) libraries() []string {
 	look(o.Rootfs, systemDirectories...)
 	look(o.Rootfs, "usr/local/glibc/usr/lib", "usr/local/lib") // Talos
 	return append(found, libraryName)
+}
+
+// Library returns the NVML that is loaded, or else the first that would be tried. It is a bare name if the loader searches for it.
+func (s *Source) Library() string {
+	if p := s.current.Load().serving; p != nil && p.hello.Library != "" {
+		return p.hello.Library
+	}
+	return s.options.libraries()[0]
 }

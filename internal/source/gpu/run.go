@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/sys/inflight"
 	"gpu_node_exporter/internal/sys/sysfs"
 )
 
@@ -163,9 +164,4 @@ func (s *Source) NoteMismatches(count uint64) {
 	}
 }
 
-func (s *Source) wakeUp() {
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
-}
+func (s *Source) wakeUp() { inflight.Wake(s.wake) }

@@ -55,6 +55,7 @@ type Source struct {
 func New(options Options) *Source {
 	s := &Source{
 		options:    options,
+		liveness:   liveness{aliveAt: map[string]time.Time{}, askedAt: map[string]time.Time{}},
 		wake:       make(chan struct{}, 1),
 		identities: map[string]model.GPUIdentity{},
 		meters:     map[string]*meter{},

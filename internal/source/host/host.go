@@ -108,7 +108,6 @@ func label(root, name string) string {
 	return sysfs.Label(filepath.Join(root, name))
 }
 
-// firstLine returns the rest of the first line that has the prefix.
 func firstLine(path, prefix string) string {
 	file, err := os.Open(path)
 	if err != nil {

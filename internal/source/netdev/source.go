@@ -78,7 +78,6 @@ func targetsOf(r *model.RDMAReading) (targets []target) {
 	return targets
 }
 
-// Read reads the interfaces of the ports that a reading has.
 func (s *Source) Read(ctx context.Context, ports *model.RDMAReading) *model.NetdevReading {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()

@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"google.golang.org/grpc"
@@ -32,7 +31,6 @@ type claim struct {
 	device string
 }
 
-// podList is one answer of the kubelet.
 type podList struct {
 	claims []claim
 	// pods holds all that it lists, with a GPU or not. It is nil if there was no answer.
@@ -45,9 +43,6 @@ type kubelet struct {
 	socket    string
 	adminPods *regexp.Regexp
 	slot      inflight.Slot[podList]
-
-	mu         sync.Mutex
-	connection *grpc.ClientConn
 }
 
 // ask gives nothing on a node that has no kubelet, or whose kubelet we may not ask.
@@ -62,16 +57,21 @@ func (k *kubelet) ask(ctx context.Context) (podList, error) {
 	return k.slot.Do(ctx, func() (podList, error) { return k.list(context.WithoutCancel(ctx), socket.ModTime()) })
 }
 
+// list connects each time, since gRPC would back off for minutes from a kubelet that has come back.
 func (k *kubelet) list(ctx context.Context, started time.Time) (podList, error) {
-	connection, err := k.connect()
+	connection, err := grpc.NewClient("passthrough:///localhost",
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", k.socket)
+		}),
+		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxKubeletBytes)))
 	if err != nil {
 		return podList{}, err
 	}
+	defer func() { _ = connection.Close() }()
 	ctx, cancel := context.WithTimeout(ctx, kubeletTimeout)
 	defer cancel()
 	response, err := podresources.NewPodResourcesListerClient(connection).List(ctx, &podresources.ListPodResourcesRequest{})
 	if err != nil {
-		k.disconnect() // or gRPC would back off for minutes from a kubelet that has come back
 		return podList{}, err
 	}
 	list := podList{pods: map[podName]bool{}, started: started}
@@ -105,29 +105,6 @@ func nvidiaDevices(container *podresources.ContainerResources, admin bool) []str
 		}
 	}
 	return ids
-}
-
-func (k *kubelet) connect() (connection *grpc.ClientConn, err error) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.connection == nil {
-		k.connection, err = grpc.NewClient("passthrough:///localhost",
-			grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
-				return (&net.Dialer{}).DialContext(ctx, "unix", k.socket)
-			}),
-			grpc.WithTransportCredentials(insecure.NewCredentials()),
-			grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxKubeletBytes)))
-	}
-	return k.connection, err
-}
-
-func (k *kubelet) disconnect() {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.connection != nil {
-		_ = k.connection.Close()
-		k.connection = nil
-	}
 }
 
 func pods(claims []claim, gpus []gpuNames) []model.Pod {

@@ -80,9 +80,6 @@ func New(options Options) *Source {
 	return &Source{options: options, kubelet: kubelet{socket: options.KubeletSocket, adminPods: options.AdminPods}, tracker: newTracker()}
 }
 
-// Close drops the connection to the kubelet.
-func (s *Source) Close() { s.kubelet.disconnect() }
-
 // Read asks the kubelet and the job map while nvml waits for NVML, so that one's delay does not add to the other's.
 func (s *Source) Read(ctx context.Context, nvml func() *model.GPUReading) *model.OwnersReading {
 	var (

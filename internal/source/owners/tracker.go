@@ -188,23 +188,17 @@ func (t *tracker) follow(p *model.Process, h holder, proc procReading, list podL
 		p.Unread = unreadReason(h.err, proc.visibility)
 		return
 	}
-	since := func(earlier time.Time, holds bool) time.Time {
-		if !holds {
-			return time.Time{}
-		}
-		return cmp.Or(earlier, now)
-	}
 	past := t.histories[h.processID]
 	if past.switches != h.switches {
 		past.waiting = time.Time{}
 	}
 	past.seen, past.switches = now, h.switches
-	past.exiting, past.waiting = since(past.exiting, h.exiting), since(past.waiting, h.driverWait != "")
+	past.exiting, past.waiting = model.Since(past.exiting, now, h.exiting), model.Since(past.waiting, now, h.driverWait != "")
 	p.ExitingSince, p.WaitingSince, p.WaitsIn = past.exiting, past.waiting, h.driverWait
 
 	owner, fate := t.fate(h, proc, list)
 	if p.OwnerUnknown = fate == unknownFate; !p.OwnerUnknown {
-		past.orphaned = since(past.orphaned, fate == ended)
+		past.orphaned = model.Since(past.orphaned, now, fate == ended)
 	}
 	if fate == ended {
 		p.Outlived, p.OutlivedSince = owner, past.orphaned

@@ -19,7 +19,6 @@ func pairDMAFunctions(endpoints []model.Endpoint, paths map[string][]string, car
 	}
 }
 
-// dmaFunctions returns the path of each.
 func (s *Source) dmaFunctions() map[string][]string {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -25,7 +25,6 @@ const (
 	maxNameBytes   = 128
 )
 
-// cardData is what a function's VPD holds.
 type cardData struct {
 	model.VPD
 	// id is the V3 keyword.

@@ -49,7 +49,6 @@ func OfStatus[S ~string](status S) Style {
 // Palette paints text, or leaves it plain.
 type Palette struct{ enabled bool }
 
-// For returns the palette that suits a writer.
 func For(w io.Writer) Palette {
 	_, enabled := w.(Terminal)
 	return Palette{enabled}

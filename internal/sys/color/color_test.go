@@ -36,3 +36,12 @@ func TestColorsDoNotMoveColumns(t *testing.T) {
 		}
 	}
 }
+
+func TestMarkupInACellStaysText(t *testing.T) {
+	var out strings.Builder
+	table := NewTable(&out, 0)
+	fmt.Fprint(table, "<31>&lt;\t1\n'\t2\n")
+	if err := table.Flush(); err != nil || out.String() != "<31>&lt;  1\n'         2\n" {
+		t.Errorf("got %q, %v", out.String(), err)
+	}
+}

@@ -1,14 +1,18 @@
 package color
 
 import (
+	"html"
 	"io"
+	"regexp"
 	"strings"
 	"text/tabwriter"
 )
 
+var sequence, tag = regexp.MustCompile("\x1b\\[([0-9;]*)m"), regexp.MustCompile("<(.*?)>")
+
 // Table aligns tab-separated cells as tabwriter does, which by itself would count a color's sequences as text.
 type Table struct {
-	cells strings.Builder
+	strings.Builder
 	out   io.Writer
 	flags uint
 }
@@ -16,58 +20,16 @@ type Table struct {
 // NewTable takes tabwriter's flags.
 func NewTable(out io.Writer, flags uint) *Table { return &Table{out: out, flags: flags} }
 
-func (t *Table) Write(p []byte) (int, error) { return t.cells.Write(p) }
-
+// Flush spells each sequence as an HTML tag meanwhile, since tabwriter can give those no width.
 func (t *Table) Flush() error {
-	painted := t.cells.String()
-	t.cells.Reset()
 	var aligned strings.Builder
-	table := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', t.flags)
-	_, _ = io.WriteString(table, Strip(painted)) // a builder takes everything
+	table := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', t.flags|tabwriter.FilterHTML)
+	_, _ = io.WriteString(table, sequence.ReplaceAllString(html.EscapeString(t.String()), "<$1>")) // a builder takes everything
 	_ = table.Flush()
-	_, err := io.WriteString(t.out, repaint(aligned.String(), painted))
+	t.Reset()
+	_, err := io.WriteString(t.out, html.UnescapeString(tag.ReplaceAllString(aligned.String(), escape+"${1}m")))
 	return err
 }
 
 // Strip removes what Paint has added.
-func Strip(painted string) string {
-	var plain strings.Builder
-	for painted != "" {
-		var before string
-		before, _, painted = cutSequence(painted)
-		plain.WriteString(before)
-	}
-	return plain.String()
-}
-
-func cutSequence(s string) (before, sequence, after string) {
-	before, rest, found := strings.Cut(s, escape)
-	parameters, after, ended := strings.Cut(rest, "m")
-	if !found || !ended {
-		return s, "", ""
-	}
-	return before, escape + parameters + "m", after
-}
-
-// repaint puts the sequences of painted back into aligned, which otherwise differs from it only in blanks.
-func repaint(aligned, painted string) string {
-	var out strings.Builder
-	at := 0
-	skipPadding := func() { at = len(aligned) - len(strings.TrimLeft(aligned[at:], " ")) }
-	for {
-		before, sequence, after := cutSequence(painted)
-		if sequence == "" {
-			return out.String() + aligned[at:]
-		}
-		start := at
-		for range len(before) - strings.Count(before, " ") - strings.Count(before, "\t") {
-			skipPadding()
-			at++
-		}
-		if sequence != reset {
-			skipPadding()
-		}
-		out.WriteString(aligned[start:at] + sequence)
-		painted = after
-	}
-}
+func Strip(painted string) string { return sequence.ReplaceAllString(painted, "") }

@@ -48,3 +48,11 @@ func Map[In, Out any](items []In, f func(In) Out) []Out {
 	wg.Wait()
 	return results
 }
+
+// Wake leaves a token in a channel with room for one, unless one is waiting there already.
+func Wake(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

@@ -19,7 +19,6 @@ type entry struct {
 	reached chan struct{}
 }
 
-// New returns a Queue that writes to w.
 func New(w io.Writer) *Queue {
 	q := &Queue{entries: make(chan entry, capacity)}
 	go func() {

@@ -6,7 +6,6 @@ package subproc
 
 import (
 	"bufio"
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,7 +13,6 @@ import (
 	"os"
 	"os/exec"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
@@ -46,7 +44,7 @@ type Program[Setup, Request, Message any] struct {
 type Process[Request any] struct {
 	cmd      *exec.Cmd
 	requests *os.File
-	stop     func()
+	grace    time.Duration
 	exited   chan struct{}
 	err      error
 }
@@ -65,7 +63,7 @@ func (p Program[Setup, Request, Message]) Start(setup Setup, lock *os.File, rece
 	}
 	defer func() { _ = childMessages.Close() }()
 
-	var stderr head
+	stderr := make(Head, 0, maxStderrBytes)
 	cmd := &exec.Cmd{
 		// This stays our own binary even after an upgrade has replaced the file.
 		Path:       "/proc/self/exe",
@@ -83,18 +81,14 @@ func (p Program[Setup, Request, Message]) Start(setup Setup, lock *os.File, rece
 	// If this fails the child has died, which its exit will tell.
 	_ = json.NewEncoder(requests).Encode(setup)
 
-	child := &Process[Request]{cmd: cmd, requests: requests, exited: make(chan struct{})}
-	child.stop = sync.OnceFunc(func() {
-		_ = requests.Close()
-		time.AfterFunc(p.StopGrace, child.Kill)
-	})
+	child := &Process[Request]{cmd: cmd, requests: requests, grace: p.StopGrace, exited: make(chan struct{})}
 	go func() {
 		defer close(child.exited)
 		readErr := eachLine(newScanner(messages), receive)
 		child.Stop()
 		_ = messages.Close()
 		_ = cmd.Wait() // ProcessState tells
-		child.err = p.exitError(cmd.ProcessState, readErr, stderr.firstLine())
+		child.err = p.exitError(cmd.ProcessState, readErr, string(stderr))
 	}()
 	return child, nil
 }
@@ -104,8 +98,8 @@ func (p Program[Setup, Request, Message]) exitError(state *os.ProcessState, read
 	if readErr != nil {
 		err = fmt.Errorf("%w: %w", err, readErr)
 	}
-	if stderr != "" {
-		err = fmt.Errorf("%w: %s", err, stderr)
+	if firstLine, _, _ := strings.Cut(strings.TrimSpace(stderr), "\n"); firstLine != "" {
+		err = fmt.Errorf("%w: %s", err, text.Printable(firstLine))
 	}
 	return err
 }
@@ -114,7 +108,11 @@ func (p Program[Setup, Request, Message]) exitError(state *os.ProcessState, read
 func (c *Process[Request]) Send(request Request) { _ = json.NewEncoder(c.requests).Encode(request) }
 
 // Stop asks the child to end, and kills it if it has not within its grace. It does not wait.
-func (c *Process[Request]) Stop() { c.stop() }
+func (c *Process[Request]) Stop() {
+	if c.requests.Close() == nil { // which it is only the first time
+		time.AfterFunc(c.grace, c.Kill)
+	}
+}
 
 // Kill ends the child at once, unless it is stuck in the kernel.
 func (c *Process[Request]) Kill() { _ = c.cmd.Process.Kill() }
@@ -155,15 +153,10 @@ func eachLine[T any](lines *bufio.Scanner, take func(T) error) error {
 	return lines.Err()
 }
 
-// head keeps the start of the child's standard error, where a crash names its cause.
-type head struct{ content bytes.Buffer }
+// Head keeps the start of a program's output, where a crash names its cause. Its capacity is the limit.
+type Head []byte
 
-func (h *head) Write(p []byte) (int, error) {
-	h.content.Write(p[:min(len(p), maxStderrBytes-h.content.Len())])
+func (h *Head) Write(p []byte) (int, error) {
+	*h = append(*h, p[:min(len(p), cap(*h)-len(*h))]...)
 	return len(p), nil
-}
-
-func (h *head) firstLine() string {
-	line, _, _ := strings.Cut(strings.TrimSpace(h.content.String()), "\n")
-	return text.Printable(line)
 }

@@ -14,7 +14,6 @@ import (
 // The domain has five digits behind Intel VMD.
 var pciAddress = regexp.MustCompile(`^[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$`)
 
-// IsPCIAddress reports whether s is a PCI address as sysfs spells it.
 func IsPCIAddress(s string) bool {
 	return pciAddress.MatchString(s)
 }

@@ -174,7 +174,6 @@ func Bytes(path string, limit int) ([]byte, error) {
 	return Dir{fd: unix.AT_FDCWD}.Bytes(path, limit)
 }
 
-// OpenFile opens a binary file.
 func (d Dir) OpenFile(name string) (*os.File, error) {
 	fd, err := d.openat(name, unix.O_RDONLY)
 	if err != nil {

@@ -51,3 +51,12 @@ func Count[N int | uint64 | float64](n N, noun string) string {
 	}
 	return fmt.Sprintf("%.0f %ss", float64(n), noun)
 }
+
+// Capitalize leaves alone a first word that is a name, such as vGPU, mlx5_ib or pid=7.
+func Capitalize(s string) string {
+	word, _, _ := strings.Cut(s, " ")
+	if word == "" || strings.ContainsFunc(word, func(r rune) bool { return (r < 'a' || r > 'z') && !strings.ContainsRune("-',", r) }) {
+		return s
+	}
+	return strings.ToUpper(s[:1]) + s[1:]
+}

@@ -21,13 +21,8 @@ func (l *Listing) addDiag(h model.History) {
 
 func (l *Listing) writeDiag(w printer) {
 	if run := l.LastDiag; run != nil && len(run.Tests) > 0 {
-		counts := map[model.TestStatus]int{}
-		for _, t := range run.Tests {
-			counts[t.Status]++
-		}
 		w.row()
-		w.title(color.OfStatus(run.Status), fmt.Sprintf("Last diag: level %d at %s UTC, %s; %d passed, %d failed, %d warned, %d skipped", run.Level, stamp(run.End), run.Status,
-			counts[model.TestPassed], counts[model.TestFailed], counts[model.TestWarned], counts[model.TestSkipped]))
+		w.title(color.OfStatus(run.Status), fmt.Sprintf("Last diag: level %d at %s UTC, %s; %s", run.Level, stamp(run.End), run.Status, run.Counts()))
 		for _, t := range run.Tests {
 			if len(l.targets) > 0 || t.Status == model.TestFailed || t.Status == model.TestWarned {
 				w.styledRow(map[int]color.Style{0: color.OfStatus(t.Status)}, "  "+string(t.Status), t.Test, cmp.Or(t.Device.String(), "node"), t.Reason)

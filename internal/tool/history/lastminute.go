@@ -32,9 +32,7 @@ func describe(v *model.GPUValues) string {
 	add("%.0f W", v.PowerWatts, 1)
 	add("%.0f °C", v.Celsius, 1)
 	add("memory %.0f °C", v.MemoryCelsius, 1)
-	if hertz, read := v.ClockHertz["sm"]; read {
-		add("%.0f MHz", &hertz, 1e6)
-	}
+	add("%.0f MHz", model.ValueOf(v.ClockHertz, "sm"), 1e6)
 	add("%.1f GiB used", v.Memory.Used, 1<<30)
 	add("%.0f PCIe replays", v.PCIeReplays, 1)
 	return strings.Join(append(values, v.ThrottledNow...), ", ")

@@ -1,7 +1,6 @@
 package history
 
 import (
-	"bufio"
 	"cmp"
 	"fmt"
 	"io"
@@ -19,8 +18,7 @@ const unknown = "unknown"
 
 // WriteText writes a table, or for a device a report on each card.
 func (l *Listing) WriteText(w io.Writer) error {
-	out := bufio.NewWriter(w)
-	table := printer{color.NewTable(out, 0), color.For(w)}
+	table := printer{color.NewTable(w, 0), color.For(w)}
 	if len(l.targets) == 0 {
 		l.writeTable(table)
 	}
@@ -31,8 +29,7 @@ func (l *Listing) WriteText(w io.Writer) error {
 		l.writeReport(table, t)
 	}
 	l.writeDiag(table)
-	_ = table.Flush() // out remembers any error
-	return out.Flush()
+	return table.Flush()
 }
 
 // printer keeps what a file or a device said from being more than a cell.

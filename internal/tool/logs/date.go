@@ -22,7 +22,6 @@ const (
 	withYear
 )
 
-// date is a time as a log gives it.
 type date struct {
 	// clock is what the log's own clock read, as if that were UTC.
 	clock     time.Time
@@ -80,13 +79,7 @@ func (d date) completedBy(other time.Time) time.Time {
 
 func isDigit(c byte) bool { return c >= '0' && c <= '9' }
 
-func leadingDigits(s string) string {
-	end := 0
-	for end < len(s) && isDigit(s[end]) {
-		end++
-	}
-	return s[:end]
-}
+func leadingDigits(s string) string { return s[:len(s)-len(strings.TrimLeft(s, "0123456789"))] }
 
 func isNumber(s string) bool { return s != "" && leadingDigits(s) == s }
 

@@ -11,12 +11,7 @@ import (
 const maxHostBytes = 253
 
 func isHostName(word string) bool {
-	for i := range len(word) {
-		if !isWordByte(word[i]) {
-			return false
-		}
-	}
-	return len(word) <= maxHostBytes && strings.Trim(word, "-.") != "" && !isNumber(word)
+	return len(word) <= maxHostBytes && strings.Trim(word, "-.") != "" && !isNumber(word) && !slices.ContainsFunc([]byte(word), func(c byte) bool { return !isWordByte(c) })
 }
 
 var commonLabels = []string{"message", "msg", "log", "line", "data", "dmesg", "output", "error", "err", "warning", "warn", "info", "stdout", "stderr"}

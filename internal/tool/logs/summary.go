@@ -44,7 +44,6 @@ type Fault struct {
 	First   string `json:"first,omitempty"`
 	Last    string `json:"last,omitempty"`
 	Example string `json:"example"`
-	// Follows is the fault that this one follows from.
 	Follows *Cause `json:"follows,omitempty"`
 
 	level kernlog.Level

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"gpu_node_exporter/internal/model/kernlog"
 	"gpu_node_exporter/internal/sys/text"
@@ -71,14 +72,7 @@ func (s *suspects) keep(example SuspectLine) {
 	}
 }
 
-func withoutDigits(s string) string {
-	return strings.Map(func(r rune) rune {
-		if r >= '0' && r <= '9' {
-			return -1
-		}
-		return r
-	}, s)
-}
+func withoutDigits(s string) string { return strings.Join(strings.FieldsFunc(s, unicode.IsDigit), "") }
 
 // symptoms holds a host's latest symptoms back, since a fault that comes next may account for them.
 type symptoms struct {

@@ -72,12 +72,7 @@ func (c *checker) run(ctx context.Context) {
 func (c *checker) check() { c.monitor.Evaluate(context.Background(), checkSources) }
 
 // prompt brings the next check forward.
-func (c *checker) prompt() {
-	select {
-	case c.prompts <- struct{}{}:
-	default:
-	}
-}
+func (c *checker) prompt() { inflight.Wake(c.prompts) }
 
 // callsForCheck reports whether a row shows a change that the checks may explain.
 func callsForCheck(row recording.Row) bool {

@@ -2,6 +2,7 @@ package record
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"encoding/csv"
 	"errors"
@@ -100,9 +101,5 @@ func (f *File) pack() []byte {
 
 // Close flushes, and returns the first failure.
 func (f *File) Close() error {
-	if err := f.Flush(); err != nil {
-		_ = f.file.Close()
-		return err
-	}
-	return f.file.Close()
+	return cmp.Or(f.Flush(), f.file.Close())
 }

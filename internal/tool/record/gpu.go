@@ -93,8 +93,8 @@ func putLevels(row *recording.Row, v *model.GPUValues) {
 	row.Put(recording.PowerLimit, v.PowerLimitWatts)
 	row.Put(recording.Temperature, v.Celsius)
 	row.Put(recording.MemoryTemperature, v.MemoryCelsius)
-	row.Put(recording.SMClock, lookUp(v.ClockHertz, "sm"))
-	row.Put(recording.MemoryClock, lookUp(v.ClockHertz, "memory"))
+	row.Put(recording.SMClock, model.ValueOf(v.ClockHertz, "sm"))
+	row.Put(recording.MemoryClock, model.ValueOf(v.ClockHertz, "memory"))
 	row.Put(recording.Utilization, v.Utilization)
 	row.Put(recording.MemoryUtilization, v.MemoryUtilization)
 	row.Put(recording.MemoryUsed, v.Memory.Used)
@@ -111,11 +111,11 @@ func putLevels(row *recording.Row, v *model.GPUValues) {
 func (g *gpuTracker) putGrowth(row *recording.Row, v *model.GPUValues, at time.Time, longestStep time.Duration) {
 	row.Put(recording.Energy, g.counters[recording.Energy].growth(v.EnergyJoules, at))
 	for reason, m := range recording.ThrottleReasons {
-		row.Put(m, g.counters[m].growth(lookUp(v.ThrottledSeconds, reason), at))
+		row.Put(m, g.counters[m].growth(model.ValueOf(v.ThrottledSeconds, reason), at))
 	}
 	profiled := [2]*float64{v.Activity.NVLinkReceive, v.Activity.NVLinkTransmit}
 	for direction, m := range [2]recording.Measure{recording.NVLinkRx, recording.NVLinkTx} {
-		if bytes := lookUp(v.NVLink.Bytes, model.Direction(direction).String()); bytes != nil {
+		if bytes := model.ValueOf(v.NVLink.Bytes, model.Direction(direction).String()); bytes != nil {
 			row.Put(m, g.counters[m].rate(bytes, at, longestStep))
 		} else if rate := profiled[direction]; rate != nil {
 			row.Set(m, rounded(*rate))

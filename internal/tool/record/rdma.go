@@ -55,7 +55,7 @@ func bytesOf(port *model.Port, counter string) *float64 {
 	if slices.Contains(port.StuckCounters, counter) {
 		return nil
 	}
-	return lookUp(port.Counters, counter)
+	return model.ValueOf(port.Counters, counter)
 }
 
 func absence(r *model.RDMAReading, port string) string {

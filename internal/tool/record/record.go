@@ -39,7 +39,6 @@ func Wants(interval time.Duration) model.Wants {
 	return model.Wants{Traffic: true, SampleIdleGPUs: true, LoadOnly: true, Profiling: true, ProfileWindow: interval / 2}
 }
 
-// Recorder makes one recording.
 type Recorder struct {
 	Node *node.Node
 	// Monitor checks the node's health. It has an NVML of its own, so that its slow calls cost no row its values.

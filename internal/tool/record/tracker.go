@@ -93,10 +93,3 @@ func rounded(rate float64) float64 {
 	unit := math.Pow10(int(math.Log10(rate)) - 5)
 	return math.Round(rate/unit) * unit
 }
-
-func lookUp(values map[string]float64, key string) *float64 {
-	if value, ok := values[key]; ok {
-		return &value
-	}
-	return nil
-}

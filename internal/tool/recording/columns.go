@@ -135,7 +135,6 @@ var ThrottleReasons = map[string]Measure{
 	"hw_slowdown":    ThrottledHardware,
 }
 
-// Header names all the columns.
 func Header() []string {
 	return slices.Concat([]string{
 		VersionColumn, TimeColumn, ElapsedColumn, KindColumn, DeviceColumn, GPUColumn, UUIDColumn, ModelColumn, StatusColumn, FaultColumn,

@@ -8,7 +8,6 @@ import (
 	"gpu_node_exporter/internal/sys/text"
 )
 
-// Kind says what a row is about.
 type Kind string
 
 const (
@@ -23,7 +22,6 @@ const (
 	MIG Kind = "mig"
 )
 
-// Kinds lists those of a recording.
 var Kinds = []Kind{GPU, RDMA, Fault, Finding, Source}
 
 // The devices of Source rows.
@@ -141,5 +139,4 @@ func guard(s string) string {
 	return "'" + s
 }
 
-// Unguard returns the text of a cell.
 func Unguard(cell string) string { return text.Printable(strings.TrimPrefix(cell, "'")) }

@@ -142,7 +142,6 @@ func (c *Conclusion) judge(checked bool) Verdict {
 	}
 }
 
-// overall is the verdict on all the runs of a report.
 func overall(runs []*Run) Verdict {
 	if len(runs) == 1 {
 		return runs[0].Conclusion.Verdict

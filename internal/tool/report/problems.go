@@ -7,6 +7,7 @@ import (
 
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/model/action"
+	"gpu_node_exporter/internal/sys/text"
 )
 
 // origin says what in a file showed a problem. The more telling come first.
@@ -44,7 +45,6 @@ type Problem struct {
 	partsDiffer bool
 }
 
-// Affected is a part that has a problem.
 type Affected struct {
 	Name string `json:"name"`
 	// Device is a PCI address or a port.
@@ -123,13 +123,13 @@ func (p *Problem) Title() string {
 	case p.End != nil:
 		when = "from " + seconds(p.First) + " to " + seconds(*p.End)
 	}
-	return capitalized(partNames(p)) + ": " + p.Summary + ", " + when
+	return text.Capitalize(partNames(p)) + ": " + p.Summary + ", " + when
 }
 
 // Details are the lines below the title, but for the advice.
 func (p *Problem) Details() (lines []string) {
 	for _, line := range p.Evidence {
-		lines = append(lines, capitalized(line))
+		lines = append(lines, text.Capitalize(line))
 	}
 	if len(p.Parts) != 1 {
 		return lines

@@ -16,7 +16,6 @@ type Report struct {
 	Comparison []Compared `json:"comparison,omitempty"`
 }
 
-// Of makes the report.
 func Of(runs ...*Run) *Report {
 	labelRuns(runs)
 	r := &Report{Version: 1, Conclusion: overall(runs), Runs: runs, Comparison: compare(runs)}

@@ -42,15 +42,6 @@ func (r *Run) listGPUs(names []string) string {
 	return listNames(names)
 }
 
-// capitalized leaves alone a first word that is a name, such as mlx5_ib or pid=7.
-func capitalized(s string) string {
-	word, _, _ := strings.Cut(s, " ")
-	if word == "" || strings.ContainsFunc(word, func(r rune) bool { return r < 'a' || r > 'z' }) {
-		return s
-	}
-	return strings.ToUpper(s[:1]) + s[1:]
-}
-
 func inBrackets(s string) string {
 	if s == "" {
 		return ""

@@ -28,7 +28,6 @@ const (
 	maxLastMinutes = 16
 )
 
-// File is the content of a snapshot.
 type File struct {
 	Version int `json:"version"`
 	// Exporter is the release that wrote it.

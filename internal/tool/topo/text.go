@@ -1,7 +1,6 @@
 package topo
 
 import (
-	"bufio"
 	"cmp"
 	"fmt"
 	"io"
@@ -18,32 +17,30 @@ const legend = `* nearest   PIX one PCIe switch   PXB several   PHB one host bri
 
 // WriteText writes the matrix and the tree.
 func (m *Map) WriteText(w io.Writer) error {
-	out, palette := bufio.NewWriter(w), color.For(w)
+	out, palette := color.NewTable(w, 0), color.For(w)
 	if len(m.Tree) == 0 {
 		fmt.Fprintln(out, "No NVIDIA GPU or RDMA NIC is on the PCI bus.")
 		return out.Flush()
 	}
-	table := color.NewTable(out, 0)
 	if len(m.GPUs) > 0 && len(m.GPUs[0].NICs) > 0 {
-		m.writeMatrix(table, palette)
+		m.writeMatrix(out, palette)
 	}
-	fmt.Fprintln(table, "PORT -> DEVICE\tKIND\tLINK\tBOTH ENDS SUPPORT\t")
+	fmt.Fprintln(out, "PORT -> DEVICE\tKIND\tLINK\tBOTH ENDS SUPPORT\t")
 	for _, branch := range m.Tree {
-		branch.write(table, palette, "")
+		branch.write(out, palette, "")
 	}
-	_ = table.Flush() // out remembers any error
 	if m.Virtual {
 		fmt.Fprintln(out, "\nThis is a virtual machine: its links and paths may not be the real ones.")
 	}
 	return out.Flush()
 }
 
-func (m *Map) writeMatrix(table io.Writer, palette color.Palette) {
+func (m *Map) writeMatrix(out io.Writer, palette color.Palette) {
 	cells := []string{"GPU", "ADDRESS", "NUMA"}
 	for _, nic := range m.GPUs[0].NICs {
 		cells = append(cells, text.Printable(cmp.Or(nic.Device, nic.Address)))
 	}
-	fmt.Fprintln(table, strings.Join(cells, "\t"))
+	fmt.Fprintln(out, strings.Join(cells, "\t"))
 	for _, row := range m.GPUs {
 		cells = []string{numberOrDash(row.Index), text.Printable(row.Address), numberOrDash(row.NUMANode)}
 		for _, nic := range row.NICs {
@@ -52,17 +49,17 @@ func (m *Map) writeMatrix(table io.Writer, palette color.Palette) {
 			}
 			cells = append(cells, nic.Path)
 		}
-		fmt.Fprintln(table, strings.Join(cells, "\t"))
+		fmt.Fprintln(out, strings.Join(cells, "\t"))
 	}
-	fmt.Fprintf(table, "\n%s\n", legend)
+	fmt.Fprintf(out, "\n%s\n", legend)
 	for _, row := range m.GPUs {
 		for _, nic := range row.NICs {
 			if nic.DMAFunction != "" {
-				fmt.Fprintln(table, text.Printable(fmt.Sprintf("%s reaches GPU %s through its DMA function %s.", cmp.Or(nic.Device, nic.Address), row.Address, nic.DMAFunction)))
+				fmt.Fprintln(out, text.Printable(fmt.Sprintf("%s reaches GPU %s through its DMA function %s.", cmp.Or(nic.Device, nic.Address), row.Address, nic.DMAFunction)))
 			}
 		}
 	}
-	fmt.Fprintln(table)
+	fmt.Fprintln(out)
 }
 
 func numberOrDash(n *int) string {
@@ -80,7 +77,7 @@ func (b *Branch) name() string {
 	return text.Printable(strings.Join(append(words, b.Devices...), " "))
 }
 
-func (b *Branch) write(table io.Writer, palette color.Palette, indent string) {
+func (b *Branch) write(out io.Writer, palette color.Palette, indent string) {
 	var notes []string
 	if b.Bottleneck {
 		notes = append(notes, palette.Paint(color.Yellow, "<- bottleneck"))
@@ -94,9 +91,9 @@ func (b *Branch) write(table io.Writer, palette color.Palette, indent string) {
 		notes = append(notes, palette.Paint(color.Yellow, "ACS redirects"))
 	}
 	linkStyle := map[string]color.Style{"dead": color.Red, "unreadable": color.Magenta}[b.State]
-	fmt.Fprintf(table, "%s%s\t%s\t%s\t%s\t%s\n", indent, text.Printable(cmp.Or(b.Port, "root bus")+" -> "+b.Address), b.name(),
+	fmt.Fprintf(out, "%s%s\t%s\t%s\t%s\t%s\n", indent, text.Printable(cmp.Or(b.Port, "root bus")+" -> "+b.Address), b.name(),
 		palette.Paint(linkStyle, cmp.Or(b.State, pcie.Describe(b.Speed, b.Width))), pcie.Describe(b.BestSpeed, b.BestWidth), strings.Join(notes, "; "))
 	for _, below := range b.Below {
-		below.write(table, palette, indent+"  ")
+		below.write(out, palette, indent+"  ")
 	}
 }

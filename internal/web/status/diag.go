@@ -1,8 +1,6 @@
 package status
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 
 	"gpu_node_exporter/internal/model"
@@ -10,7 +8,7 @@ import (
 
 type diagSummary struct {
 	*model.DiagRun
-	Counts, Took string
+	Took string
 	// Tests has the most severe first, and Problems those of them that failed or warned.
 	Tests, Problems []diagRow
 }
@@ -31,15 +29,10 @@ func (v view) Diag() *diagSummary {
 	if run == nil {
 		return nil
 	}
-	d, counts := &diagSummary{DiagRun: run, Took: roughly(run.End.Sub(run.Start))}, map[model.TestStatus]int{}
-	// A test under load says more than the checks, which the main page makes too.
-	for _, t := range slices.SortedStableFunc(slices.Values(run.Tests), func(a, b model.DiagTest) int {
-		return cmp.Or(a.Status.Rank()-b.Status.Rank(), min(b.Level, 2)-min(a.Level, 2))
-	}) {
-		counts[t.Status]++
+	d := &diagSummary{DiagRun: run, Took: roughly(run.End.Sub(run.Start))}
+	for _, t := range slices.SortedStableFunc(slices.Values(run.Tests), model.CompareTests) {
 		d.Tests = append(d.Tests, diagRow{t, badge{string(testLevels[t.Status]), string(t.Status)}, v.deviceName(t.Device.String())})
 	}
 	d.Problems = slices.DeleteFunc(slices.Clone(d.Tests), func(t diagRow) bool { return t.Status != model.TestFailed && t.Status != model.TestWarned })
-	d.Counts = fmt.Sprintf("%d passed, %d failed, %d warned, %d skipped", counts[model.TestPassed], counts[model.TestFailed], counts[model.TestWarned], counts[model.TestSkipped])
 	return d
 }

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
+
+	"gpu_node_exporter/internal/sys/text"
 )
 
 const (
@@ -33,14 +33,8 @@ func phrases(sentence string) (all []phrase) {
 	return all
 }
 
-// titleOf starts a summary with a capital, unless its first word is one like vGPU. A file of an earlier release may have none.
-func titleOf(summary, check string) string {
-	if word, _, _ := strings.Cut(summary, " "); word == "" || word != strings.ToLower(word) {
-		return cmp.Or(summary, check)
-	}
-	first, size := utf8.DecodeRuneInString(summary)
-	return string(unicode.ToUpper(first)) + summary[size:]
-}
+// titleOf allows for a file of an earlier release, which may have no summary.
+func titleOf(summary, check string) string { return cmp.Or(text.Capitalize(summary), check) }
 
 // quantity shows a value in a multiple of its base unit.
 func quantity(format string, value *float64, unit float64) string {
@@ -55,13 +49,6 @@ func share(part, whole *float64, unit float64, unitName string) string {
 		return quantity("%.0f "+unitName, part, unit)
 	}
 	return fmt.Sprintf("%.0f / %.0f %s", *part/unit, *whole/unit, unitName)
-}
-
-func lookUp(values map[string]float64, key string) *float64 {
-	if value, ok := values[key]; ok {
-		return &value
-	}
-	return nil
 }
 
 // roughly gives a duration in one unit.

@@ -29,7 +29,7 @@ func loadOf(values *model.GPUValues) gpuLoad {
 		Memory:      share(values.Memory.Used, values.Memory.Capacity, gibibyte, "GiB"),
 		Temperature: quantity("%.0f °C", values.Celsius, 1),
 		Power:       share(values.PowerWatts, values.PowerLimitWatts, 1, "W"),
-		SMClock:     quantity("%.0f MHz", lookUp(values.ClockHertz, "sm"), 1e6),
+		SMClock:     quantity("%.0f MHz", model.ValueOf(values.ClockHertz, "sm"), 1e6),
 	}
 	if model.OrZero(values.MIGMode).Current {
 		load.Busy = cmp.Or(load.Busy, "MIG")

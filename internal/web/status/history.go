@@ -96,11 +96,11 @@ func (i incidentPage) Title() string { return fmt.Sprintf("Incident %d: %s", i.I
 // incident waits for the disk only so long: the rest of the page needs none.
 func (p *page) incident(ctx context.Context, v view, idText string) (incidentPage, bool) {
 	id, _ := strconv.ParseUint(idText, 10, 64) // no incident has the id 0
-	at := slices.IndexFunc(v.Health.History.Incidents, func(i model.Incident) bool { return i.ID == id })
-	if at < 0 {
+	incident, found := v.Health.History.Incident(id)
+	if !found {
 		return incidentPage{}, false
 	}
-	i := incidentPage{incidentRow: v.incidentRow(v.Health.History.Incidents[at]), ReadAt: v.Time}
+	i := incidentPage{incidentRow: v.incidentRow(incident), ReadAt: v.Time}
 	if i.Open() {
 		i.Advice = checks.All.Advise(model.Finding{Check: i.Check, Action: i.Action, PCIAddress: i.Part.Address})
 	}

@@ -45,7 +45,7 @@ func (v view) portRow(name string, device *model.RDMADevice, port model.Port) po
 	row := portRow{
 		Name: name, Address: device.PCIAddress, State: v.state(concerns, level, cmp.Or(port.State, "not read")),
 		PhysicalState: port.PhysicalState, LinkLayer: port.LinkLayer, Netdev: port.Netdev, Firmware: device.Firmware,
-		TimesDown: quantity("%.0f", lookUp(port.Counters, "link_downed"), 1), Link: link(v.busDevice(device.PCIAddress)),
+		TimesDown: quantity("%.0f", model.ValueOf(port.Counters, "link_downed"), 1), Link: link(v.busDevice(device.PCIAddress)),
 	}
 	// A port that is down shows a rate that means nothing.
 	if port.State != model.PortDown {

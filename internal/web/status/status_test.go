@@ -86,7 +86,6 @@ func TestASlowReadingIsFollowedByAPause(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := &countingMonitor{takes: 2 * time.Second}
 		get := viewer(m)
-		// No request may coincide with the release timer: the fake clock stands still while that waits for the lock.
 		for end := time.Now().Add(50 * time.Second); time.Now().Before(end); time.Sleep(400 * time.Millisecond) {
 			get(ReportPath)
 		}

@@ -60,7 +60,6 @@ type Buffers struct {
 	Device Memory
 }
 
-// Allocate makes Buffers of one size.
 func Allocate(size int64) (b Buffers, err error) {
 	if b.Host, err = NewPinned(size); err == nil {
 		b.Device, err = NewMemory(size)

@@ -13,13 +13,11 @@ func NewStream() (Stream, error) {
 	return s, err
 }
 
-// CopyToDevice queues a copy.
 func (s Stream) CopyToDevice(b Buffers) error {
 	host := b.hostStart()
 	return check("cuMemcpyHtoDAsync", C.cuMemcpyHtoDAsync_v2(b.Device.address, host, C.size_t(b.Device.Size), s.handle))
 }
 
-// CopyToHost queues a copy.
 func (s Stream) CopyToHost(b Buffers) error {
 	host := b.hostStart()
 	return check("cuMemcpyDtoHAsync", C.cuMemcpyDtoHAsync_v2(host, b.Device.address, C.size_t(b.Device.Size), s.handle))

@@ -76,7 +76,6 @@ func (d *device) countLinks(q *query) int {
 	return count
 }
 
-// perLink reads one field of each link.
 func (d *device) perLink(q *query, field uint32, links []model.NVLink) []*float64 {
 	values := make([]nvml.FieldValue, len(links))
 	for i, link := range links {

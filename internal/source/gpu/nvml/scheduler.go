@@ -9,6 +9,7 @@ import (
 
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/source/gpu/nvml/poller"
+	"gpu_node_exporter/internal/sys/inflight"
 )
 
 const (
@@ -56,13 +57,6 @@ func newScheduler(calls *sync.WaitGroup, share float64, p *poller.Poller) *sched
 	}
 }
 
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
 // join adds a GPU to the rounds.
 func (s *scheduler) join(ctx context.Context, gpu sampler) {
 	s.mu.Lock()
@@ -71,7 +65,7 @@ func (s *scheduler) join(ctx context.Context, gpu sampler) {
 	if len(s.members) == 1 {
 		s.calls.Go(func() { s.run(ctx) })
 	}
-	signal(s.joined)
+	inflight.Wake(s.joined)
 }
 
 // run takes rounds until a sample gets stuck. Another goroutine then carries on.
@@ -104,7 +98,7 @@ func (s *scheduler) run(ctx context.Context) {
 			}
 		}
 		watchdog.Stop()
-		signal(s.roundEnded)
+		inflight.Wake(s.roundEnded)
 		s.handOver(ctx, start.Add(untilMultiple(start, model.SampleInterval)))
 	}
 }

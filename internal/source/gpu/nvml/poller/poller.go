@@ -15,6 +15,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"gpu_node_exporter/internal/sys/inflight"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -46,7 +48,6 @@ func (r Reading) Took() time.Duration { return r.After.Sub(r.Before) }
 // Moment is the best guess at when the counters were read.
 func (r Reading) Moment() time.Time { return r.Before.Add(r.Took() / 2) }
 
-// Read makes one call.
 func (g GPU) Read() Reading { return readingOf(C.poller_read(C.uintptr_t(g))) }
 
 func readingOf(r C.struct_reading) Reading {
@@ -125,10 +126,7 @@ func New(timing Timing) (*Poller, error) {
 			if _, err := file.Read(expirations[:]); err != nil {
 				return
 			}
-			select {
-			case stuck <- struct{}{}:
-			default:
-			}
+			inflight.Wake(stuck)
 		}
 	}()
 	return &Poller{Stuck: stuck, timing: timing, alarm: alarm}, nil
