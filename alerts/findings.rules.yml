@@ -71,7 +71,7 @@ groups:
       runbook_url: docs/runbook.md#{{ $labels.check }}
       summary: A GPU is off the bus or missing.
   - alert: GPUNodeDriverFault
-    expr: device:gpunode_finding:held{severity="critical", check=~"gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_driver_hung|gpu_unresponsive|driver_version_mismatch|gpu_uvm_fatal|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|gpu_reset_required|confidential_not_ready|vgpu_unlicensed|persistence_mode_off|gpudirect_unavailable"}
+    expr: device:gpunode_finding:held{severity="critical", check=~"gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_driver_hung|gpu_unresponsive|driver_version_mismatch|gpu_uvm_fatal|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|nic_driver_hung|gpu_reset_required|confidential_not_ready|vgpu_unlicensed|nic_probe_failed|persistence_mode_off|gpudirect_unavailable"}
       unless on (job, instance) instance:gpunode_uptime_seconds:booting
     for: 1m
     labels:
@@ -95,7 +95,7 @@ groups:
       runbook_url: docs/runbook.md#{{ $labels.check }}
       summary: A GPU's or NIC's driver is not working.
   - alert: GPUNodeDriverFault
-    expr: device:gpunode_finding:held{severity="warning", check=~"gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_driver_hung|gpu_unresponsive|driver_version_mismatch|gpu_uvm_fatal|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|gpu_reset_required|confidential_not_ready|vgpu_unlicensed|persistence_mode_off|gpudirect_unavailable"}
+    expr: device:gpunode_finding:held{severity="warning", check=~"gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_driver_hung|gpu_unresponsive|driver_version_mismatch|gpu_uvm_fatal|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|nic_driver_hung|gpu_reset_required|confidential_not_ready|vgpu_unlicensed|nic_probe_failed|persistence_mode_off|gpudirect_unavailable"}
       unless on (job, instance) instance:gpunode_uptime_seconds:booting
     for: 5m
     labels:
@@ -119,7 +119,7 @@ groups:
       runbook_url: docs/runbook.md#{{ $labels.check }}
       summary: A GPU's or NIC's driver is not working.
   - alert: GPUNodeFabricFault
-    expr: device:gpunode_finding:held{severity="critical", check=~"fabric_manager_down|fabric_failed|fabric_not_started|nvlink_down|fabric_degraded|nvlink_bit_errors"}
+    expr: device:gpunode_finding:held{severity="critical", check=~"fabric_manager_down|fabric_failed|fabric_not_started|nvlink_down|nvlink_error|fabric_degraded|nvlink_bit_errors"}
       unless on (job, instance) instance:gpunode_uptime_seconds:booting
     for: 1m
     labels:
@@ -143,7 +143,7 @@ groups:
       runbook_url: docs/runbook.md#{{ $labels.check }}
       summary: A GPU has lost NVLinks or the NVSwitch fabric.
   - alert: GPUNodeFabricFault
-    expr: device:gpunode_finding:held{severity="warning", check=~"fabric_manager_down|fabric_failed|fabric_not_started|nvlink_down|fabric_degraded|nvlink_bit_errors"}
+    expr: device:gpunode_finding:held{severity="warning", check=~"fabric_manager_down|fabric_failed|fabric_not_started|nvlink_down|nvlink_error|fabric_degraded|nvlink_bit_errors"}
       unless on (job, instance) instance:gpunode_uptime_seconds:booting
     for: 5m
     labels:
@@ -227,7 +227,7 @@ groups:
       runbook_url: docs/runbook.md#{{ $labels.check }}
       summary: An RDMA port is down, unmanaged or slow.
   - alert: GPUNodeHardwareFault
-    expr: device:gpunode_finding:held{severity="critical", check!~"gpu_off_bus|gpu_missing|gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_driver_hung|gpu_unresponsive|driver_version_mismatch|gpu_uvm_fatal|fabric_manager_down|fabric_failed|fabric_not_started|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|rdma_port_down|rdma_port_no_sm|gpu_reset_required|confidential_not_ready|vgpu_unlicensed|nvlink_down|fabric_degraded|nvlink_bit_errors|rdma_port_slow|persistence_mode_off|rdma_counter_stuck|gpudirect_unavailable|rdma_mtu_mismatch|rdma_gid_missing|rdma_port_moved"}
+    expr: device:gpunode_finding:held{severity="critical", check!~"gpu_off_bus|gpu_missing|gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_driver_hung|gpu_unresponsive|driver_version_mismatch|gpu_uvm_fatal|fabric_manager_down|fabric_failed|fabric_not_started|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|rdma_port_down|rdma_port_no_sm|nic_driver_hung|gpu_reset_required|confidential_not_ready|vgpu_unlicensed|nvlink_down|nvlink_error|fabric_degraded|nvlink_bit_errors|rdma_port_slow|nic_probe_failed|persistence_mode_off|rdma_counter_stuck|gpudirect_unavailable|rdma_mtu_mismatch|rdma_gid_missing|rdma_port_moved"}
     for: 30s
     labels:
       severity: critical
@@ -250,7 +250,7 @@ groups:
       runbook_url: docs/runbook.md#{{ $labels.check }}
       summary: A GPU, NIC or PCIe link has a fault.
   - alert: GPUNodeHardwareFault
-    expr: device:gpunode_finding:held{severity="warning", check!~"gpu_off_bus|gpu_missing|gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_driver_hung|gpu_unresponsive|driver_version_mismatch|gpu_uvm_fatal|fabric_manager_down|fabric_failed|fabric_not_started|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|rdma_port_down|rdma_port_no_sm|gpu_reset_required|confidential_not_ready|vgpu_unlicensed|nvlink_down|fabric_degraded|nvlink_bit_errors|rdma_port_slow|persistence_mode_off|rdma_counter_stuck|gpudirect_unavailable|rdma_mtu_mismatch|rdma_gid_missing|rdma_port_moved"}
+    expr: device:gpunode_finding:held{severity="warning", check!~"gpu_off_bus|gpu_missing|gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_driver_hung|gpu_unresponsive|driver_version_mismatch|gpu_uvm_fatal|fabric_manager_down|fabric_failed|fabric_not_started|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|rdma_port_down|rdma_port_no_sm|nic_driver_hung|gpu_reset_required|confidential_not_ready|vgpu_unlicensed|nvlink_down|nvlink_error|fabric_degraded|nvlink_bit_errors|rdma_port_slow|nic_probe_failed|persistence_mode_off|rdma_counter_stuck|gpudirect_unavailable|rdma_mtu_mismatch|rdma_gid_missing|rdma_port_moved"}
     for: 5m
     labels:
       severity: warning

@@ -91,14 +91,16 @@ groups:
         Restart the job if it has stopped, and reseat the cable if the link is lost
         again. {{- else }} ran out of retries under job {{ $labels.workload }}, so
         a connection failed. Action: check_fabric. Restart the job, and look on its
-        dashboard for a peer or a link that failed first. {{- end }} {{- $node :=
-        printf "job=%q, instance=%q" $labels.job $labels.instance }} {{- $card :=
-        printf "%s, device=%q" $node (reReplaceAll "/[0-9]+$" "" $labels.device) }}
-        {{- range printf "topk(1, last_over_time(gpunode_part_info{%s}[20m]) and on
-        (pci_address) last_over_time(gpunode_rdma_device_info{%s}[20m]))" $node $card
-        | query }} Part: NIC {{ .Labels.pci_address }} {{- with .Labels.slot }}, slot
-        {{ . }}{{ end }}{{ with .Labels.serial }}, serial {{ . }}{{ end }}. {{- end
-        }} {{- $port := printf "job=%q, instance=%q, device=%q, port=%q" $labels.job
+        dashboard for a peer or a link that failed first. {{- end }} To see what failed
+        first, run: gpu_node_exporter job {{ $labels.workload | reReplaceAll "[^A-Za-z0-9_./+-]"
+        "_" | reReplaceAll "^-" "_" }} {{- if match "/" $labels.workload }} --prometheus=URL{{
+        end }} {{- $node := printf "job=%q, instance=%q" $labels.job $labels.instance
+        }} {{- $card := printf "%s, device=%q" $node (reReplaceAll "/[0-9]+$" "" $labels.device)
+        }} {{- range printf "topk(1, last_over_time(gpunode_part_info{%s}[20m]) and
+        on (pci_address) last_over_time(gpunode_rdma_device_info{%s}[20m]))" $node
+        $card | query }} Part: NIC {{ .Labels.pci_address }} {{- with .Labels.slot
+        }}, slot {{ . }}{{ end }}{{ with .Labels.serial }}, serial {{ . }}{{ end }}.
+        {{- end }} {{- $port := printf "job=%q, instance=%q, device=%q, port=%q" $labels.job
         $labels.instance (reReplaceAll "/[0-9]+$" "" $labels.device) (reReplaceAll
         ".*/" "" $labels.device) }} {{- range printf "gpunode_rdma_port_far_end_info{%s}"
         $port | query }} Cabled to {{ or .Labels.switch .Labels.switch_guid }} port

@@ -47,7 +47,12 @@ var guides = map[string]guide{
 	"snapshot": {checkingFlags, []example{{"Save the node without serials and names, for a bug report", "snapshot --redact -o node.json.gz"}}},
 	"logs": {"", []example{
 		{"Read a bug report", "logs nvidia-bug-report.log.gz"},
+		{"Find the cause in a job's output and its Flight Recorder dumps", "logs slurm-4711.out traces"},
 		{"Find which of a job's nodes failed first in the last two hours", "logs --since=2h gpu001.log gpu002.log slurm-4711.out"},
+	}},
+	"job": {"path.state", []example{
+		{"Explain a Slurm job from its nodes and its output", "job 4711 slurm-4711.out"},
+		{"Explain the pods of a JobSet", "job ml/train --prometheus=http://prometheus:9090"},
 	}},
 	"topo": {"path.sysfs path.procfs path.kmsg kernlog. rdma.device- rdma.nvswitch-management log.", []example{
 		{"Show this node", "topo"},

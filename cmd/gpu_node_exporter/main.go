@@ -19,7 +19,7 @@ import (
 
 const program = "gpu_node_exporter"
 
-// The exit codes of every command but check and diag, which have their own.
+// The exit codes of every command but check, job and diag, which have their own.
 const (
 	exitFailed = 1
 	exitUsage  = 2
@@ -28,7 +28,7 @@ const (
 // command declares its flags on the application, and returns what runs it.
 type command func(*kingpin.Application, *commonFlags) (*kingpin.CmdClause, func() error)
 
-var commands = []command{serveCommand, checkCommand, hookCommand, historyCommand, clearCommand, forgetCommand, snapshotCommand, logsCommand, topoCommand, recordCommand, reportCommand, stressCommand, rulesCommand, diagCommand}
+var commands = []command{serveCommand, checkCommand, hookCommand, historyCommand, clearCommand, forgetCommand, snapshotCommand, logsCommand, jobCommand, topoCommand, recordCommand, reportCommand, stressCommand, rulesCommand, diagCommand}
 
 // exitCode is an error that needs no message.
 type exitCode int
@@ -77,7 +77,7 @@ func run(args []string) error {
 	if err == nil {
 		err = runners[chosen]()
 	}
-	// To the caller of check or diag, our usual exit codes would be a warning and a critical fault.
+	// To the caller of check, job or diag, our usual exit codes would be a warning and a critical fault.
 	if err != nil && !errors.As(err, new(exitCode)) && (givesVerdict(chosen) || errors.As(err, new(commandError))) {
 		printError(err)
 		return exitUnknown
@@ -85,7 +85,9 @@ func run(args []string) error {
 	return err
 }
 
-func givesVerdict(command string) bool { return command == checkName || command == model.Diag }
+func givesVerdict(command string) bool {
+	return command == checkName || command == jobName || command == model.Diag
+}
 
 // exitStatus also prints an error that has a message.
 func exitStatus(err error) int {

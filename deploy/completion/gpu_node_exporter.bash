@@ -2,7 +2,7 @@
 # make generate writes this file from gpu_node_exporter --completion-script-bash.
 
 _gpu_node_exporter() {
-	local commands='help serve check hook history clear forget snapshot logs topo record report stress rules diag'
+	local commands='help serve check hook history clear forget snapshot logs job topo record report stress rules diag'
 	local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} command='' flag='' flags words='' i
 	COMPREPLY=()
 	for ((i = 1; i < COMP_CWORD; i++)); do
@@ -24,6 +24,7 @@ _gpu_node_exporter() {
 	forget) flags='--help --timeout= --path.sysfs= --path.procfs= --path.devfs= --path.rootfs= --path.kmsg= --path.state= --config.file= --nvml.library= --nvml.release-file= --kernlog.include-userspace --rdma.device-include= --rdma.device-exclude= --rdma.host-vfs --rdma.nvswitch-management --expect.gpus= --expect.rdma-ports= --expect.rdma-rate= --log.level= --log.format=' ;;
 	snapshot) flags='--help --output= --redact --timeout= --collector.owners.kubelet-socket= --collector.owners.admin-pods= --collector.owners.job-map-dir= --path.sysfs= --path.procfs= --path.devfs= --path.rootfs= --path.kmsg= --path.state= --config.file= --nvml.library= --nvml.release-file= --kernlog.include-userspace --rdma.device-include= --rdma.device-exclude= --rdma.host-vfs --rdma.nvswitch-management --expect.gpus= --expect.rdma-ports= --expect.rdma-rate= --log.level= --log.format=' ;;
 	logs) flags='--help --format= --since= --until=' ;;
+	job) flags='--help --nodes= --nodes-file= --prometheus= --port= --timeout= --http.config.file= --prometheus.http.config.file= --since= --exit-code= --format= --path.state=' ;;
 	topo) flags='--help --from= --format= --path.sysfs= --path.procfs= --path.kmsg= --kernlog.include-userspace --rdma.device-include= --rdma.device-exclude= --rdma.nvswitch-management --log.level= --log.format=' ;;
 	record) flags='--help --output= --force --interval= --duration= --path.sysfs= --path.procfs= --path.devfs= --path.rootfs= --path.kmsg= --path.state= --config.file= --nvml.library= --nvml.release-file= --kernlog.include-userspace --rdma.device-include= --rdma.device-exclude= --rdma.host-vfs --rdma.nvswitch-management --expect.gpus= --expect.rdma-ports= --expect.rdma-rate= --log.level= --log.format=' ;;
 	report) flags='--help --format= --interval=' ;;
@@ -54,6 +55,7 @@ _gpu_node_exporter() {
 	hook--unhealthy-on) words='critical warning' ;;
 	history--format) words='text json' ;;
 	logs--format) words='text json' ;;
+	job--format) words='text json' ;;
 	topo--format) words='text json' ;;
 	report--format) words='text json html' ;;
 	stress--direction) words='h2d d2h both' ;;

@@ -1,4 +1,4 @@
-// Package client asks a running exporter for its verdict.
+// Package client asks running exporters for their verdicts, and for what they know of a job.
 package client
 
 import (
@@ -11,6 +11,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -42,6 +43,10 @@ type Exporter struct {
 
 // New takes the exporter's address, with or without the verdict's path, and a file in the format of Prometheus's http_config, or "".
 func New(address, httpConfigFile string) (*Exporter, error) {
+	settings, err := LoadSettings(httpConfigFile)
+	if err != nil {
+		return nil, fmt.Errorf("--http.config.file: %w", err)
+	}
 	if !strings.Contains(address, "://") {
 		address = "http://" + address
 	}
@@ -49,18 +54,35 @@ func New(address, httpConfigFile string) (*Exporter, error) {
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, errors.New("--url takes a URL such as http://localhost:10940")
 	}
-	u.Path = strings.TrimSuffix(strings.TrimSuffix(strings.TrimSuffix(u.Path, "/"), web.VerdictPath), "/metrics") + web.VerdictPath
-	settings := &config.DefaultHTTPClientConfig
-	if httpConfigFile != "" {
-		if settings, _, err = config.LoadHTTPConfigFile(httpConfigFile); err != nil {
-			return nil, fmt.Errorf("--http.config.file: %w", err)
+	return settings.Exporter(*u), nil
+}
+
+// Settings are the TLS and the authentication for any number of servers.
+type Settings struct {
+	Client *http.Client
+	// UsesTLS is set if the file has any setting for TLS.
+	UsesTLS    bool
+	skipVerify bool
+}
+
+// LoadSettings takes a file in the format of Prometheus's http_config, or "".
+func LoadSettings(file string) (s Settings, err error) {
+	loaded := &config.DefaultHTTPClientConfig
+	if file != "" {
+		if loaded, _, err = config.LoadHTTPConfigFile(file); err != nil {
+			return s, err
 		}
 	}
-	client, err := config.NewClientFromConfig(*settings, "verdict")
-	if err != nil {
-		return nil, fmt.Errorf("--http.config.file: %w", err)
-	}
-	return &Exporter{url: u, client: client, certified: u.Scheme == "https" && !settings.TLSConfig.InsecureSkipVerify}, nil
+	s = Settings{UsesTLS: !reflect.DeepEqual(loaded.TLSConfig, config.TLSConfig{}), skipVerify: loaded.TLSConfig.InsecureSkipVerify}
+	// An idle connection to each of thousands of nodes would use up the process's descriptors.
+	s.Client, err = config.NewClientFromConfig(*loaded, "client", config.WithKeepAlivesDisabled())
+	return s, err
+}
+
+// Exporter takes its address, with or without the path of the verdict or of the metrics.
+func (s Settings) Exporter(u url.URL) *Exporter {
+	u.Path = strings.TrimSuffix(strings.TrimSuffix(strings.TrimSuffix(u.Path, "/"), web.VerdictPath), "/metrics")
+	return &Exporter{url: &u, client: s.Client, certified: u.Scheme == "https" && !s.skipVerify}
 }
 
 // RequireProof refuses every answer but that of the exporter which keeps a state directory, unless a certificate vouches for it.
@@ -93,38 +115,61 @@ func (e *Exporter) Verdict(ctx context.Context, timeout time.Duration) (verdict.
 }
 
 func (e *Exporter) ask(ctx context.Context, timeout time.Duration) (v verdict.Verdict, err error) {
+	challenge := rand.Text()
+	err = e.get(ctx, timeout, web.VerdictPath, url.Values{}, http.Header{verdict.ChallengeHeader: {challenge}}, func(header http.Header, content []byte) error {
+		v, err = e.decode(header, content, challenge)
+		return err
+	})
+	return v, err
+}
+
+// errNoRoute is the answer of a release that lacks the route, or of another server.
+var errNoRoute = errors.New("404 Not Found")
+
+// get lets the exporter wait for a new reading for half of the time. An error of decode follows the words "the answer of URL".
+func (e *Exporter) get(ctx context.Context, timeout time.Duration, path string, query url.Values, header http.Header, decode func(http.Header, []byte) error) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	u := *e.url
-	u.RawQuery = url.Values{"wait": {(timeout / 2).Round(time.Millisecond).String()}}.Encode()
+	route := *e.url
+	route.Path += path
+	u := route
+	query.Set("wait", (timeout / 2).Round(time.Millisecond).String())
+	u.RawQuery = query.Encode()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
 	if err != nil {
-		return v, err
+		return err
 	}
-	challenge := rand.Text()
-	request.Header.Set(verdict.ChallengeHeader, challenge)
+	request.Header = header
 	response, err := e.client.Do(request)
 	if err != nil {
-		return v, err
+		return err
 	}
 	defer func() { _ = response.Body.Close() }()
-	if v, err = e.decode(response, challenge); err != nil {
-		return v, fmt.Errorf("the answer of %s %w", e.url.Redacted(), err)
+	content, err := contentOf(response)
+	if err == nil {
+		err = decode(response.Header, content)
 	}
-	return v, nil
+	if err != nil {
+		return fmt.Errorf("the answer of %s %w", route.Redacted(), err)
+	}
+	return nil
+}
+
+func contentOf(response *http.Response) ([]byte, error) {
+	switch response.StatusCode {
+	case http.StatusOK:
+		return jsonfile.ReadAtMost(response.Body, maxMebibytes)
+	case http.StatusNotFound:
+		return nil, fmt.Errorf("is %w", errNoRoute)
+	default:
+		words, _ := io.ReadAll(io.LimitReader(response.Body, 200))
+		return nil, fmt.Errorf("is %s: %s", response.Status, strings.TrimSpace(string(words)))
+	}
 }
 
 // decode holds an answer to being a verdict, so that another server's JSON does not pass for a healthy node.
-func (e *Exporter) decode(response *http.Response, challenge string) (v verdict.Verdict, err error) {
-	if response.StatusCode != http.StatusOK {
-		words, _ := io.ReadAll(io.LimitReader(response.Body, 200))
-		return v, fmt.Errorf("is %s: %s", response.Status, strings.TrimSpace(string(words)))
-	}
-	content, err := jsonfile.ReadAtMost(response.Body, maxMebibytes)
-	if err != nil {
-		return v, err
-	}
-	if e.key != nil && !hmac.Equal([]byte(response.Header.Get(verdict.SignatureHeader)), []byte(verdict.Sign(e.key, challenge, content))) {
+func (e *Exporter) decode(header http.Header, content []byte, challenge string) (v verdict.Verdict, err error) {
+	if e.key != nil && !hmac.Equal([]byte(header.Get(verdict.SignatureHeader)), []byte(verdict.Sign(e.key, challenge, content))) {
 		return v, errors.New("is not signed with the key in the state directory")
 	}
 	if err := jsonfile.CheckSize(content); err != nil {
@@ -135,7 +180,7 @@ func (e *Exporter) decode(response *http.Response, challenge string) (v verdict.
 		return v, errors.New("is not a verdict of version 1")
 	}
 	// The server's own clock says how old it is.
-	if now, err := http.ParseTime(response.Header.Get("Date")); err == nil && !v.Time.IsZero() && now.Sub(v.Time) > maxAge {
+	if now, err := http.ParseTime(header.Get("Date")); err == nil && !v.Time.IsZero() && now.Sub(v.Time) > maxAge {
 		return v, fmt.Errorf("is from %s ago", now.Sub(v.Time).Round(time.Second))
 	}
 	return v, nil

@@ -101,7 +101,7 @@ func TestAnAddressMayBeTypedInSeveralWays(t *testing.T) {
 		"":                              "",
 	} {
 		exporter, err := New(typed, "")
-		if (err != nil) != (want == "") || err == nil && exporter.url.String() != want {
+		if (err != nil) != (want == "") || err == nil && exporter.url.String()+web.VerdictPath != want {
 			t.Errorf("%q gives %+v and the error %v", typed, exporter, err)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"gpu_node_exporter/internal/health/history"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/model/action"
+	"gpu_node_exporter/internal/model/cause"
 )
 
 // Check is one thing that can be wrong, and what to do about it.
@@ -29,6 +30,9 @@ type Check struct {
 	PersistsAcrossReboot bool
 	// MakesGPUUnusable is set if the GPU of a finding cannot be used at all.
 	MakesGPUUnusable bool
+	// These two say what a warning does to a job on its part: Slows it, or stops it with this Cause. A critical finding stops it anyway.
+	Slows bool
+	Cause cause.Cause
 
 	// Summary says in a few plain words what happened, for a finding that has no better ones.
 	Summary string

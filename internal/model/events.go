@@ -66,6 +66,8 @@ type ActiveFault struct {
 	Action        action.Action `json:"action"`
 	AtProbe       bool          `json:"at_probe,omitempty"`
 	JobsCanFinish bool          `json:"jobs_can_finish,omitempty"`
+	// CausedBy is the earlier Xid that an Xid 45 names.
+	CausedBy int `json:"caused_by,omitempty"`
 	// Text is the kernel's message, made safe to show. NVML's events have none.
 	Text string `json:"text,omitempty" redact:"text"`
 }

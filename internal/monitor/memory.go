@@ -81,6 +81,9 @@ func (m *Monitor) ownMemory() {
 			if latest := m.Latest(); r.complete && (latest == nil || !latest.Time.After(e.Time)) {
 				m.latest.Store(e)
 			}
+			if r.complete && !m.config.Node.OneShot {
+				m.jobs.observe(&e.Evaluation)
+			}
 			if m.saver != nil {
 				m.saver.wakeUp()
 			}

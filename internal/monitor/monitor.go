@@ -63,6 +63,7 @@ type Monitor struct {
 	saver *saver
 	// savedMinutes reads the incidents' files for viewers.
 	savedMinutes inflight.Slot[savedMinute]
+	jobs         jobBook
 	// lockedOut is set while another exporter writes the state directory.
 	lockedOut atomic.Bool
 	site      atomic.Pointer[site]

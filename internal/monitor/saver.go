@@ -36,8 +36,9 @@ type saver struct {
 	savedAt time.Time
 	unsaved []unsavedMinute
 	// historyWritten is false until the first write, which also sets space aside.
-	historyWritten bool
-	keyStamp       state.Stamp
+	historyWritten      bool
+	keyStamp            state.Stamp
+	jobsUntilCompaction int
 }
 
 // startSaver waits with the lock until it is free for its use.
@@ -107,7 +108,7 @@ func (s *saver) save(last bool) error {
 		return err
 	}
 	s.saved = current
-	return errors.Join(s.saveMinutes(), keyErr)
+	return errors.Join(s.saveMinutes(), s.saveJobs(last), keyErr)
 }
 
 func (s *saver) saveHistory(current *remembered) error {

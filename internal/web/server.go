@@ -75,6 +75,7 @@ func New(options Options) http.Handler {
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET "+options.MetricsPath, compressed(http.HandlerFunc(s.serveMetrics)))
 	routes.HandleFunc("GET "+VerdictPath, s.serveVerdict)
+	routes.HandleFunc("GET "+JobPath, s.serveJob)
 	// Liveness asks no device: restarting us would not fix one.
 	routes.HandleFunc("GET "+healthyPath, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	if options.MetricsPath != "/" {

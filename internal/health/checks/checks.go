@@ -13,16 +13,18 @@ var All = health.Catalogue{
 	gpuDriverHungCheck, gpuUnresponsiveCheck, driverVersionMismatchCheck,
 	// The GPU or the host has reported a fatal error.
 	xidCheck, sxidCheck, gpuRecoveryActionCheck, gpuUnavailableCheck, gpuUVMFatalCheck, hostMemoryUncorrectedCheck,
-	gpuRowRemapFailedCheck, gpuMemoryFailingCheck, gpuECCUncorrectableCheck,
+	gpuRowRemapFailedCheck, gpuMemoryFailingCheck, gpuECCUncorrectableCheck, diskFailedCheck,
 	// Jobs cannot start, or cannot reach other GPUs.
 	fabricManagerDownCheck, fabricFailedCheck, fabricNotStartedCheck, confidentialNoPersistenceCheck,
-	rdmaDriverMissingCheck, rdmaVerbsMissingCheck, rdmaPortDownCheck, rdmaPortNoSMCheck, nicHealthCheck, nicCommandTimeoutCheck,
+	rdmaDriverMissingCheck, rdmaVerbsMissingCheck, rdmaPortDownCheck, rdmaPortNoSMCheck, nicHealthCheck, nicCommandTimeoutCheck, nicDriverHungCheck,
 	// A GPU, a link or a NIC is degraded.
 	gpuResetRequiredCheck, gpuRowRemapPendingCheck, gpuThermalSlowdownCheck, gpuPowerBrakeCheck, gpuHardwareSlowdownCheck,
 	gpuInfoROMCorruptCheck, gpuModePendingCheck, confidentialNotReadyCheck, vgpuUnlicensedCheck,
-	nvlinkDownCheck, fabricDegradedCheck, nvlinkBitErrorsCheck, c2cLinkDownCheck,
+	nvlinkDownCheck, nvlinkErrorCheck, fabricDegradedCheck, nvlinkBitErrorsCheck, c2cLinkDownCheck,
 	pcieLinkDegradedCheck, pcieErrorsCheck, deviceInaccessibleCheck, iommuFaultCheck, acsRedirectCheck,
-	rdmaPortSlowCheck, nicModuleErrorCheck, nicTemperatureCheck, nicQueueErrorsCheck,
+	rdmaPortSlowCheck, nicProbeFailedCheck, nicModuleErrorCheck, nicTemperatureCheck, nicQueueErrorsCheck,
+	// The host is degraded.
+	hostMemoryFailingCheck, mountUnavailableCheck,
 	// The node is not set up well.
 	persistenceModeOffCheck, powerLimitLoweredCheck, eccDisabledCheck, firmwareMixedCheck, rdmaCounterStuckCheck,
 	gpudirectUnavailableCheck, iommuTranslatingCheck, atsDisabledCheck, rdmaMTUMismatchCheck, rdmaGIDMissingCheck, rdmaPortMovedCheck,

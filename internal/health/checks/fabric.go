@@ -10,6 +10,7 @@ import (
 	"gpu_node_exporter/internal/health/inventory"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/model/action"
+	"gpu_node_exporter/internal/model/cause"
 	"gpu_node_exporter/internal/model/kernlog"
 )
 
@@ -49,7 +50,7 @@ var fabricNotStartedCheck = &health.Check{
 
 var fabricDegradedCheck = &health.Check{
 	Name: "fabric_degraded", Summary: "NVLink fabric degraded",
-	Category: health.Fabric, Severity: model.Warning, Needs: []health.Need{health.NVML},
+	Category: health.Fabric, Severity: model.Warning, Needs: []health.Need{health.NVML}, Cause: cause.Setup,
 	Run: checkFabricHealth,
 	HiddenBy: []health.Cause{
 		sameDevice.By(unusable...), sameDevice.By(fabricFailedCheck, fabricNotStartedCheck, nvlinkDownCheck),
@@ -57,10 +58,10 @@ var fabricDegradedCheck = &health.Check{
 	},
 	Meaning: "The GPU is on the fabric, but the driver reports less bandwidth, routes that are recovering or a lost global fabric manager. " +
 		"Or it is in another clique than most GPUs of the node, so it cannot reach them by NVLink. With no device, the driver has failed to discover NVLinks within the " +
-		"last ten minutes.",
+		"last ten minutes, or has said within the last hour that its view of the fabric is out of date, which makes NVLink multicast fail.",
 	Confirm: "`nvidia-smi -q -i ADDRESS | grep -A16 Fabric`.",
 	Remedies: []health.Remedy{{Action: action.CheckFabric, Advice: "Read the log of the fabric manager or the NVLink switch, and check the partition and its trunk " +
-		"links."}},
+		"links. If the driver's view is out of date, drain the node, reset its GPUs and restart the fabric manager."}},
 }
 
 // registrationGrace allows for several tries, which come every 5 s from each start of a GPU.
@@ -139,7 +140,7 @@ func checkFabricHealth(v *health.View, r *health.Report) {
 	if v.Events == nil {
 		r.Skip(model.WholeNode)
 	}
-	for _, entry := range v.UnresolvedFaults(kernlog.NVLinkDiscovery) {
+	for _, entry := range v.UnresolvedFaults(kernlog.NVLinkDiscovery, kernlog.FabricOutOfSync) {
 		r.Add(loggedFinding("", entry))
 	}
 	eachGPU(func(v *health.View, d *model.GPU) *model.Finding {

@@ -9,6 +9,7 @@ import (
 	"gpu_node_exporter/internal/health"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/model/action"
+	"gpu_node_exporter/internal/model/cause"
 	"gpu_node_exporter/internal/model/xid"
 )
 
@@ -42,7 +43,7 @@ var confidentialNoPersistenceCheck = &health.Check{
 
 var gpuThermalSlowdownCheck = &health.Check{
 	Name: "gpu_thermal_slowdown", Summary: "GPU slowed down by heat",
-	Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.NVML},
+	Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.NVML}, Slows: true,
 	Run:      eachGPU(throttled(model.ReasonHardwareThermal, "because of heat"), model.TopicThrottling),
 	HiddenBy: []health.Cause{sameDevice.By(unusable...)},
 	Meaning:  "The hardware is throttling the GPU because of heat, or has done so within the last minute.",
@@ -53,7 +54,7 @@ var gpuThermalSlowdownCheck = &health.Check{
 
 var gpuPowerBrakeCheck = &health.Check{
 	Name: "gpu_power_brake", Summary: "GPU slowed down by the power supply",
-	Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.NVML},
+	Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.NVML}, Slows: true,
 	Run:      eachGPU(throttled(model.ReasonPowerBrake, "because the power supply demands it"), model.TopicThrottling),
 	HiddenBy: []health.Cause{sameDevice.By(unusable...)},
 	Meaning:  "The power supply is making the GPU slow down, or has done so within the last minute.",
@@ -63,7 +64,7 @@ var gpuPowerBrakeCheck = &health.Check{
 
 var gpuHardwareSlowdownCheck = &health.Check{
 	Name: "gpu_hardware_slowdown", Summary: "GPU slowed down by its hardware",
-	Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.NVML},
+	Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.NVML}, Slows: true,
 	Run:      checkSlowdown,
 	HiddenBy: []health.Cause{sameDevice.By(unusable...)},
 	Meaning:  "The hardware has been throttling the GPU at each reading for 10 s, and the reason is neither heat nor the power brake.",
@@ -83,7 +84,7 @@ var gpuModePendingCheck = &health.Check{
 
 var confidentialNotReadyCheck = &health.Check{
 	Name: "confidential_not_ready", Summary: "confidential GPU not set ready",
-	Category: health.Driver, Severity: model.Warning, Needs: []health.Need{health.NVML},
+	Category: health.Driver, Severity: model.Warning, Needs: []health.Need{health.NVML}, Cause: cause.Setup,
 	Run:      eachGPU(confidentialNotReady, model.TopicConfidential),
 	HiddenBy: []health.Cause{sameDevice.By(unusable...)},
 	Meaning:  "Confidential computing is on and the GPUs have not been set ready, so CUDA fails. That is normal until attestation has run.",
@@ -93,7 +94,7 @@ var confidentialNotReadyCheck = &health.Check{
 
 var vgpuUnlicensedCheck = &health.Check{
 	Name: "vgpu_unlicensed", Summary: "vGPU has no license",
-	Category: health.Driver, Severity: model.Warning, Needs: []health.Need{health.NVML},
+	Category: health.Driver, Severity: model.Warning, Needs: []health.Need{health.NVML}, Slows: true,
 	Run:      eachGPU(unlicensed, model.TopicLicense),
 	HiddenBy: []health.Cause{sameDevice.By(unusable...)},
 	Meaning:  "This vGPU guest holds no license, so the driver will slow it down.",

@@ -12,7 +12,7 @@ import (
 
 var acsRedirectCheck = &health.Check{
 	Name: "acs_redirect", Summary: "ACS sends GPU traffic through the CPU",
-	Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.Host, health.PCIBus, health.ConfigSpace},
+	Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.Host, health.PCIBus, health.ConfigSpace}, Slows: true,
 	Run: checkACS,
 	Meaning: "On bare metal, a switch port sends traffic between a GPU and a NIC up to the CPU, which slows or breaks GPUDirect RDMA. " +
 		"VMs and their hosts need ACS, and get no finding.",

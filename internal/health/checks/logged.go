@@ -8,6 +8,7 @@ import (
 	"gpu_node_exporter/internal/health/inventory"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/model/action"
+	"gpu_node_exporter/internal/model/cause"
 	"gpu_node_exporter/internal/model/kernlog"
 )
 
@@ -22,18 +23,9 @@ var gpuUVMFatalCheck = &health.Check{
 	Remedies: []health.Remedy{{Action: action.RebootNode, Advice: "Drain the node and reboot it. If the fault returns, contact the vendor."}},
 }
 
-var hostMemoryUncorrectedCheck = &health.Check{
-	Name: "host_memory_uncorrected", Summary: "uncorrected error in host memory",
-	Category: health.Hardware, Severity: model.Critical, Needs: []health.Need{health.KernelLog},
-	Run:      loggedByNode(kernlog.HostMemoryUncorrected),
-	Meaning:  "The host's own memory has had an error that ECC could not correct. The finding stays until a reboot.",
-	Confirm:  "`grep . /sys/devices/system/edac/mc/mc*/ue_count`, and the BMC's event log, which names the DIMM.",
-	Remedies: []health.Remedy{{Action: action.ContactVendor, Advice: "Drain the node and have the DIMM replaced."}},
-}
-
 var gpuResetRequiredCheck = &health.Check{
 	Name: "gpu_reset_required", Summary: "a GPU needs a reset",
-	Category: health.Driver, Severity: model.Warning, Needs: []health.Need{health.KernelLog},
+	Category: health.Driver, Severity: model.Warning, Needs: []health.Need{health.KernelLog}, Cause: cause.Hardware,
 	Run:      checkResetRequired,
 	HiddenBy: []health.Cause{anyGPU.By(unusable...), anyGPU.By(xidCheck, gpuRecoveryActionCheck, gpuUnavailableCheck)},
 	Meaning: "Within the last ten minutes the driver has refused a call because a GPU needs a reset. The message does not say which GPU. " +
@@ -44,7 +36,7 @@ var gpuResetRequiredCheck = &health.Check{
 
 var deviceInaccessibleCheck = &health.Check{
 	Name: "device_inaccessible", Summary: "kernel cannot reach the device",
-	Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.KernelLog},
+	Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.KernelLog}, Cause: cause.Hardware,
 	Run:      checkInaccessible,
 	HiddenBy: []health.Cause{sameDevice.By(unusable...), sameSlot.By(nicHealthCheck, rdmaPortDownCheck)},
 	Meaning: "Within the last hour the kernel could not reach a GPU or NIC to change its power state. Since then the GPU has not answered, or the NIC has not been " +
@@ -55,7 +47,7 @@ var deviceInaccessibleCheck = &health.Check{
 
 var iommuFaultCheck = &health.Check{
 	Name: "iommu_fault", Summary: "IOMMU refused an access",
-	Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.KernelLog},
+	Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.KernelLog}, Cause: cause.Setup,
 	Run:      checkIOMMUFaults,
 	HiddenBy: []health.Cause{sameDevice.By(unusable...)},
 	Meaning: "Within the last hour the IOMMU refused an access of a GPU or NIC, which makes peer-to-peer copies hang or lose data. " +

@@ -65,10 +65,37 @@ var loggedScenarios = map[string]scenario{
 		is("nic_health n1.0", logs("nic_cmd_timeout", "n1.0", 0), logs("nic_health", "n1.0", 0)),
 		is("nic_command_timeout", logs("nic_cmd_timeout", "", 0)),
 	},
+	"a NIC that the driver cannot take": {is("nic_probe_failed n1.0", logs("nic_probe_failed", "n1.0", 0)), is("", logs("nic_probe_failed", "n1.2", 0))},
+	"a lockup in the NIC's driver drains only with a stalled queue": {
+		is("nic_driver_hung warning investigate", logs("nic_driver_hang", "", 0)),
+		is("nic_driver_hung", logs("nic_driver_hang", "", 0), logs("nic_tx_timeout", "n1.0", 0)),
+	},
+	"a drive drains only once it is given up": {
+		is("disk_failed warning investigate", logs("nvme_controller_down", "", 0)),
+		is("disk_failed", logs("nvme_controller_down", "", 0), logs("nvme_disabled", "", 0)).after(30 * day),
+	},
+	"Lustre may reconnect": {
+		is("", logs("lustre_connection_lost", "", 0)),
+		is("mount_unavailable", logs("lustre_connection_lost", "", 0)).after(time.Minute),
+		is("", logs("lustre_connection_lost", "", 0)).after(time.Hour),
+	},
+	"a storm of memory errors": {is("host_memory_failing", logs("host_memory_corrected", "", 0)), is("", logs("host_memory_corrected", "", 0)).after(day)},
+	"an NVLink error that ended a job": {
+		is("nvlink_error g1.0", cleanupAfter(145)), is("", cleanupAfter(13)), is("", cleanupAfter(145)).after(time.Hour),
+	},
 	"a VF's trouble is not the card's": {is("", logs("nic_cmd_timeout", "n1.2", 0), logs("nic_tx_timeout", "n1.2", 0))},
 	"a NIC's queue fails": {
 		is("nic_queue_errors n1.0", logs("nic_tx_timeout", "n1.0", 0)),
 		is("nic_queue_errors n1.0", logs("nic_cqe_error", "n1.0", 0)),
 		is("", logs("nic_cqe_error", "n1.0", 0)).after(61 * time.Minute),
 	},
+}
+
+func cleanupAfter(code int) func(*node) {
+	return func(n *node) {
+		logs("xid", "g1.0", 45)(n)
+		entry := &n.Events.Entries[0]
+		entry.Minor, entry.Active = entry.Active, nil
+		entry.Minor.CausedBy = code
+	}
 }

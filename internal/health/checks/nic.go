@@ -26,7 +26,7 @@ var nicHealthCheck = &health.Check{
 	Category: health.Hardware, Severity: model.Critical, Needs: []health.Need{health.KernelLog}, CanRecur: true,
 	Run:      loggedByNIC(kernlog.NICHealth),
 	HiddenBy: []health.Cause{portThatLogged(kernlog.NICHealth).By(rdmaPortDownCheck)},
-	Meaning: "The NIC's firmware stopped or reported a fatal error. The finding stays until the log says that the NIC recovered or was restarted. " +
+	Meaning: "The NIC's firmware stopped or reported a fatal error, or the driver could not recover it. The finding stays until the log says that the NIC recovered or was restarted. " +
 		"If a port of the card is active ten minutes later, it is a warning, which ends after a day.",
 	Confirm: "`dmesg | grep -A20 'health compromised'`.",
 	Remedies: []health.Remedy{
@@ -46,6 +46,29 @@ var nicCommandTimeoutCheck = &health.Check{
 	Remedies: []health.Remedy{
 		{Action: action.RebootNode, Advice: "Drain the node and reboot it. If the fault returns, update the NIC's firmware, or on AWS replace the instance."},
 		{Action: action.Investigate, Advice: "The NIC is still working. If the fault returns, update its firmware."},
+	},
+}
+
+var nicProbeFailedCheck = &health.Check{
+	Name: "nic_probe_failed", Summary: "driver could not take the NIC",
+	Category: health.Driver, Severity: model.Warning, Needs: []health.Need{health.KernelLog},
+	Run:      checkNICProbes,
+	HiddenBy: []health.Cause{sameSlot.By(rdmaDriverMissingCheck, rdmaPortDownCheck, nicHealthCheck, nicCommandTimeoutCheck)},
+	Meaning:  "The mlx5 driver failed to take a NIC, so the node lacks that card's port. The finding stays until the driver starts the card.",
+	Confirm:  "`lspci -k -s ADDRESS` shows no driver in use.",
+	Remedies: []health.Remedy{{Action: action.UpdateFirmware, Advice: "Power the node off and on. If the fault stays, update the NIC's firmware and driver, or replace the card."}},
+}
+
+var nicDriverHungCheck = &health.Check{
+	Name: "nic_driver_hung", Summary: "CPU hung in the NIC's driver",
+	Category: health.Driver, Severity: model.Critical, Needs: []health.Need{health.KernelLog}, CanRecur: true,
+	Run: checkNICLockups,
+	Meaning: "Within the last ten minutes the kernel found a CPU stuck in the mlx5 driver, which stops the node's network. " +
+		"It is a warning unless a queue of a NIC has stalled too, since a paused virtual machine logs the same.",
+	Confirm: "`dmesg | grep -A30 lockup`.",
+	Remedies: []health.Remedy{
+		{Action: action.RebootNode, Advice: "Drain the node and reboot it. If the fault returns, update the NIC's driver and firmware."},
+		{Action: action.Investigate, Advice: "If the fault returns, drain the node and update the NIC's driver and firmware."},
 	},
 }
 
@@ -73,7 +96,7 @@ var nicQueueErrorsCheck = &health.Check{
 	Name: "nic_queue_errors", Summary: "NIC queue stalled or failed",
 	Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.KernelLog},
 	Run:      loggedByFunction(kernlog.NICTxTimeout, kernlog.NICCQEError),
-	HiddenBy: []health.Cause{sameSlot.By(nicHealthCheck, nicCommandTimeoutCheck, rdmaPortDownCheck)},
+	HiddenBy: []health.Cause{sameSlot.By(nicHealthCheck, nicCommandTimeoutCheck, rdmaPortDownCheck), wholeNode.By(nicDriverHungCheck)},
 	Meaning: "Within the last hour a queue of the NIC's network interface stalled or completed with an error. The driver often recovers, and a stalled CPU can " +
 		"cause it too.",
 	Confirm: "`dmesg | gpu_node_exporter logs -`, and `devlink health show pci/ADDRESS`.",
@@ -135,6 +158,27 @@ func loggedByFunction(kinds ...kernlog.Kind) func(*health.View, *health.Report) 
 				reportOfNIC(v, r, entry.Address, entry)
 			}
 		}
+	}
+}
+
+// checkNICProbes leaves out virtual functions, which are in neither list.
+func checkNICProbes(v *health.View, r *health.Report) {
+	noteUnreadLog(v, r, len(v.PCI.Of(model.KindNIC)) > 0)
+	for _, entry := range v.UnresolvedFaults(kernlog.NICProbeFailed) {
+		if isNIC(v, entry.Address) || slices.ContainsFunc(v.PCI.PlainNICs, func(nic model.PlainNIC) bool { return nic.Address == entry.Address }) {
+			r.Add(loggedFinding(entry.Address, entry))
+		}
+	}
+}
+
+func checkNICLockups(v *health.View, r *health.Report) {
+	noteUnreadLog(v, r, len(v.PCI.Of(model.KindNIC)) > 0)
+	for _, entry := range v.UnresolvedFaults(kernlog.NICDriverHang) {
+		f := loggedFinding("", entry)
+		if len(v.UnresolvedFaults(kernlog.NICTxTimeout)) == 0 {
+			f.Severity, f.Action = model.Warning, action.Investigate
+		}
+		r.Add(f)
 	}
 }
 

@@ -31,7 +31,7 @@ var nvlinkDownCheck = &health.Check{
 
 var nvlinkBitErrorsCheck = &health.Check{
 	Name: "nvlink_bit_errors", Summary: "NVLink has bit errors",
-	Category: health.Fabric, Severity: model.Warning, Needs: []health.Need{health.NVML}, IsHardwareFault: true,
+	Category: health.Fabric, Severity: model.Warning, Needs: []health.Need{health.NVML}, IsHardwareFault: true, Slows: true,
 	Run:      eachGPU(nvlinkBitErrors, model.TopicBitErrors),
 	HiddenBy: []health.Cause{sameDevice.By(unusable...), sameDevice.By(xidCheck, nvlinkDownCheck)},
 	Meaning:  "An NVLink has more than one wrong bit in 10¹², after error correction. NVLink 5 and later report this.",
@@ -41,7 +41,7 @@ var nvlinkBitErrorsCheck = &health.Check{
 
 var c2cLinkDownCheck = &health.Check{
 	Name: "c2c_link_down", Summary: "link from GPU to CPU down",
-	Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.NVML}, IsHardwareFault: true, PersistsAcrossReboot: true,
+	Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.NVML}, IsHardwareFault: true, PersistsAcrossReboot: true, Slows: true,
 	Run:      checkC2C,
 	HiddenBy: []health.Cause{sameDevice.By(unusable...), sameDevice.By(xidCheck)},
 	Meaning:  "On Grace, the GPU has fewer links to its CPU up than most comparable GPUs on the node.",

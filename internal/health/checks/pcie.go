@@ -14,7 +14,7 @@ import (
 
 var pcieLinkDegradedCheck = &health.Check{
 	Name: "pcie_link_degraded", Summary: "PCIe link narrow or slow",
-	Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.PCIBus}, IsHardwareFault: true, PersistsAcrossReboot: true,
+	Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.PCIBus}, IsHardwareFault: true, PersistsAcrossReboot: true, Slows: true,
 	Run:      checkLinks,
 	HiddenBy: []health.Cause{sameDevice.By(unusable...), sameDevice.By(xidCheck), health.InAlerts.By(gpuOffBusCheck)},
 	Meaning: "A link on the way from a GPU or NIC to its root port is narrower or slower than both its ends support. It is named after its lower end. " +

@@ -8,11 +8,12 @@ import (
 	"gpu_node_exporter/internal/health/inventory"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/model/action"
+	"gpu_node_exporter/internal/model/cause"
 )
 
 var rdmaPortSlowCheck = &health.Check{
 	Name: "rdma_port_slow", Summary: "RDMA port runs below its rate",
-	Category: health.Port, Severity: model.Warning, Needs: []health.Need{health.RDMA}, IsHardwareFault: true, PersistsAcrossReboot: true,
+	Category: health.Port, Severity: model.Warning, Needs: []health.Need{health.RDMA}, IsHardwareFault: true, PersistsAcrossReboot: true, Slows: true,
 	Run:      checkPortRates,
 	Meaning:  "An active port is slower than more than half of those with its board id, link layer and distance from a GPU, or than `--expect.rdma-rate`.",
 	Confirm:  "`ibstatus`, and `mlxlink -d DEVICE`.",
@@ -77,7 +78,7 @@ func comparableRates(v *health.View, p inventory.Port, unseenCards []string, nea
 
 var rdmaMTUMismatchCheck = &health.Check{
 	Name: "rdma_mtu_mismatch", Summary: "RoCE port's MTU differs from that of comparable ports",
-	Category: health.Port, Severity: model.Warning, Needs: []health.Need{health.RDMA},
+	Category: health.Port, Severity: model.Warning, Needs: []health.Need{health.RDMA}, Cause: cause.Setup,
 	Run: checkMTUs,
 	Meaning: "An active RoCE port's MTU differs from that of more than half of the comparable ports: those of one model, position on their card and distance from a " +
 		"GPU. Connections to it fall back to small packets, or stall.",
@@ -87,7 +88,7 @@ var rdmaMTUMismatchCheck = &health.Check{
 
 var rdmaGIDMissingCheck = &health.Check{
 	Name: "rdma_gid_missing", Summary: "RoCE port has no usable GID",
-	Category: health.Port, Severity: model.Warning, Needs: []health.Need{health.RDMA},
+	Category: health.Port, Severity: model.Warning, Needs: []health.Need{health.RDMA}, Cause: cause.Setup,
 	Run: checkGIDs,
 	Meaning: "An active RoCE port has no RoCE v2 GID, or only a link-local one, while every other comparable port has a better one, and there are at least two of " +
 		"them. Usually its interface has lost its IP address, so that jobs cannot connect through it.",

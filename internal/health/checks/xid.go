@@ -3,11 +3,14 @@ package checks
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"gpu_node_exporter/internal/health"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/model/action"
+	"gpu_node_exporter/internal/model/cause"
 	"gpu_node_exporter/internal/model/kernlog"
+	"gpu_node_exporter/internal/model/xid"
 )
 
 var xidCheck = &health.Check{
@@ -28,6 +31,17 @@ var xidCheck = &health.Check{
 		{Action: action.Investigate, Advice: "Look up the Xid in NVIDIA's catalogue, and contact the vendor if it returns. " +
 			"`gpu_node_exporter clear ADDRESS` ends the finding."},
 	},
+}
+
+var nvlinkErrorCheck = &health.Check{
+	Name: "nvlink_error", Summary: "NVLink error ended a job",
+	Category: health.Fabric, Severity: model.Warning, Needs: []health.Need{health.KernelLog}, Cause: cause.Hardware,
+	Run:      checkNVLinkErrors,
+	HiddenBy: []health.Cause{sameDevice.By(unusable...), sameDevice.By(xidCheck, nvlinkDownCheck)},
+	Meaning: "Within the last hour the driver ended a job's work on the GPU (Xid 45) because of an NVLink error that it calls non-fatal (Xids 144 to 150). " +
+		"The GPU needs no reset.",
+	Confirm:  "`dmesg | grep 'caused by previous Xid'`.",
+	Remedies: []health.Remedy{{Action: action.Investigate, Advice: "Restart the job. Look for a GPU or an NVLink switch that failed at that time, and contact the vendor if the error returns."}},
 }
 
 var sxidCheck = &health.Check{
@@ -107,6 +121,19 @@ func xidSeverity(v *health.View, entry model.LoggedFault) model.Severity {
 		usual = ofCheck
 	}
 	return cmp.Or(v.Options.Xids[entry.Code], usual)
+}
+
+func checkNVLinkErrors(v *health.View, r *health.Report) {
+	noteUnreadLog(v, r, len(v.ManagedGPUs()) > 0)
+	for _, entry := range v.Events.Entries {
+		entry.Active = entry.Minor
+		if entry.Active != nil && xid.StatesSeverity(entry.Active.CausedBy) && v.Age(entry.Active) < time.Hour && !v.RecoveredFrom(entry) &&
+			v.GPUAt(entry.Address) != nil && v.Options.Xids[entry.Active.CausedBy] != health.Ignore {
+			f := loggedFinding(entry.Address, entry)
+			f.Summary = ""
+			r.Add(f)
+		}
+	}
 }
 
 func checkUnavailable(v *health.View, r *health.Report) {

@@ -137,6 +137,9 @@ func (r *Recorder) add(f model.Finding, end *time.Time) *model.Incident {
 		Summary: f.Summary, Evidence: f.Evidence, Code: f.Code(), Action: f.Action, Jobs: f.Jobs()[:min(len(f.Owners), maxJobs)],
 		Hardware: r.isHardwareFault(f), Software: end == nil && r.rules.Traits(f.Check).CanRecur,
 	}
+	if f.JobsCanFinish && len(f.Logged) > 0 && r.node.Events != nil {
+		incident.GPUInstances = r.instancesOf(f.Logged[0], 1)
+	}
 	if cause := r.causeOf(incident); cause != nil {
 		incident.Cause = cmp.Or(cause.Cause, cause.ID)
 	}

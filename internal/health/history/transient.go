@@ -72,12 +72,16 @@ func (r *Recorder) recordXid(entry model.LoggedFault, times uint64) {
 }
 
 // instancesReached returns the MIG instances that the latest occurrences of an Xid were confined to, or none if they may have reached all.
-func (r *Recorder) instancesReached(entry model.LoggedFault, times uint64) (instances []string) {
+func (r *Recorder) instancesReached(entry model.LoggedFault, times uint64) []string {
 	if entry.Action.TakesOutOfService() {
 		return nil
 	}
+	return r.instancesOf(entry.Key, times)
+}
+
+func (r *Recorder) instancesOf(key kernlog.Key, times uint64) (instances []string) {
 	for _, o := range slices.Backward(r.node.Events.Recent) {
-		if o.Key != entry.Key {
+		if o.Key != key {
 			continue
 		}
 		if o.GPUInstance == "" {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"gpu_node_exporter/internal/model/action"
+	"gpu_node_exporter/internal/model/cause"
 	"gpu_node_exporter/internal/model/xid"
 )
 
@@ -53,13 +54,16 @@ func (k Key) Compare(other Key) int {
 	return cmp.Or(cmp.Compare(k.Kind, other.Kind), strings.Compare(k.Address, other.Address), k.Code-other.Code)
 }
 
-// completionFlushed is the status of each transfer that was queued behind one that failed.
-const completionFlushed = 5
+// These are values of ibv_wc_status. Only the first is a fault of the host that reports it.
+const (
+	CompletionProtectionError = 4
+	CompletionRetriesExceeded = 12
+)
 
 // completionStatuses names the usual values of ibv_wc_status.
 var completionStatuses = map[int]string{
-	4: ", a local protection error", completionFlushed: ", flushed after an earlier error", 10: ", a remote access error",
-	11: ", a remote operation error", 12: ", transport retries exceeded", 13: ", the receiver was not ready",
+	CompletionProtectionError: ", a local protection error", 5: ", flushed after an earlier error", 10: ", a remote access error",
+	11: ", a remote operation error", CompletionRetriesExceeded: ", transport retries exceeded", 13: ", the receiver was not ready",
 }
 
 // Name says in a few words what happened: "Xid 119 (GSP RPC timeout)".
@@ -94,9 +98,11 @@ const (
 // Event is something that the log reports.
 type Event struct {
 	Key
-	// Device is the RDMA device that a job names.
+	// Device is the RDMA device that a job names, a drive or a file server.
 	Device   string
 	Severity Severity
+	// StillDown is set if a drive or a file server is back while another is not. It is the other's message.
+	StillDown string
 	// GPUInstance is the MIG instance that an Xid names.
 	GPUInstance string
 	// JobsCanFinish is set where the driver asks for a reset only once running work has ended.
@@ -119,6 +125,8 @@ type Event struct {
 	stated action.Action
 	// unconfirmed is set where the line alone does not show that the node is broken now.
 	unconfirmed bool
+	// count is the number of errors that the line reports.
+	count int
 }
 
 // Action is what to do about this very event. What the line says takes priority over the catalogue.
@@ -162,21 +170,43 @@ func (e Event) Serious() bool {
 		entry, _ := xid.LookupSwitch(e.Code)
 		return e.Severity == Fatal || e.Severity == Unstated && entry.Fatal
 	default:
-		return e.Kind.row().level >= Error && !e.unconfirmed
+		return e.Level() >= Error && !e.unconfirmed
 	}
 }
 
 // Level is that of the event's kind, unless its code says more.
 func (e Event) Level() Level {
 	switch {
-	case e.Kind == Xid && (e.Code == xid.ChannelCleanup || e.Code == xid.ChannelStopped), e.Kind == NCCLCompletionError && e.Code == completionFlushed:
+	case e.Kind == Xid && (e.Code == xid.ChannelCleanup || e.Code == xid.ChannelStopped), e.Kind == NCCLCompletionError && e.Code != CompletionProtectionError:
 		return Consequence
+	case e.Kind == HostMemoryCorrected && e.Explained():
+		return Error
 	case e.Kind == Xid && e.Action().TakesOutOfService(), e.Kind == SXid && e.Serious():
 		return Failure
 	case e.Action() == action.Ignore:
 		return Notice
 	default:
 		return e.Kind.row().level
+	}
+}
+
+// Cause is the kind of fault that the event shows.
+func (e Event) Cause() cause.Cause {
+	if e.Kind == Xid {
+		return XidCause(e.Code, e.Action())
+	}
+	return cmp.Or(e.Kind.row().cause, cause.OfAction(e.Action()))
+}
+
+// XidCause counts an Xid against the hardware if its GPU is unfit for work, even if the driver's firmware may be why.
+func XidCause(code int, todo action.Action) cause.Cause {
+	switch class := xid.Lookup(code).Class; {
+	case class == xid.Hardware, todo.TakesOutOfService():
+		return cause.Hardware
+	case class == xid.Application:
+		return cause.Application
+	default:
+		return cause.Unknown
 	}
 }
 
@@ -193,5 +223,8 @@ func (e Event) IsRecovery() bool { return !e.recovery().IsFault() }
 
 // Ends reports whether the event shows that a fault is over. Where either names no device, it is about all.
 func (e Event) Ends(fault Key) bool {
-	return slices.Contains(fault.Kind.row().endedBy, e.recovery()) && (e.Address == fault.Address || e.Address == "" || fault.Address == "")
+	return e.Restores(fault.Kind) && e.StillDown == "" && (e.Address == fault.Address || e.Address == "" || fault.Address == "")
 }
+
+// Restores reports whether the event ends the faults of a kind, on its own device.
+func (e Event) Restores(kind Kind) bool { return slices.Contains(kind.row().endedBy, e.recovery()) }

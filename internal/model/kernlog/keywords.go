@@ -64,7 +64,7 @@ func Suspect(line string) Suspicion {
 // Keywords has a piece of every line that a Parser or Suspect recognizes, so that a reader of
 // large files can skip the other lines unseen. Each has nine bytes or more.
 func Keywords() []string {
-	words := slices.Concat(faultWords, symptomWords, probeKeywords, traceBounds, []string{ghesOpening})
+	words := slices.Concat(faultWords, symptomWords, probeKeywords, traceBounds, []string{ghesOpening, " [mlx5_core]"})
 	for _, refusal := range refusals {
 		words = append(words, refusal.words)
 	}

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"gpu_node_exporter/internal/model/action"
+	"gpu_node_exporter/internal/model/cause"
 )
 
 // Kind is a kind of Event. That of a fault is a label value, and so never changes.
@@ -42,7 +43,16 @@ const (
 	NICTxTimeout          Kind = "nic_tx_timeout"
 	NICCQEError           Kind = "nic_cqe_error"
 	NICLinkDown           Kind = "nic_link_down"
+	NICProbeFailed        Kind = "nic_probe_failed"
+	NICDriverHang         Kind = "nic_driver_hang"
+	FabricOutOfSync       Kind = "fabric_out_of_sync"
+	NVMeDown              Kind = "nvme_controller_down"
+	NVMeDisabled          Kind = "nvme_disabled"
+	NFSNotResponding      Kind = "nfs_not_responding"
+	LustreDisconnected    Kind = "lustre_connection_lost"
 	NCCLCompletionError   Kind = "nccl_completion_error"
+	NCCLPortError         Kind = "nccl_port_error"
+	NCCLTimeout           Kind = "nccl_timeout"
 )
 
 // These kinds are not faults: they end some, or change what later lines mean.
@@ -52,11 +62,14 @@ const (
 	NICStarted   Kind = "nic_started"
 	CableChanged Kind = "cable_changed"
 	// gpuReset is what an Xid 154 can report.
-	gpuReset       Kind = "gpu_reset"
-	nvswitchOpened Kind = "nvswitch_opened"
-	nicLinkUp      Kind = "nic_link_up"
-	passedThrough  Kind = "passed_through"
-	harmless       Kind = "harmless"
+	gpuReset        Kind = "gpu_reset"
+	nvswitchOpened  Kind = "nvswitch_opened"
+	nicLinkUp       Kind = "nic_link_up"
+	nvmeReady       Kind = "nvme_ready"
+	nfsResponding   Kind = "nfs_responding"
+	lustreConnected Kind = "lustre_connected"
+	passedThrough   Kind = "passed_through"
+	harmless        Kind = "harmless"
 )
 
 // Level says how much a fault tells against its host.
@@ -97,6 +110,8 @@ type row struct {
 	name   string
 	level  Level
 	remedy Remedy
+	// cause is set where the remedy implies another.
+	cause  cause.Cause
 	counts counting
 	// stack is set if the patterns only open a stack trace, which must then lead into NVIDIA's driver.
 	stack stackRule
@@ -116,6 +131,9 @@ var (
 
 	installFirmware     = Remedy{action.FixDriver, "Install the firmware of the driver's exact version, rebuild the initramfs and reboot."}
 	widenAddressRange   = Remedy{action.FixConfig, "Turn on Above 4G Decoding, or boot with pci=realloc."}
+	replaceDIMM         = Remedy{action.ContactVendor, "So many corrected errors mean that a DIMM is failing, and they slow the host. Have it replaced."}
+	checkStorage        = Remedy{action.Investigate, "Check the file server, and the network between it and this node. Programs that use its files hang meanwhile."}
+	nicIsGone           = Remedy{action.PowerCycle, "The driver could not recover the NIC. Drain the node and power it off and on. If the fault returns, check the NIC's cooling."}
 	heldByAnotherDriver = Remedy{action.FixDriver, "Another driver holds the GPU. Unless it is meant for a VM, blacklist nouveau, rebuild the initramfs and reboot."}
 )
 
@@ -137,6 +155,9 @@ var table = []row{
 	{kind: nvswitchOpened, patterns: []pattern{{text: "nvidia-nvswitch*: open (major=", keywords: []string{": open (major="}, common: true}}},
 	{kind: CableChanged, patterns: []pattern{{from: mlx5, text: "Port module event: "}}},
 	{kind: nicLinkUp, patterns: []pattern{{from: mlx5, text: "Link up", keywords: []string{": Link up"}}}},
+	{kind: nvmeReady, patterns: []pattern{{text: "nvme {device}: * default/read/poll queues"}}},
+	{kind: nfsResponding, patterns: []pattern{{text: "nfs: server {device} OK"}}},
+	{kind: lustreConnected, patterns: []pattern{{text: "Lustre: {device}: Connection restored"}}},
 
 	{kind: Xid, level: Error, endedBy: []Kind{DriverLoaded, gpuReset}},
 	{
@@ -196,7 +217,7 @@ var table = []row{
 		},
 	},
 	{
-		kind: UVMFatal, name: "fatal error of unified memory", level: Failure, counts: eachReport,
+		kind: UVMFatal, name: "fatal error of unified memory", level: Failure, cause: cause.Setup, counts: eachReport,
 		remedy:  Remedy{action.RebootNode, "Drain the node and reboot it. CUDA starts on none of its GPUs, though nvidia-smi may look normal."},
 		endedBy: byDriverLoad, follows: []Kind{Xid, FallenOffBus},
 		patterns: []pattern{
@@ -219,27 +240,33 @@ var table = []row{
 		},
 	},
 	{
+		kind: FabricOutOfSync, name: "the driver's view of the NVLink fabric is out of date", level: Error, counts: eachIncident,
+		remedy:  Remedy{action.CheckFabric, "Drain the node, reset its GPUs and restart the fabric manager. Until then, jobs that use NVLink multicast fail."},
+		endedBy: []Kind{DriverLoaded, gpuReset}, holds: time.Hour,
+		patterns: []pattern{{from: nvrm, text: "*[NV_ERR_FABRIC_STATE_OUT_OF_SYNC]"}},
+	},
+	{
 		kind: FabricManagerStopped, name: "the fabric manager stopped, which ended all work on the GPUs", level: Failure,
 		remedy:   Remedy{action.CheckFabric, "Start nvidia-fabricmanager, and read in its log why it stopped."},
 		endedBy:  []Kind{DriverLoaded, nvswitchOpened},
 		patterns: []pattern{{from: nvrm, text: "nvidia-fabricmanager daemon shutdown detected"}},
 	},
 	{
-		kind: DriverHang, name: "a task or CPU hung inside the NVIDIA driver", level: Failure, stack: anyFrame,
+		kind: DriverHang, name: "a task or CPU hung inside the NVIDIA driver", level: Failure, cause: cause.Setup, stack: anyFrame,
 		remedy:  Remedy{action.RebootNode, "Drain the node and reboot it: a task that hangs there cannot be killed."},
 		endedBy: byDriverLoad, follows: []Kind{Xid, FallenOffBus},
 		patterns: []pattern{
 			{text: "INFO: task * for more than "},
-			{text: "watchdog: BUG: soft lockup"},
-			{text: "NMI watchdog: BUG: soft lockup"},
-			{text: "BUG: soft lockup"},
-			{text: "watchdog: *Watchdog detected hard LOCKUP"},
-			{text: "NMI watchdog: Watchdog detected hard LOCKUP"},
-			{text: "Watchdog detected hard LOCKUP"},
+			{text: "watchdog: BUG: soft lockup", lockup: true},
+			{text: "NMI watchdog: BUG: soft lockup", lockup: true},
+			{text: "BUG: soft lockup", lockup: true},
+			{text: "watchdog: *Watchdog detected hard LOCKUP", lockup: true},
+			{text: "NMI watchdog: Watchdog detected hard LOCKUP", lockup: true},
+			{text: "Watchdog detected hard LOCKUP", lockup: true},
 		},
 	},
 	{
-		kind: DriverOops, name: "the kernel crashed inside the NVIDIA driver", level: Failure, stack: topFrame,
+		kind: DriverOops, name: "the kernel crashed inside the NVIDIA driver", level: Failure, cause: cause.Setup, stack: topFrame,
 		remedy:  Remedy{action.RebootNode, "Drain the node and reboot it. If the fault returns, change the driver's version."},
 		endedBy: byDriverLoad, follows: []Kind{Xid, FallenOffBus},
 		patterns: []pattern{
@@ -317,8 +344,13 @@ var table = []row{
 
 	{
 		kind: HostMemoryCorrected, name: "corrected error of the host's memory", level: Notice, counts: eachReport,
-		remedy:   Remedy{action.Ignore, "A rare one is normal. Replace the DIMM if they keep coming."},
-		patterns: []pattern{{text: "EDAC MC*: {count} CE ", keywords: memoryControllers()}},
+		remedy: Remedy{action.Ignore, "A rare one is normal. Replace the DIMM if they keep coming."},
+		holds:  24 * time.Hour,
+		patterns: []pattern{
+			{text: "EDAC MC*: {count} CE ", keywords: memoryControllers()},
+			{text: "CMCI storm detected", remedy: replaceDIMM},
+			{text: "mce: *CMCI storm detected", remedy: replaceDIMM},
+		},
 	},
 	{
 		kind: HostMemoryUncorrected, name: "uncorrected error of the host's memory", level: Failure, counts: eachReport,
@@ -331,8 +363,24 @@ var table = []row{
 
 	{
 		kind: NICHealth, name: "NIC firmware failed", level: Failure, remedy: Remedy{Action: action.RebootNode},
-		endedBy:  byNICStart,
-		patterns: []pattern{{from: mlx5, text: "device's health compromised"}, {from: mlx5, text: "Fatal error ", common: true}},
+		endedBy: byNICStart,
+		patterns: []pattern{
+			{from: mlx5, text: "device's health compromised"},
+			{from: mlx5, text: "Fatal error ", common: true},
+			{from: mlx5, text: "health recovery failed", remedy: nicIsGone},
+			{from: mlx5, text: "health recovery flow aborted", remedy: nicIsGone},
+		},
+	},
+	{
+		kind: NICProbeFailed, name: "the driver could not take the NIC", level: Failure,
+		remedy:  Remedy{action.UpdateFirmware, "Power the node off and on. If the fault stays, update the NIC's firmware and driver, or replace the card."},
+		endedBy: byNICStart, follows: []Kind{NICHealth, NICCommandTimeout},
+		patterns: []pattern{{text: "mlx5_core: probe of {address} failed"}, {from: mlx5, text: "probe with driver mlx5_core failed"}},
+	},
+	{
+		// It comes from the stack trace of a lockup.
+		kind: NICDriverHang, name: "a CPU hung inside the NIC's driver", level: Failure, cause: cause.Setup, holds: 10 * time.Minute,
+		remedy: Remedy{action.RebootNode, "Drain the node and reboot it. If the fault returns, update the NIC's driver and firmware."},
 	},
 	{
 		kind: NICCommandTimeout, name: "NIC firmware did not answer a command", level: Failure,
@@ -386,6 +434,29 @@ var table = []row{
 	},
 
 	{
+		kind: NVMeDown, name: "an NVMe drive stopped answering", level: Error, cause: cause.Hardware,
+		remedy:  Remedy{action.Investigate, "The kernel resets the drive. If that fails or the fault returns, have the drive replaced."},
+		endedBy: []Kind{nvmeReady}, holds: time.Hour,
+		patterns: []pattern{{text: "nvme {device}: controller is down"}},
+	},
+	{
+		kind: NVMeDisabled, name: "the kernel gave up an NVMe drive", level: Failure,
+		remedy:  Remedy{action.PowerCycle, "Drain the node and power it off and on. If the drive is still missing or fails again, have it replaced."},
+		endedBy: []Kind{nvmeReady}, follows: []Kind{NVMeDown},
+		patterns: []pattern{{text: "nvme {device}: Disabling device after reset failure"}, {text: "nvme {device}: Removing after probe failure"}},
+	},
+	{
+		kind: NFSNotResponding, name: "an NFS server does not answer", level: Error, cause: cause.Setup, remedy: checkStorage,
+		endedBy: []Kind{nfsResponding}, holds: time.Hour,
+		patterns: []pattern{{text: "nfs: server {device} not responding", keywords: []string{"nfs: server "}, common: true}},
+	},
+	{
+		kind: LustreDisconnected, name: "the connection to a Lustre server was lost", level: Error, cause: cause.Setup, remedy: checkStorage,
+		endedBy: []Kind{lustreConnected}, holds: time.Hour,
+		patterns: []pattern{{text: "Lustre: {device}: Connection to * was lost", common: true}},
+	},
+
+	{
 		kind: "fabric_manager_error", name: "Fabric Manager failed", level: Failure,
 		remedy: Remedy{action.CheckFabric, "Stop nvidia-fabricmanager, reset the GPUs and start it again. Check that lspci lists every NVSwitch."},
 		patterns: []pattern{
@@ -395,23 +466,27 @@ var table = []row{
 	},
 	{
 		kind: NCCLCompletionError, name: "NCCL's transfer failed", level: Error,
-		remedy: Remedy{action.CheckCable, "Check the port of this host and that of the peer in the line. If many hosts name one peer, start there."},
+		remedy: Remedy{action.Investigate, "The peer in the line is more likely at fault than this host. If many hosts name one peer, start there."},
 		patterns: []pattern{
 			{from: program, text: "NET/IB*Got completion *with error {code}"},
 			{from: program, text: "NET/IB*Got completion * with status={code}"},
 			{from: program, text: "NET/IB*Got completion * with status=*({code})"},
+			// An error of one queue may come from the peer's request. That of the whole device has no "on".
+			{from: program, text: "NET/IB*: {device}:* async fatal event on "},
 		},
 	},
 	{
-		kind: "nccl_port_error", name: "NCCL's RDMA device reported an error", level: Error, remedy: Remedy{Action: action.CheckCable},
+		kind: NCCLPortError, name: "NCCL's RDMA device reported an error", level: Error, remedy: Remedy{Action: action.CheckCable},
 		patterns: []pattern{
 			{from: program, text: "NET/IB*: {device}:* async fatal event"},
 			{from: program, text: "NET/IB*: {device}:* Got* async event*port error", common: true},
-			{from: program, text: "NET/IB*Got async event : port error"},
+			{from: program, text: "NET/IB*: {device}:* Got* async event*catastrophic error", common: true},
+			{from: program, text: "NET/IB*Got async event*port error", common: true},
+			{from: program, text: "NET/IB*Got async event*catastrophic error", common: true},
 		},
 	},
 	{
-		kind: "nccl_timeout", name: "a collective timed out", level: Consequence,
+		kind: NCCLTimeout, name: "a collective timed out", level: Consequence,
 		remedy: Remedy{action.Investigate, "Every rank of a stalled job times out. Read the kernel logs of all its hosts, and look for a rank that did not."},
 		patterns: []pattern{
 			{from: program, text: "Watchdog caught collective operation timeout"},

@@ -2,6 +2,7 @@ package kernlog
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 )
 
@@ -33,7 +34,10 @@ type Parser struct {
 	// startRemedies holds, by address, what the log has named as the reason why a GPU will not start.
 	startRemedies recent[string, startRemedy]
 	// newNICs have not reported their link since the driver took them.
-	newNICs recent[string, bool]
+	newNICs    recent[string, bool]
+	failedNICs recent[string, bool]
+	// outages holds the drives and file servers that have failed, until they are back.
+	outages recent[string, outage]
 	probe   probeState
 	ghes    ghesSection
 	trace   trace
@@ -91,12 +95,20 @@ func (p *Parser) parsePattern(known rowPattern, m message) bool {
 		return false
 	}
 	if known.row.stack != 0 {
-		p.openTrace(known.row)
+		p.openTrace(known)
 	} else if p.applyContext(&event) {
 		p.emit(event, known.pattern)
 	}
 	return true
 }
+
+type outage struct {
+	kind Kind
+	text string
+}
+
+// stormErrors is far more corrected errors than a working DIMM has between two reports, which are a second apart.
+const stormErrors = 100
 
 // applyContext remembers what later messages depend on, and reports whether the event is still valid, given the earlier ones.
 func (p *Parser) applyContext(event *Event) bool {
@@ -119,6 +131,25 @@ func (p *Parser) applyContext(event *Event) bool {
 		return p.explainFailedStart(event)
 	case NCCLCompletionError:
 		event.Device, _ = cutName(afterLast(p.text, " hca "))
+	case NICHealth:
+		// A recovery that fails is the end of the fault that started it.
+		event.Repeat = event.Explained() && p.failedNICs.get(event.Address)
+		p.failedNICs.put(event.Address, true)
+	case HostMemoryCorrected:
+		if event.count >= stormErrors {
+			event.remedy = replaceDIMM
+		}
+	case NVMeDown, NVMeDisabled, NFSNotResponding, LustreDisconnected:
+		p.outages.put(strings.Clone(event.Device), outage{event.Kind, strings.Clone(p.text)})
+	case nvmeReady, nfsResponding, lustreConnected:
+		if p.outages.get(event.Device).kind == "" {
+			return false
+		}
+		// A Key does not name the device, so the fault ends only with the last one's return.
+		p.outages.put(event.Device, outage{})
+		if i := slices.IndexFunc(p.outages.values, func(o outage) bool { return event.Restores(o.kind) }); i >= 0 {
+			event.StillDown = p.outages.values[i].text
+		}
 	case harmless:
 		return false
 	}
@@ -137,7 +168,7 @@ func (p *Parser) emit(event Event, by *pattern) {
 	if strings.Contains(event.Text, lineBreak) {
 		event.Text = lineJoiner.Replace(event.Text)
 	}
-	event.Repeat = p.isRepeat(event.Key, r.counts, by)
+	event.Repeat = p.isRepeat(event.Key, r.counts, by) || event.Repeat
 	if r.beforeStart.Action != "" {
 		p.startRemedies.put(event.Address, startRemedy{r.beforeStart, event.Kind == IOMMUFault})
 	}

@@ -17,6 +17,8 @@ type pattern struct {
 	keywords []string
 	// common is set if other messages have that keyword too, so that it does not suggest a fault.
 	common bool
+	// lockup is set if the stack trace that follows is that of a CPU which is stuck.
+	lockup bool
 
 	// These go into the event.
 	remedy               Remedy
@@ -78,7 +80,7 @@ func cutPlaceholder(name, s string, event *Event) (rest string, ok bool) {
 	case "code":
 		event.Code, rest, ok = cutNumber(s)
 	case "count":
-		_, rest, ok = cutNumber(s)
+		event.count, rest, ok = cutNumber(s)
 	case "device":
 		event.Device, rest = cutName(s)
 		ok = event.Device != ""

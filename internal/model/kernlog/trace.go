@@ -38,13 +38,14 @@ var (
 type trace struct {
 	// row is nil if there is none.
 	row     *row
+	lockup  bool
 	opening string
 	at      Stamp
 	inStack bool
 }
 
-func (p *Parser) openTrace(r *row) {
-	p.trace = trace{row: r, opening: strings.Clone(text.Shorten(p.text, maxOpeningBytes)), at: p.at}
+func (p *Parser) openTrace(by rowPattern) {
+	p.trace = trace{row: by.row, lockup: by.lockup, opening: strings.Clone(text.Shorten(p.text, maxOpeningBytes)), at: p.at}
 }
 
 func (p *Parser) parseTrace() bool {
@@ -60,12 +61,19 @@ func (p *Parser) parseTrace() bool {
 		*t = trace{}
 	case starts:
 		t.inStack = true
-	case isNVIDIAFrame(p.text) && (t.row.stack == anyFrame || hasAnyPrefix(p.text, topFrames...)):
-		p.emit(Event{Key: Key{Kind: t.row.kind}, Text: t.opening + " ... " + p.text}, nil)
-		*t = trace{}
-		return true
+	case slices.Contains(nvidiaModules, moduleOf(p.text)) && (t.row.stack == anyFrame || hasAnyPrefix(p.text, topFrames...)):
+		return p.closeTrace(t.row.kind)
+	// Further down, the NIC's driver is in the stack of any interrupt that it has raised.
+	case t.lockup && moduleOf(p.text) == "mlx5_core" && hasAnyPrefix(p.text, topFrames...):
+		return p.closeTrace(NICDriverHang)
 	}
 	return false
+}
+
+func (p *Parser) closeTrace(kind Kind) bool {
+	p.emit(Event{Key: Key{Kind: kind}, Text: p.trace.opening + " ... " + p.text}, nil)
+	p.trace = trace{}
+	return true
 }
 
 // isFrame takes "FUNCTION+0x1a/0x40", after any of the marks that kernels put before it.
@@ -77,10 +85,13 @@ func isFrame(s string) bool {
 	return strings.HasPrefix(rest, "+0x")
 }
 
-// isNVIDIAFrame is false for a frame marked "?", which an earlier call may have left on the stack.
-func isNVIDIAFrame(s string) bool {
+// moduleOf is empty for a frame marked "?", which an earlier call may have left on the stack.
+func moduleOf(s string) string {
 	frame, module, _ := strings.Cut(s, "+0x")
+	if !isFrame(s) || strings.Contains(frame, "? ") {
+		return ""
+	}
 	_, module, _ = strings.Cut(module, " [")
 	module, _ = cutName(module)
-	return isFrame(s) && !strings.Contains(frame, "? ") && slices.Contains(nvidiaModules, module)
+	return module
 }

@@ -8,6 +8,10 @@ func (l *Ledger) endActive(event kernlog.Event) {
 		return
 	}
 	for key, entry := range l.entries {
+		if event.StillDown != "" && event.Restores(key.Kind) && entry.Active != nil {
+			entry.Active = new(*entry.Active)
+			entry.Active.Text = safe(event.StillDown, maxTextBytes)
+		}
 		if !event.Ends(key) {
 			continue
 		}

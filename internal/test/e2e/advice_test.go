@@ -64,7 +64,7 @@ func TestLogsGivesTheRunbooksFirstStep(t *testing.T) {
 	}
 	node.Write("log", simnode.XidLine(gpu, 79, "GPU has fallen off the bus.")+"\n"+
 		simnode.XidLine(gpu, 154, "GPU recovery action changed from 0x0 (None) to 0x2 (Node Reboot Required)"))
-	if got := harness.Run(t, "logs", node.Path("log")).Stdout; strings.Count(got, " do: ") != 1 || !strings.Contains(got, "power_cycle") {
+	if got := harness.Run(t, "logs", node.Path("log")).Stdout; strings.Count(got, " do: ") != strings.Count(got, " power_cycle: ") || !strings.Contains(got, "power_cycle") {
 		t.Errorf("want only a power cycle, got\n%s", got)
 	}
 }

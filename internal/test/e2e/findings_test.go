@@ -85,6 +85,11 @@ func TestEachFaultGivesExactlyItsFindingUntilRepaired(t *testing.T) {
 			exporter.Scrape().Expect(t, harness.Finds(want...))
 
 			node.Repair()
+			if fault.NeedsReboot() {
+				exporter.Stop()
+				node.Reboot()
+				exporter = harness.Serve(t, node, state)
+			}
 			if fault.AtStart() { // and as it took a new driver to see it, so it does to see it gone
 				node.Write("release", "")
 				exporter.Await(harness.Has(1, "gpunode_nvml_state", "state", "released"))

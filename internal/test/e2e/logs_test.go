@@ -28,11 +28,14 @@ func TestLogsNeverSaysNoFaultsOfWhatItCouldNotRead(t *testing.T) {
 	harness.Check(t, os.WriteFile(dir+"/empty", nil, 0o644))
 	for file, cause := range map[string]string{dir + "/absent": "no such file", dir: "is a directory", dir + "/empty": "empty", simnode.Repository() + "/LICENSE": "not a kernel log"} {
 		alone, beside := harness.Run(t, "logs", file, sampleLog("healthy-boot.log")), harness.Run(t, "logs", file, sampleLog("nic-dmesg.log"))
-		if alone.Code != 1 || alone.Stdout != "" || !strings.Contains(alone.Stderr, cause) || beside.Code != 1 || !strings.Contains(beside.Stdout, "nic_health") {
+		if only := harness.Run(t, "logs", file); only.Code != 1 || only.Stdout != "" {
+			t.Errorf("%s: %+v", file, only)
+		}
+		if alone.Code != 1 || !strings.HasPrefix(alone.Stdout, "Cause: unknown.") || strings.Contains(alone.Stdout, "No faults") || !strings.Contains(alone.Stderr, cause) || beside.Code != 1 || !strings.Contains(beside.Stdout, "nic_health") {
 			t.Errorf("%s: %+v\n%+v", file, alone, beside)
 		}
 	}
-	if outcome := harness.Run(t, "logs", sampleLog("healthy-boot.log")); outcome.Code != 0 || !strings.HasPrefix(outcome.Stdout, "No faults") {
+	if outcome := harness.Run(t, "logs", sampleLog("healthy-boot.log")); outcome.Code != 0 || !strings.HasPrefix(outcome.Stdout, "Cause: none.") {
 		t.Errorf("got %+v", outcome)
 	}
 }
@@ -52,4 +55,9 @@ func TestLogsTakesASpanOfTime(t *testing.T) {
 	if got := harness.Run(t, "logs", "--since=soon", log); got.Code != 2 || !strings.Contains(got.Stderr, `--since: "soon"`) {
 		t.Errorf("got %+v", got)
 	}
+}
+
+func TestGoldenConclusionFromAJobsOutput(t *testing.T) {
+	t.Parallel()
+	harness.Golden(t, "fixtures/golden/logs-job.txt", harness.Run(t, "logs", sampleLog("../jobs/ecc-error.out")).Stdout)
 }

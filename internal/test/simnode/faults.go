@@ -14,6 +14,11 @@ type Fault struct {
 	Apply func(n *Node, index int) (device string)
 }
 
+// NeedsReboot reports whether the fault outlasts Repair.
+func (f Fault) NeedsReboot() bool {
+	return slices.Contains([]string{"nic-lockup", "nvme-gone", "nfs-silent", "dimm-storm"}, f.Name)
+}
+
 // AtStart reports whether the fault is one that a node boots with, or that a running exporter is slow to see.
 func (f Fault) AtStart() bool {
 	return slices.Contains([]string{
@@ -179,6 +184,20 @@ var Faults = []Fault{
 	})},
 	{"verbs-unloaded", "rdma_verbs_missing", ofNode(func(n *Node) { n.Remove("sys/class/infiniband_verbs", "sys/module/ib_uverbs") })},
 	{"nic-firmware-crash", "nic_health", nicLog("poll_health:801:(pid 0): device's health compromised - reached miss count")},
+	{"nic-recovery-failed", "nic_health", nicLog("mlx5_health_try_recover:389:(pid 7): health recovery failed")},
+	{"nic-probe-failed", "nic_probe_failed", nicLog("probe with driver mlx5_core failed with error -110")},
+	{"nic-lockup", "nic_driver_hung", func(n *Node, index int) string {
+		n.Log("mlx5_core "+n.NICs[index].Address+" ib5: TX timeout detected", "watchdog: BUG: soft lockup - CPU#7 stuck for 26s! [swapper/7:0]",
+			"RIP: 0010:mlx5e_poll_tx_cq+0x31/0x4d0 [mlx5_core]")
+		return ""
+	}},
+	{"nvme-gone", "disk_failed", nodeLog("nvme nvme1: controller is down; will reset: CSTS=0xffffffff, PCI_STATUS=0xffff", "nvme nvme1: Disabling device after reset failure: -19")},
+	{"nfs-silent", "mount_unavailable", nodeLog("nfs: server home1 not responding, still trying", "nfs: server home2 not responding, still trying", "nfs: server home2 OK")},
+	{"dimm-storm", "host_memory_failing", nodeLog("EDAC MC1: 4100 CE memory read error on CPU_SrcID#0_MC#1_Chan#0_DIMM#0")},
+	{"fabric-out-of-sync", "fabric_degraded", nodeLog("NVRM: nvCheckOkFailedNoLog: Check failed: out of sync [NV_ERR_FABRIC_STATE_OUT_OF_SYNC] (0x00000087)")},
+	{"xid-nvlink-ends-job", "nvlink_error", ofGPU(func(n *Node, g GPU) {
+		n.Log(XidLine(g.Address, 145, "RLW_SRC_TRACK Nonfatal XC1 i0 Link 3 (0x040868e2 0x00000008)"), XidLine(g.Address, 45, "Ch 00000001 caused by previous Xid 145"))
+	})},
 	{"nic-command-timeout", "nic_command_timeout", nicLog("wait_func:1186:(pid 7): ACCESS_REG(0x805) timeout. Will cause a leak of a command resource")},
 	{"nic-tx-timeout", "nic_queue_errors", ofCard(func(n *Node, nic NIC) { n.Log("mlx5_core " + nic.Address + " ib5: TX timeout detected") })},
 	{"nic-bad-cable", "nic_module_error", nicLog("port_module:247:(pid 0): Port module event[error]: module 0, Cable error, Bad or shorted cable/module")},
@@ -216,6 +235,9 @@ var Faults = []Fault{
 	})},
 	{"log-noise", "", ofCard(func(n *Node, nic NIC) {
 		n.Log("mlx5_core "+nic.Address+" ib5: Link down",
+			"nfs: server home1 not responding, still trying", "nfs: server home1 OK", "EDAC MC0: 2 CE memory read error",
+			"nvme nvme0: I/O tag 7 (0007) QID 3 timeout, aborting",
+			"Lustre: work-OST0001-osc-ffff: Connection to work-OST0001 (at 192.0.2.1@o2ib) was lost", "Lustre: work-OST0001-osc-ffff: Connection restored to 192.0.2.1@o2ib",
 			"pci "+nic.Address+": 252.048 Gb/s available PCIe bandwidth, limited by 16.0 GT/s PCIe x16 link at 0000:00:01.0",
 			"NVRM: GPU0 _kgspIsHeartbeatTimedOut: Heartbeat timed out, currentTimeMs 9000 heartbeat 0",
 			"DMAR: [DMA Read NO_PASID] Request device [00:02.0] fault addr 0x0 [fault reason 0x06] PTE Read access is not set",

@@ -59,8 +59,9 @@ func takeNamedCauses(entries []*entry) {
 		if e.cause = byKey[key]; e.cause == nil || e.cause == e {
 			lost := kernlog.Event{Key: key, Severity: kernlog.Fatal}
 			e.cause = &entry{host: e.host}
+			e.cause.origin, e.cause.kindOfCause, e.cause.example = e.origin, lost.Cause(), e.example
 			e.cause.Key, e.cause.level = key, lost.Level()
-			e.cause.action, _ = remedyOf(lost)
+			e.cause.action, e.cause.advice = remedyOf(lost)
 		}
 	}
 }

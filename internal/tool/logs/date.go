@@ -120,7 +120,7 @@ func parseDate(s string, at int) (d date, end int) {
 		hour, rest = hour%12+12, after
 	}
 	d.offset, d.hasZone, rest = cutZone(rest, day.precision == withYear)
-	if after, ok := strings.CutPrefix(rest, " "); ok && len(leadingDigits(after)) == 4 && (len(after) == 4 || after[4] == ' ') && day.precision < withYear {
+	if after, ok := strings.CutPrefix(rest, " "); ok && len(leadingDigits(after)) == 4 && (len(after) == 4 || after[4] == ' ') && day.precision < withYear && !day.fromGlog {
 		day.year, rest = number(after), after[4:]
 		if day.precision == withMonth {
 			day.precision = withYear
@@ -129,6 +129,9 @@ func parseDate(s string, at int) (d date, end int) {
 	end = len(s) - len(rest)
 	d.clock = time.Date(day.year, day.month, day.day, hour, number(clock[3:]), number(clock[6:]), int(fraction), time.UTC)
 	d.precision, d.spelled = day.precision, s[start:end]
+	if day.fromGlog {
+		d.spelled = d.clock.Format("Jan _2 15:04:05.999")
+	}
 	return d, end
 }
 
@@ -162,6 +165,8 @@ type calendarDay struct {
 	month     time.Month
 	day       int
 	precision precision
+	// fromGlog is set for a day that reads badly without its line, and whose time is followed by a process's id and no year.
+	fromGlog bool
 }
 
 // glogDay is "E0429" or "E429", as PyTorch and Kubernetes write it.
@@ -171,14 +176,14 @@ var glogDay = regexp.MustCompile(`^[IWEF](\d\d?)(\d\d)$`)
 func parseDay(s string) (d calendarDay, start int) {
 	d = calendarDay{year: madeUpYear, month: time.January, day: 1, precision: timeOnly}
 	if iso := len(s) - len("2006-01-02T"); iso >= 0 && isNumber(s[iso:iso+4]) && !isDigit(s[iso+4]) && s[iso+7] == s[iso+4] && isNumber(s[iso+8:iso+10]) {
-		return calendarDay{number(s[iso:]), time.Month(number(s[iso+5:])), number(s[iso+8:]), withYear}, iso
+		return calendarDay{year: number(s[iso:]), month: time.Month(number(s[iso+5:])), day: number(s[iso+8:]), precision: withYear}, iso
 	}
 	last, lastStart := lastWord(s)
 	if len(last) == 4 && isNumber(last) {
 		d.year = number(last)
 		last, lastStart = lastWord(s[:lastStart])
 	} else if match := glogDay.FindStringSubmatch(last); match != nil {
-		return calendarDay{madeUpYear, time.Month(number(match[1])), number(match[2]), withMonth}, lastStart + 1
+		return calendarDay{year: madeUpYear, month: time.Month(number(match[1])), day: number(match[2]), precision: withMonth, fromGlog: true}, lastStart
 	}
 	// The month and the day, in either order.
 	month, start := lastWord(s[:lastStart])

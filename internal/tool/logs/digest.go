@@ -5,9 +5,11 @@ import (
 	"strings"
 
 	"gpu_node_exporter/internal/model/action"
+	"gpu_node_exporter/internal/model/cause"
 	"gpu_node_exporter/internal/model/kernlog"
 	"gpu_node_exporter/internal/model/xid"
 	"gpu_node_exporter/internal/sys/text"
+	"gpu_node_exporter/internal/tool/logs/flight"
 )
 
 const (
@@ -20,11 +22,16 @@ const (
 type Digest struct {
 	// Window must be set before the first Scan.
 	Window Window
+	// OnlyJobOutput accepts a file that is empty or shows no sign of being a log, since a job may print anything.
+	OnlyJobOutput bool
 
 	tallies map[tallyKey]*tally
 	// order is that of first appearance.
-	order    []*tally
-	suspects suspects
+	order                  []*tally
+	suspects               suspects
+	output                 jobOutput
+	dumps                  flight.Dumps
+	readKernelLog, readAny bool
 	// These count the faults past a limit, outside the window, and taken for want of a date.
 	dropped, outside, unplaced uint64
 	files, errors              []string
@@ -49,11 +56,12 @@ type tally struct {
 
 // sample is the occurrence that is shown.
 type sample struct {
-	example   string
-	action    action.Action
-	advice    string
-	level     kernlog.Level
-	explained bool
+	example     string
+	action      action.Action
+	advice      string
+	level       kernlog.Level
+	explained   bool
+	kindOfCause cause.Cause
 }
 
 // outranks reports whether a line's own words make it worse than another, or name its cause.
@@ -81,8 +89,12 @@ func (m moment) before(other moment) bool {
 // printable copies the text, which would otherwise keep its whole line alive.
 func printable(s string) string { return text.Printable(strings.Clone(text.Shorten(s, maxTextBytes))) }
 
-// NoteError records that a file could not be read whole, so that the summary says so.
-func (d *Digest) NoteError(err error) { d.errors = append(d.errors, text.Printable(err.Error())) }
+// NoteError records that a file could not be read whole, so that the summary says so. It skips nil.
+func (d *Digest) NoteError(err error) {
+	if err != nil {
+		d.errors = append(d.errors, text.Printable(err.Error()))
+	}
+}
 
 func (d *Digest) hasRoom(key tallyKey, event kernlog.Event) bool {
 	room := len(d.order) < MaxFaults || d.tallies[key] != nil || len(d.order) < 2*MaxFaults && event.Level() == kernlog.Failure
@@ -125,8 +137,18 @@ func (d *Digest) add(key tallyKey, event kernlog.Event, at moment, lines int, in
 	if occurrence.outranks(t.sample) {
 		occurrence.example = printable(event.Text)
 		occurrence.action, occurrence.advice = remedyOf(event)
+		occurrence.kindOfCause = event.Cause()
 	}
 	t.merge(occurrence)
+}
+
+// restore makes a mere notice of the fault of a drive or a file server that is back.
+func (d *Digest) restore(o *origin, event kernlog.Event) {
+	for _, kind := range []kernlog.Kind{kernlog.NVMeDown, kernlog.NVMeDisabled, kernlog.NFSNotResponding, kernlog.LustreDisconnected} {
+		if t := d.tallies[tallyKey{o, kernlog.Key{Kind: kind}, event.Device}]; t != nil && event.Restores(kind) {
+			t.level, t.action, t.advice = kernlog.Notice, action.Ignore, "The log shows that it came back."
+		}
+	}
 }
 
 // remedyOf gives a GPU that fell off the bus the runbook's power cycle, where NVIDIA's catalogue has only a reboot.

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"gpu_node_exporter/internal/model/kernlog"
+	"gpu_node_exporter/internal/tool/logs/jobline"
 )
 
 // Nine bytes of a keyword hold four whole ones at some multiple of six, wherever they start.
@@ -17,7 +18,9 @@ const (
 )
 
 var (
-	keywords      = sync.OnceValue(func() []string { return slices.Concat(kernlog.Keywords(), sectionKeywords, []string{hostRule}) })
+	keywords = sync.OnceValue(func() []string {
+		return slices.Concat(kernlog.Keywords(), jobline.Keywords(), sectionKeywords, []string{hostRule})
+	})
 	defaultFinder = sync.OnceValue(func() *finder { return newFinder(keywords(), nil) })
 )
 

@@ -67,3 +67,12 @@ func hostsFromPaths(paths []string) map[string]string {
 	}
 	return hosts
 }
+
+// unameHost takes "uname: Linux HOST ..." from the head of a bug report.
+func unameHost(raw string) string {
+	rest, found := strings.CutPrefix(raw, "uname: Linux ")
+	if host, _, _ := strings.Cut(rest, " "); found && isHostName(host) {
+		return host
+	}
+	return ""
+}

@@ -18,7 +18,9 @@ type line struct {
 	// message is empty if the line has none that a parser may use.
 	message string
 	host    string
-	date    date
+	// enclosingHost is the one that a structured record gives for the line.
+	enclosingHost string
+	date          date
 	// stamp has the uptime, if any, and the date's clock.
 	stamp kernlog.Stamp
 	// fromKernel is set if the prefix says so, and quoted if it shows that the message is part of another's words.
@@ -136,7 +138,9 @@ func (p *prefixParser) takeDate(d date, end int) {
 var dmesgTime = regexp.MustCompile(`^\+ *\d+[.,]\d+$|\d\d:\d\d:\d\d \d{4}$|^\S+\d \d\d:\d\d$`)
 
 func (p *prefixParser) takeBracket(inside string) {
-	if uptime, ok := parseUptime(inside); ok {
+	// The kernel gives six decimals. With fewer, the numbers may be mpirun's tag or a tensor's shape.
+	precise := len(inside)-strings.IndexAny(inside, ".,") > len("123456")
+	if uptime, ok := parseUptime(inside); ok && (precise || p.words <= 1 && !strings.Contains(inside, ",")) {
 		p.stamp.Uptime, p.stamp.HasUptime, p.fromKernel, p.previous = uptime, true, true, ""
 		return
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"gpu_node_exporter/internal/model/kernlog"
+	"gpu_node_exporter/internal/tool/logs/jobline"
 )
 
 // Role is a host's part in what happened.
@@ -71,4 +72,11 @@ func failedFirst(leads []*entry) *entry {
 		}
 	}
 	return nil
+}
+
+// alignRoles keeps the roles, which come from the faults alone, from naming another first host than the conclusion does.
+func (s *Summary) alignRoles() {
+	if len(s.JobEvents) > 0 && len(s.Hosts) > 0 && s.Hosts[0].Role == FailedFirst && jobline.ShortHost(s.Hosts[0].Name) != jobline.ShortHost(s.Conclusion.Host) {
+		s.Hosts[0].Role = Failed
+	}
 }

@@ -55,7 +55,7 @@ func TestTheFilesOfOneHostAddUpInOrder(t *testing.T) {
 
 func TestATransportErrorNamesItsHostAndDeviceAndATimeoutFollowsIt(t *testing.T) {
 	faults := summarize(t, Window{}, "job.out", samples(t)["job-output.log"][0]).Faults
-	if f := faults[1]; f.Host != "gpu08" || f.Device != "mlx5_4" || f.File != "job.out" || f.Follows != nil {
+	if f := faults[1]; f.Host != "gpu08" || f.Device != "mlx5_4" || f.File != "job.out" || f.Follows == nil || f.Follows.Kind != "nccl_port_error" {
 		t.Errorf("got %+v", f)
 	}
 	if f := faults[3]; f.Kind != "nccl_timeout" || f.Host != "" || f.Follows == nil || f.Follows.Host != "gpu08" {

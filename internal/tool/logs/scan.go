@@ -1,4 +1,4 @@
-// Package logs tells what broke from saved logs, in constant memory.
+// Package logs tells what broke from saved logs, a job's output and its Flight Recorder dumps, in bounded memory.
 package logs
 
 import (
@@ -31,6 +31,7 @@ type scanner struct {
 	hosts   fileHosts
 	repeats repeats
 	record  record
+	output  *outputFile
 	// last is the line that an indented one continues.
 	last line
 
@@ -47,7 +48,7 @@ func (d *Digest) Scan(name string, r io.Reader) error {
 		return err
 	}
 	d.files = append(d.files, name)
-	s := &scanner{digest: d, hosts: newFileHosts(name)}
+	s := d.newScanner(name)
 	err = eachBlock(r, s.scanBlock)
 	s.finish()
 	switch {
@@ -57,12 +58,17 @@ func (d *Digest) Scan(name string, r io.Reader) error {
 		return fmt.Errorf("it could not be read to its end: %w", err)
 	case s.isJournal:
 		return errors.New("it is a binary journal: pipe it through journalctl -k --file")
-	case !s.sawText:
+	case !s.sawText && !d.OnlyJobOutput:
 		return errors.New("it is empty; dmesg and journalctl may need root")
-	case !s.sawLog:
-		return errors.New("it is not a kernel log: none of its lines looks like those of the kernel, Fabric Manager or NCCL")
+	case !s.sawLog && !s.output.isJob:
+		return errors.New("it is not a kernel log or a job's output: none of its lines looks like those of the kernel, Fabric Manager, a launcher or a training run")
 	}
+	d.readAny = true
 	return nil
+}
+
+func (d *Digest) newScanner(name string) *scanner {
+	return &scanner{digest: d, hosts: newFileHosts(name), output: &outputFile{name: name}}
 }
 
 func (s *scanner) finish() {
@@ -71,6 +77,9 @@ func (s *scanner) finish() {
 		s.digest.suspects.merge(h.symptoms.suspects)
 	}
 	s.hosts.nameTheOnlyHost()
+	// A file of no other kind is taken for a job's if it has an error.
+	s.output.isJob = s.output.isJob || !s.sawLog && (s.digest.OnlyJobOutput || slices.ContainsFunc(s.digest.output.signs, func(found *sign) bool { return found.file == s.output }))
+	s.digest.readKernelLog = s.digest.readKernelLog || s.sawLog && !s.output.isJob
 }
 
 func (s *scanner) scanBlock(block []byte, midLine bool) {
@@ -98,6 +107,13 @@ func (s *scanner) scanBlock(block []byte, midLine bool) {
 		if s.linesToRead > 0 || s.isProbing() {
 			block = bytes.TrimLeft(block, lineEnds)
 			s.linesToRead, s.probed = max(0, s.linesToRead-1), s.probed+1
+		} else if s.output.isJob || !s.sawLog {
+			// Any line of a job may be progress, or an error of an unknown kind.
+			if content, rest := cutLine(block, 0); s.finder.index(content) < 0 {
+				s.scanOutput(string(content[:min(len(content), maxLineBytes)]), line{}, false, nil)
+				block = rest
+				continue
+			}
 		} else if position = s.finder.index(block); position < 0 {
 			return
 		}
@@ -156,6 +172,9 @@ func (s *scanner) scanText(raw string, outer line) {
 		l = s.last
 		l.message = message
 	}
+	if s.repeats.inReport && strings.HasPrefix(raw, l.host+": ") { // one of the report's own labels
+		l.host = unameHost(raw)
+	}
 	s.last = l
 	s.sawLog = s.sawLog || looksLikeLog(raw, l)
 
@@ -166,8 +185,12 @@ func (s *scanner) scanText(raw string, outer line) {
 		recognized = h.parser.Recognized()
 	}
 	if !recognized {
-		s.count(h, h.parser.ParseProgram(l.message, l.stamp), l)
+		events := h.parser.ParseProgram(l.message, l.stamp)
+		s.count(h, events, l)
 		recognized = h.parser.Recognized()
+		if s.scanOutput(raw, line{date: outer.date, enclosingHost: outer.host, host: l.host, fromKernel: l.fromKernel}, hasKeyword(raw), events) {
+			return
+		}
 	}
 	if suspicion := rate(raw, l, recognized); suspicion != kernlog.NoSuspicion {
 		s.suspect(raw, l, suspicion)
@@ -183,6 +206,7 @@ func (s *scanner) count(h *host, events []kernlog.Event, l line) {
 	at := moment{l.date, l.stamp}
 	for _, event := range events {
 		if !event.Kind.IsFault() {
+			s.digest.restore(h.origin, event)
 			continue
 		}
 		s.sawLog = true

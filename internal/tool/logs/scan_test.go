@@ -15,8 +15,6 @@ import (
 	"testing/iotest"
 
 	"golang.org/x/text/encoding/unicode"
-
-	"gpu_node_exporter/internal/model/kernlog"
 )
 
 const xid79 = "NVRM: Xid (PCI:0000:5d:00): 79, GPU has fallen off the bus."
@@ -126,7 +124,7 @@ func TestNoLineIsLostInALongLog(t *testing.T) {
 		var padded strings.Builder
 		padded.WriteString(strings.Repeat("Jan  1 00:00:00 h kernel: padding\n", 2*maxFields))
 		var everyLine Digest
-		s := scanner{digest: &everyLine, hosts: newFileHosts("log")}
+		s := everyLine.newScanner("log")
 		for range 20 {
 			for line := range strings.Lines(sample[0]) {
 				s.scanLine(strings.TrimSuffix(line, "\n"))
@@ -190,7 +188,7 @@ func TestHostsAreBoundedAndTheRestAreCounted(t *testing.T) {
 }
 
 func TestKeywordsAreLongEnoughToBeFound(t *testing.T) {
-	for _, keyword := range kernlog.Keywords() {
+	for _, keyword := range keywords() {
 		for shift := range stride {
 			if len(keyword) > overlapBytes || !hasKeyword(strings.Repeat(" ", shift)+keyword) {
 				t.Errorf("%q after %d bytes", keyword, shift)
@@ -202,6 +200,9 @@ func TestKeywordsAreLongEnoughToBeFound(t *testing.T) {
 func FuzzScan(f *testing.F) {
 	for _, sample := range samples(f) {
 		f.Add(sample[0])
+	}
+	for _, c := range outputs {
+		f.Add(strings.Join(c.files, ""))
 	}
 	for _, w := range wrappers {
 		f.Add(fmt.Sprintf(w.format, xid79))

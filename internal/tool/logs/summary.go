@@ -9,11 +9,15 @@ import (
 
 // Summary is the JSON of logs.
 type Summary struct {
-	Version int `json:"version"`
+	Version    int        `json:"version"`
+	Conclusion Conclusion `json:"conclusion"`
 	// Hosts opens with the one that failed first.
 	Hosts []Host `json:"hosts,omitempty"`
 	// Faults is in the order in which they first came.
 	Faults []Fault `json:"faults"`
+	// JobEvents is what a job's output shows, and Dumps how many Flight Recorder dumps were read.
+	JobEvents []JobEvent `json:"job_events,omitempty"`
+	Dumps     int        `json:"dumps,omitempty"`
 	// SuspectLines is how many lines look like a fault and were not counted.
 	SuspectLines    uint64        `json:"suspect_lines"`
 	SuspectExamples []SuspectLine `json:"suspect_examples,omitempty"`
@@ -23,6 +27,10 @@ type Summary struct {
 	OutsideWindow uint64   `json:"outside_window,omitempty"`
 	Undated       uint64   `json:"undated,omitempty"`
 	Errors        []string `json:"errors,omitempty"`
+
+	failedAt date
+	// readKernelLog is set if some file was one, and readAny if some file was read whole.
+	readKernelLog, readAny bool
 }
 
 // Fault is all occurrences of one fault of one device.
@@ -47,6 +55,7 @@ type Fault struct {
 	Follows *Cause `json:"follows,omitempty"`
 
 	level kernlog.Level
+	at    date
 }
 
 // Cause names a fault, which the log may not hold.
@@ -70,13 +79,18 @@ func (d *Digest) Summary() *Summary {
 	for _, e := range entries {
 		s.Faults = append(s.Faults, e.fault())
 	}
+	signs := d.output.weighed()
+	s.JobEvents, s.readKernelLog, s.readAny = eventsOf(signs), d.readKernelLog, d.readAny
+	byDumps := d.explainByDumps(s)
+	s.conclude(explainByKernel(entries, signs), d.output.explain(signs), byDumps)
+	s.alignRoles()
 	return s
 }
 
 func (e *entry) fault() Fault {
 	f := Fault{
 		Kind: e.Kind, Host: e.host, File: text.Printable(e.origin.file), Address: e.Address, Device: e.device, Count: e.count, Name: e.Name(),
-		Action: e.action, Advice: e.advice, First: e.first.String(), Last: e.last.String(), Example: e.example, level: e.level,
+		Action: e.action, Advice: e.advice, First: e.first.String(), Last: e.last.String(), Example: e.example, level: e.level, at: e.first.date,
 	}
 	if e.Kind.HasCode() {
 		f.Code = &e.Code
@@ -95,5 +109,8 @@ func (e *entry) fault() Fault {
 
 // FoundNothing reports whether there is neither a fault nor a line like one.
 func (s *Summary) FoundNothing() bool {
-	return len(s.Faults) == 0 && s.SuspectLines == 0 && s.Uncounted == 0
+	return len(s.Faults) == 0 && len(s.JobEvents) == 0 && s.SuspectLines == 0 && s.Uncounted == 0
 }
+
+// ReadNothing reports whether no file could be read, so that there is nothing to say but the errors.
+func (s *Summary) ReadNothing() bool { return !s.readAny && s.FoundNothing() }

@@ -37,13 +37,20 @@ func (f Fault) group() group {
 	}
 }
 
-// WriteText opens with the hosts if there are several, lists the causes in order, and then what followed from them.
+// WriteText opens with the conclusion, and the hosts if there are several. It lists the causes in order, and then what followed from them.
 func (s *Summary) WriteText(w io.Writer) error {
 	out, palette := bufio.NewWriter(w), color.For(w)
-	s.writeOpening(out, palette)
+	s.Conclusion.Write(out, palette)
+	// The job's events cover its faults, and know more of whose they are.
+	ofKernels := *s
+	ofKernels.Faults = slices.DeleteFunc(slices.Clone(s.Faults), func(f Fault) bool { return f.Kind.FromJob() && len(s.JobEvents) > 0 })
+	if len(ofKernels.Faults) > 0 || s.readKernelLog && len(s.JobEvents) == 0 {
+		fmt.Fprintln(out)
+		ofKernels.writeOpening(out, palette)
+	}
 	for _, g := range []group{causes, consequences, notices} {
 		heading := fmt.Sprintf("\n%s:\n", palette.Paint(color.Bold, string(g)))
-		for _, f := range s.Faults {
+		for _, f := range ofKernels.Faults {
 			if f.group() == g {
 				fmt.Fprint(out, heading)
 				heading = ""
@@ -51,6 +58,7 @@ func (s *Summary) WriteText(w io.Writer) error {
 			}
 		}
 	}
+	s.writeJobEvents(out, palette)
 	s.writeCaveats(out, palette)
 	return out.Flush()
 }
@@ -58,6 +66,8 @@ func (s *Summary) WriteText(w io.Writer) error {
 func (s *Summary) writeOpening(out io.Writer, palette color.Palette) {
 	faults := text.Count(len(s.Faults), "distinct fault")
 	switch {
+	case s.FoundNothing() && len(s.Errors) > 0:
+		fmt.Fprintln(out, palette.Paint(color.Yellow, "Nothing was counted in the files that could be read."))
 	case s.FoundNothing() && s.OutsideWindow > 0:
 		fmt.Fprintln(out, palette.Paint(color.Green, "No faults found within the times given."))
 	case s.FoundNothing():

@@ -73,7 +73,8 @@ func TestAPortThatDropsUnderAJobIsNamedInTheNotificationAndOnTheDashboard(t *tes
 	if want := "WARNING, job 4711, node2: A port that a job uses has lost its link or its connections."; message.Title != want {
 		t.Errorf("the title is %q", message.Title)
 	}
-	if !strings.HasPrefix(message.Text, "node2: "+port+" lost its link under job 4711. Action: check_cable.") || !strings.Contains(message.Text, "Part: NIC "+nodes[2].NICs[3].Address) {
+	if !strings.HasPrefix(message.Text, "node2: "+port+" lost its link under job 4711. Action: check_cable.") ||
+		!strings.Contains(message.Text, "gpu_node_exporter job 4711 ") || !strings.Contains(message.Text, "Part: NIC "+nodes[2].NICs[3].Address) {
 		t.Errorf("the text is %q", message.Text)
 	}
 	link := func(name string) *url.URL {
