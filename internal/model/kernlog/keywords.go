@@ -63,13 +63,19 @@ func Suspect(line string) Suspicion {
 
 // Keywords has a piece of every line that a Parser or Suspect recognizes, so that a reader of
 // large files can skip the other lines unseen. Each has nine bytes or more.
-func Keywords() []string {
-	words := slices.Concat(faultWords, symptomWords, probeKeywords, traceBounds, []string{ghesOpening, " [mlx5_core]"})
+// Those of common lines that only complete an earlier one are left out, unless a Parser is Waiting.
+func Keywords(waiting bool) []string {
+	words := slices.Concat(faultWords, symptomWords, probeKeywords, traceBounds, []string{ghesOpening})
+	if waiting {
+		words = append(words, " [mlx5_core]")
+	}
 	for _, refusal := range refusals {
 		words = append(words, refusal.words)
 	}
 	for _, p := range patterns {
-		words = append(words, p.searchWords()...)
+		if waiting || p.row.kind != lustreConnected {
+			words = append(words, p.searchWords()...)
+		}
 	}
 	slices.Sort(words)
 	return slices.Compact(words)

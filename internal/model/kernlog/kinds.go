@@ -453,7 +453,7 @@ var table = []row{
 	{
 		kind: LustreDisconnected, name: "the connection to a Lustre server was lost", level: Error, cause: cause.Setup, remedy: checkStorage,
 		endedBy: []Kind{lustreConnected}, holds: time.Hour,
-		patterns: []pattern{{text: "Lustre: {device}: Connection to * was lost", common: true}},
+		patterns: []pattern{{text: "Lustre: {device}: Connection to * was lost", keywords: []string{") was lost"}, common: true}},
 	},
 
 	{

@@ -107,6 +107,11 @@ type outage struct {
 	text string
 }
 
+// Waiting reports whether a lockup's stack is yet to come, or the return of a drive or a file server.
+func (p *Parser) Waiting() bool {
+	return p.trace.lockup || slices.ContainsFunc(p.outages.values, func(o outage) bool { return o.kind != "" })
+}
+
 // stormErrors is far more corrected errors than a working DIMM has between two reports, which are a second apart.
 const stormErrors = 100
 

@@ -222,3 +222,12 @@ func TestABadDumpIsNamedAndTheOthersStillCount(t *testing.T) {
 		}
 	}
 }
+
+func TestAFileServersReturnIsSeenInALargeLog(t *testing.T) {
+	const prefix = "May  6 11:00:00 n1 kernel: Lustre: work-OST0001-osc-ffff: Connection "
+	noise := strings.Repeat("May  6 11:00:00 n1 kernel: all is well\n", blockBytes/30)
+	lost := noise + prefix + "to work-OST0001 (at 192.0.2.1@o2ib) was lost\n" + noise
+	if without, with := concluded(t, lost), concluded(t, lost+prefix+"restored to 192.0.2.1@o2ib\n"); without != "setup n1 []" || with != "none  []" {
+		t.Errorf("got %q, and after its return %q", without, with)
+	}
+}

@@ -17,22 +17,21 @@ const (
 	spanBytes = stride - 1 + gramBytes
 )
 
-var (
-	keywords = sync.OnceValue(func() []string {
-		return slices.Concat(kernlog.Keywords(), jobline.Keywords(), sectionKeywords, []string{hostRule})
-	})
-	defaultFinder = sync.OnceValue(func() *finder { return newFinder(keywords(), nil) })
-)
+func keywords(waiting bool) []string {
+	return slices.Concat(kernlog.Keywords(waiting), jobline.Keywords(), sectionKeywords, []string{hostRule})
+}
+
+var defaultFinder = sync.OnceValue(func() *finder { return newFinder(keywords(true), nil) })
 
 func hasKeyword(s string) bool { return defaultFinder().index([]byte(s)) >= 0 }
 
 // finder searches for many keywords in one pass, as Wu and Manber do: it looks at only every sixth position.
 // With a library for Aho-Corasick in its place, logs takes five times as long.
 type finder struct {
-	// places tells where in which keywords four bytes are.
-	places map[uint32][]place
-	// filter is set for their hashes, which rules most positions out.
+	// filter is set for the hash of any four bytes that are looked for, which rules most positions out.
 	filter [1 << 16]bool
+	// places tells, by a part of that hash, where in which keywords they are.
+	places [1 << 13][]place
 }
 
 type place struct {
@@ -40,8 +39,7 @@ type place struct {
 	offset  int
 }
 
-func gram(data []byte) uint32 { return binary.LittleEndian.Uint32(data) }
-func hash(data []byte) uint16 { return uint16(gram(data) * 0x9e3779b1 >> 16) }
+func hash(data []byte) uint16 { return uint16(binary.LittleEndian.Uint32(data) * 0x9e3779b1 >> 16) }
 
 // newFinder knows each keyword by the nine of its bytes that are rarest in a sample of the text. Any sample gives the same results,
 // but the search takes nearly twice as long without one.
@@ -50,13 +48,13 @@ func newFinder(keywords []string, sample []byte) *finder {
 	for i := 0; i+gramBytes <= len(sample); i++ {
 		frequency[hash(sample[i:])]++
 	}
-	f := &finder{places: map[uint32][]place{}}
+	f := &finder{}
 	for _, word := range keywords {
 		keyword := []byte(word)
 		start := rarestSpan(keyword, frequency)
 		for offset := start; offset < start+stride; offset++ {
-			piece := keyword[offset:]
-			f.places[gram(piece)], f.filter[hash(piece)] = append(f.places[gram(piece)], place{keyword, offset}), true
+			h := hash(keyword[offset:])
+			f.filter[h], f.places[h>>3] = true, append(f.places[h>>3], place{keyword, offset})
 		}
 	}
 	return f
@@ -75,7 +73,7 @@ func rarestSpan(keyword []byte, frequency []int32) (start int) {
 // index returns a position inside a keyword of the first line that has one, or -1.
 func (f *finder) index(data []byte) int {
 	for i := f.skip(data, 0); i+gramBytes <= len(data); i = f.skip(data, i+stride) {
-		for _, p := range f.places[gram(data[i:])] {
+		for _, p := range f.places[hash(data[i:])>>3] {
 			if i >= p.offset && bytes.HasPrefix(data[i-p.offset:], p.keyword) {
 				return i
 			}
@@ -86,6 +84,13 @@ func (f *finder) index(data []byte) int {
 
 // skip returns the first position from i on that passes the filter, or one past the last.
 func (f *finder) skip(data []byte, i int) int {
+	// Four positions share one check of the bounds, without which logs takes a third longer.
+	for ; i+4*stride <= len(data); i += 4 * stride {
+		run := (*[4 * stride]byte)(data[i:])
+		if f.filter[hash(run[:])] || f.filter[hash(run[stride:])] || f.filter[hash(run[2*stride:])] || f.filter[hash(run[3*stride:])] {
+			break
+		}
+	}
 	for i+gramBytes <= len(data) && !f.filter[hash(data[i:])] {
 		i += stride
 	}

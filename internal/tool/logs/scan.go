@@ -34,6 +34,8 @@ type scanner struct {
 	output  *outputFile
 	// last is the line that an indented one continues.
 	last line
+	// waiting holds the hosts whose parser is Waiting.
+	waiting map[*host]bool
 
 	probed, linesToRead, scannedTexts int
 	// sawText and sawLog tell an empty file and a stranger from a healthy log.
@@ -68,7 +70,7 @@ func (d *Digest) Scan(name string, r io.Reader) error {
 }
 
 func (d *Digest) newScanner(name string) *scanner {
-	return &scanner{digest: d, hosts: newFileHosts(name), output: &outputFile{name: name}}
+	return &scanner{digest: d, hosts: newFileHosts(name), output: &outputFile{name: name}, waiting: map[*host]bool{}}
 }
 
 func (s *scanner) finish() {
@@ -94,7 +96,7 @@ func (s *scanner) scanBlock(block []byte, midLine bool) {
 	if s.finder == nil {
 		// Only a large file repays a finder of its own.
 		if s.finder = defaultFinder(); len(block) > blockBytes/2 {
-			s.finder = newFinder(keywords(), block)
+			s.finder = newFinder(keywords(false), block)
 		}
 	}
 	var content []byte
@@ -109,12 +111,12 @@ func (s *scanner) scanBlock(block []byte, midLine bool) {
 			s.linesToRead, s.probed = max(0, s.linesToRead-1), s.probed+1
 		} else if s.output.isJob || !s.sawLog {
 			// Any line of a job may be progress, or an error of an unknown kind.
-			if content, rest := cutLine(block, 0); s.finder.index(content) < 0 {
+			if content, rest := cutLine(block, 0); s.nextKeyword(content) < 0 {
 				s.scanOutput(string(content[:min(len(content), maxLineBytes)]), line{}, false, nil)
 				block = rest
 				continue
 			}
-		} else if position = s.finder.index(block); position < 0 {
+		} else if position = s.nextKeyword(block); position < 0 {
 			return
 		}
 		content, block = cutLine(block, position)
@@ -123,6 +125,13 @@ func (s *scanner) scanBlock(block []byte, midLine bool) {
 			s.scanExcess(content[maxLineBytes-overlapBytes:])
 		}
 	}
+}
+
+func (s *scanner) nextKeyword(block []byte) int {
+	if len(s.waiting) > 0 {
+		return defaultFinder().index(block)
+	}
+	return s.finder.index(block)
 }
 
 // isProbing holds for the first lines, which tell whether the file is a log, and whether its records span lines.
@@ -183,6 +192,9 @@ func (s *scanner) scanText(raw string, outer line) {
 	if !l.quoted {
 		s.count(h, h.parser.Parse(l.message, l.stamp), l)
 		recognized = h.parser.Recognized()
+		if delete(s.waiting, h); h.parser.Waiting() {
+			s.waiting[h] = true
+		}
 	}
 	if !recognized {
 		events := h.parser.ParseProgram(l.message, l.stamp)

@@ -188,7 +188,7 @@ func TestHostsAreBoundedAndTheRestAreCounted(t *testing.T) {
 }
 
 func TestKeywordsAreLongEnoughToBeFound(t *testing.T) {
-	for _, keyword := range keywords() {
+	for _, keyword := range keywords(true) {
 		for shift := range stride {
 			if len(keyword) > overlapBytes || !hasKeyword(strings.Repeat(" ", shift)+keyword) {
 				t.Errorf("%q after %d bytes", keyword, shift)

@@ -7,11 +7,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
-	"time"
 
 	"gpu_node_exporter/internal/test/harness"
 	"gpu_node_exporter/internal/test/simnode"
@@ -44,27 +41,6 @@ func writeLog(b *testing.B, oneIn int) (path string, xids int) {
 	return path, xids
 }
 
-// timed gives CPU time, which other work on the machine disturbs least. It also watches the peak of resident memory, in MiB.
-func timed(b *testing.B, want string, program string, arguments ...string) (seconds, peak float64) {
-	var output strings.Builder
-	command := exec.Command(program, arguments...)
-	command.Stdout = &output
-	done := make(chan error, 1)
-	harness.Check(b, command.Start())
-	go func() { done <- command.Wait() }()
-	for {
-		select {
-		case err := <-done:
-			if err != nil || !strings.Contains(output.String(), want) {
-				b.Fatal(program, err, output.String())
-			}
-			return (command.ProcessState.UserTime() + command.ProcessState.SystemTime()).Seconds(), peak
-		case <-time.After(50 * time.Millisecond):
-			peak = max(peak, harness.ProcField(fmt.Sprintf("/proc/%d/status", command.Process.Pid), "VmHWM:")/1024)
-		}
-	}
-}
-
 func BenchmarkLogs(b *testing.B) {
 	rare := logsAgainstGrep(b, 1000)
 	judge(b, atLeast(rare.name, rare.value, 0.25, rare.detail), logsAgainstGrep(b, 100), logsAgainstGrep(b, 10))
@@ -74,10 +50,9 @@ func logsAgainstGrep(b *testing.B, oneIn int) figure {
 	path, xids := writeLog(b, oneIn)
 	var us, grep, memory []float64
 	for range 7 {
-		seconds, peak := timed(b, fmt.Sprint(xids, " times"), harness.Binary(b), "logs", path)
-		us, memory = append(us, seconds), append(memory, peak)
-		seconds, _ = timed(b, fmt.Sprint(xids), "grep", "-c", "NVRM", path)
-		grep = append(grep, seconds)
+		run := timed(b, fmt.Sprint(xids, " times"), harness.Binary(b), "logs", path)
+		us, memory = append(us, run.cpuSeconds), append(memory, run.mebibytes)
+		grep = append(grep, timed(b, fmt.Sprint(xids), "grep", "-c", "NVRM", path).cpuSeconds)
 	}
 	harness.Check(b, os.Remove(path))
 	return unlimited(fmt.Sprintf("logs / grep, 1 line in %d an Xid", oneIn), median(grep)/median(us),
