@@ -54,6 +54,8 @@ func (d Defaults) namesIn(line string, mayBeHeading bool) ([]string, error) {
 			return nil, nil
 		case mayBeHeading && heading.MatchString(name):
 			return nil, errors.New("this looks like the heading of a table; keep only the column of the nodes")
+		case heading.MatchString(name):
+			return nil, errors.New("this looks like a heading; remove it and the lines above it, or start them with #")
 		case err != nil:
 			return nil, err
 		}

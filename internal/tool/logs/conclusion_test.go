@@ -205,7 +205,7 @@ func TestABadDumpIsNamedAndTheOthersStillCount(t *testing.T) {
 		harness.Check(t, os.WriteFile(fmt.Sprintf("%s/trace_rank_%d", dir, rank), dumps.Pickle(dumps.AllReduces(8, last, 4)), 0o644))
 	}
 	whole := dumps.Pickle(dumps.AllReduces(8, 5, 4))
-	bad := map[string][]byte{"trace_rank_4": whole[:len(whole)/2], "trace_rank_5": nil, "trace_rank_6": []byte("\x80\x02K\x01."), "trace_rank_7.json": []byte("\x1b[2J"), "copy_of_rank_0": whole}
+	bad := map[string][]byte{"trace_rank_4": whole[:len(whole)/2], "trace_rank_5": nil, "trace_rank_6": []byte("\x80\x02K\x01."), "trace_rank_7.json": []byte("\x1b[2J"), "copy_of_rank_0": whole, "copy_of_rank_9": nil}
 	for name, content := range bad {
 		harness.Check(t, os.WriteFile(dir+"/"+name, content, 0o644))
 	}

@@ -8,7 +8,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
+	"slices"
 	"sync"
 
 	"gpu_node_exporter/internal/sys/textfile"
@@ -73,20 +75,25 @@ func isDump(path string) bool {
 	return flight.IsDump(path, head)
 }
 
-// dumpsIn also looks in the directories below, which may be one for each node.
+var digits = regexp.MustCompile(`\d+`)
+
+// dumpsIn also looks in the directories below, which may be one for each node. A file that is named like the dumps is taken for one, so that damage is reported.
 func dumpsIn(dir string) (paths []string, failures error) {
+	patterns := map[string]bool{}
+	patternOf := func(path string) string { return digits.ReplaceAllString(filepath.Base(path), "0") }
 	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, _ fs.DirEntry, err error) error {
 		path := filepath.Join(dir, name)
 		if _, hasRank := flight.RankOf(name); err != nil {
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", dir, err))
-		} else if info, err := os.Stat(path); hasRank && err == nil && info.Mode().IsRegular() && isDump(path) {
-			paths = append(paths, path)
+		} else if info, err := os.Stat(path); hasRank && err == nil && info.Mode().IsRegular() {
+			paths, patterns[patternOf(path)] = append(paths, path), patterns[patternOf(path)] || isDump(path)
 		}
 		if len(paths) > flight.MaxDumps {
 			return fmt.Errorf("%s has more than %d dumps", dir, flight.MaxDumps)
 		}
 		return nil
 	})
+	paths = slices.DeleteFunc(paths, func(path string) bool { return !patterns[patternOf(path)] })
 	switch {
 	case err != nil:
 		return nil, err
