@@ -23,9 +23,9 @@ linters:
           list-mode: strict
           files: ["**/internal/health/history/**", "!$test"]
           allow: [$gostd, gpu_node_exporter/internal/model, gpu_node_exporter/internal/health/inventory, gpu_node_exporter/internal/sys/text$]
-        engine-checks-and-jobs:
+        engine-and-its-users:
           list-mode: strict
-          files: ["**/internal/health/*.go", "**/internal/health/jobs/**", "**/internal/health/checks/**", "!$test"]
+          files: ["**/internal/health/*.go", "**/internal/health/jobs/**", "**/internal/health/profile/**", "**/internal/health/checks/**", "!$test"]
           allow:
             - $gostd
             - gpu_node_exporter/internal/model

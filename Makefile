@@ -72,7 +72,7 @@ lint: .tools/bin/golangci-lint
 	$< run --build-tags="$$(echo $(ALL_TAGS) | tr ' ' ,)"
 
 generate:: build .tools/bin/promtool
-	$(GO_TEST) ./internal/test/e2e ./collector ./docs/gen ./internal/health/checks ./internal/tool/job -run 'Golden|Reference|Current' -update
+	$(GO_TEST) ./internal/test/e2e ./collector ./docs/gen ./internal/health/checks ./internal/tool/job ./internal/tool/fleet -run 'Golden|Reference|Current' -update
 
 clean:
 	rm -rf bin dist .tools/demo .tools/standins

@@ -11,5 +11,6 @@ test-alerts: build bin/demo bin/simnode $(addprefix .tools/bin/,prometheus promt
 	$(GO_TEST) -tags=alerts -parallel=8 ./internal/test/e2e/alerts
 
 generate::
-	$(GO_TEST) ./alerts/gen ./dashboards/gen -update
+	$(GO_TEST) ./alerts/gen -update
 	$(GO_TEST) ./alerts -update
+	$(GO_TEST) ./dashboards/gen -update

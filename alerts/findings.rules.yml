@@ -275,6 +275,10 @@ groups:
 - name: gpunode-service
   interval: 1m
   rules:
+  - record: instance:gpunode_gpus_expected:critical
+    expr: |
+      (last_over_time(gpunode_gpus_expected[5m]) or on (job, instance) instance:gpunode_gpus_expected:critical)
+      and on (job, instance) device:gpunode_finding:held{severity="critical"}
   - alert: GPUNodeDrainBrakeHolds
     expr: last_over_time(gpunode_slurm_brake_holds[3m]) == 1
     for: 0s

@@ -92,9 +92,9 @@ groups:
         again. {{- else }} ran out of retries under job {{ $labels.workload }}, so
         a connection failed. Action: check_fabric. Restart the job, and look on its
         dashboard for a peer or a link that failed first. {{- end }} To see what failed
-        first, run: gpu_node_exporter job {{ $labels.workload | reReplaceAll "[^A-Za-z0-9_./+-]"
+        first, run `gpu_node_exporter job {{ $labels.workload | reReplaceAll "[^A-Za-z0-9_./+-]"
         "_" | reReplaceAll "^-" "_" }} {{- if match "/" $labels.workload }} --prometheus=URL{{
-        end }} {{- $node := printf "job=%q, instance=%q" $labels.job $labels.instance
+        end }}`. {{- $node := printf "job=%q, instance=%q" $labels.job $labels.instance
         }} {{- $card := printf "%s, device=%q" $node (reReplaceAll "/[0-9]+$" "" $labels.device)
         }} {{- range printf "topk(1, last_over_time(gpunode_part_info{%s}[20m]) and
         on (pci_address) last_over_time(gpunode_rdma_device_info{%s}[20m]))" $node

@@ -81,7 +81,7 @@ var healthCollector = &Collector{
 		gauge("gpus_expected", "GPUs that the node should have: those it has had, or --expect.gpus.", func(r *model.Evaluation) *int { return ifBusRead(r, &r.Health.ExpectedGPUs) }),
 		gauge("gpus_present", "GPUs on the bus, working or not.", func(r *model.Evaluation) *int { return ifBusRead(r, &r.Health.PresentGPUs) }),
 		gauge("boot_timestamp_seconds", "When the node booted.", func(r *model.Evaluation) *float64 { return timestamp(r.Host.BootTime) }),
-	)},
+	), diagTable},
 }
 
 // incidentTotals adds zeros, since increase() does not see the event at which a series is born. Zeros for every check would be a thousand series.

@@ -119,13 +119,13 @@ tests:
           - exp_labels: {job: gpus, severity: warning, action: check_cable, cause: link_lost, workload: ml/llama, instance: a, device: mlx5_0/1, port: "1"}
             exp_annotations:
               summary: A port that a job uses has lost its link or its connections.
-              description: "a: mlx5_0/1 lost its link under job ml/llama. Action: check_cable. Restart the job if it has stopped, and reseat the cable if the link is lost again. Part: NIC 0000:19:00.0, slot 7, serial MT23."
+              description: "a: mlx5_0/1 lost its link under job ml/llama. Action: check_cable. Restart the job if it has stopped, and reseat the cable if the link is lost again. To see what failed first, run `gpu_node_exporter job ml/llama --prometheus=URL`. Part: NIC 0000:19:00.0, slot 7, serial MT23."
               runbook_url: docs/alerts.md#gpunodejobinterrupted
               dashboard_url: http://localhost:3000/d/gpunode-job?var-job=gpus&var-workload=ml%2Fllama
           - exp_labels: {job: gpus, severity: warning, action: check_fabric, cause: retries_exhausted, workload: ml/llama, instance: b, device: mlx5_0/1, port: "1"}
             exp_annotations:
               summary: A port that a job uses has lost its link or its connections.
-              description: "b: mlx5_0/1 ran out of retries under job ml/llama, so a connection failed. Action: check_fabric. Restart the job, and look on its dashboard for a peer or a link that failed first."
+              description: "b: mlx5_0/1 ran out of retries under job ml/llama, so a connection failed. Action: check_fabric. Restart the job, and look on its dashboard for a peer or a link that failed first. To see what failed first, run `gpu_node_exporter job ml/llama --prometheus=URL`."
               runbook_url: docs/alerts.md#gpunodejobinterrupted
               dashboard_url: http://localhost:3000/d/gpunode-job?var-job=gpus&var-workload=ml%2Fllama
       - {eval_time: 27m, alertname: GPUNodeJobInterrupted, exp_alerts: []}

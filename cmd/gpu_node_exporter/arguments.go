@@ -56,6 +56,9 @@ func explain(app *kingpin.ApplicationModel, context *kingpin.ParseContext, args 
 		return nil
 	}
 	command, stop := context.SelectedCommand.Model(), context.Peek()
+	if len(command.Commands) > 0 && !asksForHelp(context) {
+		return fmt.Errorf("%s must be followed by one of %s", command.Name, strings.Join(namesOf(command.Commands), ", "))
+	}
 	flags := slices.Concat(command.Flags, app.Flags)
 	for _, word := range args {
 		if word == "--" {
@@ -70,12 +73,12 @@ func explain(app *kingpin.ApplicationModel, context *kingpin.ParseContext, args 
 	case stop.IsFlag() && findFlag(flags, stop.String()) == nil:
 		name, _, _ := strings.Cut(args[min(stop.Index, len(args))-1], "=")
 		return unknownFlag(app, command, name, commandGiven)
-	case command.Name == helpName && last != helpName && !strings.HasPrefix(last, "-") && !slices.Contains(commandNames(app), last):
+	case command.Name == helpName && len(args) == 2 && last != helpName && !strings.HasPrefix(last, "-") && !slices.Contains(commandNames(app), last):
 		return unknownCommand(app, last)
 	case stop.Type != kingpin.TokenArg:
 		return nil
 	case commandGiven:
-		return fmt.Errorf("%s does not take the argument %q", command.Name, stop.Value)
+		return fmt.Errorf("%s does not take the argument %q", command.FullCommand, stop.Value)
 	case slices.Contains(commandNames(app), stop.Value):
 		return fmt.Errorf("the command %s must come before the flags of %s", stop.Value, serveName)
 	default:
@@ -89,9 +92,9 @@ func unknownCommand(app *kingpin.ApplicationModel, word string) error {
 
 func unknownFlag(app *kingpin.ApplicationModel, command *kingpin.CmdModel, name string, commandGiven bool) error {
 	var owners []string
-	for _, other := range app.Commands {
+	for _, other := range app.FlattenedCommands() {
 		if findFlag(other.Flags, name) != nil {
-			owners = append(owners, other.Name)
+			owners = append(owners, other.FullCommand)
 		}
 	}
 	switch suggestion := suggest(name, flagNames(slices.Concat(command.Flags, app.Flags))); {
@@ -100,7 +103,7 @@ func unknownFlag(app *kingpin.ApplicationModel, command *kingpin.CmdModel, name 
 	case len(owners) == 0:
 		return errors.New("unknown flag " + name + suggestion)
 	case commandGiven:
-		return fmt.Errorf("%s is not a flag of %s, but of %s", name, command.Name, strings.Join(owners, ", "))
+		return fmt.Errorf("%s is not a flag of %s, but of %s", name, command.FullCommand, strings.Join(owners, ", "))
 	default:
 		return fmt.Errorf("%s must follow its command: %s", name, strings.Join(owners, ", "))
 	}
@@ -115,8 +118,11 @@ func findFlag(flags []*kingpin.FlagModel, name string) *kingpin.FlagModel {
 	return nil
 }
 
-func commandNames(app *kingpin.ApplicationModel) (names []string) {
-	for _, cmd := range app.Commands {
+// commandNames has only the first word of a command such as "fleet status".
+func commandNames(app *kingpin.ApplicationModel) []string { return namesOf(app.Commands) }
+
+func namesOf(commands []*kingpin.CmdModel) (names []string) {
+	for _, cmd := range commands {
 		names = append(names, cmd.Name)
 	}
 	return names

@@ -14,7 +14,7 @@ func parseLine(line string) (string, error) {
 
 func TestEveryFlagIsNamedInItsErrors(t *testing.T) {
 	app, _ := newApplication()
-	for _, cmd := range app.Model().Commands {
+	for _, cmd := range app.Model().FlattenedCommands() {
 		for _, flag := range visible(slices.Concat(cmd.Flags, app.Model().Flags)) {
 			var mistakes []string
 			if flag.IsBoolFlag() || flag.Value.Set("(") != nil {
@@ -24,7 +24,7 @@ func TestEveryFlagIsNamedInItsErrors(t *testing.T) {
 				mistakes = append(mistakes, "", " --log.level=info")
 			}
 			for _, mistake := range mistakes {
-				line := fmt.Sprintf("%s --%s%s", cmd.Name, flag.Name, mistake)
+				line := fmt.Sprintf("%s --%s%s", cmd.FullCommand, flag.Name, mistake)
 				if _, err := parseLine(line); err == nil || !strings.Contains(err.Error(), "--"+flag.Name) {
 					t.Errorf("%s: %v", line, err)
 				}
@@ -47,7 +47,8 @@ func TestEachWayToSpellAFlagIsAccepted(t *testing.T) {
 
 func TestEachCommandHasExamplesThatParse(t *testing.T) {
 	app, _ := newApplication()
-	for _, command := range commandNames(app.Model()) {
+	for _, cmd := range app.Model().FlattenedCommands() {
+		command := cmd.FullCommand
 		guide := guides[command]
 		if len(guide.examples) == 0 {
 			t.Errorf("%s has no example", command)

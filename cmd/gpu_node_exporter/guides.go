@@ -54,6 +54,15 @@ var guides = map[string]guide{
 		{"Explain a Slurm job from its nodes and its output", "job 4711 slurm-4711.out"},
 		{"Explain the pods of a JobSet", "job ml/train --prometheus=http://prometheus:9090"},
 	}},
+	"fleet status": {"", []example{
+		{"Show what is broken on 64 nodes", "fleet status --nodes=gpu[01-64]"},
+		{"List the nodes that need a GPU reset, for scontrol or pdsh", "fleet status --prometheus=http://prometheus:9090 --action=reset_gpu --format=hostlist"},
+	}},
+	"fleet history": {"", []example{{"Write the last week's review as a page", "fleet history --nodes-file=nodes.txt --since=7d --format=html"}}},
+	"fleet diff": {"", []example{
+		{"Find the nodes that have drifted", "fleet diff --nodes=gpu[01-64]"},
+		{"Compare a new rack with a node that is known to be good", "fleet diff --nodes=gpu[65-72] --baseline=gpu01"},
+	}},
 	"topo": {"path.sysfs path.procfs path.kmsg kernlog. rdma.device- rdma.nvswitch-management log.", []example{
 		{"Show this node", "topo"},
 		{"Show a snapshot's node as JSON", "topo --from=node.json.gz --format=json"},

@@ -78,7 +78,7 @@ func summary(help string) string {
 
 func commandRows(commands []*kingpin.CmdModel) (rows [][2]string) {
 	for _, cmd := range commands {
-		rows = append(rows, [2]string{cmd.Name, summary(cmd.Help)})
+		rows = append(rows, [2]string{cmd.FullCommand, summary(cmd.Help)})
 	}
 	return rows
 }

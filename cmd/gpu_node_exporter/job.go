@@ -82,7 +82,7 @@ func (f *jobFlags) gather(ctx context.Context, common *commonFlags) (job.Evidenc
 	if targets == nil {
 		targets, e.State, slurmErr = f.askSlurm(ctx, &q)
 	}
-	e.Nodes = nodes.AskAll(targets, func(n nodes.Node) job.Node {
+	e.Nodes = askAll(targets, func(n nodes.Node) job.Node {
 		answer, err := f.nodes.settings.Exporter(n.URL).Job(ctx, f.nodes.timeout, q)
 		return job.NodeOf(n.Target, answer, err)
 	})

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
+	"slices"
+	"strings"
 
 	"github.com/alecthomas/kingpin/v2"
 	"github.com/prometheus/common/version"
@@ -19,7 +21,7 @@ import (
 
 const program = "gpu_node_exporter"
 
-// The exit codes of every command but check, job and diag, which have their own.
+// The exit codes of every command but those that give a verdict, which have their own.
 const (
 	exitFailed = 1
 	exitUsage  = 2
@@ -28,7 +30,10 @@ const (
 // command declares its flags on the application, and returns what runs it.
 type command func(*kingpin.Application, *commonFlags) (*kingpin.CmdClause, func() error)
 
-var commands = []command{serveCommand, checkCommand, hookCommand, historyCommand, clearCommand, forgetCommand, snapshotCommand, logsCommand, jobCommand, topoCommand, recordCommand, reportCommand, stressCommand, rulesCommand, diagCommand}
+var commands = []command{
+	serveCommand, checkCommand, hookCommand, historyCommand, clearCommand, forgetCommand, snapshotCommand, logsCommand, jobCommand,
+	fleetStatusCommand, fleetHistoryCommand, fleetDiffCommand, topoCommand, recordCommand, reportCommand, stressCommand, rulesCommand, diagCommand,
+}
 
 // exitCode is an error that needs no message.
 type exitCode int
@@ -77,7 +82,7 @@ func run(args []string) error {
 	if err == nil {
 		err = runners[chosen]()
 	}
-	// To the caller of check, job or diag, our usual exit codes would be a warning and a critical fault.
+	// To the caller of a command that gives a verdict, our usual exit codes would be a warning and a critical fault.
 	if err != nil && !errors.As(err, new(exitCode)) && (givesVerdict(chosen) || errors.As(err, new(commandError))) {
 		printError(err)
 		return exitUnknown
@@ -86,7 +91,8 @@ func run(args []string) error {
 }
 
 func givesVerdict(command string) bool {
-	return command == checkName || command == jobName || command == model.Diag
+	group, _, _ := strings.Cut(command, " ")
+	return slices.Contains([]string{checkName, jobName, fleetName, model.Diag}, group)
 }
 
 // exitStatus also prints an error that has a message.

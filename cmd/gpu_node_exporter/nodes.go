@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/alecthomas/kingpin/v2"
@@ -83,4 +84,29 @@ func (f *nodesFlags) askPrometheus(ctx context.Context) ([]nodes.Node, error) {
 	ctx, cancel := context.WithTimeout(ctx, prometheusTimeout)
 	defer cancel()
 	return nodes.FromPrometheus(ctx, settings.Client, f.prometheus)
+}
+
+// askAll shows its progress on a terminal, once it has taken a second.
+func askAll[T any](targets []nodes.Node, ask func(nodes.Node) T) []T {
+	show, ticker := progressLine(), time.NewTicker(time.Second)
+	defer ticker.Stop()
+	var done atomic.Int64
+	results := make(chan []T)
+	go func() {
+		results <- nodes.AskAll(targets, func(n nodes.Node) T {
+			defer done.Add(1)
+			return ask(n)
+		})
+	}()
+	for shown := false; ; shown = true {
+		select {
+		case all := <-results:
+			if shown {
+				show("")
+			}
+			return all
+		case <-ticker.C:
+			show(fmt.Sprintf("Waiting for %d of %d nodes", len(targets)-int(done.Load()), len(targets)))
+		}
+	}
 }

@@ -53,9 +53,9 @@ func commandLine() (names []string) {
 		}
 	}
 	add("*", app.Model().Flags)
-	for _, command := range app.Model().Commands {
-		names = append(names, "command "+command.Name)
-		add(command.Name, command.Flags)
+	for _, command := range app.Model().FlattenedCommands() {
+		names = append(names, "command "+command.FullCommand)
+		add(command.FullCommand, command.Flags)
 	}
 	return names
 }

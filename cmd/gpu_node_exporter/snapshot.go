@@ -80,7 +80,7 @@ func (f *snapshotFlag) read(common *commonFlags) (saved *snapshot.File, err erro
 		if err != nil {
 			return nil, err
 		}
-		saved.Options.Policy, saved.Options.ExpectGPUs = site.Policy, site.ExpectGPUs
+		saved.Options.Policy, saved.Options.ExpectGPUs = site.Policy, 0
 	}
 	*saved.Options = common.withExpectations(*saved.Options)
 	return saved, nil

@@ -20,7 +20,7 @@ func inWords(findings string) string {
 
 // fleet draws only totals and extremes, so its graphs have as many lines for 1,000 nodes as for one.
 func fleet() *builder {
-	return newBoard("Fleet", "What is broken, where, and what to do.").WithVariable(orAll(instances())).Link(siblings()).
+	board := newBoard("Fleet", "What is broken, where, and what to do.").WithVariable(orAll(instances())).Link(siblings()).
 		WithPanel(list("What is broken", "Every critical and warning finding, and each exporter that is down. Click a node to open it.", count,
 			inWords(broken), findingColumns...).Span(full).Height(10).SortBy(sortBy(severityColumn, false))).
 		WithPanel(number("Nodes", "Exporters that answer.", count, `count(gpunode_build_info{NODES})`)).
@@ -32,8 +32,8 @@ func fleet() *builder {
 		WithPanel(list("Jobs on broken GPUs", "The jobs and pods that use a GPU with a critical or warning finding.", count,
 			`(`+owners+`) and on (job, instance, pci_address) gpunode_finding{NODES, severity!="advice"}`, ownerColumns...)).
 		WithPanel(errorGraph("Nodes by finding", "How many nodes have each critical or warning finding.", count, "{{check}}",
-			`count by (check) (group by (check, instance) (gpunode_finding{NODES, severity!="advice"}))`)).
-		WithRow(row("History")).
+			`count by (check) (group by (check, instance) (gpunode_finding{NODES, severity!="advice"}))`))
+	return week(board).WithRow(row("History")).
 		WithPanel(list("Recent incidents", "The 20 newest incidents, across reboots and including transient faults. Each part shows its latest incident of each check.", timeAgo,
 			`topk(20, 1000 * gpunode_last_incident_start_timestamp_seconds{NODES})`, nodeColumn, partColumn, checkColumn, value("When")).
 			Span(third).Height(10).SortBy(sortBy(value("When"), true))).

@@ -23,6 +23,7 @@ const (
 	watts          = "watt"
 	celsius        = "celsius"
 	hertz          = "hertz"
+	inHours        = "h"
 	binaryBytes    = "bytes"
 	bytesPerSecond = "Bps"
 	timeAgo        = "dateTimeFromNow"

@@ -1,4 +1,4 @@
-// Package client asks running exporters for their verdicts, and for what they know of a job.
+// Package client asks running exporters for their verdicts, their histories, their profiles and what they know of a job.
 package client
 
 import (
@@ -126,7 +126,16 @@ func (e *Exporter) ask(ctx context.Context, timeout time.Duration) (v verdict.Ve
 // errNoRoute is the answer of a release that lacks the route, or of another server.
 var errNoRoute = errors.New("404 Not Found")
 
-// get lets the exporter wait for a new reading for half of the time. An error of decode follows the words "the answer of URL".
+// answerError holds words that follow "the answer of URL".
+type answerError struct {
+	error
+	url string
+}
+
+func (e answerError) Error() string { return fmt.Sprintf("the answer of %s %s", e.url, e.error) }
+func (e answerError) Unwrap() error { return e.error }
+
+// get lets the exporter wait for a new reading for half of the time. An error of decode becomes an answerError.
 func (e *Exporter) get(ctx context.Context, timeout time.Duration, path string, query url.Values, header http.Header, decode func(http.Header, []byte) error) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -150,7 +159,7 @@ func (e *Exporter) get(ctx context.Context, timeout time.Duration, path string, 
 		err = decode(response.Header, content)
 	}
 	if err != nil {
-		return fmt.Errorf("the answer of %s %w", route.Redacted(), err)
+		return answerError{err, route.Redacted()}
 	}
 	return nil
 }

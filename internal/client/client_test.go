@@ -48,7 +48,7 @@ func hangs(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
 func TestOnlyAFreshVerdictOfTheRightExporterIsAccepted(t *testing.T) {
 	const timeout = 10 * time.Second
 	ok, critical := verdict.Verdict{Status: model.StatusOK}, verdict.Verdict{Status: model.StatusCritical}
-	starting := says(verdict.Verdict{Status: model.StatusUnknown, Unknown: []model.Unknown{{Reason: model.Starting}}}, 0, "")
+	starting := says(verdict.Verdict{Status: model.StatusUnknown, Unknown: []verdict.Unchecked{{Unknown: model.Unknown{Reason: model.Starting}}}}, 0, "")
 	settling := says(verdict.Verdict{Status: model.StatusOK, Settling: true}, 0, "")
 	for name, c := range map[string]struct {
 		answers server

@@ -33,25 +33,9 @@ type file struct {
 	Xids    xids            `yaml:"xids"`
 	Accept  []acceptance    `yaml:"accept"`
 	Expect  expect          `yaml:"expect"`
+	Kinds   []kind          `yaml:"kinds"`
 	Repeats repeats         `yaml:"repeats"`
 	Diag    diag            `yaml:"diag"`
-}
-
-type expect struct {
-	GPUs            count       `yaml:"gpus"`
-	DriverVersion   string      `yaml:"driver_version"`
-	VBIOSVersion    string      `yaml:"vbios_version"`
-	NVLinks         count       `yaml:"nvlinks"`
-	PowerLimitWatts quantity    `yaml:"power_limit_watts"`
-	ECC             *bool       `yaml:"ecc"`
-	RDMA            []portGroup `yaml:"rdma"`
-}
-
-type portGroup struct {
-	Devices         pattern  `yaml:"devices"`
-	Ports           count    `yaml:"ports"`
-	Gbps            quantity `yaml:"gbps"`
-	FirmwareVersion string   `yaml:"firmware_version"`
 }
 
 type repeats struct {
@@ -99,7 +83,9 @@ func Parse(content []byte) (health.Options, error) {
 		var more yaml.Node
 		switch err := decoder.Decode(&more); {
 		case errors.Is(err, io.EOF):
-			return f.options(), nil
+			options := f.options()
+			options.Kinds, err = kindsIn(content, f.Expect)
+			return options, err
 		case err != nil:
 			return health.Options{}, reword(err)
 		case more.Content[0].Tag != "!!null":
@@ -125,21 +111,15 @@ func reword(err error) error {
 }
 
 func (f *file) options() health.Options {
-	e := f.Expect
-	options := health.Options{ExpectGPUs: int(e.GPUs), Policy: health.Policy{
+	options := health.Options{Policy: health.Policy{
 		Checks:       map[string]model.Severity(f.Checks),
 		Xids:         map[int]model.Severity(f.Xids),
-		Expect:       health.Expectations{DriverVersion: e.DriverVersion, VBIOS: e.VBIOSVersion, NVLinks: int(e.NVLinks), PowerLimitWatts: float64(e.PowerLimitWatts), ECC: e.ECC},
+		Expect:       f.Expect.expectations(),
 		Repeats:      history.Repeats{Count: int(f.Repeats.Count), Within: time.Duration(f.Repeats.Within)},
 		DiagMinimums: f.Diag.Minimums.byTest(),
 	}}
 	for _, a := range f.Accept {
 		options.Accept = append(options.Accept, health.Acceptance(a))
-	}
-	for _, g := range e.RDMA {
-		options.Expect.RDMA = append(options.Expect.RDMA, health.PortGroup{
-			Devices: g.Devices.orAll(), Ports: int(g.Ports), Rate: float64(g.Gbps) * 1e9 / 8, Firmware: g.FirmwareVersion,
-		})
 	}
 	return options
 }

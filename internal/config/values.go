@@ -80,8 +80,8 @@ func (w *window) UnmarshalYAML(node *yaml.Node) error {
 	return nil
 }
 
-// shellStar is a star after a plain name, as in mlx5_*. Nobody means it to repeat the name's last character.
-var shellStar = regexp.MustCompile(`^([\w-]*)\*$`)
+// shellStars is a plain name with stars in it, such as mlx5_* or *H100*. Nobody means those to repeat the character before them.
+var shellStars = regexp.MustCompile(`^[\w* -]*$`)
 
 // pattern must match a whole name, so that mlx5_1 is not mlx5_10.
 type pattern struct{ expression *regexp.Regexp }
@@ -90,7 +90,10 @@ func (p *pattern) UnmarshalYAML(node *yaml.Node) (err error) {
 	if node.Kind != yaml.ScalarNode || node.Value == "" {
 		return invalid(node, "a regular expression in quotes")
 	}
-	expression := shellStar.ReplaceAllString(node.Value, "$1.*")
+	expression := node.Value
+	if shellStars.MatchString(expression) {
+		expression = strings.ReplaceAll(expression, "*", ".*")
+	}
 	if _, err = regexp.Compile(expression); err == nil {
 		p.expression, err = regexp.Compile("^(?:" + expression + ")$")
 	}

@@ -38,6 +38,7 @@ func Evaluate(catalogue Catalogue, s *model.Snapshot, before Memory, options Opt
 	e.Past = &recorder.Past
 	recorder.Record(e.runChecks(false))
 	recorder.Record(e.runChecks(true))
+	recorder.Observe(e.ExpectedGPUs())
 	slices.SortStableFunc(e.outcomes, e.compare)
 
 	memory := e.memory

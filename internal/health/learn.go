@@ -16,6 +16,7 @@ type learner struct{ *View }
 func learn(catalogue Catalogue, s *model.Snapshot, before Memory, options Options) *View {
 	l := learner{&View{Options: options, memory: before.clone()}}
 	l.Node, l.memory.State = inventory.Learn(s, before.State, options.Requests)
+	l.Options, l.UnknownKind = l.forThisNode()
 	l.carryOutRequests(catalogue)
 	l.learnListable()
 	l.learnAnswers()

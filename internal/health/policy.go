@@ -2,7 +2,6 @@ package health
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"time"
 
@@ -15,15 +14,17 @@ import (
 // Ignore in Policy.Checks switches a check off.
 const Ignore model.Severity = "ignore"
 
-// Policy is a site's configuration, without the counts and the rate that flags can give too.
+// Policy is a site's configuration.
 type Policy struct {
 	// Checks gives by name the severity of all of a check's findings.
 	Checks map[string]model.Severity `json:"checks,omitempty"`
 	// Xids gives by code the severity of an Xid.
-	Xids    map[int]model.Severity `json:"xids,omitempty"`
-	Accept  []Acceptance           `json:"accept,omitempty"`
-	Expect  Expectations           `json:"expect,omitzero"`
-	Repeats history.Repeats        `json:"repeats,omitzero"`
+	Xids   map[int]model.Severity `json:"xids,omitempty"`
+	Accept []Acceptance           `json:"accept,omitempty"`
+	Expect Expectations           `json:"expect,omitzero"`
+	// Kinds replace Expect on the nodes that they match. The first that matches counts.
+	Kinds   []NodeKind      `json:"kinds,omitempty"`
+	Repeats history.Repeats `json:"repeats,omitzero"`
 	// DiagMinimums gives by test the lowest speed that passes, in bytes or operations per second.
 	DiagMinimums map[string]float64 `json:"diag_minimums,omitempty"`
 }
@@ -40,39 +41,6 @@ type Acceptance struct {
 
 func (a Acceptance) applies(check string, now time.Time) bool {
 	return a.Check == check && (a.Until.IsZero() || now.Before(a.Until.Add(24*time.Hour)))
-}
-
-// Expectations says how a site builds its nodes. A zero field expects nothing.
-type Expectations struct {
-	DriverVersion string `json:"driver_version,omitempty"`
-	// These four apply to each GPU.
-	VBIOS           string      `json:"vbios_version,omitempty"`
-	NVLinks         int         `json:"nvlinks,omitempty"`
-	PowerLimitWatts float64     `json:"power_limit_watts,omitempty"`
-	ECC             *bool       `json:"ecc,omitempty"`
-	RDMA            []PortGroup `json:"rdma,omitempty"`
-}
-
-// PortGroup is what is expected of the RDMA devices whose names match. A device belongs to the first group that it matches.
-type PortGroup struct {
-	Devices *regexp.Regexp `json:"devices"`
-	// Ports is how many should be up, and Rate the least that each should run at, in bytes per second.
-	Ports    int     `json:"ports,omitempty"`
-	Rate     float64 `json:"rate,omitempty"`
-	Firmware string  `json:"firmware_version,omitempty"`
-}
-
-// GroupIndex returns the index of a device's group, or -1.
-func (e Expectations) GroupIndex(device string) int {
-	return slices.IndexFunc(e.RDMA, func(g PortGroup) bool { return g.Devices != nil && g.Devices.MatchString(device) })
-}
-
-// Group returns a zero group for a device that is in none.
-func (e Expectations) Group(device string) PortGroup {
-	if i := e.GroupIndex(device); i >= 0 {
-		return e.RDMA[i]
-	}
-	return PortGroup{}
 }
 
 // acceptance returns the one that is in force for a fault of a part, or nil.

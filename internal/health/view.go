@@ -20,6 +20,8 @@ type View struct {
 	*inventory.Node
 	Options Options
 	Past    *history.Past
+	// UnknownKind says why it is not known which of the site's kinds of node this is.
+	UnknownKind model.Reason
 
 	memory Memory
 }

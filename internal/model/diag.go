@@ -106,6 +106,13 @@ func (r DiagRun) Counts() string {
 	return fmt.Sprintf("%d passed, %d failed, %d warned, %d skipped", r.Count(TestPassed), r.Count(TestFailed), r.Count(TestWarned), r.Count(TestSkipped))
 }
 
+// DiagTests returns the tests under load of the last diag, without those of a part that has since been replaced.
+func (r *Result) DiagTests() []DiagTest {
+	return slices.DeleteFunc(slices.Clone(OrZero(r.History.LastDiag).Tests), func(t DiagTest) bool {
+		return !t.UnderLoad() || t.UUID != "" && !slices.ContainsFunc(r.Parts, func(p Part) bool { return p.UUID == t.UUID })
+	})
+}
+
 // CompareTests puts the most severe first. A test under load says more than a check, which may only result from it.
 func CompareTests(a, b DiagTest) int {
 	return cmp.Or(a.Status.Rank()-b.Status.Rank(), min(b.Level, 2)-min(a.Level, 2))

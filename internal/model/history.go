@@ -21,6 +21,8 @@ type History struct {
 	// Totals also count the incidents that are gone, for as long as one of their kind is left.
 	Totals []IncidentTotal `json:"totals,omitempty"`
 	Seen   SeenCounts      `json:"seen,omitzero"`
+	// Observed holds the times in which the node was being checked, in the order in which they were recorded.
+	Observed []Observation `json:"observed,omitempty"`
 	// LastDiag is nil until diag has run. DiagFailures may also be of earlier runs.
 	LastDiag     *DiagRun      `json:"last_diag,omitempty"`
 	DiagFailures []DiagFailure `json:"diag_failures,omitempty"`
@@ -28,6 +30,13 @@ type History struct {
 	Requests []string `json:"requests,omitempty"`
 	// Failure is set when the stored history could not be read, so that this is only a part of it.
 	Failure *Problem `json:"failure,omitempty"`
+}
+
+// Observation is a time in which a node with some number of GPUs was being checked.
+type Observation struct {
+	Start time.Time `json:"start"`
+	End   time.Time `json:"end"`
+	GPUs  int       `json:"gpus"`
 }
 
 func (h History) Incident(id uint64) (Incident, bool) {
@@ -42,7 +51,7 @@ const maxStoredIncidents = 4096
 
 // Validate holds a history that was read from a file to what one that was recorded guarantees.
 func (h History) Validate() error {
-	if max(len(h.Incidents), len(h.Totals), len(h.DiagFailures)) > maxStoredIncidents {
+	if max(len(h.Incidents), len(h.Totals), len(h.DiagFailures), len(h.Observed)) > maxStoredIncidents {
 		return fmt.Errorf("it has more than %d incidents", maxStoredIncidents)
 	}
 	var last uint64

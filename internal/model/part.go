@@ -83,6 +83,20 @@ func (p Part) Location() (phrases []string) {
 	return phrases
 }
 
+// GPUModelOf returns the most common model among the GPUs, or "" if none is known.
+func GPUModelOf(parts []Part) (commonest string) {
+	counts := map[string]int{}
+	for _, p := range parts {
+		if p.Kind != KindGPU || p.Model == "" {
+			continue
+		}
+		if counts[p.Model]++; counts[p.Model] > counts[commonest] {
+			commonest = p.Model
+		}
+	}
+	return commonest
+}
+
 // Chassis is the machine as its vendor knows it. Only root may read its serial.
 type Chassis struct {
 	Model  string `json:"model,omitempty"`

@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -47,12 +48,17 @@ func (v Verdict) Booting(p Policy) bool {
 
 // Starting reports whether the verdict is unknown for a source that has yet to give its first reading.
 func (v Verdict) Starting() bool {
-	return v.Status != model.StatusOK && slices.ContainsFunc(v.Unknown, func(u model.Unknown) bool { return u.Reason == model.Starting })
+	return v.Status != model.StatusOK && slices.ContainsFunc(v.Unknown, func(u Unchecked) bool { return u.Reason == model.Starting })
 }
 
 // Decide considers the checks of some categories, or of all if none is given.
 func (v Verdict) Decide(p Policy, categories ...health.Category) Decision {
-	chosen := func(c health.Category) bool { return len(categories) == 0 || slices.Contains(categories, c) }
+	chosen := func(c health.Category) bool {
+		if !slices.Contains(health.Categories, c) { // as in the alerts, so that a check of a newer release is never lost
+			c = health.Hardware
+		}
+		return len(categories) == 0 || slices.Contains(categories, c)
+	}
 	var actionable, early []Finding
 	for _, f := range v.Findings {
 		switch {
@@ -64,7 +70,9 @@ func (v Verdict) Decide(p Policy, categories ...health.Category) Decision {
 		}
 	}
 	// A warning outranks the checks that could not run, and one of those may be critical.
-	unknown := v.Status != model.StatusOK && slices.ContainsFunc(v.Unknown, func(u model.Unknown) bool { return !u.Minor && chosen(categoryOf(u.Check)) })
+	unknown := v.Status != model.StatusOK && slices.ContainsFunc(v.Unknown, func(u Unchecked) bool {
+		return !u.Minor && chosen(cmp.Or(u.Category, categoryOf(u.Check))) // the release 9613e79 sends no category
+	})
 	switch {
 	case len(actionable) > 0:
 		d := Because(actionable)

@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -14,8 +15,8 @@ func TestDecide(t *testing.T) {
 		return Finding{Check: check, Severity: severity, Category: categoryOf(check), Device: model.ParseDevice("d"), Action: "a", Part: "GPU 3"}
 	}
 	noDriver, lost, narrow := finding("gpu_driver_missing", model.Critical), finding("gpu_off_bus", model.Critical), finding("pcie_link_degraded", model.Warning)
-	released, denied := []model.Unknown{{Check: "gpu_unresponsive", Reason: model.Released}}, []model.Unknown{{Check: "acs_redirect", Reason: model.NoPrivilege, Minor: true}}
-	withoutLog := []model.Unknown{{Check: "xid", Reason: model.NoPrivilege}}
+	released, denied := []Unchecked{{Unknown: model.Unknown{Check: "gpu_unresponsive", Reason: model.Released}}}, []Unchecked{{Unknown: model.Unknown{Check: "acs_redirect", Reason: model.NoPrivilege, Minor: true}}}
+	withoutLog := []Unchecked{{Unknown: model.Unknown{Check: "xid", Reason: model.NoPrivilege}}}
 	for name, c := range map[string]struct {
 		verdict  Verdict
 		uptime   time.Duration
@@ -38,5 +39,15 @@ func TestDecide(t *testing.T) {
 		if got := string(d.State) + " " + d.Reason(); got != c.want {
 			t.Errorf("%s: %q", name, got)
 		}
+	}
+}
+
+func TestACheckOfANewerReleaseIsJudgedByTheVerdictAlone(t *testing.T) {
+	unchecked := Verdict{Status: model.StatusUnknown, Unknown: []Unchecked{{Unknown: model.Unknown{Check: "new"}, Category: health.Port}}}
+	faulty := Verdict{Status: model.StatusCritical, Findings: []Finding{{Check: "new", Severity: model.Critical, Category: "new"}}}
+	policy := Policy{UnhealthyOn: model.Critical}
+	got := []State{unchecked.Decide(policy, health.Port).State, unchecked.Decide(policy, health.Driver).State, faulty.Decide(policy, health.Hardware).State}
+	if !slices.Equal(got, []State{Unknown, Healthy, Unhealthy}) || !slices.Contains(faulty.checkNames(), "new") {
+		t.Errorf("got %v", got)
 	}
 }

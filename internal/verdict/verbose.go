@@ -24,11 +24,26 @@ func (v Verbose) WriteText(w io.Writer) error {
 	out, palette := color.NewTable(w, 0), color.For(w)
 	fmt.Fprintf(out, "\n%s passed on %s at %s UTC.\n\n", text.Count(len(v.Passed), "check"), text.Printable(cmp.Or(v.Host, "the node")), v.Time.UTC().Format(time.DateTime))
 	fmt.Fprintln(out, "RESULT\tCHECK\tLOOKS FOR")
-	for _, check := range checks.All {
-		result := v.resultOf(check.Name)
-		fmt.Fprintf(out, "%s\t%s\t%s\n", palette.Paint(color.OfStatus(result), result), check.Name, check.Summary)
+	for _, name := range v.checkNames() {
+		result := v.resultOf(name)
+		fmt.Fprintf(out, "%s\t%s\t%s\n", palette.Paint(color.OfStatus(result), result), text.Printable(name), checks.All.Lookup(name).Summary)
 	}
 	return out.Flush()
+}
+
+// checkNames has this release's checks, and then those that only the exporter knows.
+func (v Verdict) checkNames() (names []string) {
+	for _, check := range checks.All {
+		names = append(names, check.Name)
+	}
+	others := slices.Clone(v.Passed)
+	for _, f := range v.Findings {
+		others = append(others, f.Check)
+	}
+	for _, u := range v.Unknown {
+		others = append(others, u.Check)
+	}
+	return append(names, slices.DeleteFunc(model.Union(others), checks.All.Has)...)
 }
 
 // resultOf gives "skip" to a check that is ignored, that another's finding hides, or that left a device out.
@@ -36,7 +51,7 @@ func (v Verdict) resultOf(check string) string {
 	switch worst := slices.IndexFunc(v.Findings, func(f Finding) bool { return f.Check == check }); {
 	case worst >= 0:
 		return string(v.Findings[worst].Severity)
-	case slices.ContainsFunc(v.Unknown, func(u model.Unknown) bool { return u.Check == check }):
+	case slices.ContainsFunc(v.Unknown, func(u Unchecked) bool { return u.Check == check }):
 		return string(model.StatusUnknown)
 	case slices.Contains(v.Passed, check):
 		return "pass"

@@ -18,13 +18,13 @@ import (
 // maxHeadline is what node-problem-detector keeps of a plugin's output by default.
 const maxHeadline = 80
 
-// Verdict is the JSON of check.
+// Verdict is the JSON of check. It carries the node's own judgment of each check, which a client of another release may not know.
 type Verdict struct {
-	Version  int             `json:"version"`
-	Status   model.Status    `json:"status"`
-	Summary  string          `json:"summary"`
-	Findings []Finding       `json:"findings"`
-	Unknown  []model.Unknown `json:"unknown"`
+	Version  int          `json:"version"`
+	Status   model.Status `json:"status"`
+	Summary  string       `json:"summary"`
+	Findings []Finding    `json:"findings"`
+	Unknown  []Unchecked  `json:"unknown"`
 	// Passed names the checks that were made on every device and found nothing.
 	Passed []string `json:"passed"`
 	Host   string   `json:"host,omitempty"`
@@ -48,6 +48,8 @@ type Finding struct {
 	Advice     string          `json:"advice"`
 	Category   health.Category `json:"category"`
 	Summary    string          `json:"summary"`
+	// Since is when the kernel logged the fault, or else when it was first seen, in this boot or an earlier one.
+	Since time.Time `json:"since,omitzero"`
 	// Part says how to find the part; Serial and Slot are in it too.
 	Part   string   `json:"part,omitempty"`
 	Serial string   `json:"serial,omitempty"`
@@ -60,15 +62,24 @@ type Finding struct {
 	JobsCanFinish bool `json:"jobs_can_finish,omitempty"`
 }
 
+// Unchecked is a check that could not run.
+type Unchecked struct {
+	model.Unknown
+	Category health.Category `json:"category,omitempty"`
+}
+
 func Of(r *model.Evaluation) Verdict {
-	v := Verdict{Version: 1, Status: r.Health.Status, Findings: []Finding{}, Unknown: append([]model.Unknown{}, r.Health.Unknown...)}
+	v := Verdict{Version: 1, Status: r.Health.Status, Findings: []Finding{}, Unknown: []Unchecked{}}
 	v.Passed, v.Host, v.Time = append([]string{}, r.Health.Passed...), model.OrZero(r.Host).Name, r.Time.UTC()
 	for _, f := range r.Health.Findings {
 		v.Findings = append(v.Findings, Finding{
 			Check: f.Check, Severity: f.Severity, Device: f.Device, PCIAddress: f.PCIAddress, Evidence: f.Evidence, Action: f.Action, Advice: f.Advice,
 			Category: categoryOf(f.Check), Summary: f.Summary, Part: f.Where, Serial: f.Part.Serial, Slot: f.Part.Slot, Jobs: f.Jobs(), JobsCanFinish: f.JobsCanFinish,
-			PID: f.PID, SwitchPort: f.SwitchPort,
+			PID: f.PID, SwitchPort: f.SwitchPort, Since: since(f, r.Health.History).UTC(),
 		})
+	}
+	for _, u := range r.Health.Unknown {
+		v.Unknown = append(v.Unknown, Unchecked{u, categoryOf(u.Check)})
 	}
 	v.Summary, v.BootTime, v.Settling = headline(v.Status, v.Explanation(r)), model.OrZero(r.Host).BootTime.UTC(), r.Health.Settling
 	for _, incident := range r.Health.History.Incidents {
@@ -77,6 +88,14 @@ func Of(r *model.Evaluation) Verdict {
 		}
 	}
 	return v
+}
+
+// since goes by the incident, which outlasts a reboot that did not help.
+func since(f model.Finding, history model.History) time.Time {
+	if at := slices.IndexFunc(history.Incidents, func(i model.Incident) bool { return i.Open() && i.Subject() == f.Subject() }); at >= 0 {
+		return history.Incidents[at].Start
+	}
+	return f.Start
 }
 
 func categoryOf(check string) health.Category { return checks.All.Lookup(check).Category }

@@ -1,14 +1,18 @@
 package web
 
 import (
-	"bytes"
 	"context"
+	"encoding/json"
 	"net/http"
 	"time"
 
+	"gpu_node_exporter/internal/health/history"
+	"gpu_node_exporter/internal/health/jobs"
+	"gpu_node_exporter/internal/health/profile"
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/monitor"
 	"gpu_node_exporter/internal/sys/usertime"
+	"gpu_node_exporter/internal/verdict"
 )
 
 // freshEvaluation waits for a new reading for as long as the parameter "wait" says, and then takes the last one.
@@ -43,9 +47,14 @@ func (s *server) freshEvaluation(w http.ResponseWriter, r *http.Request) *monito
 	return e
 }
 
-func sendJSON(w http.ResponseWriter, answer *bytes.Buffer) {
+func encode[T verdict.Verdict | jobs.Answer | history.Excerpt | profile.Profile](answer T) []byte {
+	content, _ := json.Marshal(answer) // which has nothing that JSON cannot hold
+	return append(content, '\n')
+}
+
+func sendJSON(w http.ResponseWriter, answer []byte) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Cache-Control", "no-store")
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeLimit))
-	_, _ = answer.WriteTo(w) // a client may leave at any time
+	_, _ = w.Write(answer) // a client may leave at any time
 }

@@ -1,9 +1,7 @@
 package web
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"time"
@@ -24,9 +22,7 @@ func (s *server) serveJob(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if e := s.freshEvaluation(w, r); e != nil {
-		var answer bytes.Buffer
-		_ = json.NewEncoder(&answer).Encode(s.Monitor.Job(r.Context(), e, q)) // which has nothing that JSON cannot hold
-		sendJSON(w, &answer)
+		sendJSON(w, encode(s.Monitor.Job(r.Context(), e, q)))
 	}
 }
 

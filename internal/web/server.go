@@ -76,6 +76,8 @@ func New(options Options) http.Handler {
 	routes.HandleFunc("GET "+options.MetricsPath, compressed(http.HandlerFunc(s.serveMetrics)))
 	routes.HandleFunc("GET "+VerdictPath, s.serveVerdict)
 	routes.HandleFunc("GET "+JobPath, s.serveJob)
+	routes.HandleFunc("GET "+HistoryPath, s.serveHistory)
+	routes.HandleFunc("GET "+ProfilePath, s.serveProfile)
 	// Liveness asks no device: restarting us would not fix one.
 	routes.HandleFunc("GET "+healthyPath, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	if options.MetricsPath != "/" {

@@ -1,8 +1,6 @@
 package web
 
 import (
-	"bytes"
-	"encoding/json"
 	"net/http"
 
 	"gpu_node_exporter/internal/verdict"
@@ -16,10 +14,9 @@ func (s *server) serveVerdict(w http.ResponseWriter, r *http.Request) {
 	if e == nil {
 		return
 	}
-	var answer bytes.Buffer
-	_ = json.NewEncoder(&answer).Encode(verdict.Of(&e.Evaluation)) // which has nothing that JSON cannot hold
+	answer := encode(verdict.Of(&e.Evaluation))
 	if challenge, key := r.Header.Get(verdict.ChallengeHeader), s.Monitor.Key(); challenge != "" && key != nil {
-		w.Header().Set(verdict.SignatureHeader, verdict.Sign(key, challenge, answer.Bytes()))
+		w.Header().Set(verdict.SignatureHeader, verdict.Sign(key, challenge, answer))
 	}
-	sendJSON(w, &answer)
+	sendJSON(w, answer)
 }

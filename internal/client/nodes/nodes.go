@@ -10,15 +10,10 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 )
 
-const (
-	// Max is the most nodes that a list may have, as in Slurm.
-	Max = 65_536
-	// atOnce is how many are asked at a time. It stays under the usual limit of 1,024 open files.
-	atOnce = 512
-)
+// Max is the most nodes that a list may have, as in Slurm.
+const Max = 65_536
 
 var errTooMany = fmt.Errorf("it has more than %d nodes", Max)
 
@@ -84,19 +79,4 @@ func (d Defaults) fromNames(names []string) (nodes []Node, err error) {
 		return nil, errors.New("it names no node")
 	}
 	return nodes, nil
-}
-
-// AskAll returns the results in the order of the nodes.
-func AskAll[T any](nodes []Node, ask func(Node) T) []T {
-	results, turns := make([]T, len(nodes)), make(chan struct{}, atOnce)
-	var wg sync.WaitGroup
-	for i, node := range nodes {
-		turns <- struct{}{}
-		wg.Go(func() {
-			defer func() { <-turns }()
-			results[i] = ask(node)
-		})
-	}
-	wg.Wait()
-	return results
 }

@@ -36,7 +36,7 @@ func TestHostLists(t *testing.T) {
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	for content, want := range map[string]string{
-		"Weekly report\nnode\ngpu1\n": "",
+		"Weekly report\nnode\ngpu1\n": "error",
 		"a1\nb[2-3]":                  "a1 b2 b3", "\ufeffa1 \r\n\r\nb2\r": "a1 b2", "# rack 4\na1 # new\nb2": "a1 b2", "a1 slots=8\nb2 slots=8\n": "a1 b2",
 		"NODELIST\n\"a1\";\n'b2',\n": "a1 b2", "nodes:\n  - a1\n  - b2\n": "a1 b2", "\xff\xfea\x001\x00": "a1", "node1\nhost2": "node1 host2",
 		"host,rack\na1,4\n": "error", "# nothing\n": "error", "a1\nb2 (down)\n": "error",

@@ -1,6 +1,7 @@
 package nodes
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"gpu_node_exporter/internal/sys/jsonfile"
+	"gpu_node_exporter/internal/sys/text"
 )
 
 const (
@@ -54,7 +56,7 @@ func FromPrometheus(ctx context.Context, client *http.Client, server string) (no
 	for _, t := range targets.ActiveTargets {
 		u, err := url.Parse(t.ScrapeURL)
 		if err == nil && !seen[u.Host] && (ours[t.Labels] || poolsWithOurs[t.ScrapePool] && !poolsWithOthers[t.ScrapePool]) {
-			seen[u.Host], nodes = true, append(nodes, Node{t.Labels.Instance, url.URL{Scheme: u.Scheme, Host: u.Host}})
+			seen[u.Host], nodes = true, append(nodes, Node{text.Printable(cmp.Or(t.Labels.Instance, u.Host)), url.URL{Scheme: u.Scheme, Host: u.Host}})
 		}
 	}
 	switch {

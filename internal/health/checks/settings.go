@@ -29,10 +29,13 @@ var unexpectedSettingCheck = &health.Check{
 }
 
 func checkSettings(v *health.View, r *health.Report) {
+	if v.UnknownKind != "" {
+		r.AllUnknown(v.UnknownKind)
+	}
 	want := v.Options.Expect
 	if gpus := v.ManagedGPUs(); want.DriverVersion != "" && len(gpus) > 0 {
 		if version := model.OrZero(v.GPU).DriverVersion; version == "" || v.GPU.State != model.NVMLAttached {
-			r.Unknown(model.WholeNode, noVersionReason(v))
+			r.Unknown(model.WholeNode, v.NoDriverDataReason())
 		} else if version != want.DriverVersion {
 			r.Add(model.Finding{Action: action.FixDriver, Evidence: differs("the driver", version, want.DriverVersion)})
 		}
@@ -88,17 +91,6 @@ func selectsNothing(v *health.View, group int) bool {
 		}
 	}
 	return ungrouped >= max(want.RDMA[group].Ports, 1) && !anyPortUnread(v) && len(takenByPods(v)) == 0 && !slices.ContainsFunc(v.KnownPorts(), inGroup)
-}
-
-func noVersionReason(v *health.View) model.Reason {
-	switch {
-	case v.GPU == nil:
-		return health.Skipped
-	case v.GPU.State == model.NVMLAttached:
-		return model.Unreadable
-	default:
-		return v.GPU.State.Reason()
-	}
 }
 
 func unexpectedOfGPU(want health.Expectations, d *model.GPU) *model.Finding {

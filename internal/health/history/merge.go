@@ -32,6 +32,8 @@ func Merge(h, other model.History) model.History {
 		}
 	}
 	h.LastDiag, h.Requests = cmp.Or(other.LastDiag, h.LastDiag), slices.Concat(h.Requests, other.Requests)
+	h.Observed = slices.Concat(slices.DeleteFunc(slices.Clone(h.Observed), func(o model.Observation) bool { return slices.Contains(other.Observed, o) }), other.Observed)
+	h.Observed = h.Observed[max(0, len(h.Observed)-maxObservations):]
 	if other.Seen.BootID != "" {
 		h.Seen = other.Seen
 	}

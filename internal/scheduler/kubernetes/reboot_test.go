@@ -45,7 +45,7 @@ func TestARebootWaitsForTheJobsThatTheFaultHasLeftAlone(t *testing.T) {
 
 func TestARebootIsNotRuledOutWhileTheNodeMayHaveFurtherFaults(t *testing.T) {
 	cable := verdict.Finding{Check: "rdma_port_down", Severity: model.Critical, Action: action.CheckCable}
-	v := verdict.Verdict{Status: model.StatusCritical, Findings: []verdict.Finding{cable}, Unknown: []model.Unknown{{Check: "xid", Reason: model.Unreadable}}}
+	v := verdict.Verdict{Status: model.StatusCritical, Findings: []verdict.Finding{cable}, Unknown: []verdict.Unchecked{{Unknown: model.Unknown{Check: "xid", Reason: model.Unreadable}}}}
 	if got := rebootState(v.Decide(verdict.Policy{UnhealthyOn: model.Critical}), &model.OwnersReading{}); got.Status != "Unknown" {
 		t.Errorf("got %+v", got)
 	}

@@ -108,7 +108,7 @@ func (n *Node) resume(ctx context.Context, v verdict.Verdict, earlier state.Slur
 
 // notDisproved returns an error if the node counts as healthy, although the cause of its drain may still be there.
 func notDisproved(v verdict.Verdict, check string) error {
-	if slices.ContainsFunc(v.Unknown, func(u model.Unknown) bool { return u.Check == check }) {
+	if slices.ContainsFunc(v.Unknown, func(u verdict.Unchecked) bool { return u.Check == check }) {
 		return errors.New("the check " + check + " could not run")
 	}
 	if len(leftovers(v)) > 0 {

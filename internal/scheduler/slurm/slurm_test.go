@@ -270,9 +270,9 @@ func TestParseRecords(t *testing.T) {
 
 func TestANodeReturnsOnlyOnceTheCauseOfItsDrainIsDisproved(t *testing.T) {
 	without := func(check string) verdict.Verdict {
-		return verdict.Verdict{Status: model.StatusOK, Unknown: []model.Unknown{{Check: check, Reason: model.NoPrivilege, Minor: true}}}
+		return verdict.Verdict{Status: model.StatusOK, Unknown: []verdict.Unchecked{{Unknown: model.Unknown{Check: check, Reason: model.NoPrivilege, Minor: true}}}}
 	}
-	unknown := verdict.Verdict{Status: model.StatusUnknown, Unknown: []model.Unknown{{Check: "gpu_missing", Reason: model.Unreadable}}}
+	unknown := verdict.Verdict{Status: model.StatusUnknown, Unknown: []verdict.Unchecked{{Unknown: model.Unknown{Check: "gpu_missing", Reason: model.Unreadable}}}}
 	leftover := verdict.Verdict{Status: model.StatusWarning, Findings: []verdict.Finding{{Check: "gpu_process_leftover", Severity: model.Warning}}}
 	for name, c := range map[string]struct {
 		// verdicts follow the one that drained the node, four minutes apart.

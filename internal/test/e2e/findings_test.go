@@ -45,6 +45,13 @@ func (j judged) expect(t *testing.T, code int, findings ...string) {
 	}
 }
 
+func (j judged) unchecked() (all []model.Unknown) {
+	for _, u := range j.Unknown {
+		all = append(all, u.Unknown)
+	}
+	return all
+}
+
 func exitCodeFor(check string) int {
 	for _, definition := range checks.All {
 		if definition.Name == check {
@@ -205,12 +212,12 @@ func TestALackOfPrivilegePassesOnlyIfItHidesNothingCritical(t *testing.T) {
 	port := node.Break("acs-on", 0)
 	node.Write(simnode.Device(port)+"/config", strings.Repeat("\x00", 63)) // the 64 bytes that anyone gets
 	j := runCheck(t, node)
-	if j.expect(t, 0); !slices.Contains(j.Unknown, model.Unknown{Check: "acs_redirect", Reason: model.NoPrivilege, Minor: true}) {
+	if j.expect(t, 0); !slices.Contains(j.unchecked(), model.Unknown{Check: "acs_redirect", Reason: model.NoPrivilege, Minor: true}) {
 		t.Error(j.Stdout)
 	}
 	node.Set("init", "!4")
 	j = runCheck(t, node)
-	if j.expect(t, 3); !slices.Contains(j.Unknown, model.Unknown{Check: "gpu_unresponsive", Reason: model.NoPrivilege}) {
+	if j.expect(t, 3); !slices.Contains(j.unchecked(), model.Unknown{Check: "gpu_unresponsive", Reason: model.NoPrivilege}) {
 		t.Error(j.Stdout)
 	}
 }
@@ -225,7 +232,7 @@ func TestACallThatIsRefusedForPrivilegeIsUnknown(t *testing.T) {
 	for _, check := range []string{"gpu_row_remap_failed", "gpu_memory_failing", "gpu_row_remap_pending"} {
 		want = append(want, model.Unknown{Check: check, Reason: model.NoPrivilege, Minor: check == "gpu_row_remap_pending"})
 	}
-	if !slices.Equal(j.Unknown, want) {
+	if !slices.Equal(j.unchecked(), want) {
 		t.Error(j.Stdout)
 	}
 }

@@ -43,14 +43,14 @@ func TestADeviceThatWeCannotOpenIsNoDeadGPU(t *testing.T) {
 	node.Set("init", "!999")
 	node.Remove("dev/nvidiactl")
 	j := runCheck(t, node)
-	if j.expect(t, 3); !slices.Contains(j.Unknown, model.Unknown{Check: "gpu_unresponsive", Reason: model.NoDeviceNodes}) {
+	if j.expect(t, 3); !slices.Contains(j.unchecked(), model.Unknown{Check: "gpu_unresponsive", Reason: model.NoDeviceNodes}) {
 		t.Error(j.Stdout)
 	}
 
 	// Not even root may open this for writing, which is how a device cgroup refuses.
 	harness.Check(t, os.Symlink("/proc/sys/kernel/ostype", node.Path("dev/nvidiactl")))
 	j = runCheck(t, node)
-	if j.expect(t, 3); !slices.Contains(j.Unknown, model.Unknown{Check: "gpu_unresponsive", Reason: model.NoPrivilege}) {
+	if j.expect(t, 3); !slices.Contains(j.unchecked(), model.Unknown{Check: "gpu_unresponsive", Reason: model.NoPrivilege}) {
 		t.Error(j.Stdout)
 	}
 }

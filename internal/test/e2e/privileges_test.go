@@ -72,7 +72,7 @@ func TestPrivilegesTableIsTrue(t *testing.T) {
 				outcome := harness.RunCommand(t, privilegesDropped(t, node, "check", "--format=json"))
 				var got verdict.Verdict
 				harness.Check(t, json.Unmarshal([]byte(outcome.Stdout), &got))
-				couldDrain := slices.ContainsFunc(got.Unknown, func(u model.Unknown) bool { return checks.All.Lookup(u.Check).Severity == model.Critical })
+				couldDrain := slices.ContainsFunc(got.Unknown, func(u verdict.Unchecked) bool { return checks.All.Lookup(u.Check).Severity == model.Critical })
 				if outcome.Code != map[bool]int{true: 3}[couldDrain] || len(got.Findings) > 0 {
 					t.Errorf("a lack of privilege is no fault of the node, and unknown only if it may hide a critical one, but got %+v", outcome)
 				}

@@ -25,6 +25,7 @@ import (
 // tlsRoutes has the status of each route for one who is let in. The last stands for any that is added later.
 var tlsRoutes = map[string]int{
 	"/": http.StatusOK, "/metrics": http.StatusOK, "/metrics?collect[]=gpu": http.StatusOK, "/-/healthy": http.StatusOK,
+	"/-/job?id=7": http.StatusOK, "/-/history": http.StatusOK, "/-/profile": http.StatusOK,
 	"/-/verdict": http.StatusOK, status.ReportPath: http.StatusOK, status.TrafficPath: http.StatusOK, "/-/other": http.StatusNotFound,
 }
 

@@ -52,6 +52,9 @@ func TestCheckReachesAnExporterWithTLSAndAPassword(t *testing.T) {
 		if !strings.Contains(got.Stdout+got.Stderr, want) || (got.Code == 0) != strings.HasPrefix(want, "OK") || got.Code%3 != 0 {
 			t.Errorf("%s: %+v", config, got)
 		}
+		if many := harness.Run(t, "fleet", "history", "--timeout=20s", "--nodes="+e.Address, "--http.config.file="+node.Path("client.yml")); many.Code != got.Code {
+			t.Errorf("%s: %+v", config, many)
+		}
 	}
 }
 

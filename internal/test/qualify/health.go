@@ -61,7 +61,7 @@ func judgeVerdict(v verdict.Verdict, h hidden) []row {
 		rows = append(rows, r)
 	}
 	for _, unknown := range v.Unknown {
-		rows = append(rows, judgeUnknown(unknown, h))
+		rows = append(rows, judgeUnknown(unknown.Unknown, h))
 	}
 	return rows
 }

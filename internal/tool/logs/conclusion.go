@@ -102,8 +102,9 @@ func (c Conclusion) Write(out io.Writer, palette color.Palette) {
 func nameRanks(ranks []int) string {
 	const maxSpans = 16
 	var spans []string
-	for start, end := 0, 0; start < len(ranks); start = end + 1 {
-		for end = start; end+1 < len(ranks) && ranks[end+1] == ranks[end]+1; {
+	for start := 0; start < len(ranks); {
+		end := start
+		for end+1 < len(ranks) && ranks[end+1] == ranks[end]+1 {
 			end++
 		}
 		switch {
@@ -114,6 +115,7 @@ func nameRanks(ranks []int) string {
 		default:
 			spans = append(spans, fmt.Sprint(ranks[start]))
 		}
+		start = end + 1
 	}
 	switch len(ranks) {
 	case 0:

@@ -101,6 +101,7 @@ var outputs = map[string]struct {
 	"no answer at the start":           {[]string{starts("n1", 1) + starts("n2", 2) + noAnswerFrom("n1", 2)}, "setup  []"},
 	"no answer in mid-run":             {[]string{starts("n1", 1) + starts("n2", 2) + steps + noAnswerFrom("n1", 2) + noAnswerFrom("n3", 2)}, "unknown n2 []"},
 	"no answer from a peer that died":  {[]string{starts("n1", 1) + noAnswerFrom("n1", 2) + prefixed("n2: ", raises(6, "KeyError: 1"))}, "application n2 [6]"},
+	"no answer from two peers":         {[]string{starts("n2", 2) + starts("n3", 3) + steps + noAnswerFrom("n1", 2) + noAnswerFrom("n1", 3)}, "unknown  []"},
 	"a port's own error":               {[]string{noAnswerFrom("n1", 2) + ncclSays("n2", "NET/IB : mlx5_1:1 Got async event : port error")}, "hardware n2 []"},
 	"the kernel knows more":            {[]string{victim, fmt.Sprintf(gpuLost, "11:20:30")}, "hardware n2 []"},
 	"a fault of another day":           {[]string{raises(6, "KeyError: 1") + exits("n3", 6, 1, "11:20:33"), fmt.Sprintf(gpuLost, "01:00:00")}, "application n3 [6]"},

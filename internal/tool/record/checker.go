@@ -28,8 +28,8 @@ func CheckConfig(config monitor.Config) monitor.Config {
 
 // KnowsParts reports whether the checks would notice a part that is gone already.
 func KnowsParts(config monitor.Config) bool {
-	if config.Health.ExpectGPUs > 0 || config.StateDir == "" {
-		return config.Health.ExpectGPUs > 0
+	if counted := config.Health.ExpectGPUs > 0 || config.Health.Expect.GPUs > 0; counted || config.StateDir == "" {
+		return counted
 	}
 	stored, err := new(inflight.Slot[state.State]).Do(context.Background(), func() (state.State, error) { return state.Load(config.StateDir) })
 	return err == nil && len(stored.Inventory.GPUs) > 0

@@ -14,6 +14,9 @@ var pageSource string
 //go:embed page.css
 var styleSheet string
 
+// StyleSheet is shared by all the pages that commands write.
+func StyleSheet() template.CSS { return template.CSS(styleSheet) }
+
 // Panel is one metric of one run.
 type Panel struct {
 	// Plot is nil for a metric that has only a table.
@@ -24,7 +27,7 @@ type Panel struct {
 // WriteHTML writes one page that loads nothing and runs no script.
 func (r *Report) WriteHTML(w io.Writer) error {
 	page, err := template.New("page").Funcs(template.FuncMap{
-		"styleSheet":  func() template.CSS { return template.CSS(styleSheet) },
+		"styleSheet":  StyleSheet,
 		"splitRemark": splitRemark,
 	}).Parse(pageSource)
 	if err != nil {

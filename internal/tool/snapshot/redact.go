@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"reflect"
 	"regexp"
 	"strings"
 
 	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/health/checks"
 	"gpu_node_exporter/internal/health/inventory"
 	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/sys/rewrite"
 )
 
 // What identifies a machine wherever it stands: a UUID, and a GUID as sysfs spells it or as it ends a device's name.
@@ -40,8 +41,10 @@ func (f *File) Redact() (*File, error) {
 		return nil, err
 	}
 	r := &redactor{aliases: map[string]string{}, counts: map[string]int{}}
+	// The patterns of the site's kinds of node may name hosts, and would not match an alias.
+	*f.Options = health.OptionsFor(checks.All, f.Readings, *f.Memory, *f.Options)
 	f.Options.Accept = r.resolveDevices(f.Options.Accept, f.targets(), f.Readings.PCI)
-	rewriteStrings(reflect.ValueOf(f), "", r.redactField)
+	rewrite.Strings(f, r.redactField)
 	for i, incident := range f.Memory.History.Incidents {
 		if incident.Part.Kind != "" {
 			f.Memory.History.Incidents[i].Where = incident.Part.String()
@@ -116,44 +119,4 @@ func (r *redactor) redactIDs(value string) string {
 		}
 		return alias
 	})
-}
-
-// rewriteStrings applies rewrite to every string and map key under v, with the redact tag of the field that holds it.
-func rewriteStrings(v reflect.Value, kind string, rewrite func(kind, value string) string) {
-	switch v.Kind() {
-	case reflect.String:
-		v.SetString(rewrite(kind, v.String()))
-	case reflect.Pointer:
-		if pattern, ok := v.Interface().(*regexp.Regexp); ok && pattern != nil {
-			// The name of a device, and so a pattern for it, may hold a GUID. An alias has the same shape.
-			v.Set(reflect.ValueOf(regexp.MustCompile(rewrite(kind, pattern.String()))))
-		} else if !v.IsNil() {
-			rewriteStrings(v.Elem(), kind, rewrite)
-		}
-	case reflect.Slice, reflect.Array:
-		for i := range v.Len() {
-			rewriteStrings(v.Index(i), kind, rewrite)
-		}
-	case reflect.Struct:
-		for field, value := range v.Fields() {
-			if field.IsExported() {
-				rewriteStrings(value, field.Tag.Get("redact"), rewrite)
-			}
-		}
-	case reflect.Map:
-		if v.IsNil() {
-			return
-		}
-		rewritten := reflect.MakeMap(v.Type())
-		for oldKey, oldValue := range v.Seq2() {
-			key, value := reflect.New(oldKey.Type()).Elem(), reflect.New(oldValue.Type()).Elem()
-			key.Set(oldKey)
-			value.Set(oldValue)
-			rewriteStrings(key, kind, rewrite)
-			rewriteStrings(value, kind, rewrite)
-			rewritten.SetMapIndex(key, value)
-		}
-		v.Set(rewritten)
-	default:
-	}
 }

@@ -20,6 +20,8 @@ import (
 	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
 
+	gpunode "gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/monitor/state"
 	"gpu_node_exporter/internal/test/harness"
 	"gpu_node_exporter/internal/test/simnode"
 )
@@ -88,9 +90,14 @@ func TestGrafanaKnowsEachUnitPanelAndTransformation(t *testing.T) {
 func troubledNode(t *testing.T) (e *harness.Exporter, stir func()) {
 	t.Helper()
 	node := harness.NewHGX(t)
-	e = harness.Serve(t, node, runJob(node, "4711"), "--rdma.far-end", "--collector.netdev.interval=1s")
+	run := &gpunode.DiagRun{Level: 2, Status: gpunode.StatusOK, End: time.Now(), Tests: []gpunode.DiagTest{
+		{Test: gpunode.TestFP32, Level: 2, Device: gpunode.PCIDeviceAt(node.GPUs[0].Address), Status: gpunode.TestPassed, Value: new(5e13), Unit: "flops"},
+	}}
+	dir := t.TempDir()
+	harness.Check(t, state.SaveHistory(dir, gpunode.History{LastDiag: run}))
+	e = harness.Serve(t, node, "--path.state="+dir, runJob(node, "4711"), "--rdma.far-end", "--collector.netdev.interval=1s")
 	node.Remove(simnode.Ethtool(node.NICs[6].Netdev))
-	for index, fault := range []string{"gpu-off-bus", "pcie-narrow", "pcie-slow-uplink", "persistence-off", "gpu-hot", "port-down"} {
+	for index, fault := range []string{"gpu-off-bus", "pcie-narrow", "pcie-slow-uplink", "persistence-off", "gpu-hot", "port-down", "remap-failed"} {
 		node.Break(fault, index)
 	}
 	for _, key := range []string{"ecc_volatile.0", "replays", "field.161"} {
@@ -154,7 +161,7 @@ var labelValues = regexp.MustCompile(`^label_values\((.+), (\w+)\)$`)
 
 // variables fills in each variable as Grafana does when all its values are chosen, or the one that a link gives.
 func (b board) variables(p *harness.Prometheus, link url.Values) (*strings.Replacer, error) {
-	pairs := []string{"$__rate_interval", "1m", "$__range", "1h", "$__interval_ms", "2000"}
+	pairs := []string{"$__rate_interval", "1m", "$__range", "1h", "$__interval_ms", "2000", "[7d:1m]", "[5m:2s]", "[7d:5m]", "[5m:2s]", "offset 1m", "offset 2s"}
 	for _, v := range b.Templating.List {
 		if v.Type != "query" {
 			continue

@@ -43,6 +43,12 @@ func TestDemoPrintsThePageAndStopsEverything(t *testing.T) {
 	t.Parallel()
 	alertmanager := harness.FreeAddress(t)
 	d := startDemo(t, alertmanager)
+	commands := regexp.MustCompile(`bin/gpu_node_exporter .*`).FindAllString(d.Output(), -1)
+	for i, want := range []string{"of 4 nodes, 4 ok", "xid 119", "96.00.74.00.01", "Cause: hardware."} {
+		if got := harness.RunCommand(t, exec.Command("sh", "-c", inRepository(commands[i]))); !strings.Contains(got.Stdout, want) {
+			t.Errorf("%s: %+v", commands[i], got)
+		}
+	}
 	advised := strings.Fields(regexp.MustCompile(`bin/simnode .*break gpu-off-bus`).FindString(d.Output()))
 	if len(advised) == 0 {
 		t.Fatal("the demo does not say how to break the node")

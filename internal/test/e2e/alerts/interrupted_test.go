@@ -74,7 +74,7 @@ func TestAPortThatDropsUnderAJobIsNamedInTheNotificationAndOnTheDashboard(t *tes
 		t.Errorf("the title is %q", message.Title)
 	}
 	if !strings.HasPrefix(message.Text, "node2: "+port+" lost its link under job 4711. Action: check_cable.") ||
-		!strings.Contains(message.Text, "gpu_node_exporter job 4711 ") || !strings.Contains(message.Text, "Part: NIC "+nodes[2].NICs[3].Address) {
+		!strings.Contains(message.Text, "`gpu_node_exporter job 4711`") || !strings.Contains(message.Text, "Part: NIC "+nodes[2].NICs[3].Address) {
 		t.Errorf("the text is %q", message.Text)
 	}
 	link := func(name string) *url.URL {

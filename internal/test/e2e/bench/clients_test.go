@@ -60,6 +60,26 @@ func BenchmarkJob(b *testing.B) {
 	}
 }
 
+func BenchmarkFleet(b *testing.B) {
+	node := harness.NewHGX(b)
+	exporter := harness.Serve(b, node)
+	exporter.Await(harness.Finds("gpu_off_bus " + node.Break("gpu-off-bus", 3)))
+	for _, c := range []struct {
+		command, want   string
+		nodes, hanging  int
+		seconds, memory float64
+	}{
+		{"status", "1000 critical", 1000, 0, 5, 200}, {"status", "990 critical", 1000, 10, 5, 200}, {"status", "9900 critical", 10_000, 100, 50, 2000},
+		{"history", "on 1000 nodes", 1000, 0, 5, 200}, {"diff", "0 of 1000 nodes", 1000, 0, 5, 200},
+	} {
+		name := fmt.Sprintf("fleet %s, %d nodes, %d hang", c.command, c.nodes, c.hanging)
+		b.Run(name, func(b *testing.B) {
+			run := timed(b, c.want, "prlimit", "--nofile=1024", harness.Binary(b), "fleet", c.command, copiesOf(b, exporter, c.nodes, c.hanging))
+			judge(b, atMost(name+", s", run.wallSeconds, c.seconds, "with 1,024 open files"), atMost(name+", MiB", run.mebibytes, c.memory, "at the peak"))
+		})
+	}
+}
+
 func BenchmarkDumps(b *testing.B) {
 	const ranks, entries, absent = 4096, 2000, 2731
 	for suffix, encode := range map[string]func(dumps.Dump) []byte{"": dumps.Pickle, ".json": dumps.JSON} {

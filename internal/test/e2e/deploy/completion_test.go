@@ -22,6 +22,8 @@ var completions = map[string]string{
 	"check --verb\t--form\tj\t":           "check --verbose --format=json",
 	"report --format h\tru\t":             "report --format html run.csv",
 	"--path.state=check hist\t--from=r\t": "--path.state=check history --from=run.csv",
+	"fle\tst\t--form\th\t":                "fleet status --format=hostlist",
+	"fleet history --sin\t7d":             "fleet history --since=7d",
 	"hook slurm-p\t":                      "hook slurm-prolog",
 	"--no-collector.nvl\t":                "--no-collector.nvlink",
 	"--kubernetes.unhealthy-on=w\t":       "--kubernetes.unhealthy-on=warning",

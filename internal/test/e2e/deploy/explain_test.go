@@ -5,10 +5,12 @@ package deploy
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
 	"gpu_node_exporter/internal/client/nodes"
+	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/test/harness"
 )
 
@@ -59,6 +61,10 @@ func TestHostListsExpandAsInSlurm(t *testing.T) {
 		want := succeed(t, s.command("scontrol", "show", "hostnames", list))
 		if got := strings.Join(harness.Must(nodes.Expand(list))(t), "\n"); got != want {
 			t.Errorf("%s: got %q, want %q", list, got, want)
+		}
+		compressed := nodes.Compress(strings.Fields(want))
+		if again := succeed(t, s.command("scontrol", "show", "hostnames", compressed)); !slices.Equal(model.Union(strings.Fields(again)), model.Union(strings.Fields(want))) {
+			t.Errorf("%s became %s", list, compressed)
 		}
 	}
 }

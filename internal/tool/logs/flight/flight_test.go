@@ -145,7 +145,7 @@ func TestWhatIsNotAWholeDumpIsRefused(t *testing.T) {
 		}
 	}
 	for _, whole := range [][]byte{dumps.Pickle(then()), dumps.JSON(then())} {
-		for length := range len(whole) {
+		for length := range whole {
 			if _, err := Read("rank0", bytes.NewReader(whole[:length])); err == nil {
 				t.Fatalf("%d of %d bytes were read as a dump", length, len(whole))
 			}
