@@ -34,7 +34,8 @@ func TestTheFleetDashboardGivesTheWeeksFigures(t *testing.T) {
 	for _, b := range shippedBoards(t) {
 		for _, panel := range b.Panels {
 			if value, found := want[panel.Title]; found {
-				query := strings.NewReplacer("$job", "j", "$instance", ".*").Replace(panel.Targets[0].Expr)
+				// promtool allows a query fewer samples than a week has minutes.
+				query := strings.NewReplacer("$job", "j", "$instance", ".*", "[7d:1m]", "[1d:1m]").Replace(panel.Targets[0].Expr)
 				test.expect(200*time.Minute, fmt.Sprintf("abs(sum(%s) / %v - 1) < bool 0.001", query, value), "{}")
 				delete(want, panel.Title)
 			}
