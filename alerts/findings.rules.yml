@@ -24,6 +24,69 @@ groups:
       and on (job, instance, check, device) (device:gpunode_finding:held or gpunode_finding{severity!="advice"})
   - record: instance:gpunode_uptime_seconds:booting
     expr: abs(time() - last_over_time(gpunode_boot_timestamp_seconds[10m])) < 600
+  - record: device_rack:gpunode_finding:lately
+    expr: |
+      (gpunode_finding_rack_info unless on (job, instance, check, device) device:gpunode_finding:held offset 15m)
+      and on (job, instance, check, device) device:gpunode_finding:held unless on (job, instance) instance:gpunode_uptime_seconds:booting
+  - record: device_rack:gpunode_finding:together
+    expr: |
+      device_rack:gpunode_finding:lately and on (cluster_uuid) count by (cluster_uuid) (group by (cluster_uuid, job, instance) (
+        device_rack:gpunode_finding:lately
+        or gpunode_rack_info and on (job, instance) abs(time() - gpunode_gpu_xid_last_timestamp_seconds{xid="145"}) < 900
+      )) >= 3
+      or on (job, instance, check, device) (device_rack:gpunode_finding:together and on (job, instance, check, device) device:gpunode_finding:held)
+  - alert: GPUNodeRackFault
+    expr: |
+      count by (cluster, cluster_uuid) (group by (cluster, cluster_uuid, job, instance) (device_rack:gpunode_finding:together))
+      and on (cluster_uuid) (device_rack:gpunode_finding:together and on (job, instance, check, device) device:gpunode_finding:held{severity="critical"})
+    for: 1m
+    labels:
+      action: check_fabric
+      severity: critical
+    annotations:
+      dashboard_url: http://localhost:3000/d/gpunode-fleet
+      description: '{{- $together := printf "device_rack:gpunode_finding:together{cluster_uuid=%q}"
+        $labels.cluster_uuid }} {{- $starts := printf "last_over_time(gpunode_finding_start_timestamp_seconds[1h])
+        * on (job, instance, check, device) group_right () %s" $together }} {{- range
+        printf "bottomk(1, %[1]s and on (job, instance, check, device) device_rack:gpunode_finding:together{role=''suspect''})
+        or on () bottomk(1, %[1]s)" $starts | query }} {{- $finding := printf "job=%q,
+        instance=%q, check=%q, device=%q" .Labels.job .Labels.instance .Labels.check
+        .Labels.device }} {{- "First on " }}{{ .Labels.instance }}: {{- range printf
+        "topk(1, device:gpunode_finding_info:held{%s})" $finding | query }} {{ .Labels.summary
+        }}.{{ with .Labels.part }} Part: {{ . }}.{{ end }}{{ end }} {{- end }} Action:
+        check_fabric. If every tray has lost the same links, check the rack''s switch
+        trays. Otherwise start with that first node, whose fault the others may only
+        have felt. Nodes: {{- range $i, $node := printf "group by (instance) (%s)"
+        $together | query | sortByLabel "instance" }} {{- if lt $i 10 }} {{ $node.Labels.instance
+        }}{{ else if eq $i 10 }} and more{{ end }} {{- end }}.'
+      runbook_url: docs/alerts.md#gpunoderackfault
+      summary: A fault of NVLink has hit several trays of one rack.
+  - alert: GPUNodeRackFault
+    expr: |
+      count by (cluster, cluster_uuid) (group by (cluster, cluster_uuid, job, instance) (device_rack:gpunode_finding:together))
+      unless on (cluster_uuid) (device_rack:gpunode_finding:together and on (job, instance, check, device) device:gpunode_finding:held{severity="critical"})
+    for: 5m
+    labels:
+      action: check_fabric
+      severity: warning
+    annotations:
+      dashboard_url: http://localhost:3000/d/gpunode-fleet
+      description: '{{- $together := printf "device_rack:gpunode_finding:together{cluster_uuid=%q}"
+        $labels.cluster_uuid }} {{- $starts := printf "last_over_time(gpunode_finding_start_timestamp_seconds[1h])
+        * on (job, instance, check, device) group_right () %s" $together }} {{- range
+        printf "bottomk(1, %[1]s and on (job, instance, check, device) device_rack:gpunode_finding:together{role=''suspect''})
+        or on () bottomk(1, %[1]s)" $starts | query }} {{- $finding := printf "job=%q,
+        instance=%q, check=%q, device=%q" .Labels.job .Labels.instance .Labels.check
+        .Labels.device }} {{- "First on " }}{{ .Labels.instance }}: {{- range printf
+        "topk(1, device:gpunode_finding_info:held{%s})" $finding | query }} {{ .Labels.summary
+        }}.{{ with .Labels.part }} Part: {{ . }}.{{ end }}{{ end }} {{- end }} Action:
+        check_fabric. If every tray has lost the same links, check the rack''s switch
+        trays. Otherwise start with that first node, whose fault the others may only
+        have felt. Nodes: {{- range $i, $node := printf "group by (instance) (%s)"
+        $together | query | sortByLabel "instance" }} {{- if lt $i 10 }} {{ $node.Labels.instance
+        }}{{ else if eq $i 10 }} and more{{ end }} {{- end }}.'
+      runbook_url: docs/alerts.md#gpunoderackfault
+      summary: A fault of NVLink has hit several trays of one rack.
   - alert: GPUNodeGPULost
     expr: device:gpunode_finding:held{severity="critical", check=~"gpu_off_bus|gpu_missing"}
     for: 0s
@@ -119,8 +182,9 @@ groups:
       runbook_url: docs/runbook.md#{{ $labels.check }}
       summary: A GPU's or NIC's driver is not working.
   - alert: GPUNodeFabricFault
-    expr: device:gpunode_finding:held{severity="critical", check=~"fabric_manager_down|fabric_failed|fabric_not_started|nvlink_down|nvlink_error|fabric_degraded|nvlink_bit_errors"}
-      unless on (job, instance) instance:gpunode_uptime_seconds:booting
+    expr: device:gpunode_finding:held{severity="critical", check=~"fabric_manager_down|fabric_failed|fabric_not_started|imex_down|nvlink_down|nvlink_error|fabric_degraded|nvlink_bit_errors"}
+      unless on (job, instance) instance:gpunode_uptime_seconds:booting unless on
+      (job, instance, check, device) device_rack:gpunode_finding:together
     for: 1m
     labels:
       severity: critical
@@ -143,8 +207,9 @@ groups:
       runbook_url: docs/runbook.md#{{ $labels.check }}
       summary: A GPU has lost NVLinks or the NVSwitch fabric.
   - alert: GPUNodeFabricFault
-    expr: device:gpunode_finding:held{severity="warning", check=~"fabric_manager_down|fabric_failed|fabric_not_started|nvlink_down|nvlink_error|fabric_degraded|nvlink_bit_errors"}
-      unless on (job, instance) instance:gpunode_uptime_seconds:booting
+    expr: device:gpunode_finding:held{severity="warning", check=~"fabric_manager_down|fabric_failed|fabric_not_started|imex_down|nvlink_down|nvlink_error|fabric_degraded|nvlink_bit_errors"}
+      unless on (job, instance) instance:gpunode_uptime_seconds:booting unless on
+      (job, instance, check, device) device_rack:gpunode_finding:together
     for: 5m
     labels:
       severity: warning
@@ -227,7 +292,8 @@ groups:
       runbook_url: docs/runbook.md#{{ $labels.check }}
       summary: An RDMA port is down, unmanaged or slow.
   - alert: GPUNodeHardwareFault
-    expr: device:gpunode_finding:held{severity="critical", check!~"gpu_off_bus|gpu_missing|gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_driver_hung|gpu_unresponsive|driver_version_mismatch|gpu_uvm_fatal|fabric_manager_down|fabric_failed|fabric_not_started|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|rdma_port_down|rdma_port_no_sm|nic_driver_hung|gpu_reset_required|confidential_not_ready|vgpu_unlicensed|nvlink_down|nvlink_error|fabric_degraded|nvlink_bit_errors|rdma_port_slow|nic_probe_failed|persistence_mode_off|rdma_counter_stuck|gpudirect_unavailable|rdma_mtu_mismatch|rdma_gid_missing|rdma_port_moved"}
+    expr: device:gpunode_finding:held{severity="critical", check!~"gpu_off_bus|gpu_missing|gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_driver_hung|gpu_unresponsive|driver_version_mismatch|gpu_uvm_fatal|fabric_manager_down|fabric_failed|fabric_not_started|imex_down|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|rdma_port_down|rdma_port_no_sm|nic_driver_hung|gpu_reset_required|confidential_not_ready|vgpu_unlicensed|nvlink_down|nvlink_error|fabric_degraded|nvlink_bit_errors|rdma_port_slow|nic_probe_failed|persistence_mode_off|rdma_counter_stuck|gpudirect_unavailable|rdma_mtu_mismatch|rdma_gid_missing|rdma_port_moved"}
+      unless on (job, instance, check, device) device_rack:gpunode_finding:together
     for: 30s
     labels:
       severity: critical
@@ -248,9 +314,10 @@ groups:
         by {{ with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace
         }}/{{ .Labels.pod_name }}{{ end }}. {{- end }}'
       runbook_url: docs/runbook.md#{{ $labels.check }}
-      summary: A GPU, NIC or PCIe link has a fault.
+      summary: A GPU, a NIC, a PCIe link or a part of the host has a fault.
   - alert: GPUNodeHardwareFault
-    expr: device:gpunode_finding:held{severity="warning", check!~"gpu_off_bus|gpu_missing|gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_driver_hung|gpu_unresponsive|driver_version_mismatch|gpu_uvm_fatal|fabric_manager_down|fabric_failed|fabric_not_started|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|rdma_port_down|rdma_port_no_sm|nic_driver_hung|gpu_reset_required|confidential_not_ready|vgpu_unlicensed|nvlink_down|nvlink_error|fabric_degraded|nvlink_bit_errors|rdma_port_slow|nic_probe_failed|persistence_mode_off|rdma_counter_stuck|gpudirect_unavailable|rdma_mtu_mismatch|rdma_gid_missing|rdma_port_moved"}
+    expr: device:gpunode_finding:held{severity="warning", check!~"gpu_off_bus|gpu_missing|gpu_bar_unassigned|gpu_firmware_missing|gpu_init_failed|gpu_driver_missing|gpu_driver_hung|gpu_unresponsive|driver_version_mismatch|gpu_uvm_fatal|fabric_manager_down|fabric_failed|fabric_not_started|imex_down|confidential_no_persistence|rdma_driver_missing|rdma_verbs_missing|rdma_port_down|rdma_port_no_sm|nic_driver_hung|gpu_reset_required|confidential_not_ready|vgpu_unlicensed|nvlink_down|nvlink_error|fabric_degraded|nvlink_bit_errors|rdma_port_slow|nic_probe_failed|persistence_mode_off|rdma_counter_stuck|gpudirect_unavailable|rdma_mtu_mismatch|rdma_gid_missing|rdma_port_moved"}
+      unless on (job, instance, check, device) device_rack:gpunode_finding:together
     for: 5m
     labels:
       severity: warning
@@ -271,7 +338,7 @@ groups:
         by {{ with .Labels.hpc_job }}job {{ . }}{{ else }}pod {{ .Labels.pod_namespace
         }}/{{ .Labels.pod_name }}{{ end }}. {{- end }}'
       runbook_url: docs/runbook.md#{{ $labels.check }}
-      summary: A GPU, NIC or PCIe link has a fault.
+      summary: A GPU, a NIC, a PCIe link or a part of the host has a fault.
 - name: gpunode-service
   interval: 1m
   rules:

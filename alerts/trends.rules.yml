@@ -16,6 +16,9 @@ groups:
       unless on (job, instance, pci_address) last_over_time(gpunode_finding{severity="critical"}[15m])
       unless on (job, instance, pci_address) last_over_time(gpunode_finding{check=~"xid|gpu_(off_bus|missing|unresponsive)"}[15m])
       unless on (job, instance) last_over_time(gpunode_finding{check=~"gpu_off_bus|sxid", severity!="advice"}[15m])
+      unless on (job, instance, xid) (
+        gpunode_xid_info{xid="145"} and on (job, instance) (gpunode_rack_info and on (cluster_uuid) last_over_time(gpunode_finding_rack_info[15m]))
+      )
       unless on (job, instance) last_over_time(gpunode_finding{check=~"gpu_unresponsive|gpu_driver_hung", pci_address="", severity!="advice"}[15m])
   - alert: GPUNodeNewXid
     expr: xid:gpunode_gpu_xid_errors:new10m{class!~"hardware|application|informational",
@@ -214,6 +217,7 @@ groups:
           unless on (job, instance) last_over_time(gpunode_finding{check=~"gpu_off_bus|gpu_missing|sxid|nvlink_down", severity!="advice"}[30m])
         ) or increase(gpunode_gpu_nvlink_errors_total[5m]) >= 300 * 100
       )
+      unless on (job, instance) (gpunode_rack_info and on (cluster_uuid) last_over_time(device_rack:gpunode_finding:lately[30m]) and on (cluster_uuid) last_over_time(device_rack:gpunode_finding:together[30m]))
     for: 15m
     keep_firing_for: 1440m
     labels:

@@ -2,6 +2,8 @@ package collector
 
 import (
 	"slices"
+	"strconv"
+	"time"
 
 	"gpu_node_exporter/internal/model"
 )
@@ -39,6 +41,38 @@ var healthCollector = &Collector{
 					for _, owner := range f.Owners {
 						s.add(1, f.Check, f.Device.String(), owner.Job, owner.Namespace, owner.Pod)
 					}
+				}
+			}),
+		custom(typeGauge, "finding_rack_info", "For a fault of NVLink in a rack, the rack's domain. The role is victim if the fault is known to come from elsewhere, and otherwise suspect.",
+			[]string{"check", "device", "cluster_uuid", "role"}, func(r *model.Evaluation, s series) {
+				for _, f := range r.Health.Findings {
+					if domain := model.RackOf(r.Health.Parts).Domain; f.RackRole != "" && domain != "" {
+						s.add(1, f.Check, f.Device.String(), domain, string(f.RackRole))
+					}
+				}
+			}),
+		info("rack_info", "The place of a tray in a rack such as an NVL72, as it was last seen.", []string{"cluster_uuid", "chassis_serial", "tray"}, func(r *model.Evaluation) []string {
+			switch rack := model.RackOf(r.Health.Parts); {
+			case rack.Chassis != "":
+				return []string{rack.Domain, rack.Chassis, strconv.Itoa(rack.Tray)}
+			case rack.Domain != "":
+				return []string{rack.Domain, "", ""}
+			default:
+				return nil
+			}
+		}),
+		custom(typeGauge, "poll_age_seconds", "The age of the latest result of the BMC, of nvidia-imex-ctl and of each of the site's scripts.", []string{"source", "name"},
+			func(r *model.Evaluation, s series) {
+				machine := model.OrZero(r.Machine)
+				add := func(at time.Time, source, name string) {
+					if !at.IsZero() {
+						s.add(max(0, r.Time.Sub(at).Seconds()), source, name)
+					}
+				}
+				add(model.OrZero(machine.BMC).At, "bmc", "")
+				add(model.OrZero(machine.IMEX).At, "imex", "")
+				for _, run := range machine.Scripts {
+					add(run.At, "script", run.Name)
 				}
 			}),
 		custom(typeGauge, "part_info", "A GPU or NIC as it was last seen, including one that is lost. A NIC's UUID is its node GUID, and an SXM GPU's slot its module id.",

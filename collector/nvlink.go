@@ -27,7 +27,7 @@ var nvlinkCollector = &Collector{
 				return nil
 			}),
 			custom(typeGauge, "gpu_fabric_problem", "1 for each problem that the fabric reports: degraded_mode, degraded_bandwidth, limited_capacity, route_recovery, "+
-				"route_unhealthy, access_timeout_recovery, incorrect_configuration.", []string{"problem"}, func(d *model.GPU, s series) {
+				"route_unhealthy, access_timeout_recovery, no_partition, global_fabric_manager_disconnected, and incorrect_configuration with its cause.", []string{"problem"}, func(d *model.GPU, s series) {
 				for _, problem := range model.OrZero(d.Values.Fabric).Problems {
 					s.add(1, problem)
 				}

@@ -118,7 +118,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: gpus, instance: a, check: pcie_link_degraded, severity: warning, action: power_cycle, device: "0000:18:00.0", pci_address: "0000:18:00.0"}
             exp_annotations:
-              summary: A GPU, NIC or PCIe link has a fault.
+              summary: A GPU, a NIC, a PCIe link or a part of the host has a fault.
               description: "a: pcie_link_degraded on 0000:18:00.0. Action: power_cycle."
               runbook_url: docs/runbook.md#pcie_link_degraded
               dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
@@ -165,7 +165,7 @@ tests:
         exp_alerts: &xid
           - exp_labels: {job: gpus, instance: a, check: xid, severity: critical, action: reboot_node, device: "0000:5d:00.0", pci_address: "0000:5d:00.0"}
             exp_annotations:
-              summary: A GPU, NIC or PCIe link has a fault.
+              summary: A GPU, a NIC, a PCIe link or a part of the host has a fault.
               description: "a: Xid 119, GSP timeout. Part: GPU 3, slot 4, serial 1654923012345 (0000:5d:00.0). Action: reboot_node. Run `reboot`, since {{ this }} <failed>. Used by job 4711."
               runbook_url: docs/runbook.md#xid
               dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a

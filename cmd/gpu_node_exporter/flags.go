@@ -34,7 +34,7 @@ func addCommonFlags(app *kingpin.Application) *commonFlags {
 	app.Flag("path.sysfs", "Mount point of sysfs.").Default("/sys").StringVar(&n.Sysfs)
 	app.Flag("path.procfs", "Mount point of procfs.").Default("/proc").StringVar(&n.Procfs)
 	app.Flag("path.devfs", "Directory of the device nodes.").Default("/dev").StringVar(&n.Devfs)
-	app.Flag("path.rootfs", "Root of the host's file system, under which NVML and the pods' log directories are searched for.").Default("/").StringVar(&n.Rootfs)
+	app.Flag("path.rootfs", "Root of the host's file system, under which NVML, the pods' log directories, mounts and records of crashes are searched for.").Default("/").StringVar(&n.Rootfs)
 	app.Flag("path.kmsg", "Kernel log: the device, or a plain file of its records.").Default(events.DefaultKmsg).StringVar(&n.Kmsg)
 	app.Flag("path.state", "State directory, where serve keeps the node's inventory and history across restarts and reboots. An empty value uses none.").
 		Default(defaultStateDir).IsSetByUser(&f.config.StateDirNamed).StringVar(&f.config.StateDir)

@@ -17,6 +17,7 @@ import (
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/source/gpu"
 	"gpu_node_exporter/internal/source/gpu/nvml"
+	"gpu_node_exporter/internal/source/machine"
 )
 
 const program = "gpu_node_exporter"
@@ -50,6 +51,8 @@ func main() {
 		err = nvml.Main()
 	} else if len(os.Args) == 2 && os.Args[1] == load.Program.Command {
 		err = worker.Main()
+	} else if len(os.Args) > 2 && os.Args[1] == machine.ChildCommand {
+		err = machine.ChildMain(os.Args[2:])
 	} else if len(os.Args) == 4 && os.Args[1] == gpu.KeeperCommand {
 		err = nvml.Keep(os.Args[2], os.Args[3])
 	} else {

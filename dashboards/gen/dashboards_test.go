@@ -76,7 +76,7 @@ func checkPanel(t *testing.T, panel *dashboard.Panel, reference string) {
 	}
 	for _, target := range panel.Targets {
 		for _, match := range selector.FindAllStringSubmatch(target.(*prometheus.Dataquery).Expr, -1) {
-			if !slices.ContainsFunc([]string{"{NODES", "{MEMBERS", "{WORKLOAD"}, func(chosen string) bool { return strings.HasPrefix(match[2], expand(chosen)) }) {
+			if !slices.ContainsFunc([]string{"{NODES", "{ALL_NODES}", "{ALL_NODES, sev", "{ALL_NODES, check", "{MEMBERS", "{WORKLOAD"}, func(chosen string) bool { return strings.HasPrefix(match[2], expand(chosen)) }) {
 				t.Errorf("%q: %s ignores the chosen job and node", *panel.Title, match[0])
 			}
 			family := strings.TrimSuffix(strings.TrimSuffix(match[1], "_bucket"), "_count")

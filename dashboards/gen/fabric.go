@@ -46,6 +46,12 @@ func rdmaErrors(board *builder) {
 			`rate(gpunode_rdma_port_transmit_discards_total{PORTS}[RATE])`).Span(quarter))
 }
 
+const (
+	trays      = `(gpunode_rack_info{ALL_NODES} and on (cluster_uuid, chassis_serial) gpunode_rack_info{NODES})`
+	wholeTrays = trays + ` unless on (job, instance) (gpunode_finding{ALL_NODES, severity="critical"} or gpunode_check_unknown{ALL_NODES, check="nvlink_down"}
+		or gpunode_finding_rack_info{ALL_NODES} and on (job, instance, check, device) gpunode_finding{ALL_NODES, severity="warning"})`
+)
+
 func nvlink(board *builder) {
 	board.WithRow(row("NVLink")).
 		WithPanel(graph("Links up", "The NVLinks that are up on each GPU.", count, line(byAddress, `sum without (link) (gpunode_gpu_nvlink_up{NODES})`)).Decimals(0)).
@@ -55,5 +61,8 @@ func nvlink(board *builder) {
 			line(byAddress, `rate(gpunode_gpu_nvlink_bytes_total{NODES, direction="tx"}[RATE])`)).Span(third)).
 		WithPanel(graph("NVLink received", "Payload over all of a GPU's links.", bytesPerSecond,
 			line(byAddress, `rate(gpunode_gpu_nvlink_bytes_total{NODES, direction="rx"}[RATE])`)).Span(third)).
-		WithPanel(errorGraph("NVLink errors", "On all of a GPU's links.", perSecond, byAddress+" {{type}}", `rate(gpunode_gpu_nvlink_errors_total{NODES}[RATE])`).Span(third))
+		WithPanel(errorGraph("NVLink errors", "On all of a GPU's links.", perSecond, byAddress+" {{type}}", `rate(gpunode_gpu_nvlink_errors_total{NODES}[RATE])`).Span(third)).
+		WithPanel(list("Racks", "The whole trays that each rack of the chosen nodes has left: those that answer, are checked, and have no critical fault and none of NVLink.", count,
+			`count by (cluster_uuid, chassis_serial) (`+wholeTrays+`) or 0 * group by (cluster_uuid, chassis_serial) (`+trays+`)`,
+			column{"chassis_serial", "Chassis"}, column{"cluster_uuid", "NVLink domain"}, value("Whole trays")).Span(full))
 }

@@ -48,6 +48,7 @@ const (
 
 // expand spells out the shorthand of the queries in this package.
 var expand = strings.NewReplacer(
+	"ALL_NODES", `job=~"$job"`,
 	"NODES", `job=~"$job", instance=~"$instance"`,
 	"GPUS", `job=~"$job", instance=~"$instance", pci_address=~"$gpu"`,
 	"PORTS", `job=~"$job", instance=~"$instance", device=~"$device"`,

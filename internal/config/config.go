@@ -3,6 +3,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -34,6 +35,7 @@ type file struct {
 	Accept  []acceptance    `yaml:"accept"`
 	Expect  expect          `yaml:"expect"`
 	Kinds   []kind          `yaml:"kinds"`
+	Scripts []script        `yaml:"scripts"`
 	Repeats repeats         `yaml:"repeats"`
 	Diag    diag            `yaml:"diag"`
 }
@@ -57,6 +59,9 @@ func Load(path string) (health.Options, error) {
 	options, err := Parse(content)
 	if err != nil {
 		return health.Options{}, fmt.Errorf("%s: %w", path, err)
+	}
+	if info, err := in.Stat(); len(options.Scripts) > 0 && err == nil && info.Mode().IsRegular() && info.Mode().Perm()&0o002 != 0 {
+		return health.Options{}, fmt.Errorf("%s names scripts, and anyone can write to it", path)
 	}
 	return options, nil
 }
@@ -83,9 +88,7 @@ func Parse(content []byte) (health.Options, error) {
 		var more yaml.Node
 		switch err := decoder.Decode(&more); {
 		case errors.Is(err, io.EOF):
-			options := f.options()
-			options.Kinds, err = kindsIn(content, f.Expect)
-			return options, err
+			return f.options(content)
 		case err != nil:
 			return health.Options{}, reword(err)
 		case more.Content[0].Tag != "!!null":
@@ -110,7 +113,7 @@ func reword(err error) error {
 	return errors.New(wrongType.ReplaceAllString(unknownKey.ReplaceAllString(message, `unknown key "$1"`), "the $1$2 is of the wrong type for this place"))
 }
 
-func (f *file) options() health.Options {
+func (f *file) options(content []byte) (health.Options, error) {
 	options := health.Options{Policy: health.Policy{
 		Checks:       map[string]model.Severity(f.Checks),
 		Xids:         map[int]model.Severity(f.Xids),
@@ -121,5 +124,15 @@ func (f *file) options() health.Options {
 	for _, a := range f.Accept {
 		options.Accept = append(options.Accept, health.Acceptance(a))
 	}
-	return options
+	var lists struct{ Kinds, Scripts []yaml.Node }
+	if err := yaml.Unmarshal(content, &lists); err != nil {
+		return health.Options{}, reword(err)
+	}
+	var kindsErr, scriptsErr error
+	options.Kinds, kindsErr = kindsOf(lists.Kinds, f.Expect)
+	options.Scripts, scriptsErr = scriptsOf(f.Scripts, lists.Scripts)
+	if len(options.SiteChecks().Mounts) > maxSiteChecks {
+		return health.Options{}, fmt.Errorf("there are more than %d mounts", maxSiteChecks)
+	}
+	return options, cmp.Or(kindsErr, scriptsErr)
 }

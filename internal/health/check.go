@@ -49,6 +49,8 @@ type Check struct {
 type Remedy struct {
 	Action action.Action
 	Advice string
+	// InRack replaces Advice on a tray of a rack, which has no fabric manager of its own.
+	InRack string
 }
 
 // AddressPlaceholder stands for a finding's PCI address in Check.Confirm and Remedy.Advice.
@@ -80,6 +82,7 @@ const (
 	NVML        Need = "nvml"
 	KernelLog   Need = "kernel_log"
 	RDMA        Need = "rdma"
+	Machine     Need = "machine"
 	// State is the state file. A check runs without it too, but then cannot pass.
 	State Need = "state"
 	// History makes a check run last, when the history has recorded what the others found.
@@ -123,6 +126,9 @@ func (c Catalogue) rank(name string) int {
 func (c Catalogue) Advise(f model.Finding) string {
 	for _, remedy := range c.Lookup(f.Check).Remedies {
 		if remedy.Action == f.Action {
+			if f.RackRole != "" {
+				remedy.Advice = cmp.Or(remedy.InRack, remedy.Advice)
+			}
 			return strings.ReplaceAll(remedy.Advice, AddressPlaceholder, cmp.Or(f.PCIAddress, AddressPlaceholder))
 		}
 	}

@@ -45,7 +45,7 @@ func Evaluate(catalogue Catalogue, s *model.Snapshot, before Memory, options Opt
 	memory.History, memory.Boot.Held = recorder.History(), nil
 	result := &model.Result{
 		Unknown: e.unknown(), Passed: e.passed, Up: e.up(), ExpectedGPUs: e.ExpectedGPUs(), PresentGPUs: e.PresentGPUs,
-		Parts: memory.Inventory.Parts, Cables: e.CabledPorts(), History: memory.History, Settling: e.settling,
+		Parts: memory.Inventory.Parts, HostParts: memory.Inventory.Machine.Parts, Cables: e.CabledPorts(), History: memory.History, Settling: e.settling,
 	}
 	for _, port := range memory.Inventory.Ports {
 		result.Ports = append(result.Ports, port.Device())
@@ -130,7 +130,7 @@ func run(v *View, check *Check) *Report {
 	}
 	for _, need := range check.Needs {
 		switch {
-		case need == NVML && v.GPU == nil, need == KernelLog && v.Events == nil, need == RDMA && v.RDMA == nil:
+		case need == NVML && v.GPU == nil, need == KernelLog && v.Events == nil, need == RDMA && v.RDMA == nil, need == Machine && v.Machine == nil:
 			r.AllUnknown(Skipped)
 			return r
 		case need == Host && v.Host.Failure != nil, need == RDMA && v.RDMAUnlistable():
@@ -153,6 +153,9 @@ func (e *evaluation) collect(r *Report) {
 		e.passed = append(e.passed, r.check.Name)
 	}
 	for _, original := range r.findings {
+		if r.check.Category == Fabric && e.Rack() != (model.Rack{}) {
+			original.RackRole = cmp.Or(original.RackRole, model.RackSuspect)
+		}
 		f := original
 		f.Part = e.PartOf(f)
 		f.Where, f.Summary = e.Where(f.Part), cmp.Or(f.Summary, r.check.Summary)

@@ -30,7 +30,7 @@ func oneGPUAndOnePort() *model.Snapshot {
 }
 
 func catalogueOf(run func(*View, *Report)) Catalogue {
-	return Catalogue{{Name: "test", Severity: model.Warning, Run: run, Remedies: []Remedy{{action.ResetGPU, "Reset ADDRESS."}}}}
+	return Catalogue{{Name: "test", Severity: model.Warning, Run: run, Remedies: []Remedy{{Action: action.ResetGPU, Advice: "Reset ADDRESS."}}}}
 }
 
 func TestACheckCannotChangeWhatIsRemembered(t *testing.T) {

@@ -13,11 +13,31 @@ type Expectations struct {
 	GPUs          int    `json:"gpus,omitempty"`
 	DriverVersion string `json:"driver_version,omitempty"`
 	// These four apply to each GPU.
-	VBIOS           string      `json:"vbios_version,omitempty"`
-	NVLinks         int         `json:"nvlinks,omitempty"`
-	PowerLimitWatts float64     `json:"power_limit_watts,omitempty"`
-	ECC             *bool       `json:"ecc,omitempty"`
-	RDMA            []PortGroup `json:"rdma,omitempty"`
+	VBIOS           string          `json:"vbios_version,omitempty"`
+	NVLinks         int             `json:"nvlinks,omitempty"`
+	PowerLimitWatts float64         `json:"power_limit_watts,omitempty"`
+	ECC             *bool           `json:"ecc,omitempty"`
+	RDMA            []PortGroup     `json:"rdma,omitempty"`
+	Mounts          []ExpectedMount `json:"mounts,omitempty"`
+	IMEX            bool            `json:"imex,omitempty"`
+}
+
+// ExpectedMount is a path that must be mounted, with some of its bytes and inodes free.
+type ExpectedMount struct {
+	Path         string  `json:"path" redact:"label"`
+	MinFreeRatio float64 `json:"min_free_ratio,omitempty"`
+}
+
+// SiteChecks covers every kind of node, since the readings are what tells the kind.
+func (p Policy) SiteChecks() model.SiteChecks {
+	site := model.SiteChecks{Scripts: p.Scripts}
+	for _, kind := range append([]NodeKind{{Expect: p.Expect}}, p.Kinds...) {
+		site.IMEX = site.IMEX || kind.Expect.IMEX
+		for _, mount := range kind.Expect.Mounts {
+			site.Mounts = model.Union(site.Mounts, []string{mount.Path})
+		}
+	}
+	return site
 }
 
 // PortGroup is what is expected of the RDMA devices whose names match. A device belongs to the first group that it matches.

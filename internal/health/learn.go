@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -25,6 +26,7 @@ func learn(catalogue Catalogue, s *model.Snapshot, before Memory, options Option
 	l.learnThrottling()
 	l.learnLinkSpeeds()
 	l.learnPCIeErrors()
+	l.learnMemoryErrors()
 	return l.View
 }
 
@@ -178,5 +180,20 @@ func (l learner) learnPCIeErrors() {
 			d.NonFatalErrors = next(d.NonFatalErrors, device.Errors.NonFatal, address)
 			d.RootNonFatalErrors = next(d.RootNonFatalErrors, device.RootErrors.NonFatal, below[address]...)
 		})
+	}
+}
+
+// learnMemoryErrors counts errors of unknown age as those of today.
+func (l learner) learnMemoryErrors() {
+	count, daily := model.OrZero(model.OrZero(l.Machine).MemoryErrors).Corrected, &l.memory.Boot.CorrectedErrors
+	if count == 0 {
+		return
+	}
+	uptime, today := l.Uptime().Truncate(time.Minute), count-min(count, daily.Before)
+	if daily.Start = cmp.Or(daily.Start, uptime); today >= ManyCorrectedErrors {
+		daily.Many = max(daily.Many, today/ManyCorrectedErrors*ManyCorrectedErrors)
+	}
+	if uptime-daily.Start >= 24*time.Hour {
+		*daily = DailyCount{Start: uptime, Before: count, Many: today / ManyCorrectedErrors * ManyCorrectedErrors}
 	}
 }

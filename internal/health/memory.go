@@ -40,9 +40,22 @@ type BootMemory struct {
 	// DriverReloadedAfter is the serial of the last event before a reload that the kernel log could not show.
 	DriverReloadedAfter uint64         `json:"driver_reloaded_after,omitempty"`
 	PortBaselines       []PortBaseline `json:"port_baselines,omitempty"`
+	CorrectedErrors     DailyCount     `json:"corrected_memory_errors,omitzero"`
 	// ManagerStartingSince says since when each reading has shown that the fabric manager is starting.
 	ManagerStartingSince time.Time `json:"manager_starting_since,omitzero"`
 }
+
+// DailyCount follows the corrected errors of the host's memory. Its times are uptimes.
+type DailyCount struct {
+	// Before is the count at Start, which moves on each day.
+	Start  time.Duration `json:"start_ns,omitempty"`
+	Before uint64        `json:"before,omitempty"`
+	// Many is the latest day's errors that reached ManyCorrectedErrors, until a day has had fewer.
+	Many uint64 `json:"many,omitempty"`
+}
+
+// ManyCorrectedErrors in a day are far more than working memory has.
+const ManyCorrectedErrors = 1000
 
 // HeldFinding is a finding of the last evaluation.
 type HeldFinding struct {

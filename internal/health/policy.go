@@ -25,6 +25,7 @@ type Policy struct {
 	// Kinds replace Expect on the nodes that they match. The first that matches counts.
 	Kinds   []NodeKind      `json:"kinds,omitempty"`
 	Repeats history.Repeats `json:"repeats,omitzero"`
+	Scripts []model.Script  `json:"scripts,omitempty"`
 	// DiagMinimums gives by test the lowest speed that passes, in bytes or operations per second.
 	DiagMinimums map[string]float64 `json:"diag_minimums,omitempty"`
 }
@@ -33,7 +34,7 @@ type Policy struct {
 type Acceptance struct {
 	Check string `json:"check"`
 	// Device is any name of a part, or empty for all.
-	Device string `json:"device,omitempty"`
+	Device string `json:"device,omitempty" redact:"label"`
 	Reason string `json:"reason,omitempty" redact:"text"`
 	// Until is the start of its last day, in UTC. Zero means that it does not end.
 	Until time.Time `json:"until,omitzero"`

@@ -88,7 +88,9 @@ func (r *Report) Earlier() []model.Finding { return slices.Clone(r.earlier) }
 func (r *Report) keepEarlierFindings(v *View) {
 	for i, f := range r.findings {
 		r.findings[i].Start = cmp.Or(f.Start, v.Time)
-		r.findings[i].Owners = v.OwnersOf(v.PartOf(f), r.findings[i].Start, nil)
+		if f.Check != model.CheckUncleanReboot { // whose owners are those of the boot before
+			r.findings[i].Owners = v.OwnersOf(v.PartOf(f), r.findings[i].Start, nil)
+		}
 	}
 	for _, earlier := range r.earlier {
 		if i := slices.IndexFunc(r.findings, earlier.SameSubject); i >= 0 {

@@ -32,6 +32,9 @@ func (l learner) forget(r model.Request, catalogue Catalogue) {
 
 // endLoggedFaults trusts the user that a remedy was applied, since a reset may leave no trace.
 func (l learner) endLoggedFaults(r model.Request) {
+	if r.Seen != nil && slices.ContainsFunc(r.Targets, model.Target.IsNode) { // which also ends what the log does not show
+		l.memory.Boot.Update("", func(d *DeviceMemory) { d.Cleared = d.Cleared.Max(r.Seen.Moment) })
+	}
 	for _, entry := range l.Events.Entries {
 		// All functions of a card report its fault.
 		named := slices.ContainsFunc(r.Targets, func(t model.Target) bool {

@@ -29,6 +29,12 @@ type View struct {
 // Remembered returns what is known of a PCI device from earlier readings of this boot.
 func (v *View) Remembered(address string) DeviceMemory { return v.memory.Boot.Devices[address] }
 
+// ManyCorrectedErrors returns how many the host's memory has had at least in a day, if that was lately and many.
+func (v *View) ManyCorrectedErrors() uint64 { return v.memory.Boot.CorrectedErrors.Many }
+
+// NodeCleared reports whether a user has cleared the node as a whole in this boot.
+func (v *View) NodeCleared() bool { return v.Remembered("").Cleared != model.Moment{} }
+
 // ManagerStartingSince returns since when the fabric manager has been starting, or zero.
 func (v *View) ManagerStartingSince() time.Time { return v.memory.Boot.ManagerStartingSince }
 

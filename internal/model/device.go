@@ -6,7 +6,8 @@ type DeviceKind int
 
 const (
 	KindWholeNode DeviceKind = iota
-	// KindPCIDevice is a GPU, a NIC, a bridge or an NVSwitch. A software RDMA device counts as one, and has its name in place of an address.
+	// KindPCIDevice is a GPU, a NIC, a bridge or an NVSwitch. A software RDMA device counts as one, with its name in place of an address,
+	// and so does a part of the host, such as a fan or a mount.
 	KindPCIDevice
 	KindPort
 )
@@ -17,7 +18,7 @@ const (
 type Device struct {
 	Kind DeviceKind
 	// Name is a PCI address, or the name of an RDMA device.
-	Name string
+	Name string `redact:"label"`
 	// Port is the number of an RDMA port.
 	Port string
 }
@@ -39,7 +40,7 @@ func PortOf(rdmaDevice, number string) Device {
 
 // ParseDevice is the reverse of String.
 func ParseDevice(s string) Device {
-	if name, number, isPort := strings.Cut(s, "/"); isPort {
+	if name, number, isPort := strings.Cut(s, "/"); isPort && name != "" { // a mount's path has no name before its slash
 		return PortOf(name, number)
 	}
 	return PCIDeviceAt(s)

@@ -68,6 +68,8 @@ type ActiveFault struct {
 	JobsCanFinish bool          `json:"jobs_can_finish,omitempty"`
 	// CausedBy is the earlier Xid that an Xid 45 names.
 	CausedBy int `json:"caused_by,omitempty"`
+	// Subcode is that of an Xid 149.
+	Subcode int `json:"subcode,omitempty"`
 	// Text is the kernel's message, made safe to show. NVML's events have none.
 	Text string `json:"text,omitempty" redact:"text"`
 }
@@ -119,4 +121,10 @@ func (c *EventCounts) ActiveFaults(kind kernlog.Kind) []LoggedFault {
 	}
 	slices.SortFunc(active, func(a, b LoggedFault) int { return cmp.Compare(a.Active.Serial, b.Active.Serial) })
 	return active
+}
+
+// ComesFromRack reports whether an Xid is one that a GPU in a rack gets for a fault of another tray or of a switch.
+func (f LoggedFault) ComesFromRack() bool {
+	_, atOtherEnd := xid.LinkFault(OrZero(f.Active).Subcode)
+	return f.Kind == kernlog.Xid && (f.Code == xid.NVLinkRLWError || atOtherEnd)
 }

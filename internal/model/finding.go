@@ -29,6 +29,7 @@ const (
 	CheckSXid          = "sxid"
 	CheckPortDown      = "rdma_port_down"
 	CheckRepeatedFault = "repeated_fault"
+	CheckUncleanReboot = "unclean_reboot"
 )
 
 // Finding is one fault of one device.
@@ -38,6 +39,9 @@ type Finding struct {
 	Device     Device        `json:"device"`
 	PCIAddress string        `json:"pci_address,omitempty"`
 	Action     action.Action `json:"action"`
+	// Kind is set for a part of the host, and RackRole for a fault of NVLink in a rack.
+	Kind     Kind     `json:"kind,omitempty"`
+	RackRole RackRole `json:"rack_role,omitempty"`
 	// Start is when the kernel logged the fault, or else when it was first seen.
 	Start time.Time `json:"start,omitzero"`
 	// Owners were using the part when the finding began.
@@ -57,6 +61,19 @@ type Finding struct {
 	Part   Part   `json:"-"`
 	Where  string `json:"-"`
 	Advice string `json:"-"`
+}
+
+// RackRole says what a fault of NVLink tells of its own node, since all the nodes of a rack feel one bad link or switch.
+type RackRole string
+
+const (
+	RackSuspect RackRole = "suspect"
+	RackVictim  RackRole = "victim"
+)
+
+// FindingOn returns a finding about a part of the host.
+func FindingOn(p Part, evidence string) Finding {
+	return Finding{Device: p.Device(), PCIAddress: p.Address, Kind: p.Kind, Evidence: evidence}
 }
 
 // FindingAt returns a finding about the PCI device at an address, or about the whole node if the address is empty.
@@ -138,6 +155,8 @@ type Result struct {
 	ExpectedGPUs, PresentGPUs int
 	// Parts holds the GPUs and NICs, lost ones too.
 	Parts []Part
+	// HostParts holds the fans, supplies, drives and mounts that have been there.
+	HostParts []Part
 	// Ports names the RDMA ports that have been active.
 	Ports []Device
 	// Cables holds the switch ports that are known, those of dead ports too.

@@ -154,6 +154,8 @@ type GPUIdentity struct {
 	InfoROM    string `json:"inforom,omitempty"`
 	// ModuleID is the GPU's place on a baseboard, counted from 1. A PCIe card has 0 or 1.
 	ModuleID int `json:"module_id,omitempty"`
+	// Rack lacks its Domain, which can change.
+	Rack Rack `json:"rack,omitzero"`
 	// Virtualization is "none", Passthrough, VGPUGuest, VGPUHost or the like.
 	Virtualization string `json:"virtualization,omitempty"`
 	// C2C says whether the GPU reaches its CPU over NVLink-C2C, as on Grace, rather than over PCIe.

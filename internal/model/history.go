@@ -23,6 +23,8 @@ type History struct {
 	Seen   SeenCounts      `json:"seen,omitzero"`
 	// Observed holds the times in which the node was being checked, in the order in which they were recorded.
 	Observed []Observation `json:"observed,omitempty"`
+	// Boots holds the latest that the exporter has run in, oldest first. Each but the first ever is a reboot.
+	Boots []BootRecord `json:"boots,omitempty"`
 	// LastDiag is nil until diag has run. DiagFailures may also be of earlier runs.
 	LastDiag     *DiagRun      `json:"last_diag,omitempty"`
 	DiagFailures []DiagFailure `json:"diag_failures,omitempty"`
@@ -30,6 +32,40 @@ type History struct {
 	Requests []string `json:"requests,omitempty"`
 	// Failure is set when the stored history could not be read, so that this is only a part of it.
 	Failure *Problem `json:"failure,omitempty"`
+}
+
+// BootRecord is one boot of the node.
+type BootRecord struct {
+	ID   string    `json:"boot_id" redact:"uuid"`
+	Time time.Time `json:"time,omitzero"`
+	// First is set if no earlier boot was known.
+	First bool `json:"first,omitempty"`
+	// Orderly and Unclean say how the boot before ended. Unclean is the evidence of a crash, which was found at FoundAt.
+	Orderly bool      `json:"orderly,omitempty"`
+	Unclean string    `json:"unclean,omitempty"`
+	FoundAt time.Time `json:"found_at,omitzero"`
+	// Owners were using the GPUs at the latest reading.
+	Owners []Owner `json:"owners,omitempty"`
+	// Panics and BMCEvents hold the signs of a crash that were there in this boot, so that the next can tell the new ones. Nil is unread.
+	Panics    []string `json:"panics"`
+	BMCEvents []string `json:"bmc_events"`
+}
+
+// Cause says why the node rebooted, in words that follow a colon.
+func (b BootRecord) Cause() string {
+	switch {
+	case b.Unclean != "":
+		return b.Unclean
+	case b.Orderly:
+		return "it was shut down in order"
+	default:
+		return "its cause is unknown"
+	}
+}
+
+// Reboots returns those since a time.
+func (h History) Reboots(since time.Time) []BootRecord {
+	return slices.DeleteFunc(slices.Clone(h.Boots), func(b BootRecord) bool { return b.First || b.Time.Before(since) })
 }
 
 // Observation is a time in which a node with some number of GPUs was being checked.
@@ -51,7 +87,7 @@ const maxStoredIncidents = 4096
 
 // Validate holds a history that was read from a file to what one that was recorded guarantees.
 func (h History) Validate() error {
-	if max(len(h.Incidents), len(h.Totals), len(h.DiagFailures), len(h.Observed)) > maxStoredIncidents {
+	if max(len(h.Incidents), len(h.Totals), len(h.DiagFailures), len(h.Observed), len(h.Boots)) > maxStoredIncidents {
 		return fmt.Errorf("it has more than %d incidents", maxStoredIncidents)
 	}
 	var last uint64

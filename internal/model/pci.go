@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Kind says why a PCI device is watched.
+// Kind says what a part is, and so why a PCI device is watched.
 type Kind string
 
 const (

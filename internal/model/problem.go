@@ -22,6 +22,9 @@ const (
 	Unreadable      Reason = "unreadable"
 	NoDeviceNodes   Reason = "no_device_nodes"
 	Confidential    Reason = "confidential"
+	// BMCSilent and ScriptFailed are not NoAnswer, for which a command would wait.
+	BMCSilent    Reason = "bmc_silent"
+	ScriptFailed Reason = "script_failed"
 )
 
 // Problem is a failed read. Unlike an error, it can be stored as JSON.

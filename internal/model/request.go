@@ -31,6 +31,9 @@ type Seen struct {
 	// GPUs are those that were on the bus, and Ports those that were active, each as "ADDRESS/NUMBER" or "DEVICE/NUMBER".
 	GPUs  []SeenGPU `json:"gpus,omitempty"`
 	Ports []string  `json:"ports,omitempty"`
+	// HostParts holds the devices of the host's parts that were there, and Size its memory and cores.
+	HostParts []string `json:"host_parts,omitempty" redact:"label"`
+	Size      Size     `json:"size,omitzero"`
 }
 
 // SeenGPU is a GPU that was on the bus.
@@ -55,7 +58,7 @@ type Target struct {
 
 // IsNode reports whether the target is not a part.
 func (t Target) IsNode() bool {
-	return t.Part.Address == "" && t.Part.UUID == "" && len(t.Part.RDMANames) == 0
+	return t.Part.Address == "" && t.Part.UUID == "" && len(t.Part.RDMANames) == 0 && t.Part.Label == ""
 }
 
 func (t Target) Has(i Incident) bool {

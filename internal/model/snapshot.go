@@ -14,19 +14,20 @@ import (
 type Source string
 
 const (
-	SourceHost   Source = "host"
-	SourcePCI    Source = "pci"
-	SourceGPU    Source = "gpu"
-	SourceRDMA   Source = "rdma"
-	SourceNetdev Source = "netdev"
-	SourceEvents Source = "events"
-	SourceOwners Source = "owners"
+	SourceHost    Source = "host"
+	SourcePCI     Source = "pci"
+	SourceGPU     Source = "gpu"
+	SourceRDMA    Source = "rdma"
+	SourceNetdev  Source = "netdev"
+	SourceEvents  Source = "events"
+	SourceOwners  Source = "owners"
+	SourceMachine Source = "machine"
 )
 
 type Sources []Source
 
 // HealthSources are those that the checks read.
-var HealthSources = Sources{SourceHost, SourcePCI, SourceGPU, SourceRDMA, SourceEvents}
+var HealthSources = Sources{SourceHost, SourcePCI, SourceGPU, SourceRDMA, SourceEvents, SourceMachine}
 
 func (s Sources) Has(source Source) bool { return slices.Contains(s, source) }
 
@@ -49,8 +50,9 @@ type Snapshot struct {
 	// Netdev describes the ports in RDMA. No check reads it.
 	Netdev *NetdevReading `json:"netdev,omitempty"`
 	// Events is read before GPU, so a GPU that answers has answered since all of them.
-	Events *EventsReading `json:"events,omitempty"`
-	Owners *OwnersReading `json:"owners,omitempty"`
+	Events  *EventsReading  `json:"events,omitempty"`
+	Owners  *OwnersReading  `json:"owners,omitempty"`
+	Machine *MachineReading `json:"machine,omitempty"`
 	// Durations has a key for each source that was read.
 	Durations map[Source]time.Duration `json:"durations_ns,omitempty"`
 }
@@ -72,6 +74,8 @@ func (s *Snapshot) CopySource(source Source, from *Snapshot) {
 		s.Events = from.Events
 	case SourceOwners:
 		s.Owners = from.Owners
+	case SourceMachine:
+		s.Machine = from.Machine
 	}
 }
 

@@ -47,6 +47,7 @@ type Config struct {
 // sources is what a Monitor needs of a node.Node.
 type sources interface {
 	Read(context.Context, model.Sources) *model.Snapshot
+	Configure(model.SiteChecks)
 	Counts() model.EventCounts
 	Traces(since time.Time) map[string]model.Trace
 	LastTrace(address string) model.Trace
@@ -214,6 +215,7 @@ func (m *Monitor) evaluate(ctx context.Context, wanted model.Sources, unresponsi
 	} else {
 		close(asked)
 	}
+	m.node.Configure(site.options.SiteChecks())
 	r.snapshot = m.node.Read(ctx, wanted)
 	r.asked = <-asked
 	r.files.BrakeHolds = r.asked.brakeHolds

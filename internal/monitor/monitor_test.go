@@ -70,6 +70,8 @@ func (f *fakeNode) seen() (int, string) {
 	return f.reads, f.log.String()
 }
 
+func (f *fakeNode) Configure(model.SiteChecks) {}
+
 func (f *fakeNode) Counts() model.EventCounts {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -32,7 +32,8 @@ type Verdict struct {
 	Time     time.Time `json:"time,omitzero"`
 	BootTime time.Time `json:"boot_time,omitzero"`
 	// QuietSince is when the latest incident ended.
-	QuietSince time.Time `json:"quiet_since,omitzero"`
+	QuietSince time.Time  `json:"quiet_since,omitzero"`
+	Rack       model.Rack `json:"rack,omitzero"`
 	// Settling is set while a check waits some seconds to tell a fault from what passes.
 	Settling bool `json:"settling,omitempty"`
 }
@@ -82,6 +83,7 @@ func Of(r *model.Evaluation) Verdict {
 		v.Unknown = append(v.Unknown, Unchecked{u, categoryOf(u.Check)})
 	}
 	v.Summary, v.BootTime, v.Settling = headline(v.Status, v.Explanation(r)), model.OrZero(r.Host).BootTime.UTC(), r.Health.Settling
+	v.Rack = model.RackOf(r.Health.Parts)
 	for _, incident := range r.Health.History.Incidents {
 		if !incident.Open() && incident.End.After(v.QuietSince) {
 			v.QuietSince = incident.End.UTC()

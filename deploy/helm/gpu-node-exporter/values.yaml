@@ -173,6 +173,7 @@ rules:
     port_receive_errors_per_minute: 2
     port_link_recoveries: 2
     switch_failed_ports: 4
+    rack_failed_nodes: 3
     tcp_fallback_megabytes_per_second: 100
     idle_utilization_ratio: 0.05
     hotter_than_peers_celsius: 15

@@ -13,9 +13,11 @@ var All = health.Catalogue{
 	gpuDriverHungCheck, gpuUnresponsiveCheck, driverVersionMismatchCheck,
 	// The GPU or the host has reported a fatal error.
 	xidCheck, sxidCheck, gpuRecoveryActionCheck, gpuUnavailableCheck, gpuUVMFatalCheck, hostMemoryUncorrectedCheck,
-	gpuRowRemapFailedCheck, gpuMemoryFailingCheck, gpuECCUncorrectableCheck, diskFailedCheck,
+	gpuRowRemapFailedCheck, gpuMemoryFailingCheck, gpuECCUncorrectableCheck,
+	// The host has failed.
+	hostMemoryMissingCheck, hostCPUMissingCheck, diskFailedCheck, filesystemFailedCheck, hostTemperatureCheck, siteScriptCheck,
 	// Jobs cannot start, or cannot reach other GPUs.
-	fabricManagerDownCheck, fabricFailedCheck, fabricNotStartedCheck, confidentialNoPersistenceCheck,
+	fabricManagerDownCheck, fabricFailedCheck, fabricNotStartedCheck, imexDownCheck, confidentialNoPersistenceCheck,
 	rdmaDriverMissingCheck, rdmaVerbsMissingCheck, rdmaPortDownCheck, rdmaPortNoSMCheck, nicHealthCheck, nicCommandTimeoutCheck, nicDriverHungCheck,
 	// A GPU, a link or a NIC is degraded.
 	gpuResetRequiredCheck, gpuRowRemapPendingCheck, gpuThermalSlowdownCheck, gpuPowerBrakeCheck, gpuHardwareSlowdownCheck,
@@ -24,12 +26,12 @@ var All = health.Catalogue{
 	pcieLinkDegradedCheck, pcieErrorsCheck, deviceInaccessibleCheck, iommuFaultCheck, acsRedirectCheck,
 	rdmaPortSlowCheck, nicProbeFailedCheck, nicModuleErrorCheck, nicTemperatureCheck, nicQueueErrorsCheck,
 	// The host is degraded.
-	hostMemoryFailingCheck, mountUnavailableCheck,
+	hostMemoryFailingCheck, mountUnavailableCheck, fanFailedCheck, powerSupplyFailedCheck,
 	// The node is not set up well.
 	persistenceModeOffCheck, powerLimitLoweredCheck, eccDisabledCheck, firmwareMixedCheck, rdmaCounterStuckCheck,
-	gpudirectUnavailableCheck, iommuTranslatingCheck, atsDisabledCheck, rdmaMTUMismatchCheck, rdmaGIDMissingCheck, rdmaPortMovedCheck,
+	gpudirectUnavailableCheck, iommuTranslatingCheck, atsDisabledCheck, rdmaMTUMismatchCheck, rdmaGIDMissingCheck, rdmaPortMovedCheck, bmcLogFullCheck,
 	// These depend on the processes, the history and the site's configuration.
-	gpuProcessStuckCheck, gpuProcessLeftoverCheck, repeatedFaultCheck, secondIncidentCheck, diagFailedCheck, unexpectedSettingCheck,
+	gpuProcessStuckCheck, gpuProcessLeftoverCheck, repeatedFaultCheck, secondIncidentCheck, diagFailedCheck, uncleanRebootCheck, unexpectedSettingCheck,
 }
 
 // unusable are the checks that make a GPU unusable. The first that finds something hides everything else about that GPU.

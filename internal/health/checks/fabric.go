@@ -29,13 +29,13 @@ var fabricManagerDownCheck = &health.Check{
 
 var fabricFailedCheck = &health.Check{
 	Name: "fabric_failed", Summary: "GPU could not join the NVLink fabric",
-	Category: health.Fabric, Severity: model.Critical, Needs: []health.Need{health.NVML},
+	Category: health.Fabric, Severity: model.Critical, Needs: []health.Need{health.NVML}, Forgettable: true,
 	Run:      eachGPU(fabricFailed, model.TopicFabric),
 	HiddenBy: []health.Cause{sameDevice.By(unusable...), health.InAlerts.By(gpuOffBusCheck, gpuMissingCheck, sxidCheck)},
 	Meaning: "The GPU could not join the NVSwitch fabric, or the driver rates its fabric unhealthy: a route has failed, an access timed out, or its set-up is wrong " +
-		"or has no partition. CUDA will not start on it.",
+		"or has no partition. CUDA will not start on it. Or it had joined a rack's fabric before, and now has none.",
 	Confirm:  "`nvidia-smi -q -i ADDRESS | grep -A8 Fabric`, and `journalctl -u nvidia-fabricmanager`.",
-	Remedies: []health.Remedy{{Action: action.CheckFabric, Advice: "Stop `nvidia-fabricmanager`, reset the GPUs and start it again, or reboot."}},
+	Remedies: []health.Remedy{{Action: action.CheckFabric, Advice: "Stop `nvidia-fabricmanager`, reset the GPUs and start it again, or reboot.", InRack: checkRack}},
 }
 
 var fabricNotStartedCheck = &health.Check{
@@ -45,7 +45,7 @@ var fabricNotStartedCheck = &health.Check{
 	HiddenBy: []health.Cause{sameDevice.By(unusable...), wholeNode.By(fabricManagerDownCheck), health.InAlerts.By(gpuOffBusCheck, gpuMissingCheck, sxidCheck)},
 	Meaning:  "The GPU's registration with the fabric has not started, or has been in progress for 30 s. That is normal for a few minutes after a boot.",
 	Confirm:  "`systemctl status nvidia-fabricmanager`.",
-	Remedies: []health.Remedy{{Action: action.CheckFabric, Advice: "Start `nvidia-fabricmanager`. Its version must be the driver's."}},
+	Remedies: []health.Remedy{{Action: action.CheckFabric, Advice: "Start `nvidia-fabricmanager`. Its version must be the driver's.", InRack: checkRack}},
 }
 
 var fabricDegradedCheck = &health.Check{
@@ -57,17 +57,24 @@ var fabricDegradedCheck = &health.Check{
 		health.InAlerts.By(gpuOffBusCheck, gpuMissingCheck, sxidCheck),
 	},
 	Meaning: "The GPU is on the fabric, but the driver reports less bandwidth, routes that are recovering or a lost global fabric manager. " +
-		"Or it is in another clique than most GPUs of the node, so it cannot reach them by NVLink. With no device, the driver has failed to discover NVLinks within the " +
+		"Or it is in another clique than most GPUs of the node, so it cannot reach them by NVLink. With no device, the node is split evenly between cliques, or the driver has failed to discover NVLinks within the " +
 		"last ten minutes, or has said within the last hour that its view of the fabric is out of date, which makes NVLink multicast fail.",
 	Confirm: "`nvidia-smi -q -i ADDRESS | grep -A16 Fabric`.",
 	Remedies: []health.Remedy{{Action: action.CheckFabric, Advice: "Read the log of the fabric manager or the NVLink switch, and check the partition and its trunk " +
-		"links. If the driver's view is out of date, drain the node, reset its GPUs and restart the fabric manager."}},
+		"links. If the driver's view is out of date, drain the node, reset its GPUs and restart the fabric manager.", InRack: checkRack}},
 }
+
+const checkRack = "Check the rack's switch trays and this tray's partition in the NVLink manager (NMX), then reset the GPUs or reboot. " +
+	"A compute tray runs no fabric manager."
 
 // registrationGrace allows for several tries, which come every 5 s from each start of a GPU.
 const registrationGrace = 30 * time.Second
 
-func fabricFailed(_ *health.View, d *model.GPU) *model.Finding {
+func fabricFailed(v *health.View, d *model.GPU) *model.Finding {
+	_, unread := d.FailedTopics[model.TopicFabric]
+	if d.Values.Fabric == nil && !unread && v.PartOf(model.FindingAt(d.Address, "")).Rack.Domain != "" && !v.Host.NVLinkDisabled && !v.GPUAt(d.Address).UnderMIG() {
+		return &model.Finding{Evidence: "it was part of a rack's fabric, and the driver now says that it has none"}
+	}
 	fabric := model.OrZero(d.Values.Fabric)
 	return findingIf(fabric.State == model.FabricFailed, "it could not join the NVSwitch fabric: "+fabric.Failure)
 }
@@ -162,6 +169,9 @@ func checkFabricHealth(v *health.View, r *health.Report) {
 		}
 		if 2*sameClique < len(gpus) && unread > 0 {
 			r.Skip(model.PCIDeviceAt(d.Address))
+		}
+		if 2*sameClique == len(gpus) && unread == 0 {
+			r.Fault("", "only half of its GPUs are in one clique, so they cannot all reach each other by NVLink")
 		}
 		return findingIf(2*(sameClique+unread) < len(gpus), fmt.Sprintf("it is in clique %d, apart from most GPUs of the node", *fabric.Clique))
 	}, model.TopicFabric)(v, r)

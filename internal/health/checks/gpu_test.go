@@ -171,7 +171,7 @@ var gpuScenarios = map[string]scenario{
 	"a discovery that fails": {
 		is("fabric_degraded", logs("nvlink_discovery_failed", "", 0)), is("", logs("nvlink_discovery_failed", "", 0)).after(10 * time.Minute),
 	},
-	"cliques":          {is("fabric_degraded g1.0", cliques(7, 8, 7, 7)), is("", cliques(7, 7, 8, 8))},
+	"cliques":          {is("fabric_degraded g1.0", cliques(7, 8, 7, 7)), is("fabric_degraded", cliques(7, 7, 8, 8))},
 	"bit errors":       {is("nvlink_bit_errors g1.0", bitErrors(2e-12)), is("", bitErrors(1e-12))},
 	"links to the CPU": {is("", c2cLinks(1, 1, 1, 1)), is("c2c_link_down g1.0", c2cLinks(2, 1, 2, 2))},
 	"no link left, and none listed": {

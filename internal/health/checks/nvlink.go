@@ -26,7 +26,8 @@ var nvlinkDownCheck = &health.Check{
 		"NVSwitches. For a PCIe card with a bridge it is a warning. MIG and `NVreg_NvLinkDisable`, which take links down, give no finding.",
 	Confirm: "`nvidia-smi nvlink -s -i ADDRESS`.",
 	Remedies: []health.Remedy{{Action: action.ResetGPU, Advice: "Reset the GPUs or reboot. If the fault stays, contact the vendor. " +
-		"If a bridge was removed on purpose, forget the GPU."}},
+		"If a bridge was removed on purpose, forget the GPU.",
+		InRack: "If other trays of the rack have lost links too, check its switch trays, which no reset mends. Otherwise reset the GPUs or reboot, then have the tray and its cable cartridge checked."}},
 }
 
 var nvlinkBitErrorsCheck = &health.Check{
@@ -44,7 +45,7 @@ var c2cLinkDownCheck = &health.Check{
 	Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.NVML}, IsHardwareFault: true, PersistsAcrossReboot: true, Slows: true,
 	Run:      checkC2C,
 	HiddenBy: []health.Cause{sameDevice.By(unusable...), sameDevice.By(xidCheck)},
-	Meaning:  "On Grace, the GPU has fewer links to its CPU up than most comparable GPUs on the node.",
+	Meaning:  "On Grace, the GPU has fewer links to its CPU up than most comparable GPUs on the node, or on a GB200 or GB300 fewer than five.",
 	Confirm:  "`nvidia-smi c2c -s -i ADDRESS`.",
 	Remedies: []health.Remedy{{Action: action.PowerCycle, Advice: "Drain the node and power it off and on. If the fault stays, contact the vendor."}},
 }
@@ -68,7 +69,7 @@ func missingNVLinks(v *health.View, d *model.GPU) *model.Finding {
 		return nil
 	}
 	f := &model.Finding{Evidence: fmt.Sprintf("%d of its NVLinks are up%s", len(g.NVLinksUp()), shortfall)}
-	if !v.OnNVLinkBoard(d) {
+	if !v.OnNVLinkBoard(d) && !isGraceBlackwell(v, d) {
 		f.Severity = model.Warning
 	}
 	return f
@@ -101,9 +102,12 @@ func nvlinkShortfall(v *health.View, g *inventory.GPU) string {
 
 // linksToSwitches is the least that a GPU must have up, whatever the others have. A host takes the links of a guest's only GPU down.
 func linksToSwitches(v *health.View, d *model.GPU) int {
-	switched := len(v.PCI.NVSwitches) > 0 && inventory.IsSXM(d) || d.Values.Fabric != nil
+	switched := len(v.PCI.NVSwitches) > 0 && inventory.IsSXM(d) || d.Values.Fabric != nil || isGraceBlackwell(v, d)
 	if !switched || len(v.GPUsOfModel(d)) < 2 || d.Virtualization == model.VGPUGuest || d.Virtualization == model.VGPUHost {
 		return 0
+	}
+	if isGraceBlackwell(v, d) {
+		return switchedLinks["GB200"]
 	}
 	for word := range strings.FieldsFuncSeq(d.Model, func(r rune) bool { return r == ' ' || r == '-' }) {
 		if count := switchedLinks[word]; count > 0 {
@@ -112,6 +116,14 @@ func linksToSwitches(v *health.View, d *model.GPU) int {
 	}
 	return 1
 }
+
+// isGraceBlackwell goes by the PCI ids of the GB200 and the GB300, whose name can be "NVIDIA Graphics Device".
+func isGraceBlackwell(v *health.View, d *model.GPU) bool {
+	return slices.Contains([]string{"10de:2941", "10de:31c2"}, v.PCI.Endpoint(d.Address).ID)
+}
+
+// graceBlackwellC2CLinks is how many such a GPU has up. It may list spare ones too.
+const graceBlackwellC2CLinks = 5
 
 func nvlinkBitErrors(_ *health.View, d *model.GPU) *model.Finding {
 	ratio := d.Values.Wear.BitErrorRatio[model.BitErrorsEffective]
@@ -128,6 +140,9 @@ func checkC2C(v *health.View, r *health.Report) {
 		up := c2cLinksUp(v.GPUAt(d.Address))
 		if up == nil || len(d.Values.C2CLinks) == 0 {
 			return nil
+		}
+		if isGraceBlackwell(v, d) && *up < graceBlackwellC2CLinks {
+			return &model.Finding{Evidence: fmt.Sprintf("%g of its links to the CPU are up, and its model has %d", *up, graceBlackwellC2CLinks)}
 		}
 		usual := peers.usual(r, model.PCIDeviceAt(d.Address), *up)
 		return findingIf(*up < usual, fmt.Sprintf("%g of its links to the CPU are up, and most comparable GPUs have %g", *up, usual))

@@ -18,7 +18,7 @@ var repeatedFaultCheck = &health.Check{
 	Category: health.Hardware, Severity: model.Critical, Needs: []health.Need{health.History}, PersistsAcrossReboot: true,
 	Run: checkRepeats,
 	Meaning: "The same GPU or port has had three hardware incidents within 30 days (`repeats` in the configuration), or a fault of a driver or of " +
-		"firmware has come five times, in spite of resets and reboots. For an Ethernet port beside InfiniBand it is a warning. " +
+		"firmware has come five times, in spite of resets and reboots, or the node has had three unclean reboots. For an Ethernet port beside InfiniBand it is a warning. " +
 		"The finding stays until the part is replaced or cleared as repaired, and follows a card to another slot.",
 	Confirm: "`gpu_node_exporter history ADDRESS`.",
 	Remedies: []health.Remedy{
@@ -26,7 +26,27 @@ var repeatedFaultCheck = &health.Check{
 			"After a repair that keeps the card, run `gpu_node_exporter clear --repaired ADDRESS`."},
 		{Action: action.CheckCable, Advice: "Swap the cable, then try another switch port. Afterwards run `gpu_node_exporter clear --repaired ADDRESS`."},
 		{Action: action.FixDriver, Advice: "Keep the node drained, and change the driver's version. Afterwards run `gpu_node_exporter clear --repaired node`."},
+		{Action: action.Investigate, Advice: "Keep the node drained, and find out from the BMC's event log why it goes down. Afterwards run `gpu_node_exporter clear --repaired node`."},
 	},
+}
+
+var uncleanRebootCheck = &health.Check{
+	Name: model.CheckUncleanReboot, Summary: "node went down unexpectedly",
+	Category: health.Hardware, Severity: model.Warning, Needs: []health.Need{health.History}, IsHardwareFault: true,
+	Run: checkReboot,
+	Meaning: "The node's last boot ended in a kernel panic, a reset by a watchdog, a fatal error or a loss of power, as pstore, kdump, the firmware or the BMC's event log " +
+		"shows. The finding lasts for an hour, names the jobs that were running, and counts towards a `repeated_fault`. A reboot without such evidence is only recorded.",
+	Confirm:  "`journalctl -k -b -1`, `ls /var/lib/systemd/pstore /var/crash`, and `ipmitool sel elist`.",
+	Remedies: []health.Remedy{{Action: action.Investigate, Advice: "Restart the jobs, and read the kernel's last messages and the BMC's event log."}},
+}
+
+func checkReboot(v *health.View, r *health.Report) {
+	if failure := cmp.Or(v.Past.Failure(), model.OrZero(v.Machine).LastBoot.Failure); failure != nil {
+		r.AllUnknown(failure.Reason)
+	}
+	if boot, owners := v.Past.Reboot(); boot.Unclean != "" && v.Within(time.Hour, boot.FoundAt) && !v.NodeCleared() {
+		r.Add(model.Finding{Evidence: boot.Unclean, Start: boot.Time, Owners: owners})
+	}
 }
 
 var secondIncidentCheck = &health.Check{
@@ -66,6 +86,8 @@ func checkRepeats(v *health.View, r *health.Report) {
 			f.Start = last
 		}
 		switch {
+		case series[0].Check == model.CheckUncleanReboot:
+			f.Action = action.Investigate
 		case t.IsNode():
 			f.Action = action.FixDriver
 		case t.Port != "":

@@ -306,7 +306,7 @@ func TestAStateOrARequestThatCannotBeReadIsUnknown(t *testing.T) {
 
 func TestAHistoryThatCannotBeReadIsUnknown(t *testing.T) {
 	n := healthyNode(bootTime)
-	if result, _ := health.Evaluate(All, n.Snapshot, health.Memory{History: model.History{Failure: unreadable()}}, n.options); describe(result) != "repeated_fault?unreadable, diag_failed?unreadable" {
+	if result, _ := health.Evaluate(All, n.Snapshot, health.Memory{History: model.History{Failure: unreadable()}}, n.options); describe(result) != "repeated_fault?unreadable, diag_failed?unreadable, unclean_reboot?unreadable" {
 		t.Error(describe(result))
 	}
 }

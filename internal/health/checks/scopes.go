@@ -61,3 +61,7 @@ var wholeNode = &health.Scope{Text: "of the node", Covers: anyGPU.Covers}
 var sameSlot = &health.Scope{Text: "on any function or port of the card", Covers: func(_ *health.View, cause, effect model.Finding) bool {
 	return effect.PCIAddress != "" && model.PCISlot(cause.PCIAddress) == model.PCISlot(effect.PCIAddress)
 }}
+
+var anyDrive = &health.Scope{Text: "on any drive", Covers: func(_ *health.View, cause, effect model.Finding) bool {
+	return effect.Severity == model.Critical && cause.Severity == model.Critical
+}}

@@ -2,6 +2,7 @@ package checks
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -89,6 +90,14 @@ func checkXids(v *health.View, r *health.Report) {
 		f := loggedFinding(g.Address, xids[0])
 		f.Severity, f.Action = xidSeverity(v, worst), xidActions[strongest]
 		f.JobsCanFinish = !slices.ContainsFunc(xids, func(entry model.LoggedFault) bool { return !entry.Active.JobsCanFinish })
+		if words, _ := xid.LinkFault(xids[0].Active.Subcode); words != "" {
+			f.Evidence += fmt.Sprintf("; its subcode %d points at %s", xids[0].Active.Subcode, words)
+		}
+		if v.Rack() != (model.Rack{}) && xid.StatesSeverity(xids[0].Code) {
+			if f.RackRole = model.RackVictim; slices.ContainsFunc(xids, func(entry model.LoggedFault) bool { return !entry.ComesFromRack() }) {
+				f.RackRole = model.RackSuspect
+			}
+		}
 		r.Add(f)
 	}
 }
@@ -130,7 +139,9 @@ func checkNVLinkErrors(v *health.View, r *health.Report) {
 		if entry.Active != nil && xid.StatesSeverity(entry.Active.CausedBy) && v.Age(entry.Active) < time.Hour && !v.RecoveredFrom(entry) &&
 			v.GPUAt(entry.Address) != nil && v.Options.Xids[entry.Active.CausedBy] != health.Ignore {
 			f := loggedFinding(entry.Address, entry)
-			f.Summary = ""
+			if f.Summary = ""; v.Rack() != (model.Rack{}) && entry.Active.CausedBy == xid.NVLinkRLWError {
+				f.RackRole = model.RackVictim
+			}
 			r.Add(f)
 		}
 	}

@@ -17,7 +17,7 @@ func (p *Past) isHardwareFault(f model.Finding) bool {
 	}
 	check := p.rules.Traits(checkOf(f.Check))
 	// Links go down and up while a node boots.
-	return check.IsHardwareFault && f.Action != action.FixConfig && f.Action != action.FixDriver && (!check.ComesUpLate || !p.node.Booting())
+	return check.IsHardwareFault && f.RackRole != model.RackVictim && f.Action != action.FixConfig && f.Action != action.FixDriver && (!check.ComesUpLate || !p.node.Booting())
 }
 
 // checkOf returns the check whose settings apply to an incident.
@@ -28,10 +28,10 @@ func checkOf(incidentCheck string) string {
 	return incidentCheck
 }
 
-// isNewInThisBoot is true for a critical Xid on a GPU that has started, since the reboot did fix the earlier one.
+// isNewInThisBoot is true for a critical Xid on a GPU that has started, since the reboot did fix the earlier one. Each crash is new too.
 func (p *Past) isNewInThisBoot(s model.Subject, severity model.Severity) bool {
 	g := p.node.GPUAt(s.Device.Address())
-	return s.Check == model.CheckXid && severity == model.Critical && g != nil && g.Answering()
+	return s.Check == model.CheckUncleanReboot || s.Check == model.CheckXid && severity == model.Critical && g != nil && g.Answering()
 }
 
 // causeOf returns the earlier incident of the same part that explains a new one, or nil.

@@ -54,6 +54,7 @@ func (r *Recorder) Record(round Round) {
 	} else {
 		r.recordTransientFaults()
 		r.addLateDetails()
+		r.recordBoot()
 	}
 }
 
@@ -96,7 +97,11 @@ func (r *Recorder) follow(incident *model.Incident, round Round) {
 }
 
 func findingOf(i model.Incident) model.Finding {
-	return model.Finding{Check: i.Check, Device: i.Device, PCIAddress: i.Part.Address}
+	f := model.Finding{Check: i.Check, Device: i.Device, PCIAddress: i.Part.Address}
+	if i.Part.Kind.OfHost() {
+		f.Kind = i.Part.Kind
+	}
+	return f
 }
 
 // continues reports whether a finding with an incident's check and device is still that incident.
@@ -135,7 +140,7 @@ func (r *Recorder) add(f model.Finding, end *time.Time) *model.Incident {
 		ID: r.history.LastID, Check: f.Check, Severity: f.Severity, Device: f.Device, Serial: f.Part.Serial, Part: f.Part, Where: r.node.Where(f.Part),
 		Start: f.Start, End: end, Transient: end != nil, BootID: bootID,
 		Summary: f.Summary, Evidence: f.Evidence, Code: f.Code(), Action: f.Action, Jobs: f.Jobs()[:min(len(f.Owners), maxJobs)],
-		Hardware: r.isHardwareFault(f), Software: end == nil && r.rules.Traits(f.Check).CanRecur,
+		Hardware: r.isHardwareFault(f), Software: end == nil && r.rules.Traits(f.Check).CanRecur && f.RackRole != model.RackVictim,
 	}
 	if f.JobsCanFinish && len(f.Logged) > 0 && r.node.Events != nil {
 		incident.GPUInstances = r.instancesOf(f.Logged[0], 1)
@@ -163,7 +168,7 @@ func appendIncident(h *model.History, incident model.Incident) {
 func (r *Recorder) addLateDetails() {
 	for i := range r.history.Incidents {
 		incident := &r.history.Incidents[i]
-		if incident.BootID != r.node.Host.BootID || incident.Check == model.CheckRepeatedFault {
+		if incident.BootID != r.node.Host.BootID || incident.Check == model.CheckRepeatedFault || incident.Check == model.CheckUncleanReboot {
 			continue
 		}
 		if incident.Part.Kind != "" && incident.Part.UUID == "" {

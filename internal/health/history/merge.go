@@ -32,6 +32,9 @@ func Merge(h, other model.History) model.History {
 		}
 	}
 	h.LastDiag, h.Requests = cmp.Or(other.LastDiag, h.LastDiag), slices.Concat(h.Requests, other.Requests)
+	h.Boots = slices.Concat(slices.DeleteFunc(slices.Clone(h.Boots), func(b model.BootRecord) bool {
+		return slices.ContainsFunc(other.Boots, func(own model.BootRecord) bool { return own.ID == b.ID })
+	}), other.Boots)
 	h.Observed = slices.Concat(slices.DeleteFunc(slices.Clone(h.Observed), func(o model.Observation) bool { return slices.Contains(other.Observed, o) }), other.Observed)
 	h.Observed = h.Observed[max(0, len(h.Observed)-maxObservations):]
 	if other.Seen.BootID != "" {

@@ -44,6 +44,11 @@ func (p *Past) Series(t model.Target) []model.Incident {
 			return series
 		}
 	}
+	if t.IsNode() {
+		if series := firstSeries(p.countedAgainst(t, isCrash), p.repeats.Count, p.repeats.Within); series != nil {
+			return series
+		}
+	}
 	// By then two remedies have each been tried often enough.
 	return firstSeries(p.countedAgainst(t, isRecurrence), 2*p.attemptsPerRemedy()+1, p.repeats.Within)
 }
@@ -52,6 +57,8 @@ func (p *Past) Series(t model.Target) []model.Incident {
 func (p *Past) RecentHardwareFaults(t model.Target) []model.Incident {
 	return slices.DeleteFunc(p.countedAgainst(t, isOwnHardwareFault), func(i model.Incident) bool { return p.node.Time.Sub(i.Start) > p.repeats.Within })
 }
+
+func isCrash(i model.Incident) bool { return i.Check == model.CheckUncleanReboot }
 
 func isOwnHardwareFault(i model.Incident) bool { return i.Hardware && !i.Shared }
 

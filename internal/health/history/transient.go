@@ -106,10 +106,10 @@ func widen(incident *model.Incident, instances, jobs []string) {
 	}
 }
 
-// isHardwareXid counts an NVLink's error only if it needs a reset. The others are caused by software or by the host.
+// isHardwareXid counts an NVLink's error only if it needs a reset. The others are caused by software or by the host, or in a rack by another tray.
 func (p *Past) isHardwareXid(entry model.LoggedFault) bool {
 	return xid.Lookup(entry.Code).Class == xid.Hardware && entry.Action != action.Ignore && !p.rules.WaivesXid(entry.Code) &&
-		(!xid.StatesSeverity(entry.Code) || entry.Action.TakesOutOfService())
+		(!xid.StatesSeverity(entry.Code) || entry.Action.TakesOutOfService()) && (p.node.Rack() == model.Rack{} || !entry.ComesFromRack())
 }
 
 // recordLinkLosses takes the first value read after a boot as the baseline, since links go down and up while a node boots.

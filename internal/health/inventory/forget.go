@@ -29,13 +29,19 @@ func SeenBy(s *model.Snapshot, inventory Inventory, history model.History) *mode
 			seen.Ports = append(seen.Ports, p.Known.Key())
 		}
 	}
+	if s.Machine != nil {
+		seen.Size = s.Machine.Size
+		for _, p := range HostParts(s.Machine) {
+			seen.HostParts = append(seen.HostParts, p.Device().Name)
+		}
+	}
 	return seen
 }
 
 // AsksToForget compares only the names that the inventory has, since a part's other names may have gone to another card.
 func AsksToForget(r model.Request, names ...string) bool {
 	return r.Command == model.Forget && (r.All || slices.ContainsFunc(r.Targets, func(t model.Target) bool {
-		name := cmp.Or(t.Part.Address, t.Part.UUID)
+		name := cmp.Or(t.Part.Address, t.Part.UUID, t.Part.Label)
 		if name == "" && len(t.Part.RDMANames) > 0 {
 			name = t.Part.RDMANames[0]
 		}
@@ -51,7 +57,7 @@ func (n *Node) inventories() []*Inventory {
 	return slices.DeleteFunc([]*Inventory{&n.state.Inventory, n.state.StoredInventory}, func(i *Inventory) bool { return i == nil })
 }
 
-// forgetGPUs drops those that were gone when the request was made. Of the others it drops only the links that were down.
+// forgetGPUs drops those that were gone when the request was made. Of the others it drops only the links that were down, and their rack's fabric.
 func (n *Node) forgetGPUs(r model.Request) {
 	seen := model.OrZero(r.Seen).GPUs
 	for _, inventory := range n.inventories() {
@@ -68,7 +74,12 @@ func (n *Node) forgetGPUs(r model.Request) {
 			}
 			kept = append(kept, known)
 		}
-		inventory.GPUs = kept
+		inventory.GPUs, inventory.Parts = kept, slices.Clone(inventory.Parts)
+		for i, p := range inventory.Parts {
+			if AsksToForget(r, p.Address, p.UUID) {
+				inventory.Parts[i].Rack.Domain = ""
+			}
+		}
 	}
 }
 

@@ -32,6 +32,7 @@ type Inventory struct {
 	// Parts describes the GPUs and NICs for people. It is replaced, never changed.
 	Parts   []model.Part  `json:"parts,omitempty"`
 	Chassis model.Chassis `json:"chassis,omitzero"`
+	Machine Machine       `json:"machine,omitzero"`
 }
 
 // KnownGPU is a GPU that has been on the bus.
@@ -84,7 +85,7 @@ func (i Inventory) clone() Inventory {
 
 // Targets lists the parts and ports that the node has, or is missing.
 func (i *Inventory) Targets() (targets []model.Target) {
-	for _, p := range i.Parts {
+	for _, p := range slices.Concat(i.Parts, i.Machine.Parts) {
 		targets = append(targets, model.Target{Part: p})
 	}
 	for _, k := range slices.Concat(i.Ports, i.UnusedPorts) {

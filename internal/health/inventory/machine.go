@@ -75,9 +75,10 @@ func (n *Node) nicGUIDs() []string {
 // isGUID is false for the zeros of a VF.
 func isGUID(s string) bool { return strings.Trim(s, "0:") != "" }
 
-// adopt replaces the GPUs and cables learned meanwhile, which are all present and will be learned again.
+// adopt replaces the GPUs, cables and parts of the host learned meanwhile, which are all present and will be learned again.
 func (i *Inventory) adopt(stored *Inventory) {
 	i.GPUs, i.Parts, i.Cables = stored.GPUs, stored.Parts, stored.Cables
+	i.Machine = stored.Machine
 	i.Ports, i.UnusedPorts = withPorts(i.Ports, stored.Ports...), withPorts(i.UnusedPorts, stored.UnusedPorts...)
 	if len(i.NICGUIDs) == 0 {
 		i.NICGUIDs = stored.NICGUIDs

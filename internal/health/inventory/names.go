@@ -28,7 +28,7 @@ func IsNameOf(name string, t model.Target) bool {
 		return canonical(name) == "node"
 	}
 	p := t.Part
-	all := slices.Concat([]string{p.Address, p.UUID, p.Serial, "serial" + p.Serial, "slot" + p.Slot, p.Name(), p.String()}, p.RDMANames)
+	all := slices.Concat([]string{p.Address, p.UUID, p.Serial, "serial" + p.Serial, "slot" + p.Slot, p.Name(), p.String(), p.Label}, p.RDMANames)
 	if p.Index != nil {
 		all = append(all, fmt.Sprint("gpu", *p.Index))
 	}

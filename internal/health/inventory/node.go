@@ -32,6 +32,7 @@ func Learn(s *model.Snapshot, before State, requests []model.Request) (*Node, St
 		if r.Command == model.Forget {
 			n.forgetGPUs(r)
 			n.forgetPorts(r)
+			n.forgetHost(r)
 		}
 	}
 	n.learnGPUs()
@@ -39,6 +40,7 @@ func Learn(s *model.Snapshot, before State, requests []model.Request) (*Node, St
 	n.learnPorts()
 	n.learnCables()
 	n.learnParts()
+	n.learnHost()
 	n.learnUsers()
 	return n, n.state
 }

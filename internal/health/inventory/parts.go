@@ -67,7 +67,7 @@ func dropReusedNames(p *model.Part, here []model.Part) {
 func withEarlierValues(now, earlier model.Part) model.Part {
 	for field, value := range map[*string]string{
 		&now.Model: earlier.Model, &now.Serial: earlier.Serial, &now.UUID: earlier.UUID, &now.PartNumber: earlier.PartNumber,
-		&now.Firmware: earlier.Firmware, &now.InfoROM: earlier.InfoROM, &now.Driver: earlier.Driver,
+		&now.Firmware: earlier.Firmware, &now.InfoROM: earlier.InfoROM, &now.Driver: earlier.Driver, &now.Rack.Domain: earlier.Rack.Domain,
 	} {
 		*field = cmp.Or(*field, value)
 	}
@@ -76,6 +76,7 @@ func withEarlierValues(now, earlier model.Part) model.Part {
 		now.Slot = earlier.Slot
 	}
 	if now.Index == nil {
+		now.Rack = earlier.Rack
 		now.Index, now.Renumbered = earlier.Index, earlier.Renumbered
 	}
 	if len(now.RDMANames) == 0 {
@@ -110,7 +111,11 @@ func (n *Node) gpuParts() (parts []model.Part) {
 			p.Model, p.Serial, p.UUID, p.PartNumber = d.Model, d.Serial, d.UUID, d.PartNumber
 			p.Firmware, p.InfoROM, p.Driver, p.LifetimeErrors = d.VBIOS, d.InfoROM, n.GPU.DriverVersion, lifetimeErrors(&d.Values)
 			p.Index = new(d.Index)
-			if d.ModuleID > 0 && n.onBaseboard(d) {
+			p.Rack = d.Rack
+			if domain := model.OrZero(d.Values.Fabric).Cluster; strings.Trim(domain, "0-") != "" {
+				p.Rack.Domain = domain
+			}
+			if d.ModuleID > 0 && (n.onBaseboard(d) || p.Rack != model.Rack{}) {
 				p.Slot = strconv.Itoa(d.ModuleID)
 			}
 		}
@@ -161,6 +166,9 @@ func (n *Node) nicParts() (parts []model.Part) {
 
 // PartOf returns the part that a finding is about, which is zero for the whole node.
 func (n *Node) PartOf(f model.Finding) model.Part {
+	if f.Kind.OfHost() {
+		return n.hostPartOf(f)
+	}
 	if f.PCIAddress == "" && !f.Device.IsNode() {
 		return model.Part{Kind: model.KindNIC, RDMANames: []string{f.Device.Name}}
 	}
@@ -196,3 +204,6 @@ func (n *Node) Where(p model.Part) string {
 	}
 	return "bridge to " + strings.Join(names, " and ")
 }
+
+// Rack is zero unless the node is a tray of one.
+func (n *Node) Rack() model.Rack { return model.RackOf(n.state.Inventory.Parts) }

@@ -78,10 +78,17 @@ func (n *Node) OwnersOf(p model.Part, at time.Time, instances []string) []model.
 }
 
 func (n *Node) dependsOn(gpu string, p model.Part) bool {
-	if p.Kind != "" {
+	if p.Kind.OfHost() {
+		return true
+	} else if p.Kind != "" {
 		return p.Address == gpu || slices.Contains(p.Serves, gpu)
 	}
 	below := slices.Concat(n.behind(p.Address, model.KindGPU), n.behind(p.Address, model.KindNIC))
 	// A part with nothing below it is an NVSwitch or the whole node.
 	return len(below) == 0 || slices.ContainsFunc(below, func(part model.Part) bool { return n.dependsOn(gpu, part) })
+}
+
+// CurrentOwners returns who is using any GPU, and false if this reading does not tell.
+func (n *Node) CurrentOwners() ([]model.Owner, bool) {
+	return n.OwnersOf(model.Part{}, n.Time, nil), n.Owners != nil && n.Owners.Failure == nil && n.state.Users != nil
 }

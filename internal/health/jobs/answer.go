@@ -140,6 +140,11 @@ func (n Node) relate(i model.Incident, records []Record, q Query) (related Incid
 		if slices.Equal(i.Jobs, []string{r.String()}) && r.Start.Sub(i.Start) > 0 && r.Start.Sub(i.Start) < readingGap && i.Transient {
 			r.Start = i.Start
 		}
+		if i.Check == model.CheckUncleanReboot && r.Ending == Rebooted && i.Start.After(r.Start) && slices.Contains(i.Jobs, r.String()) {
+			n.judge(&related, false)
+			related.Effect, related.Kind = Stops, cause.Hardware
+			return related, true
+		}
 		if !overlaps(i, r.Start, r.Until) || r.Ending == Rebooted && i.BootID != r.BootID {
 			continue
 		}

@@ -101,6 +101,8 @@ type Event struct {
 	// Device is the RDMA device that a job names, a drive or a file server.
 	Device   string
 	Severity Severity
+	// Subcode is that of an Xid 149.
+	Subcode int
 	// StillDown is set if a drive or a file server is back while another is not. It is the other's message.
 	StillDown string
 	// GPUInstance is the MIG instance that an Xid names.

@@ -73,7 +73,7 @@ func Keywords(waiting bool) []string {
 		words = append(words, refusal.words)
 	}
 	for _, p := range patterns {
-		if waiting || p.row.kind != lustreConnected {
+		if waiting || p.row.kind != lustreConnected && p.row.kind != fileSystemReleased {
 			words = append(words, p.searchWords()...)
 		}
 	}

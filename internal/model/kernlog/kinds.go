@@ -48,6 +48,9 @@ const (
 	FabricOutOfSync       Kind = "fabric_out_of_sync"
 	NVMeDown              Kind = "nvme_controller_down"
 	NVMeDisabled          Kind = "nvme_disabled"
+	FileSystemFailed      Kind = "filesystem_failed"
+	VolumeFailed          Kind = "volume_failed"
+	LastBootCrashed       Kind = "last_boot_crashed"
 	NFSNotResponding      Kind = "nfs_not_responding"
 	LustreDisconnected    Kind = "lustre_connection_lost"
 	NCCLCompletionError   Kind = "nccl_completion_error"
@@ -62,14 +65,16 @@ const (
 	NICStarted   Kind = "nic_started"
 	CableChanged Kind = "cable_changed"
 	// gpuReset is what an Xid 154 can report.
-	gpuReset        Kind = "gpu_reset"
-	nvswitchOpened  Kind = "nvswitch_opened"
-	nicLinkUp       Kind = "nic_link_up"
-	nvmeReady       Kind = "nvme_ready"
-	nfsResponding   Kind = "nfs_responding"
-	lustreConnected Kind = "lustre_connected"
-	passedThrough   Kind = "passed_through"
-	harmless        Kind = "harmless"
+	gpuReset           Kind = "gpu_reset"
+	nvswitchOpened     Kind = "nvswitch_opened"
+	nicLinkUp          Kind = "nic_link_up"
+	nvmeReady          Kind = "nvme_ready"
+	fileSystemReleased Kind = "filesystem_released"
+	volumeReleased     Kind = "volume_released"
+	nfsResponding      Kind = "nfs_responding"
+	lustreConnected    Kind = "lustre_connected"
+	passedThrough      Kind = "passed_through"
+	harmless           Kind = "harmless"
 )
 
 // Level says how much a fault tells against its host.
@@ -156,6 +161,11 @@ var table = []row{
 	{kind: CableChanged, patterns: []pattern{{from: mlx5, text: "Port module event: "}}},
 	{kind: nicLinkUp, patterns: []pattern{{from: mlx5, text: "Link up", keywords: []string{": Link up"}}}},
 	{kind: nvmeReady, patterns: []pattern{{text: "nvme {device}: * default/read/poll queues"}}},
+	{kind: fileSystemReleased, patterns: []pattern{
+		{text: "EXT4-fs ({device}): *mounted filesystem"}, {text: "EXT4-fs ({device}): unmounting filesystem"}, {text: "XFS ({device}): Unmounting Filesystem"},
+		{text: "BTRFS info (device {device}*last unmount of filesystem"},
+	}},
+	{kind: volumeReleased},
 	{kind: nfsResponding, patterns: []pattern{{text: "nfs: server {device} OK"}}},
 	{kind: lustreConnected, patterns: []pattern{{text: "Lustre: {device}: Connection restored"}}},
 
@@ -444,6 +454,24 @@ var table = []row{
 		remedy:  Remedy{action.PowerCycle, "Drain the node and power it off and on. If the drive is still missing or fails again, have it replaced."},
 		endedBy: []Kind{nvmeReady}, follows: []Kind{NVMeDown},
 		patterns: []pattern{{text: "nvme {device}: Disabling device after reset failure"}, {text: "nvme {device}: Removing after probe failure"}},
+	},
+	{
+		kind: FileSystemFailed, name: "a file system has shut down", level: Failure, cause: cause.Hardware, counts: eachIncident,
+		remedy:  Remedy{action.Investigate, "Drain the node, check the drive under the file system, then repair and mount it again."},
+		endedBy: []Kind{fileSystemReleased}, follows: []Kind{NVMeDown, NVMeDisabled},
+		patterns: []pattern{
+			{text: "EXT4-fs ({device}): Remounting filesystem read-only"}, {text: "XFS ({device}): *Shutting down filesystem"},
+			{text: "XFS ({device}): Filesystem has been shut down"}, {text: "BTRFS info (device {device}*forced readonly"},
+		},
+	},
+	{kind: VolumeFailed, name: "the file system of a network volume or an image has shut down", level: Error, cause: cause.Setup, counts: eachIncident,
+		remedy: checkStorage, endedBy: []Kind{volumeReleased}, holds: time.Hour},
+	{
+		kind: LastBootCrashed, name: "the firmware says that the last boot ended in an error", level: Notice, remedy: Remedy{Action: action.Ignore},
+		patterns: []pattern{
+			{text: "x86/amd: Previous system reset reason *sync flood"}, {text: "x86/amd: Previous system reset reason *watchdog"},
+			{text: "[Hardware Error]: event severity: fatal", common: true},
+		},
 	},
 	{
 		kind: NFSNotResponding, name: "an NFS server does not answer", level: Error, cause: cause.Setup, remedy: checkStorage,

@@ -102,6 +102,12 @@ func (p *Parser) parsePattern(known rowPattern, m message) bool {
 	return true
 }
 
+// A file system on one of volumeDevices has kinds of its own, since a server or a user can break it on any node.
+var (
+	volumeDevices = []string{"rbd", "nbd", "loop", "ublk", "drbd"}
+	ofVolumes     = map[Kind]Kind{FileSystemFailed: VolumeFailed, fileSystemReleased: volumeReleased}
+)
+
 type outage struct {
 	kind Kind
 	text string
@@ -117,6 +123,9 @@ const stormErrors = 100
 
 // applyContext remembers what later messages depend on, and reports whether the event is still valid, given the earlier ones.
 func (p *Parser) applyContext(event *Event) bool {
+	if volumeKind := ofVolumes[event.Kind]; volumeKind != "" && hasAnyPrefix(event.Device, volumeDevices...) {
+		event.Kind = volumeKind
+	}
 	switch event.Kind {
 	case Booted:
 		*p = Parser{text: p.text, at: p.at, events: p.events}
@@ -144,9 +153,9 @@ func (p *Parser) applyContext(event *Event) bool {
 		if event.count >= stormErrors {
 			event.remedy = replaceDIMM
 		}
-	case NVMeDown, NVMeDisabled, NFSNotResponding, LustreDisconnected:
+	case NVMeDown, NVMeDisabled, FileSystemFailed, VolumeFailed, NFSNotResponding, LustreDisconnected:
 		p.outages.put(strings.Clone(event.Device), outage{event.Kind, strings.Clone(p.text)})
-	case nvmeReady, nfsResponding, lustreConnected:
+	case nvmeReady, fileSystemReleased, volumeReleased, nfsResponding, lustreConnected:
 		if p.outages.get(event.Device).kind == "" {
 			return false
 		}

@@ -47,7 +47,7 @@ func (p *Parser) parseXid(m message) bool {
 		event.stated, event.JobsCanFinish = action.ResetGPU, strings.HasSuffix(text, "RST: No, D-RST: Yes")
 	case xid.StatesSeverity(code):
 		event.Severity = nvlinkSeverity(text)
-		event.stated = nvlinkException(code, event.Severity, text)
+		event.stated, event.Subcode = nvlinkException(code, event.Severity, text)
 	}
 	p.emit(event, nil)
 	if code == xid.FellOffBus {
@@ -72,20 +72,23 @@ func nvlinkSeverity(text string) Severity {
 
 // nvlinkException gives the action for the errors that NVIDIA's catalogue treats apart from others of their severity.
 // The line ends "UNIT SEVERITY ... Link N (INFO STATUS ...)".
-func nvlinkException(code int, severity Severity, text string) action.Action {
+func nvlinkException(code int, severity Severity, text string) (todo action.Action, subcode int) {
 	var info, status uint32
 	if _, err := fmt.Sscanf(afterLast(text, " ("), "0x%x 0x%x", &info, &status); err != nil {
-		return ""
+		return "", 0
 	}
-	// These two subcodes point at software or at the host.
-	if subcode := info >> 20 & 0x3f; code == xid.NVLinkNETIRError && severity == Fatal && (subcode == 38 || subcode == 40) {
-		return action.Investigate
+	if code == xid.NVLinkNETIRError {
+		subcode = int(info >> 20 & 0x3f)
 	}
 	killsJob := strings.Contains(text, "RLW_REMAP ") && status&0x3f != 0 || strings.Contains(text, "RLW_SRC_TRACK ") && status&0xc != 0
-	if code == xid.NVLinkRLWError && severity == NonFatal && killsJob {
-		return action.RestartApp
+	switch {
+	case severity == Fatal && (subcode == 38 || subcode == 40): // which point at software or at the host
+		return action.Investigate, subcode
+	case code == xid.NVLinkRLWError && severity == NonFatal && killsJob:
+		return action.RestartApp, subcode
+	default:
+		return "", subcode
 	}
-	return ""
 }
 
 func hexAfter(text, separator string) *int {

@@ -3,6 +3,7 @@ package xid
 
 import (
 	_ "embed"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -37,6 +38,18 @@ const (
 
 // DrainAndReset is the recovery action that lets running work finish before the reset.
 const DrainAndReset = 4
+
+// LinkFault explains the subcode of an Xid 149, by NVIDIA's catalogue. It returns no words for one that does not say where the fault is.
+func LinkFault(subcode int) (words string, atOtherEnd bool) {
+	switch {
+	case slices.Contains([]int{2, 4, 10, 42, 43}, subcode):
+		return "the link's signal, its cable or its cartridge", false
+	case subcode == 21 || subcode >= 32 && subcode <= 37:
+		return "the other end of the link", true
+	default:
+		return "", false
+	}
+}
 
 type Entry struct {
 	Name   string

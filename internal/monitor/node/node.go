@@ -15,6 +15,7 @@ import (
 	"gpu_node_exporter/internal/source/events"
 	"gpu_node_exporter/internal/source/gpu"
 	"gpu_node_exporter/internal/source/host"
+	"gpu_node_exporter/internal/source/machine"
 	"gpu_node_exporter/internal/source/pci"
 	"gpu_node_exporter/internal/source/rdma"
 	"gpu_node_exporter/internal/sys/inflight"
@@ -54,10 +55,11 @@ type Node struct {
 	sources []source
 
 	// These sources have more to them than a read.
-	host   *host.Source
-	pci    *pci.Source
-	gpu    *gpu.Source
-	ledger *events.Ledger
+	host    *host.Source
+	pci     *pci.Source
+	gpu     *gpu.Source
+	ledger  *events.Ledger
+	machine *machine.Source
 
 	stop    context.CancelFunc
 	stopped chan struct{}
@@ -70,8 +72,9 @@ func Start(ctx context.Context, config Config, logger log.Logger, counted func(b
 	}
 	n := &Node{
 		config: config, started: time.Now(), faults: faultlog.New(logger), stopped: make(chan struct{}),
-		host: &host.Source{Sysfs: config.Sysfs, Procfs: config.Procfs},
-		pci:  pci.New(pci.Options{Sysfs: config.Sysfs, RDMAFilter: config.RDMA.NameFilter, NVSwitchManagement: config.RDMA.NVSwitchManagement}),
+		host:    &host.Source{Sysfs: config.Sysfs, Procfs: config.Procfs},
+		machine: &machine.Source{Options: machine.Options{Sysfs: config.Sysfs, Procfs: config.Procfs, Devfs: config.Devfs, Rootfs: config.Rootfs}},
+		pci:     pci.New(pci.Options{Sysfs: config.Sysfs, RDMAFilter: config.RDMA.NameFilter, NVSwitchManagement: config.RDMA.NVSwitchManagement}),
 	}
 	boot := n.host.Read(ctx).Boot
 	var counts model.EventCounts
@@ -114,12 +117,16 @@ func (n *Node) countNVMLEvent(event gpu.XidEvent) {
 // Stop lets the child shut down for as long as ctx allows.
 func (n *Node) Stop(ctx context.Context) {
 	n.stop()
+	n.machine.Stop()
 	select {
 	case <-n.stopped:
 	case <-ctx.Done():
 		n.gpu.Kill()
 	}
 }
+
+// Configure says what a site wants read, from the next Read on.
+func (n *Node) Configure(site model.SiteChecks) { n.machine.Configure(site) }
 
 // Counts returns the faults of this boot, for saving.
 func (n *Node) Counts() model.EventCounts { return n.ledger.Counts() }

@@ -2,6 +2,8 @@ package node
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"path/filepath"
 	"time"
 
@@ -87,7 +89,29 @@ func (n *Node) newSources() []source {
 			})
 		},
 		problems: func(s *model.Snapshot) (map[string]*model.Problem, bool) { return s.Owners.Problems, true },
+	}, {
+		id:       model.SourceMachine,
+		read:     func(ctx context.Context, r *reading) { r.Machine = n.machine.Read(ctx) },
+		problems: machineProblems,
 	}}
+}
+
+func machineProblems(s *model.Snapshot) (map[string]*model.Problem, bool) {
+	m := s.Machine
+	problems := map[string]*model.Problem{"sysfs": m.Failure, "BMC": model.OrZero(m.BMC).Failure, "IMEX": model.OrZero(m.IMEX).Failure}
+	for _, d := range m.Drives {
+		problems[d.Name] = d.WarningsFailure
+	}
+	for _, mount := range m.Mounts {
+		problems[mount.Path] = mount.Failure
+	}
+	for _, run := range m.Scripts {
+		if problems["script "+run.Name] = run.Failure; run.ExitCode > 2 {
+			problems["script "+run.Name] = model.NewProblem(model.ScriptFailed, fmt.Sprintf("it exited with %d: %s", run.ExitCode, run.Output))
+		}
+	}
+	maps.DeleteFunc(problems, func(_ string, p *model.Problem) bool { return model.OrZero(p).Reason == model.Starting })
+	return problems, true
 }
 
 // gpuProblems knows nothing new of any one GPU while NVML as a whole is away.

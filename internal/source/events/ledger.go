@@ -141,7 +141,8 @@ func (l *Ledger) add(event kernlog.Event, o origin, admitted bool) {
 func (l *Ledger) occurrence(event kernlog.Event, o origin) *model.ActiveFault {
 	fault := &model.ActiveFault{
 		Serial: l.totals.Serial, Moment: model.Moment{Record: o.record}, At: o.at,
-		Action: event.Action(), AtProbe: event.AtProbe, JobsCanFinish: event.JobsCanFinish, CausedBy: event.CausedBy, Text: safe(event.Text, maxTextBytes),
+		Action: event.Action(), AtProbe: event.AtProbe, JobsCanFinish: event.JobsCanFinish, CausedBy: event.CausedBy, Subcode: event.Subcode,
+		Text: safe(event.Text, maxTextBytes),
 	}
 	if !o.at.IsZero() && !l.booted.IsZero() {
 		fault.Uptime = o.at.Sub(l.booted)

@@ -40,7 +40,9 @@ func TestASnapshotGivesTheSameAnswersWithoutTheNode(t *testing.T) {
 	node.Remove("sys", "proc", "nvidia")
 
 	// Each reading has a time of its own.
-	untimed := func(output string) string { return regexp.MustCompile(`"time": ".*"`).ReplaceAllString(output, "") }
+	untimed := func(output string) string {
+		return regexp.MustCompile(`"(time|since)": ".*"`).ReplaceAllString(output, "")
+	}
 	for i, command := range commands {
 		for _, path := range []string{plain, packed} {
 			if got := harness.Run(t, append(command, "--from="+path)...); untimed(got.Stdout) != untimed(live[i].Stdout) || got.Code != live[i].Code || got.Stderr != "" {

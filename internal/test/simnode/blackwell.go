@@ -1,6 +1,9 @@
 package simnode
 
-import "fmt"
+import (
+	"fmt"
+	"maps"
+)
 
 // buildB200 is a cloud guest with two GPUs and two RoCE VFs on each emulated switch.
 func (n *Node) buildB200() {
@@ -28,6 +31,30 @@ func (n *Node) buildGB200() {
 		n.setTraffic(g, 0)
 		n.addEFA(ports[0], bus-1, i/2)
 	}
+}
+
+// NVL72 is the kind of a rack's compute tray. Those whose Serial is below TraysInRack are of one rack, the next of another, and so on.
+const NVL72, TraysInRack = "nvl72", 18
+
+func (n *Node) buildTray() {
+	n.buildGB200()
+	rack, tray := n.Serial/TraysInRack, n.Serial%TraysInRack
+	for i, g := range n.GPUs {
+		// The nine switch trays sit in the middle.
+		words := fmt.Sprintf("chassis=18210000%05d tray=%d chassis_slot=%d module_id=%d fabric_cluster=%d fabric_clique=32766", rack, tray, 1+tray+tray/8*9-tray/16*9, []int{2, 1, 4, 3}[i], rack+1)
+		maps.Copy(n.nvml, parseSettings(g.key(""), words))
+	}
+}
+
+// LoseSwitchTray takes the two links down by which each GPU reaches it.
+func (n *Node) LoseSwitchTray() {
+	var words []string
+	for _, g := range n.GPUs {
+		for _, key := range []string{"nvlink.0", "nvlink.1", "field.165.0", "field.165.1"} {
+			words = append(words, g.key(key), "0")
+		}
+	}
+	n.Set(words...)
 }
 
 // buildSpark has its GPU on the chip, below a root port that shows no link. Only the first of its two ports is cabled.

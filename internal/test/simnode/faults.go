@@ -16,7 +16,7 @@ type Fault struct {
 
 // NeedsReboot reports whether the fault outlasts Repair.
 func (f Fault) NeedsReboot() bool {
-	return slices.Contains([]string{"nic-lockup", "nvme-gone", "nfs-silent", "dimm-storm"}, f.Name)
+	return slices.Contains([]string{"nic-lockup", "nvme-gone", "filesystem-shut-down", "nfs-silent", "dimm-storm"}, f.Name)
 }
 
 // AtStart reports whether the fault is one that a node boots with, or that a running exporter is slow to see.
@@ -192,6 +192,12 @@ var Faults = []Fault{
 		return ""
 	}},
 	{"nvme-gone", "disk_failed", nodeLog("nvme nvme1: controller is down; will reset: CSTS=0xffffffff, PCI_STATUS=0xffff", "nvme nvme1: Disabling device after reset failure: -19")},
+	{"nvme-dead", "disk_failed", func(n *Node, _ int) string {
+		n.Write("sys/class/nvme/nvme1/state", "dead")
+		return DriveAddress
+	}},
+	{"filesystem-shut-down", "filesystem_failed", nodeLog("XFS (md0): Filesystem has been shut down due to log error (0x2).")},
+	{"dimm-uncorrected", "host_memory_uncorrected", ofNode(func(n *Node) { n.Write("sys/devices/system/edac/mc/mc0/ue_count", "1") })},
 	{"nfs-silent", "mount_unavailable", nodeLog("nfs: server home1 not responding, still trying", "nfs: server home2 not responding, still trying", "nfs: server home2 OK")},
 	{"dimm-storm", "host_memory_failing", nodeLog("EDAC MC1: 4100 CE memory read error on CPU_SrcID#0_MC#1_Chan#0_DIMM#0")},
 	{"fabric-out-of-sync", "fabric_degraded", nodeLog("NVRM: nvCheckOkFailedNoLog: Check failed: out of sync [NV_ERR_FABRIC_STATE_OUT_OF_SYNC] (0x00000087)")},

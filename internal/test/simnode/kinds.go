@@ -18,6 +18,7 @@ var Kinds = map[string]func(*Node){
 	"vgpu-host":  (*Node).buildVGPUHost,
 	"vgpu-guest": (*Node).buildVGPUGuest,
 	"b200":       (*Node).buildB200,
+	NVL72:        (*Node).buildTray,
 	"gb200":      (*Node).buildGB200,
 	"dgx-spark":  (*Node).buildSpark,
 	"empty":      (*Node).addChipset,
@@ -35,6 +36,7 @@ func (n *Node) addChipset() {
 // bridges, so three NICs have moved to buses that a switch's range can hold.
 func (n *Node) buildHGX() {
 	n.addChipset()
+	n.addHost()
 	n.loadDriver("580.82.07", 13000)
 	n.mkdir("sys/module/nvidia_peermem")
 	n.mkdir("sys/module/mlx_compat")

@@ -108,7 +108,7 @@ func TestTextFromANodeStaysText(t *testing.T) {
 		})))
 		rows := harness.Must(csv.NewReader(strings.NewReader(written(t, h.WriteCSV))).ReadAll())(t)
 		for _, cell := range strings.Split(strings.Join(rows[1], ";"), ";") {
-			if cell = strings.TrimLeft(cell, ` "`); cell != "" && strings.Contains("=+-@", cell[:1]) {
+			if cell = strings.TrimLeft(cell, ` "`); strings.IndexAny(cell, "=+-@") == 0 {
 				t.Errorf("%q gives the cell %q", hostile, cell)
 			}
 		}

@@ -53,7 +53,8 @@ func partsToReturn(incidents []Incident, answers []Answer[history.Excerpt]) []Pa
 	delete(failedIn, "")
 	parts := map[string]PartToReturn{}
 	for _, i := range incidents {
-		id, reason := identify(i.Part), ""
+		var reason string
+		id := identify(i.Part)
 		switch {
 		case i.Part.Kind == "" || !i.Cleared.IsZero() && !i.Open():
 			continue

@@ -25,6 +25,7 @@ type Status struct {
 	// Counts is of all the nodes, whatever the filter.
 	Counts map[model.Status]int `json:"counts"`
 	Nodes  []NodeStatus         `json:"nodes"`
+	Racks  []Rack               `json:"racks,omitempty"`
 
 	names  Names
 	filter Filter
@@ -102,6 +103,7 @@ func StatusOf(answers []Answer[verdict.Verdict], names Names, filter Filter) (*S
 			s.Nodes = append(s.Nodes, n)
 		}
 	}
+	s.Racks = racksOf(answers)
 	return s, filter.validate(answers)
 }
 
@@ -182,6 +184,7 @@ func (s *Status) WriteText(w io.Writer) error {
 		g.write(out, palette, s.names)
 	}
 	s.names.writeProblems(out, palette, s.problems())
+	s.writeRacks(out)
 	return out.Flush()
 }
 

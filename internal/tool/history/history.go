@@ -31,6 +31,7 @@ type Listing struct {
 	Chassis   model.Chassis `json:"chassis,omitzero"`
 	Parts     []model.Part  `json:"parts,omitempty"`
 	Incidents []Incident    `json:"incidents"`
+	Reboots   []Reboot      `json:"reboots,omitempty"`
 	// For a device, these two have only its tests.
 	LastDiag     *model.DiagRun      `json:"last_diag,omitempty"`
 	DiagFailures []model.DiagFailure `json:"diag_failures,omitempty"`
@@ -44,6 +45,14 @@ type Listing struct {
 type Incident struct {
 	model.Incident
 	LastMinute *model.LastMinute `json:"last_minute,omitempty"`
+}
+
+// Reboot is listed for the node as a whole.
+type Reboot struct {
+	Time    time.Time `json:"time"`
+	BootID  string    `json:"boot_id"`
+	Unclean bool      `json:"unclean"`
+	Cause   string    `json:"cause"`
 }
 
 // List has the oldest first. A name stands for each card that has had it.
@@ -71,6 +80,11 @@ func (s *Source) List(q Query) (*Listing, error) {
 			listed.LastMinute = &minute
 		}
 		l.Incidents = append(l.Incidents, listed)
+	}
+	for _, b := range s.History.Reboots(q.Since) {
+		if q.Device == "" {
+			l.Reboots = append(l.Reboots, Reboot{b.Time, b.ID, b.Unclean != "", b.Cause()})
+		}
 	}
 	l.addDiag(s.History)
 	return l, nil

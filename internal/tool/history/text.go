@@ -28,6 +28,13 @@ func (l *Listing) WriteText(w io.Writer) error {
 		}
 		l.writeReport(table, t)
 	}
+	if len(l.Reboots) > 0 {
+		table.row()
+		table.row("REBOOT (UTC)", "WHY")
+	}
+	for _, reboot := range l.Reboots {
+		table.row(stamp(reboot.Time), reboot.Cause)
+	}
 	l.writeDiag(table)
 	return table.Flush()
 }

@@ -17,7 +17,8 @@ const (
 	longestPause  = 15 * time.Second
 )
 
-var checkSources = model.HealthSources.Union(model.Sources{model.SourceOwners})
+// The host's own parts are left to serve, so that no script of the site's disturbs a benchmark twice.
+var checkSources = model.Sources{model.SourceHost, model.SourcePCI, model.SourceGPU, model.SourceRDMA, model.SourceEvents, model.SourceOwners}
 
 // CheckConfig turns the configuration of a recorder's node into that of its monitor, which only reads the state directory.
 func CheckConfig(config monitor.Config) monitor.Config {

@@ -40,7 +40,7 @@ func (f *File) Redact() (*File, error) {
 	if err := json.Unmarshal(content, f); err != nil {
 		return nil, err
 	}
-	r := &redactor{aliases: map[string]string{}, counts: map[string]int{}}
+	r := &redactor{aliases: map[string]string{}, counts: map[string]int{}, scripts: f.scriptNames()}
 	// The patterns of the site's kinds of node may name hosts, and would not match an alias.
 	*f.Options = health.OptionsFor(checks.All, f.Readings, *f.Memory, *f.Options)
 	f.Options.Accept = r.resolveDevices(f.Options.Accept, f.targets(), f.Readings.PCI)
@@ -58,6 +58,22 @@ type redactor struct {
 	// aliases is by kind and value, and counts by kind.
 	aliases map[string]string
 	counts  map[string]int
+	// scripts holds their names, which unlike those of other parts are a site's own words.
+	scripts map[string]bool
+}
+
+func (f *File) scriptNames() map[string]bool {
+	names := map[string]bool{}
+	for _, script := range f.Options.Scripts {
+		names[script.Name] = true
+	}
+	for _, i := range f.Memory.History.Incidents {
+		names[i.Part.Label] = names[i.Part.Label] || i.Part.Kind == model.KindScript
+	}
+	for _, held := range f.Memory.Boot.Held {
+		names[held.Device.Name] = names[held.Device.Name] || held.Kind == model.KindScript
+	}
+	return names
 }
 
 // resolveDevices names each accepted part by its address or its RDMA device, and not by whatever a user has typed.
@@ -66,13 +82,17 @@ func (r *redactor) resolveDevices(accepted []health.Acceptance, targets []model.
 		targets = append(targets, model.Target{Part: model.Part{Address: address}})
 	}
 	for _, a := range accepted {
+		if r.scripts[a.Device] || strings.HasPrefix(a.Device, "/") { // whose tag takes care of it
+			resolved = append(resolved, a)
+			continue
+		}
 		named := inventory.Named(a.Device, targets)
 		if len(named) == 0 {
 			a.Device = r.redactField("device", a.Device)
 			resolved = append(resolved, a)
 		}
 		for _, t := range named {
-			a.Device = strings.TrimSuffix(cmp.Or(t.Part.Address, strings.Join(t.Part.RDMANames, ""))+"/"+t.Port, "/")
+			a.Device = strings.TrimSuffix(cmp.Or(t.Part.Address, t.Part.Label, strings.Join(t.Part.RDMANames, ""))+"/"+t.Port, "/")
 			resolved = append(resolved, a)
 		}
 	}
@@ -95,7 +115,11 @@ func (r *redactor) redactField(kind, value string) string {
 		return ""
 	case kind == "text":
 		return strings.Join(append(safeText.FindAllString(value, -1), "(redacted)"), " ")
-	case kind == "netdev" && !macName.MatchString(value), kind == "":
+	case kind == "label" && strings.HasPrefix(value, "/"):
+		return r.alias("mount", value, func(n int) string { return fmt.Sprint("/mount-", n) })
+	case kind == "label" && r.scripts[value]:
+		kind = "script"
+	case kind == "netdev" && !macName.MatchString(value), kind == "", kind == "label":
 		return r.redactIDs(value)
 	case (kind == "uuid" || kind == "guid") && wholeID.MatchString(value):
 		return r.redactIDs(value)

@@ -130,7 +130,8 @@ func TestEveryFieldOfTextIsRedactedOrKnownToBeSafe(t *testing.T) {
 	safe := strings.Fields(`Address Addresses PCIAddress Path Listed Unidentified RootBus DMAPath Bridges Serves RootPort NVSwitches Function
 		Device Name RDMAName RDMANames Port Ports Number Model Product PartNumber BoardID ID Firmware VBIOS InfoROM Driver DriverVersion CUDAVersion Version Origin
 		Minor Slot IOMMU Virtualization State PhysicalState LinkLayer StuckCounters GPUInstance GPUInstances Profile Type Source WaitsIn
-		Check Summary Test Unit Command Requests From Exporter Failure Problems ThrottledNow Netdev Statistic Priority Direction Sensor Detail Labels`)
+		Check Summary Test Unit Command Requests From Exporter Failure Problems ThrottledNow Netdev Statistic Priority Direction Sensor Detail Labels
+		Unclean Panics BMCEvents TakenDrives Error`)
 	seen := map[reflect.Type]bool{}
 	var walk func(reflect.Type)
 	walk = func(of reflect.Type) {

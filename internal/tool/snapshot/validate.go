@@ -23,12 +23,13 @@ func (f *File) validate() error {
 	if s.Time.IsZero() || s.Host == nil || s.PCI == nil || s.GPU == nil || s.RDMA == nil || s.Events == nil {
 		return errors.New("its readings lack one of time, host, pci, gpu, rdma and events")
 	}
-	ports := 0
+	machine, ports := model.OrZero(s.Machine), 0
 	for _, d := range s.RDMA.Devices {
 		ports += len(model.OrZero(d).Ports)
 	}
 	if max(len(s.PCI.Endpoints), len(s.PCI.PlainNICs), len(s.GPU.Devices), len(s.RDMA.Devices), ports, len(s.Events.Entries),
-		len(f.Memory.Boot.Held), len(f.Memory.Inventory.GPUs), len(f.Memory.Inventory.Ports), len(f.Memory.Inventory.Parts), len(f.Options.Requests)) > maxDevices {
+		len(f.Memory.Boot.Held), len(f.Memory.Inventory.GPUs), len(f.Memory.Inventory.Ports), len(f.Memory.Inventory.Parts), len(f.Options.Requests),
+		len(machine.Drives), len(machine.Mounts), len(machine.Scripts), len(model.OrZero(machine.BMC).Sensors), len(f.Memory.Inventory.Machine.Parts)) > maxDevices {
 		return fmt.Errorf("it lists more than %d devices, ports or faults", maxDevices)
 	}
 	return errors.Join(validatePCI(s.PCI), validateGPUs(s.GPU), validateRDMA(s.RDMA), validateMemory(f.Memory), f.Memory.History.Validate())

@@ -124,6 +124,8 @@ var reasons = map[model.Reason]string{
 	model.NoAnswer:        "a device or the driver does not answer",
 	model.NoDeviceNodes:   "/dev lacks NVIDIA's device nodes",
 	model.Confidential:    "a GPU in confidential mode might need a reset once the exporter detaches from it",
+	model.BMCSilent:       "the BMC does not answer",
+	model.ScriptFailed:    "a script gave no result",
 	model.Unreadable:      "a value could not be read",
 }
 

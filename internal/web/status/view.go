@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/sys/text"
 )
 
 // view is what the templates show of one evaluation. An empty string is a value that was not read.
@@ -47,6 +48,8 @@ func placeOf(check string, device model.Device, where string, part model.Part) p
 	switch {
 	case device.IsNode():
 		return place{Name: "Whole node"}
+	case part.Kind.OfHost():
+		return place{text.Capitalize(part.Name()), strings.Join(part.Location(), ", ")}
 	case device.IsPort():
 		return place{"Port " + device.String(), where}
 	case part.Kind != "" && (part.NamedByAddress() || part.Address == ""):

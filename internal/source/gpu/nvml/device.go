@@ -111,6 +111,12 @@ func (d *device) identify() {
 	if module, ok := ask(q, "nvmlDeviceGetModuleId", h.GetModuleId); ok {
 		id.ModuleID = module
 	}
+	// Only the trays of a rack have a chassis serial.
+	if platform, ok := ask(q, "nvmlDeviceGetPlatformInfo", h.GetPlatformInfo); ok {
+		if serial := chassisSerial(platform.ChassisSerialNumber); serial != "" {
+			id.Rack, id.ModuleID = model.Rack{Chassis: serial, Slot: int(platform.SlotNumber), Tray: int(platform.TrayIndex)}, cmp.Or(id.ModuleID, int(platform.ModuleId))
+		}
+	}
 	if minor, ok := ask(q, "nvmlDeviceGetMinorNumber", h.GetMinorNumber); ok {
 		id.Minor = strconv.Itoa(minor)
 	}

@@ -2,11 +2,13 @@ package nvml
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
 	"gpu_node_exporter/internal/model"
+	"gpu_node_exporter/internal/sys/text"
 )
 
 // fabricInfo has the fields of every version of the call. Those that an older one lacks mean "not supported".
@@ -46,7 +48,8 @@ func (d *device) fabric(info fabricInfo) *model.Fabric {
 	case status == nvml.ERROR_NOT_SUPPORTED:
 		return nil
 	case status != nvml.SUCCESS:
-		return &model.Fabric{State: model.FabricFailed, Failure: d.lib.describe(status)}
+		problems, _ := info.health()
+		return &model.Fabric{State: model.FabricFailed, Problems: problems, Failure: strings.Join(append([]string{d.lib.describe(status)}, problems...), ", ")}
 	}
 	c := info.cluster
 	problems, unhealthy := info.health()
@@ -74,6 +77,25 @@ var healthItems = []struct {
 	{nvml.GPU_FABRIC_HEALTH_MASK_SHIFT_GFM_STATE, nvml.GPU_FABRIC_HEALTH_MASK_GFM_STATE_DISCONNECTED, "global_fabric_manager_disconnected", false},
 }
 
+var misconfigurations = map[uint32]string{
+	nvml.GPU_FABRIC_HEALTH_MASK_INCORRECT_CONFIGURATION_INCORRECT_SYSGUID:    "wrong_system_guid",
+	nvml.GPU_FABRIC_HEALTH_MASK_INCORRECT_CONFIGURATION_INCORRECT_CHASSIS_SN: "wrong_chassis_serial",
+	nvml.GPU_FABRIC_HEALTH_MASK_INCORRECT_CONFIGURATION_NO_PARTITION:         "no_partition",
+	nvml.GPU_FABRIC_HEALTH_MASK_INCORRECT_CONFIGURATION_INSUFFICIENT_NVLINKS: "too_few_nvlinks",
+	nvml.GPU_FABRIC_HEALTH_MASK_INCORRECT_CONFIGURATION_INCOMPATIBLE_GPU_FW:  "incompatible_gpu_firmware",
+	nvml.GPU_FABRIC_HEALTH_MASK_INCORRECT_CONFIGURATION_INVALID_LOCATION:     "invalid_location",
+	nvml.GPU_FABRIC_HEALTH_MASK_INCORRECT_CONFIGURATION_GPU_STATE_INVALID:    "invalid_gpu_state",
+}
+
+// chassisSerial is empty for the bytes of a field that is not filled in.
+func chassisSerial(field [16]uint8) string {
+	serial := strings.TrimSpace(strings.TrimRight(string(field[:]), "\x00\xff"))
+	if strings.Trim(serial, "0") == "" {
+		return ""
+	}
+	return text.Printable(serial)
+}
+
 // health rates the mask as the driver does, for the versions of the call that have no summary.
 func (info fabricInfo) health() (problems []string, unhealthy bool) {
 	for _, item := range healthItems {
@@ -84,6 +106,9 @@ func (info fabricInfo) health() (problems []string, unhealthy bool) {
 	configuration := info.mask >> nvml.GPU_FABRIC_HEALTH_MASK_SHIFT_INCORRECT_CONFIGURATION & nvml.GPU_FABRIC_HEALTH_MASK_WIDTH_INCORRECT_CONFIGURATION
 	if configuration > nvml.GPU_FABRIC_HEALTH_MASK_INCORRECT_CONFIGURATION_NONE {
 		problems, unhealthy = append(problems, "incorrect_configuration"), true
+		if cause := misconfigurations[configuration]; cause != "" && !slices.Contains(problems, cause) {
+			problems = append(problems, cause)
+		}
 	}
 	if info.summary == nvml.GPU_FABRIC_HEALTH_SUMMARY_LIMITED_CAPACITY {
 		problems = append(problems, "limited_capacity")

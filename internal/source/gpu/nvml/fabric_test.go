@@ -14,7 +14,7 @@ func TestTheHealthMaskIsRatedAsTheDriverDoesWhereThereIsNoSummary(t *testing.T) 
 		0b01_01_0001_10_10_01_10: "[route_recovery] false",
 		0b01_01_0001_10_01_10_10: "[route_unhealthy] true",
 		0b01_01_0001_01_10_10_10: "[access_timeout_recovery] true",
-		0b01_01_0011_10_10_10_10: "[incorrect_configuration] true",
+		0b01_01_0011_10_10_10_10: "[incorrect_configuration wrong_chassis_serial] true",
 		0b01_10_0001_10_10_10_10: "[no_partition] true",
 		0b10_01_0001_10_10_10_10: "[global_fabric_manager_disconnected] false",
 	} {

@@ -136,6 +136,7 @@ func TestEachQueryAndVariableReturnsData(t *testing.T) {
 		"troubled": troubled,
 		"blind":    harness.Serve(t, blind, "--nvml.library="+blind.Path("none.so")),
 		"mig":      harness.Serve(t, harness.NewNode(t, simnode.Spec{Kind: "a100-mig"})),
+		"tray":     harness.Serve(t, harness.NewNode(t, simnode.Spec{Kind: simnode.NVL72})),
 		"down":     harness.Serve(t, harness.NewNode(t, simnode.Spec{Kind: "empty"})),
 	}
 	p := harness.StartPrometheus(t, scraping(exporters)+fmt.Sprintf("rule_files: [%q]\n", hurriedRules(t)))

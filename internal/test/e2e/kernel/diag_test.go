@@ -14,7 +14,7 @@ import (
 
 // This is the real perftest, over two Soft-RoCE ports.
 func TestDiagOverSoftRoCE(t *testing.T) {
-	g := boot(t)
+	g := boot(t, gpuMachine)
 	g.run(`echo 1af4 1042 > /sys/bus/pci/drivers/pci-stub/new_id; mkdir /tmp/state
 		echo 1 > /proc/sys/net/ipv4/conf/all/accept_local
 		/bin/ip link add v0 type veth peer name v1

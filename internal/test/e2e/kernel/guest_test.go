@@ -23,7 +23,7 @@ const (
 	card                 = "0000:05:00.0"
 )
 
-const machine = `-machine q35 -accel tcg -m 512 -nodefaults -display none -no-reboot -serial stdio
+const gpuMachine = `-machine q35 -accel tcg -m 512 -nodefaults -display none -no-reboot -serial stdio
 	-global ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off
 	-device pcie-root-port,id=rp1,chassis=1,addr=1,x-speed=16,x-width=16
 	-blockdev null-co,node-name=n0 -device virtio-blk-pci,id=gpu0,bus=rp1,drive=n0,class=0x0302,aer=on
@@ -56,7 +56,7 @@ type guest struct {
 	metrics, monitor string
 }
 
-func boot(t *testing.T) *guest {
+func boot(t *testing.T, machine string) *guest {
 	t.Helper()
 	parts, dir := harness.Tool(t, "guest-kernel"), t.TempDir()
 	g := &guest{t: t, shell: harness.GuestShell(harness.FreeAddress(t)), metrics: harness.FreeAddress(t), monitor: filepath.Join(dir, "monitor")}

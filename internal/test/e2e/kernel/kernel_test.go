@@ -14,7 +14,8 @@ import (
 
 // The steps share one boot, which is what takes the time.
 func TestOnARealKernel(t *testing.T) {
-	g := boot(t)
+	t.Parallel()
+	g := boot(t, gpuMachine)
 	g.run("gpu_node_exporter --kernlog.include-userspace --collector.netdev.interval=1s >/dev/console 2>&1 &")
 	for _, step := range []struct {
 		name string
