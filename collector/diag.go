@@ -20,7 +20,7 @@ var diagTable = nodeTable(
 	custom(typeGauge, "diag_test_info", "How each test under load went in the last diag: pass, warn, fail or skip.", []string{"test", "device", "status"},
 		func(r *model.Evaluation, s series) {
 			for _, t := range worstOfEach(r.Health.DiagTests()) {
-				s.add(1, t.Test, t.Device.String(), string(t.Status))
+				s.add(1, t.Test, t.Where(), string(t.Status))
 			}
 		}),
 	diagSpeed("diag_bandwidth_bytes_per_second", "What a test of the last diag copied or sent.", "bytes_per_second"),
@@ -31,7 +31,7 @@ func diagSpeed(name, help, unit string) row[*model.Evaluation] {
 	return custom(typeGauge, name, help, []string{"test", "device"}, func(r *model.Evaluation, s series) {
 		for _, t := range worstOfEach(r.Health.DiagTests()) {
 			if t.Unit == unit && t.Value != nil {
-				s.add(*t.Value, t.Test, t.Device.String())
+				s.add(*t.Value, t.Test, t.Where())
 			}
 		}
 	})
@@ -40,9 +40,9 @@ func diagSpeed(name, help, unit string) row[*model.Evaluation] {
 // worstOfEach keeps one result for each test and device, since a second series would fail the scrape.
 func worstOfEach(tests []model.DiagTest) []model.DiagTest {
 	slices.SortStableFunc(tests, model.CompareTests)
-	seen := map[model.Subject]bool{}
+	seen := map[[2]string]bool{}
 	return slices.DeleteFunc(tests, func(t model.DiagTest) bool {
-		key := model.Subject{Check: t.Test, Device: t.Device}
+		key := [2]string{t.Test, t.Where()}
 		repeated := seen[key]
 		seen[key] = true
 		return repeated

@@ -172,3 +172,26 @@ tests:
       - {eval_time: 9m, alertname: GPUNodeHardwareFault, exp_alerts: *xid}
       - {eval_time: 28m, alertname: GPUNodeHardwareFault, exp_alerts: *xid}
       - {eval_time: 32m, alertname: GPUNodeHardwareFault, exp_alerts: []}
+
+  - name: a fault on three trays is one alert for the rack, which names the suspect before an earlier victim
+    interval: 1m
+    input_series:
+      - {series: 'gpunode_finding{job="gpus", instance="a", check="nvlink_down", device="0000:18:00.0", severity="critical", action="check_fabric"}', values: _ 1x9}
+      - {series: 'gpunode_finding_rack_info{job="gpus", instance="a", check="nvlink_down", device="0000:18:00.0", cluster_uuid="r1", role="victim"}', values: _ 1x9}
+      - {series: 'gpunode_finding_start_timestamp_seconds{job="gpus", instance="a", check="nvlink_down", device="0000:18:00.0"}', values: _ 50x9}
+      - {series: 'gpunode_finding{job="gpus", instance="b", check="nvlink_down", device="0000:18:00.0", severity="critical", action="check_fabric"}', values: _ 1x9}
+      - {series: 'gpunode_finding_rack_info{job="gpus", instance="b", check="nvlink_down", device="0000:18:00.0", cluster_uuid="r1", role="suspect"}', values: _ 1x9}
+      - {series: 'gpunode_finding_start_timestamp_seconds{job="gpus", instance="b", check="nvlink_down", device="0000:18:00.0"}', values: _ 55x9}
+      - {series: 'gpunode_finding{job="gpus", instance="c", check="nvlink_down", device="0000:18:00.0", severity="critical", action="check_fabric"}', values: _ 1x9}
+      - {series: 'gpunode_finding_rack_info{job="gpus", instance="c", check="nvlink_down", device="0000:18:00.0", cluster_uuid="r1", role="victim"}', values: _ 1x9}
+      - {series: 'gpunode_finding_start_timestamp_seconds{job="gpus", instance="c", check="nvlink_down", device="0000:18:00.0"}', values: _ 58x9}
+    alert_rule_test:
+      - eval_time: 8m
+        alertname: GPUNodeRackFault
+        exp_alerts:
+          - exp_labels: {cluster_uuid: r1, severity: critical, action: check_fabric}
+            exp_annotations:
+              summary: A fault of NVLink has hit several trays of one rack.
+              description: "First on b: Action: check_fabric. If every tray has lost the same links, check the rack's switch trays. Otherwise start with that first node, whose fault the others may only have felt. Nodes: a b c."
+              runbook_url: docs/alerts.md#gpunoderackfault
+              dashboard_url: http://localhost:3000/d/gpunode-fleet

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,18 +24,21 @@ import (
 	"gpu_node_exporter/internal/monitor"
 	"gpu_node_exporter/internal/monitor/node"
 	"gpu_node_exporter/internal/monitor/state"
+	"gpu_node_exporter/internal/sys/text"
 )
 
 type diagFlags struct {
 	diag.Options
 	level, listen, secretFile string
 	levelGiven, durationGiven bool
+	// sharesOutput is set for every node of a team but the first, if their launcher merges what they print.
+	sharesOutput bool
 }
 
 func diagCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {
 	cmd := app.Command(model.Diag, "Test the hardware under load, such as after a repair. The exit codes are those of check.")
 	f := &diagFlags{}
-	choiceFlag(cmd.Flag("level", "1: health checks only. 2: also memory, copy, matrix multiplication and RDMA tests, in 2 minutes. 3: also a burn-in at full power, in 15.").
+	choiceFlag(cmd.Flag("level", "1: health checks only. 2: also memory, copy, matrix multiplication, RDMA and all-reduce tests, in 2 minutes. 3: also a burn-in at full power, in 15.").
 		Default("2").IsSetByUser(&f.levelGiven), &f.level, "1", "2", "3")
 	cmd.Flag("tests", "Run only these load tests, comma-separated: "+strings.Join(diag.TestNames(diag.MaxLevel), ", ")+".").
 		PlaceHolder("LIST").StringsVar(&f.Tests)
@@ -43,11 +47,12 @@ func diagCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdCla
 		PlaceHolder("TIME").IsSetByUser(&f.durationGiven), &f.Duration)
 	addLoadFlags(cmd, &f.Timeout, &f.Force, &f.Library)
 	cmd.Flag("cublas.library", "Path of libcublas. By default it is searched for.").PlaceHolder("FILE").StringVar(&f.BLAS)
+	f.addNCCLFlags(cmd)
 	cmd.Flag("perftest", "Name or path of perftest's ib_write_bw.").Default(perftest.Name).StringVar(&f.Perftest)
 	cmd.Flag("perftest.gid-index", "GID index for RoCE ports. By default perftest chooses.").PlaceHolder("N").StringVar(&f.GIDIndex)
 	cmd.Flag("peer", "Test RDMA writes from each port to each port of a second node, which runs diag --listen.").PlaceHolder("HOST:PORT").StringVar(&f.Peer)
 	cmd.Flag("listen", "Run no tests, and wait at this address for another node's diag --peer.").PlaceHolder("[HOST]:PORT").StringVar(&f.listen)
-	cmd.Flag("secret-file", "File with the secret that --peer and --listen share. By default it is taken from "+diag.SecretVariable+", or else --listen creates one and prints it.").
+	cmd.Flag("secret-file", "File with the secret that the nodes of a test share. By default it is taken from "+diag.SecretVariable+", or else --listen creates one and prints it.").
 		PlaceHolder("FILE").StringVar(&f.secretFile)
 	format := formatFlag(cmd)
 	return cmd, func() error {
@@ -60,7 +65,7 @@ func diagCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdCla
 
 func (f *diagFlags) parse() (err error) {
 	f.Level, _ = strconv.Atoi(f.level)
-	f.GPUs = splitAtCommas(f.GPUs)
+	f.GPUs, f.TestsNamed = splitAtCommas(f.GPUs), len(f.Tests) > 0
 	if f.listen != "" && (f.levelGiven || f.durationGiven || f.Peer != "" || len(f.Tests) > 0) {
 		return errors.New("--listen cannot be used with --level, --tests, --duration or --peer, since the other node chooses the tests")
 	}
@@ -71,10 +76,13 @@ func (f *diagFlags) parse() (err error) {
 	} else if f.levelGiven && f.Level > asked {
 		return fmt.Errorf("--tests names a test of level %d, which --level=%d does not include", f.Level, asked)
 	}
-	for flag, address := range map[string]string{"--peer": f.Peer, "--listen": f.listen} {
+	for flag, address := range map[string]string{"--peer": f.Peer, "--listen": f.listen, "--nccl.leader": f.Team.Leader} {
 		if _, _, err := net.SplitHostPort(address); address != "" && err != nil {
 			return fmt.Errorf("%s: %w", flag, err)
 		}
+	}
+	if err := f.findTeam(); err != nil {
+		return err
 	}
 	switch _, gidErr := strconv.ParseUint(f.GIDIndex, 10, 8); {
 	case f.durationGiven && f.Duration < time.Second || f.Timeout < time.Second:
@@ -85,17 +93,18 @@ func (f *diagFlags) parse() (err error) {
 		return errors.New("--peer is for the test rdma, which --level or --tests leaves out")
 	case f.GIDIndex != "" && gidErr != nil:
 		return fmt.Errorf("--perftest.gid-index: %q is not a number from 0 to 255", f.GIDIndex)
-	case f.Peer != "" || f.listen != "":
+	case f.Peer != "" || f.listen != "" || f.Team.Size > 0:
 		return f.readSecret()
 	case f.secretFile != "":
-		return errors.New("--secret-file is for --peer or --listen")
+		return errors.New("--secret-file is for --peer, --listen or an all-reduce across nodes")
 	default:
 		return nil
 	}
 }
 
-func (f *diagFlags) readSecret() (err error) {
-	if f.Secret, err = diag.ReadSecret(f.secretFile); err == nil && f.Secret == "" && f.Peer != "" {
+func (f *diagFlags) readSecret() error {
+	secret, err := diag.ReadSecret(f.secretFile)
+	if f.Secret = cmp.Or(secret, f.Secret); err == nil && f.Secret == "" && f.Peer != "" {
 		return fmt.Errorf("--peer needs the secret of the other node's diag --listen, in --secret-file or %s", diag.SecretVariable)
 	}
 	return err
@@ -122,6 +131,9 @@ func runDiag(common *commonFlags, f *diagFlags, format string) error {
 	f.Sysfs, f.Progress = config.Node.Sysfs, progressLine()
 	defer f.Progress("")
 
+	if f.Team.Size > 0 && f.Team.Rank == 0 {
+		fmt.Fprintf(os.Stderr, "Starting %s on %d nodes\n", model.TestAllReduce, f.Team.Size) // which tells fleet bisect a hang from a job that is still queued
+	}
 	result := diag.NewResult(f.Level)
 	if len(f.Tests) > 0 {
 		// This reads the node during the tests. Unlike a one-shot command's, it keeps no check waiting for its lock.
@@ -142,7 +154,9 @@ func runDiag(common *commonFlags, f *diagFlags, format string) error {
 		} else if len(f.Tests) > 0 {
 			warn(fmt.Errorf("the result is not saved: %w", dirErr))
 		}
-		if err := printDocument(format, result); err != nil {
+		if f.sharesOutput {
+			fmt.Fprintf(os.Stderr, "%s: %s\n", text.Printable(result.Host), result.Headline())
+		} else if err := printDocument(format, result); err != nil {
 			return err
 		}
 		return checkExitCodes[result.Status]

@@ -63,6 +63,10 @@ var guides = map[string]guide{
 		{"Find the nodes that have drifted", "fleet diff --nodes=gpu[01-64]"},
 		{"Compare a new rack with a node that is known to be good", "fleet diff --nodes=gpu[65-72] --baseline=gpu01"},
 	}},
+	"fleet bisect": {"", []example{
+		{"Find the slow nodes of 64 under Slurm", "fleet bisect --nodes=gpu[01-64] -- srun --nodelist={nodes} --nodes={count} --gpus-per-node=8 gpu_node_exporter diag --tests=all_reduce"},
+		{"The same with nccl-tests and MPI", "fleet bisect --nodes=gpu[01-64] -- mpirun --host {nodes} all_reduce_perf -b 2G -e 2G -g 8"},
+	}},
 	"topo": {"path.sysfs path.procfs path.kmsg kernlog. rdma.device- rdma.nvswitch-management log.", []example{
 		{"Show this node", "topo"},
 		{"Show a snapshot's node as JSON", "topo --from=node.json.gz --format=json"},
@@ -80,5 +84,6 @@ var guides = map[string]guide{
 	"diag": {checkingFlags, []example{
 		{"Test a drained node, in about 2 minutes", "diag"},
 		{"Repeat one test on one GPU", "diag --tests=memory --gpus=3"},
+		{"Run an all-reduce with PyTorch's NCCL", "diag --tests=all_reduce --nccl.library=site-packages/nvidia/nccl/lib/libnccl.so.2"},
 	}},
 }

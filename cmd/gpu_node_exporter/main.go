@@ -33,7 +33,7 @@ type command func(*kingpin.Application, *commonFlags) (*kingpin.CmdClause, func(
 
 var commands = []command{
 	serveCommand, checkCommand, hookCommand, historyCommand, clearCommand, forgetCommand, snapshotCommand, logsCommand, jobCommand,
-	fleetStatusCommand, fleetHistoryCommand, fleetDiffCommand, topoCommand, recordCommand, reportCommand, stressCommand, rulesCommand, diagCommand,
+	fleetStatusCommand, fleetHistoryCommand, fleetDiffCommand, fleetBisectCommand, topoCommand, recordCommand, reportCommand, stressCommand, rulesCommand, diagCommand,
 }
 
 // exitCode is an error that needs no message.

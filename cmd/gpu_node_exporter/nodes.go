@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -15,7 +16,10 @@ import (
 	"gpu_node_exporter/internal/client/nodes"
 )
 
-const prometheusTimeout = 30 * time.Second
+const (
+	defaultPort       = 10940
+	prometheusTimeout = 30 * time.Second
+)
 
 // nodesFlags say which exporters to ask, and how.
 type nodesFlags struct {
@@ -29,31 +33,43 @@ type nodesFlags struct {
 	settings client.Settings
 }
 
-func addNodesFlags(cmd *kingpin.CmdClause) *nodesFlags {
-	f := &nodesFlags{}
-	cmd.Flag("nodes", "The nodes to ask, as a host list such as gpu[01-64], with an optional :PORT on each item.").PlaceHolder("HOSTLIST").StringsVar(&f.lists)
+// addNodeListFlags is for a command that needs only the names.
+func addNodeListFlags(cmd *kingpin.CmdClause) *nodesFlags {
+	f := &nodesFlags{defaults: nodes.Defaults{Scheme: "http", Port: defaultPort}}
+	cmd.Flag("nodes", "The nodes, as a host list such as gpu[01-64], with an optional :PORT on each item.").PlaceHolder("HOSTLIST").StringsVar(&f.lists)
 	cmd.Flag("nodes-file", "A file with a node or a host list on each line. - is standard input.").PlaceHolder("FILE").IsSetByUser(&f.fileGiven).StringVar(&f.file)
-	cmd.Flag("prometheus", "Ask every exporter that this Prometheus server scrapes.").PlaceHolder("URL").IsSetByUser(&f.prometheusGiven).StringVar(&f.prometheus)
-	countFlag(cmd.Flag("port", "The exporters' port, for a node that is given without one.").Default("10940"), &f.defaults.Port)
-	durationFlag(cmd.Flag("timeout", "How long to wait for each node.").Default("4s"), &f.timeout)
-	cmd.Flag("http.config.file", "TLS and authentication for the nodes, in the format of Prometheus's http_config. With a tls_config, they are asked over HTTPS.").
-		PlaceHolder("FILE").StringVar(&f.httpConfig)
-	cmd.Flag("prometheus.http.config.file", "TLS and authentication for --prometheus, in the same format.").PlaceHolder("FILE").StringVar(&f.prometheusConfig)
+	cmd.Flag("prometheus", "Take every exporter that this Prometheus server scrapes.").PlaceHolder("URL").IsSetByUser(&f.prometheusGiven).StringVar(&f.prometheus)
+	cmd.Flag("prometheus.http.config.file", "TLS and authentication for --prometheus, in the format of Prometheus's http_config.").PlaceHolder("FILE").StringVar(&f.prometheusConfig)
 	return f
 }
 
-// load returns no node if no flag names any.
-func (f *nodesFlags) load(ctx context.Context) (found []nodes.Node, err error) {
+func addNodesFlags(cmd *kingpin.CmdClause) *nodesFlags {
+	f := addNodeListFlags(cmd)
+	countFlag(cmd.Flag("port", "The exporters' port, for a node that is given without one.").Default(strconv.Itoa(defaultPort)), &f.defaults.Port)
+	durationFlag(cmd.Flag("timeout", "How long to wait for each node.").Default("4s"), &f.timeout)
+	cmd.Flag("http.config.file", "TLS and authentication for the nodes, in the same format. With a tls_config, they are asked over HTTPS.").
+		PlaceHolder("FILE").StringVar(&f.httpConfig)
+	return f
+}
+
+// load also reads how to ask the nodes.
+func (f *nodesFlags) load(ctx context.Context) (_ []nodes.Node, err error) {
+	if f.timeout <= 0 {
+		return nil, errors.New("--timeout must be more than zero")
+	}
 	if f.settings, err = client.LoadSettings(f.httpConfig); err != nil {
 		return nil, fmt.Errorf("--http.config.file: %w", err)
 	}
-	if f.defaults.Scheme = "http"; f.settings.UsesTLS {
+	if f.settings.UsesTLS {
 		f.defaults.Scheme = "https"
 	}
+	return f.find(ctx)
+}
+
+// find returns no node if no flag names any.
+func (f *nodesFlags) find(ctx context.Context) (found []nodes.Node, err error) {
 	var flag string
 	switch listGiven := len(f.lists) > 0; {
-	case f.timeout <= 0:
-		return nil, errors.New("--timeout must be more than zero")
 	case listGiven && f.fileGiven || f.prometheusGiven && (listGiven || f.fileGiven):
 		return nil, errors.New("give only one of --nodes, --nodes-file and --prometheus")
 	case listGiven:

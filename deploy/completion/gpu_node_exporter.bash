@@ -27,16 +27,17 @@ _gpu_node_exporter() {
 	'forget') flags='--help --timeout= --path.sysfs= --path.procfs= --path.devfs= --path.rootfs= --path.kmsg= --path.state= --config.file= --nvml.library= --nvml.release-file= --kernlog.include-userspace --rdma.device-include= --rdma.device-exclude= --rdma.host-vfs --rdma.nvswitch-management --expect.gpus= --expect.rdma-ports= --expect.rdma-rate= --log.level= --log.format=' ;;
 	'snapshot') flags='--help --output= --redact --timeout= --collector.owners.kubelet-socket= --collector.owners.admin-pods= --collector.owners.job-map-dir= --path.sysfs= --path.procfs= --path.devfs= --path.rootfs= --path.kmsg= --path.state= --config.file= --nvml.library= --nvml.release-file= --kernlog.include-userspace --rdma.device-include= --rdma.device-exclude= --rdma.host-vfs --rdma.nvswitch-management --expect.gpus= --expect.rdma-ports= --expect.rdma-rate= --log.level= --log.format=' ;;
 	'logs') flags='--help --format= --since= --until=' ;;
-	'job') flags='--help --nodes= --nodes-file= --prometheus= --port= --timeout= --http.config.file= --prometheus.http.config.file= --since= --exit-code= --format= --path.state=' ;;
-	'fleet status') flags='--help --nodes= --nodes-file= --prometheus= --port= --timeout= --http.config.file= --prometheus.http.config.file= --check= --action= --severity= --format=' ;;
-	'fleet history') flags='--help --nodes= --nodes-file= --prometheus= --port= --timeout= --http.config.file= --prometheus.http.config.file= --since= --format=' ;;
-	'fleet diff') flags='--help --nodes= --nodes-file= --prometheus= --port= --timeout= --http.config.file= --prometheus.http.config.file= --baseline= --format=' ;;
+	'job') flags='--help --nodes= --nodes-file= --prometheus= --prometheus.http.config.file= --port= --timeout= --http.config.file= --since= --exit-code= --format= --path.state=' ;;
+	'fleet status') flags='--help --nodes= --nodes-file= --prometheus= --prometheus.http.config.file= --port= --timeout= --http.config.file= --check= --action= --severity= --format=' ;;
+	'fleet history') flags='--help --nodes= --nodes-file= --prometheus= --prometheus.http.config.file= --port= --timeout= --http.config.file= --since= --format=' ;;
+	'fleet diff') flags='--help --nodes= --nodes-file= --prometheus= --prometheus.http.config.file= --port= --timeout= --http.config.file= --baseline= --format=' ;;
+	'fleet bisect') flags='--help --nodes= --nodes-file= --prometheus= --prometheus.http.config.file= --timeout= --group-size= --format=' ;;
 	'topo') flags='--help --from= --format= --path.sysfs= --path.procfs= --path.kmsg= --kernlog.include-userspace --rdma.device-include= --rdma.device-exclude= --rdma.nvswitch-management --log.level= --log.format=' ;;
 	'record') flags='--help --output= --force --interval= --duration= --path.sysfs= --path.procfs= --path.devfs= --path.rootfs= --path.kmsg= --path.state= --config.file= --nvml.library= --nvml.release-file= --kernlog.include-userspace --rdma.device-include= --rdma.device-exclude= --rdma.host-vfs --rdma.nvswitch-management --expect.gpus= --expect.rdma-ports= --expect.rdma-rate= --log.level= --log.format=' ;;
 	'report') flags='--help --format= --interval=' ;;
 	'stress') flags='--help --gpus= --direction= --size= --streams= --duration= --timeout= --force --cuda.library= --format= --path.sysfs= --path.procfs= --path.devfs= --path.rootfs= --path.kmsg= --nvml.library= --nvml.release-file= --kernlog.include-userspace --log.level= --log.format=' ;;
 	'rules') flags='--help --settings= --output-dir=' ;;
-	'diag') flags='--help --level= --tests= --gpus= --duration= --timeout= --force --cuda.library= --cublas.library= --perftest= --perftest.gid-index= --peer= --listen= --secret-file= --format= --path.sysfs= --path.procfs= --path.devfs= --path.rootfs= --path.kmsg= --path.state= --config.file= --nvml.library= --nvml.release-file= --kernlog.include-userspace --rdma.device-include= --rdma.device-exclude= --rdma.host-vfs --rdma.nvswitch-management --expect.gpus= --expect.rdma-ports= --expect.rdma-rate= --log.level= --log.format=' ;;
+	'diag') flags='--help --level= --tests= --gpus= --duration= --timeout= --force --cuda.library= --cublas.library= --nccl.library= --nccl.nodes= --nccl.node-rank= --nccl.leader= --perftest= --perftest.gid-index= --peer= --listen= --secret-file= --format= --path.sysfs= --path.procfs= --path.devfs= --path.rootfs= --path.kmsg= --path.state= --config.file= --nvml.library= --nvml.release-file= --kernlog.include-userspace --rdma.device-include= --rdma.device-exclude= --rdma.host-vfs --rdma.nvswitch-management --expect.gpus= --expect.rdma-ports= --expect.rdma-rate= --log.level= --log.format=' ;;
 	esac
 	[[ $command ]] || flags+=' --version'
 
@@ -55,7 +56,7 @@ _gpu_node_exporter() {
 	# Where this gives no words, bash completes file names.
 	[[ $words ]] || case $command$flag in
 	'' | help) words=$commands ;;
-	fleet) words='status history diff' ;;
+	fleet) words='status history diff bisect' ;;
 	'serve--kubernetes.unhealthy-on') words='critical warning' ;;
 	'check--format') words='text json' ;;
 	hook) words='slurm-health-check slurm-prolog slurm-epilog node-problem-detector' ;;
@@ -66,6 +67,7 @@ _gpu_node_exporter() {
 	'fleet status--format') words='text json hostlist' ;;
 	'fleet history--format') words='text json csv html' ;;
 	'fleet diff--format') words='text json' ;;
+	'fleet bisect--format') words='text json' ;;
 	'topo--format') words='text json' ;;
 	'report--format') words='text json html' ;;
 	'stress--direction') words='h2d d2h both' ;;

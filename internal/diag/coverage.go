@@ -12,12 +12,15 @@ import (
 func (r *run) noteCoverage(t test, rows []row) {
 	untested := filter(rows, func(row row) bool { return row.untested && row.status != model.TestFailed })
 	measured := filter(rows, func(row row) bool { return row.value > 0 && t.unit != unitBytes })
-	minimum := r.before.Options.DiagMinimums[t.name]
+	minimum := r.minimum(t, "")
 	switch {
 	case len(untested) > 0:
 		r.gaps = append(r.gaps, fmt.Errorf("%s gave no result on %s: %s", t.name, r.nameRows(untested), untested[0].reason))
 	case minimum > 0 && !slices.ContainsFunc(rows, func(row row) bool { return row.minimum > 0 && row.status != model.TestSkipped }):
 		r.gaps = append(r.gaps, fmt.Errorf("the configured minimum of %s, %s, was not measured on any part", t.name, t.format(minimum)))
+	}
+	if least := r.minimum(t, model.PathNICs); least > 0 && !slices.ContainsFunc(measured, func(row row) bool { return row.path == model.PathNICs }) {
+		r.gaps = append(r.gaps, fmt.Errorf("the configured minimum of %s through the NICs, %s, was not measured", t.name, t.format(least)))
 	}
 	if unrated := filter(measured, func(row row) bool { return row.minimum == 0 && row.rating == 0 && row.capacity == 0 }); len(unrated) > 0 {
 		r.result.addNotChecked(fmt.Sprintf("whether %s is fast enough on %s, except in comparison with other parts of the same model: no rating or capacity is known, and no minimum is configured",
@@ -25,9 +28,19 @@ func (r *run) noteCoverage(t test, rows []row) {
 	}
 }
 
+// minimum is zero if there is none. The configured ones are for one node.
+func (r *run) minimum(t test, path string) float64 {
+	if r.Team.Size > 0 {
+		return 0
+	}
+	return r.before.Options.DiagMinimums[t.name+path]
+}
+
 func (r *run) nameRows(rows []row) string {
 	name := r.result.deviceName(rows[0].device)
-	if rows[0].device == "" {
+	if rows[0].path != "" {
+		name = "the path " + rows[0].path
+	} else if rows[0].device == "" {
 		name = "this node"
 	}
 	if len(rows) > 1 {
@@ -44,7 +57,10 @@ func (r *run) untested() error {
 	}
 	for _, g := range r.gpus {
 		// Lending its memory to a port proves nothing of a GPU.
-		if r.testsGPUs() && !slices.ContainsFunc(ran, func(t model.DiagTest) bool { return t.Device.Address() == g.Address && t.Test != model.TestRDMA }) {
+		loaded := func(t model.DiagTest) bool {
+			return t.Device.Address() == g.Address && t.Test != model.TestRDMA || t.Path != ""
+		}
+		if r.testsGPUs() && !slices.ContainsFunc(ran, loaded) {
 			return fmt.Errorf("no test under load could run on %s", g.Name())
 		}
 	}

@@ -1,6 +1,6 @@
 // Package diag tests a node's hardware under load, and gives a verdict.
 //
-// libcuda and cuBLAS can hang or crash, so only children load them, which are package worker.
+// libcuda, cuBLAS and NCCL can hang or crash, so only children load them, which are package worker.
 // The parent meanwhile reads the node as the exporter does.
 package diag
 
@@ -38,8 +38,12 @@ type Options struct {
 	// Timeout is how long a library or a program may be silent.
 	Timeout time.Duration
 	Force   bool
-	// Library and BLAS are empty to search for them.
-	Library, BLAS      string
+	// TestsNamed is set if the user chose the tests, and not only a level.
+	TestsNamed bool
+	// Library, BLAS and NCCL are empty to search for them.
+	Library, BLAS, NCCL string
+	// Team is zero unless the all-reduce runs across nodes.
+	Team               Team
 	Perftest, GIDIndex string
 	Sysfs              string
 	// Peer is the address of a second node's diag. Secret is what the two nodes share.
@@ -141,6 +145,7 @@ func RunUnderLoad(ctx context.Context, n *node.Node, first *model.Snapshot, befo
 		switch {
 		case !slices.Contains(r.Tests, t.name):
 		case refusal != nil:
+			r.declineTeam(refusal)
 			r.record(t, forNode(skipped("a GPU is in use, or may be")))
 		case ctx.Err() != nil:
 			r.record(t, forNode(skipped(load.ErrInterrupted.Error())))
@@ -182,6 +187,8 @@ func (r *run) duration(t test) time.Duration {
 // row is an outcome, and whose it is.
 type row struct {
 	device, address, uuid string
+	// path is that of an all-reduce.
+	path string
 	// fault is what a port showed during the test, which fails it whatever the outcome.
 	fault string
 	outcome
@@ -197,6 +204,7 @@ func (r *run) record(t test, rows []row) {
 	r.noteCoverage(t, rows)
 	for _, row := range rows {
 		entry := model.DiagTest{Test: t.name, Level: t.level, Device: model.ParseDevice(row.device), PCIAddress: row.address, UUID: row.uuid, Seconds: r.duration(t).Seconds()}
+		entry.Path, entry.Nodes, entry.BlamesNoPart = row.path, r.Team.Size, row.blamesNoPart && row.status == model.TestFailed
 		o := row.outcome
 		for _, earlier := range r.before.Health.History.DiagFailures {
 			if entry.Repeats(earlier.DiagTest) {

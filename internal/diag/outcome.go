@@ -22,6 +22,8 @@ type outcome struct {
 	peerGroup string
 	// caveat is why a low speed may not be the part's fault, which makes it a warning at most.
 	caveat string
+	// blamesNoPart is set if a setting or another node may be why it failed.
+	blamesNoPart bool
 	// loopback is set if a port wrote to itself.
 	loopback bool
 	// slow is set if the speed is what is wrong, and expected if comparable parts showed that.

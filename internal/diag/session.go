@@ -37,27 +37,34 @@ func (r *run) stopGPUs() {
 	}
 }
 
-// blasLibraries lists the newest version first, in each place.
-func (r *run) blasLibraries() (files []string) {
-	if r.BLAS != "" {
-		return []string{load.AsPath(r.BLAS)}
+// libraryFiles returns the file that was named, or else the usual names in each usual place.
+func (r *run) libraryFiles(named string, usual ...string) (files []string) {
+	if named != "" {
+		return []string{load.AsPath(named)}
 	}
 	for _, directory := range []string{"", filepath.Dir(r.Library), "/usr/local/cuda/lib64"} {
-		for _, version := range []string{"13", "12", "11"} {
-			files = append(files, filepath.Join(directory, "libcublas.so."+version))
+		for _, name := range usual {
+			files = append(files, filepath.Join(directory, name))
 		}
 	}
 	return files
 }
 
-// ask has a child carry out a request on the first GPU, which may involve a second.
+func (r *run) childSetup() load.Setup {
+	return load.Setup{
+		Library: r.Library, Sysfs: r.Sysfs,
+		BLAS: r.libraryFiles(r.BLAS, "libcublas.so.13", "libcublas.so.12", "libcublas.so.11"), NCCL: r.libraryFiles(r.NCCL, "libnccl.so.2"),
+	}
+}
+
+// ask has a child carry out a request on the first GPU, which may involve others.
 func (r *run) ask(s *session, request load.Request, gpus ...*target) (outcome, load.Measurement) {
 	if r.ctx.Err() != nil {
 		return skipped(load.ErrInterrupted.Error()), load.Measurement{}
 	}
 	if s.child == nil {
 		var err error
-		if s.child, err = load.StartChild(load.Setup{Library: r.Library, Sysfs: r.Sysfs, BLAS: r.blasLibraries()}, r.Timeout); err != nil {
+		if s.child, err = load.StartChild(r.childSetup(), r.Timeout); err != nil {
 			return skipped(err.Error()), load.Measurement{}
 		}
 	}

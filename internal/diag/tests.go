@@ -35,12 +35,18 @@ var tests = []test{
 	{model.TestTensor, 2, unitFLOPS, (*run).allGPUsAtOnce},
 	{model.TestPeerCopy, 2, unitBandwidth, (*run).gpuPairs},
 	{model.TestRDMA, 2, unitBandwidth, (*run).portPairs},
+	{model.TestAllReduce, 2, unitBandwidth, (*run).allReduce},
 	{model.TestBurn, 3, unitFLOPS, (*run).allGPUsAtOnce},
 }
 
 // usesLinks reports whether a job on any GPU can slow the test, since GPUs share switches, uplinks and ports.
 func (t test) usesLinks() bool {
-	return t.name == model.TestHostCopy || t.name == model.TestPeerCopy || t.name == model.TestRDMA
+	return t.name == model.TestHostCopy || t.name == model.TestPeerCopy || t.name == model.TestRDMA || t.name == model.TestAllReduce
+}
+
+// sharesProcess reports whether one child has all the GPUs, so that its end is felt on them all.
+func (t test) sharesProcess() bool {
+	return t.name == model.TestPeerCopy || t.name == model.TestAllReduce
 }
 
 // TestNames lists the tests under load up to a level.

@@ -18,11 +18,11 @@ const absent = "-"
 // WriteText writes the verdict in one line, then the tests, and the matrices of GPUs and of ports.
 func (r *Result) WriteText(w io.Writer) error {
 	out, palette := color.NewTable(w, 0), color.For(w)
-	fmt.Fprintln(out, palette.Paint(color.OfStatus(r.Status), strings.ToUpper(string(r.Status))+": "+r.summary()))
+	fmt.Fprintln(out, palette.Paint(color.OfStatus(r.Status), r.Headline()))
 	fmt.Fprintln(out, "\nSTATUS\tTEST\tDEVICE\tVALUE\tREASON")
 	for _, t := range r.Tests {
 		fmt.Fprintf(out, "%s\t%s\t%s\t%s\t%s\n", palette.Paint(color.OfStatus(t.Status), string(t.Status)),
-			t.Test, text.Printable(r.deviceName(t.Device.String())), cmp.Or(t.Quantity(), absent), text.Printable(cmp.Or(t.Reason, absent)))
+			t.Test, text.Printable(r.deviceName(t.Where())), cmp.Or(t.Quantity(), absent), text.Printable(cmp.Or(t.Reason, absent)))
 	}
 	r.writeMatrix(out, palette, model.TestPeerCopy, "GB/s", 1/1e9)
 	r.writeMatrix(out, palette, model.TestRDMA, "Gb/s", 8/1e9)
@@ -36,6 +36,9 @@ func (r *Result) WriteText(w io.Writer) error {
 	return out.Flush()
 }
 
+// Headline is the first line of the text.
+func (r *Result) Headline() string { return strings.ToUpper(string(r.Status)) + ": " + r.summary() }
+
 func (r *Result) summary() string {
 	summary := fmt.Sprintf("level %d in %s: %s", r.Level, r.End.Sub(r.Start).Round(time.Second), r.Counts())
 	switch r.Status {
@@ -45,7 +48,7 @@ func (r *Result) summary() string {
 		return text.Shorten(slices.Concat(r.Errors, []string{"a check could not run"})[0], 80) + "; " + summary
 	default:
 		worst := slices.MinFunc(r.Tests, model.CompareTests)
-		return strings.TrimSpace(worst.Test+" "+worst.Device.String()) + "; " + summary
+		return strings.TrimSpace(worst.Test+" "+worst.Where()) + "; " + summary
 	}
 }
 

@@ -67,8 +67,7 @@ func (r *run) watched(t test) []row {
 }
 
 func (r *run) rateRows(t test, rows []row, watches map[string]*gpuWatch, jobs *jobWatch) (rated []row) {
-	// The copies between GPUs share a process, whose end is felt on them all.
-	cutShort := r.ctx.Err() != nil || t.name == model.TestPeerCopy && slices.ContainsFunc(rows, func(row row) bool { return row.bad() || row.untested })
+	cutShort := r.ctx.Err() != nil || t.sharesProcess() && slices.ContainsFunc(rows, func(row row) bool { return row.bad() || row.untested })
 	for _, row := range rows {
 		row.outcome = row.disturbedBy(jobs.affecting(row.device))
 		if w := watches[row.device]; w != nil && !w.notLoaded {

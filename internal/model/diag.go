@@ -16,7 +16,16 @@ const (
 	TestTensor          = "tensor"
 	TestPeerCopy        = "peer_copy"
 	TestRDMA            = "rdma"
+	TestAllReduce       = "all_reduce"
 	TestBurn            = "burn"
+)
+
+// The paths of an all-reduce. NCCL is forced to take PathNICs, and chooses the others.
+const (
+	PathNVLink = "nvlink"
+	PathPCIe   = "pcie"
+	PathNodes  = "nodes"
+	PathNICs   = "nics"
 )
 
 // TestStatus is how one test went on one device.
@@ -50,6 +59,12 @@ type DiagTest struct {
 	Seconds float64 `json:"seconds,omitempty"`
 	// Loopback is set if a port wrote to itself, which does not test its cable.
 	Loopback bool `json:"loopback,omitempty"`
+	// Path is set for an all-reduce, whose Device is the whole node. It is one of the Path constants.
+	Path string `json:"path,omitempty"`
+	// Nodes is how many took part, if there were several.
+	Nodes int `json:"nodes,omitempty"`
+	// BlamesNoPart is set for a failure that a setting or another node may have caused, and that therefore leaves no finding.
+	BlamesNoPart bool `json:"blames_no_part,omitempty"`
 	// PCIAddress and UUID say which part was loaded.
 	PCIAddress string `json:"pci_address,omitempty"`
 	UUID       string `json:"uuid,omitempty" redact:"uuid"`
@@ -57,6 +72,9 @@ type DiagTest struct {
 
 // UnderLoad is false for a check.
 func (t DiagTest) UnderLoad() bool { return t.Level > 1 }
+
+// Where returns the device, or the path of an all-reduce.
+func (t DiagTest) Where() string { return cmp.Or(t.Path, t.Device.String()) }
 
 // Quantity gives the value in its usual unit, such as "53.6 GB/s", or "" if none was measured.
 func (t DiagTest) Quantity() string {
@@ -81,10 +99,13 @@ func (t DiagTest) IsOf(target Target) bool {
 
 // Repeats reports whether two are the same test of the same part.
 func (t DiagTest) Repeats(other DiagTest) bool {
-	return t.Test == other.Test && t.IsOf(Target{Part: other.part(), Port: other.Device.Port})
+	return t.Test == other.Test && t.Path == other.Path && t.IsOf(Target{Part: other.part(), Port: other.Device.Port})
 }
 
 func (t DiagTest) part() Part {
+	if t.Device.IsNode() {
+		return Part{}
+	}
 	return Part{Address: t.PCIAddress, UUID: t.UUID, RDMANames: []string{t.Device.Name}}
 }
 

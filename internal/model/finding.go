@@ -139,6 +139,22 @@ const (
 	StatusUnknown  Status = "unknown"
 )
 
+// Statuses has the worst first. A known fault ranks above what could not be checked.
+var Statuses = []Status{StatusCritical, StatusWarning, StatusUnknown, StatusOK}
+
+// Rank is lower for a worse status, and negative for what is not a status.
+func (s Status) Rank() int { return slices.Index(Statuses, s) }
+
+// WorstStatus ignores what is not a status, such as the severity of advice.
+func WorstStatus(statuses ...Status) Status {
+	for _, s := range Statuses {
+		if slices.Contains(statuses, s) {
+			return s
+		}
+	}
+	return StatusOK
+}
+
 // Result is what the checks made of one snapshot.
 type Result struct {
 	Status Status

@@ -6,14 +6,14 @@ import (
 	"gpu_node_exporter/internal/sys/subproc"
 )
 
-// Program is the process that loads libcuda and cuBLAS. Each GPU has its own, but the copies between GPUs share one.
+// Program is the process that loads libcuda, cuBLAS and NCCL. Each GPU has its own, but a test between GPUs has one for all.
 var Program = subproc.Program[Setup, Request, Message]{Command: "cuda-child", Library: "CUDA", StopGrace: StopGrace}
 
 // Setup tells a child where things are.
 type Setup struct {
 	Library, Sysfs string
-	// BLAS lists the files to try.
-	BLAS []string
+	// BLAS and NCCL list the files to try.
+	BLAS, NCCL []string
 }
 
 // Request is one test of one GPU, or one phase of stress.
@@ -26,6 +26,25 @@ type Request struct {
 	Duration time.Duration
 	// Stress is set in place of Test. With no Duration, the child only prepares for it.
 	Stress *Stress
+	// AllReduce is set for that test.
+	AllReduce *AllReduce
+}
+
+// AllReduce takes two requests to a new child. The first has no Ranks, and only prepares.
+type AllReduce struct {
+	GPUs []string
+	// Environment holds NCCL's settings, which it reads once in a process.
+	Environment map[string]string
+	// FirstRank is that of the first GPU. The process that has rank 0 makes the ID.
+	FirstRank, Ranks int
+	ID               []byte
+	Bytes            int64
+}
+
+// Transports counts the connections that NCCL has made, by their kind.
+type Transports struct {
+	// SharedMemory and RDMAThroughHost go through the host's memory.
+	SharedMemory, TCP, RDMAThroughHost, GPUDirectRDMA int
 }
 
 // ProbeBytes is the size of the copy whose latency stress measures.
@@ -70,7 +89,7 @@ const (
 	Working Stage = iota
 	// Opening loads a library, or makes a context or pins memory, and has given the GPU no work.
 	Opening
-	// Compiling is a first product, which the GPU works out only after the host has loaded or compiled its kernel.
+	// Compiling is a first product or all-reduce, which the GPU works out only after the host has loaded its kernel and made its connections.
 	Compiling
 )
 
@@ -99,4 +118,9 @@ type Measurement struct {
 	NVLink   bool
 	// Copies is in the order of Stress.Directions.
 	Copies []Copies
+	// NoNCCL is set if that library is the reason for a skip. ID and Bytes answer the first request of an all-reduce, and Transports the second.
+	NoNCCL     bool
+	ID         []byte
+	Bytes      int64
+	Transports Transports
 }

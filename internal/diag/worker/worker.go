@@ -1,10 +1,11 @@
-// Package worker is the process that holds libcuda and cuBLAS, and runs diag's tests and stress's copies on GPUs.
+// Package worker is the process that holds libcuda, cuBLAS and NCCL, and runs diag's tests and stress's copies on GPUs.
 package worker
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"time"
 
@@ -24,6 +25,7 @@ var tests = map[string]func(*job) error{
 	model.TestMemoryBandwidth: (*job).copyWithin,
 	model.TestHostCopy:        (*job).copyWithHost,
 	model.TestPeerCopy:        (*job).copyToPeer,
+	model.TestAllReduce:       (*job).allReduce,
 	model.TestFP32:            func(j *job) error { return j.multiply(cuda.FP32) },
 	model.TestTensor:          func(j *job) error { return j.multiply(cuda.FP16) },
 	model.TestBurn:            func(j *job) error { return j.multiply(cuda.FP16) },
@@ -44,6 +46,8 @@ type worker struct {
 	bindErr error
 	// copier is nil until the first request of stress.
 	copier *copier.Copier
+	// ncclLog is nil until the first request of an all-reduce.
+	ncclLog *os.File
 }
 
 // job is one request under way.
@@ -101,6 +105,9 @@ func (w *worker) handle(request load.Request) *load.Measurement {
 func (j *job) run() (err error) {
 	if j.Stress != nil {
 		return j.stress()
+	}
+	if j.AllReduce != nil && j.AllReduce.Ranks == 0 {
+		return j.prepareAllReduce()
 	}
 	test := tests[j.Test]
 	if test == nil {

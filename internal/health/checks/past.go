@@ -64,13 +64,15 @@ var diagFailedCheck = &health.Check{
 	Name: "diag_failed", Summary: "part failed a test under load",
 	Category: health.Hardware, Severity: model.Critical, Needs: []health.Need{health.History}, PersistsAcrossReboot: true,
 	Run: checkDiag,
-	Meaning: "The GPU or port has failed a test of [`diag`](diag.md) under load. The finding stays through reboots until that test passes on it in a " +
+	Meaning: "The GPU, port or node has failed a test of [`diag`](diag.md) under load. The finding stays through reboots until that test passes on it in a " +
 		"run that is at least as long, or the part is cleared or replaced, and follows a card to another slot.",
 	Confirm: "`gpu_node_exporter history ADDRESS`, then `gpu_node_exporter diag --tests=TEST` on the drained node.",
 	Remedies: []health.Remedy{
 		{Action: action.ContactVendor, Advice: "Keep the node drained. For a slow link, reseat the card; for wrong data, send the vendor the output of " +
 			"`gpu_node_exporter history ADDRESS`. After the repair, run `gpu_node_exporter diag` with the test that failed."},
 		{Action: action.CheckCable, Advice: "Swap the cable, then try another switch port. Afterwards run `gpu_node_exporter diag --tests=rdma`."},
+		{Action: action.Investigate, Advice: "An all-reduce names no GPU. Keep the node drained, and run `gpu_node_exporter diag --tests=all_reduce` " +
+			"with `--gpus` on halves of the GPUs to find it."},
 	},
 }
 
@@ -111,11 +113,13 @@ func checkSecondIncidents(v *health.View, r *health.Report) {
 
 func checkDiag(v *health.View, r *health.Report) {
 	noteUnreadHistory(v, r)
-	for _, t := range v.Past.GPUsAndPorts() {
+	for _, t := range append(v.Past.GPUsAndPorts(), model.Target{}) {
 		if failures := v.Past.FailedTests(t); len(failures) > 0 {
 			f := model.Finding{Evidence: describeFailures(failures)}
 			if t.Port != "" {
 				f.Action = action.CheckCable
+			} else if t.IsNode() {
+				f.Action = action.Investigate
 			}
 			reportPast(v, r, t, failures[0].UUID, f)
 		}

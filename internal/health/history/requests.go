@@ -58,6 +58,9 @@ func cameBefore(i model.Incident, r model.Request) bool {
 func applyDiag(h model.History, run *model.DiagRun) model.History {
 	failures := slices.Clone(h.DiagFailures)
 	for _, t := range run.Tests {
+		if t.BlamesNoPart {
+			continue
+		}
 		earlier := func(f model.DiagFailure) bool { return t.Repeats(f.DiagTest) }
 		if t.Status == model.TestPassed || t.Status == model.TestFailed {
 			failures = slices.DeleteFunc(failures, func(f model.DiagFailure) bool { return earlier(f) && t.Seconds >= f.Seconds })

@@ -75,8 +75,8 @@ func Of(e *model.Evaluation) Profile {
 	p.addGPUs(e)
 	p.addNICs(e)
 	for _, t := range e.Health.DiagTests() {
-		if t.Value != nil && t.Unit != "bytes" {
-			place := Place{Device: t.Device.String(), Position: t.PCIAddress}
+		if t.Value != nil && t.Unit != "bytes" && t.Nodes == 0 {
+			place := Place{Device: t.Where(), Position: cmp.Or(t.PCIAddress, t.Path)}
 			if t.Device.IsPort() {
 				place.Position, place.Model = t.PCIAddress+"/"+t.Device.Port, fmt.Sprint(e.PCI.Endpoint(t.PCIAddress).ID, map[bool]string{true: " in loopback"}[t.Loopback])
 			}

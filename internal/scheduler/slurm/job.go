@@ -107,3 +107,10 @@ func (p *Programs) Addresses(ctx context.Context) (map[string]string, error) {
 	}
 	return addresses, err
 }
+
+// Address is Addresses for one node, and fetches only that.
+func (p *Programs) Address(ctx context.Context, node string) (string, error) {
+	output, err := p.run(ctx, p.sinfo, "--noheader", "--Node", "--all", "--nodes="+node, "--format=%o")
+	address, _, _ := strings.Cut(output, "\n")
+	return strings.TrimSpace(address), err
+}

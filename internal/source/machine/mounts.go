@@ -3,6 +3,7 @@ package machine
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -33,7 +34,7 @@ func (s *Source) pollMount(ctx context.Context, path string) *inflight.Poll[mode
 		overdue := func() { publish(model.Mount{Path: path, Type: kind, Hung: true}) }
 		o, inTime := runChild(ctx, mountTimeout, overdue, measureTask, filepath.Join(s.Rootfs, path))
 		if json.Unmarshal([]byte(o.stdout), &m) != nil {
-			m.Failure = model.ProblemOf(fmt.Errorf("measuring it failed: %v %s", o.err, o.stderr))
+			m.Failure = model.ProblemOf(errors.Join(fmt.Errorf("measuring it failed: %s", o.stderr), o.err))
 		}
 		if m.Path = path; inTime && ctx.Err() == nil {
 			publish(m)

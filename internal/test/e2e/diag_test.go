@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -50,7 +51,7 @@ type diagOutcome struct {
 func runDiag(t *testing.T, node *simnode.Node, flags ...string) diagOutcome {
 	t.Helper()
 	outcome := harness.RunCommand(t, diagCommand(t, node, append(flags, "--format=json")...))
-	return parseDiag(t, outcome.Stdout+outcome.Stderr, outcome.Code)
+	return parseDiag(t, cmp.Or(outcome.Stdout, outcome.Stderr), outcome.Code)
 }
 
 func parseDiag(t *testing.T, output string, code int) (o diagOutcome) {

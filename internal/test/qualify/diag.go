@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -55,7 +56,11 @@ func (n *node) compareDiag(ctx context.Context, t *table) error {
 		}
 		return nil
 	})
-	result, err := n.runDiag(ctx, cublas)
+	tests := slices.DeleteFunc(diag.TestNames(diag.MaxLevel), func(name string) bool {
+		return name == model.TestPeerCopy || name == model.TestRDMA || name == model.TestAllReduce
+	})
+	result, err := n.runDiag(ctx, "diag.json", "--force", "--gpus="+n.gpu.Address, "--tests="+strings.Join(tests, ","),
+		"--duration="+max(n.scaled(8*time.Second), time.Second).String(), "--timeout=30s", "--cublas.library="+cublas)
 	if err != nil {
 		return err
 	}
@@ -73,25 +78,36 @@ func (n *node) compareDiag(ctx context.Context, t *table) error {
 	return torchErr
 }
 
-func (n *node) runDiag(ctx context.Context, cublas string) (result diag.Result, err error) {
+// checkAllReduce loads the other GPUs too, and so is not forced. On a single GPU it still shows that NCCL loads and returns the right data.
+func (n *node) checkAllReduce(ctx context.Context, t *table) error {
+	var nccl string
+	_ = n.withTorch(ctx, func(py *torch) error { nccl = py.nccl; return nil }) // without PyTorch, diag searches
+	result, err := n.runDiag(ctx, "all-reduce.json", "--tests="+model.TestAllReduce, "--nccl.library="+nccl)
+	for _, test := range result.Tests {
+		r := row{name: strings.TrimSpace(test.Test + " " + test.Where()), ours: cmp.Or(test.Quantity(), absent), detail: test.Reason}
+		switch {
+		case test.Test != model.TestAllReduce || !test.Device.IsNode() && test.Status != model.TestFailed:
+		case test.Status == model.TestSkipped:
+			t.add(r.with(skip, test.Reason))
+		default:
+			t.add(r.judged(test.Status == model.TestPassed, "its status is "+string(test.Status)))
+		}
+	}
+	return err
+}
+
+func (n *node) runDiag(ctx context.Context, file string, flags ...string) (result diag.Result, err error) {
 	// The node's own history must not get the result of a program that is itself on trial.
 	state, err := os.MkdirTemp("", "test-gpu")
 	if err != nil {
 		return result, err
 	}
 	defer func() { _ = os.RemoveAll(state) }()
-	tests := slices.DeleteFunc(diag.TestNames(diag.MaxLevel), func(name string) bool { return name == model.TestPeerCopy || name == model.TestRDMA })
-	flags := []string{
-		"--format=json", "--force", "--gpus=" + n.gpu.Address, "--tests=" + strings.Join(tests, ","), "--path.state=" + state,
-		"--duration=" + max(n.scaled(8*time.Second), time.Second).String(), "--timeout=30s",
-	}
-	if cublas != "" {
-		flags = append(flags, "--cublas.library="+cublas)
-	}
+	flags = append(flags, "--format=json", "--path.state="+state)
 	arguments := slices.DeleteFunc(n.exporterArguments("diag"), isStateFlag)
 	// The exit code also reports the checks, which are another part's.
 	document, runErr := output(ctx, command(ctx, n.exporter, append(arguments, flags...)...))
-	n.save("diag.json", document)
+	n.save(file, document)
 	if err := json.Unmarshal(document, &result); err != nil {
 		return result, errors.Join(runErr, err)
 	}

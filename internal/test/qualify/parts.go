@@ -31,6 +31,7 @@ var parts = []part{
 	{"profiling", "profiling ratios", "NVIDIA-SMI DMON", 90 * time.Second, (*node).compareProfiling},
 	{"stress", "stress", "PYTORCH", 90 * time.Second, (*node).compareStress},
 	{"diag", "diag", "PYTORCH", 2 * time.Minute, (*node).compareDiag},
+	{"all-reduce", "diag's all-reduce, on all GPUs", "", 3 * time.Minute, (*node).checkAllReduce},
 	{"overhead", "slowdown of a job", "EXPORTER STOPPED", 270 * time.Second, (*node).measureOverhead},
 }
 

@@ -99,6 +99,18 @@ func TestDiagIsComparedWithPyTorch(t *testing.T) {
 	harness.Check(t, shows(r.run(only("diag")...), 1, "FAIL memory .*wrong data", "FAIL host_copy rate", "FAIL fp32 .*its status is skip"))
 }
 
+func TestTheAllReduceIsChecked(t *testing.T) {
+	r := newRig(t)
+	harness.Check(t, shows(r.run(only("check", "all-reduce")...), 0, "SKIP all_reduce .*in use"))
+	for _, g := range r.node.GPUs {
+		r.node.Vacate(g)
+	}
+	r.node.InstallNCCL()
+	harness.Check(t, shows(r.run(only("all-reduce")...), 0, "PASS all_reduce nvlink 450.0 GB/s", "PASS all_reduce nics"))
+	r.node.Set("5.cuda.corrupt.nccl", "1")
+	harness.Check(t, shows(r.run(only("all-reduce")...), 1, "FAIL all_reduce nvlink .*wrong data"))
+}
+
 func TestTimedPartsPass(t *testing.T) {
 	for name, want := range map[string][]string{
 		"totals":   {"PASS rx bytes of h2d", "PASS tx bytes of h2d", "PASS tx bytes of d2h", "PASS gpu_pcie_capacity"},

@@ -34,14 +34,15 @@ type torch struct {
 	requests io.Writer
 	replies  *json.Decoder
 	version  string
-	// cublas is the file that it has loaded, if any.
-	cublas string
+	// cublas and nccl are the files that it has loaded, if any.
+	cublas, nccl string
 }
 
 type torchReply struct {
 	Unavailable    string  `json:"unavailable"`
 	Version        string  `json:"version"`
 	CUBLAS         string  `json:"cublas"`
+	NCCL           string  `json:"nccl"`
 	StepsPerSecond float64 `json:"steps_per_second"`
 }
 
@@ -69,7 +70,7 @@ func (n *node) withTorch(ctx context.Context, use func(*torch) error) error {
 	if greeting.Unavailable != "" {
 		err = skipError("no PyTorch: " + greeting.Unavailable)
 	} else if err == nil {
-		t.version, t.cublas = greeting.Version, greeting.CUBLAS
+		t.version, t.cublas, t.nccl = greeting.Version, greeting.CUBLAS, greeting.NCCL
 		err = use(t)
 	}
 	_ = requests.Close() // which ends the script

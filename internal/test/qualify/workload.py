@@ -104,14 +104,14 @@ def run(name, seconds):
     return count / (time.perf_counter() - start)
 
 
-def loaded_cublas():
+def loaded(library):
     with open("/proc/self/maps") as maps:
-        return next((line.split(None, 5)[5].strip() for line in maps if "/libcublas.so" in line), "")
+        return next((line.split(None, 5)[5].strip() for line in maps if "/" + library + ".so" in line), "")
 
 
 def main():
     version = "PyTorch %s, CUDA %s, %s" % (torch.__version__, torch.version.cuda, torch.cuda.get_device_name(0))
-    reply(version=version, cublas=loaded_cublas())
+    reply(version=version, cublas=loaded("libcublas"), nccl=loaded("libnccl"))
     for line in iter(sys.stdin.readline, ""):
         verb, name, *arguments = line.split()
         run(name, 0)  # the first steps allocate, and load kernels

@@ -24,6 +24,13 @@ func (n *Node) InstallCUDA() string {
 	return n.Path(cudaFile)
 }
 
+// InstallNCCL puts the stand-in for libnccl beside that for libcuda, and returns its path.
+func (n *Node) InstallNCCL() string {
+	const file = "nvidia/libnccl.so.2"
+	n.write(file, compile("-DNCCL", "nccl.c"))
+	return n.Path(file)
+}
+
 // Vacate ends a GPU's work, so that stress takes it without force.
 func (n *Node) Vacate(g GPU) {
 	n.SetGPU(g, "utilization", "0", "memory_used", "1048576", "pids", "")

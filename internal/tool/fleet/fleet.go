@@ -67,15 +67,4 @@ func byCount[T any](lists map[string][]T) []string {
 	return slices.SortedFunc(maps.Keys(lists), func(a, b string) int { return cmp.Or(len(lists[b])-len(lists[a]), cmp.Compare(a, b)) })
 }
 
-// statuses has the worst first. As on one node, a known fault ranks above what could not be checked.
-var statuses = []model.Status{model.StatusCritical, model.StatusWarning, model.StatusUnknown, model.StatusOK}
-
-// worse ignores what is not a status, such as the severity of advice.
-func worse(a, b model.Status) model.Status {
-	if rank := slices.Index(statuses, b); rank >= 0 && rank < slices.Index(statuses, a) {
-		return b
-	}
-	return a
-}
-
 func stamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04") }

@@ -69,7 +69,7 @@ func HistoryOf(answers []Answer[history.Excerpt], names Names, since, now time.T
 			excerpts[a.Target] = a.Value
 		}
 		if a.Err != nil || a.Value.Error != "" {
-			h.Status = worse(h.Status, model.StatusUnknown)
+			h.Status = model.WorstStatus(h.Status, model.StatusUnknown)
 		}
 	}
 	slices.SortStableFunc(h.Incidents, func(a, b Incident) int { return a.Start.Compare(b.Start) })
@@ -95,7 +95,7 @@ func (h *History) add(target string, x history.Excerpt) {
 		}
 		h.Incidents = append(h.Incidents, own)
 		if i.Open() {
-			h.Status = worse(h.Status, model.Status(i.Severity))
+			h.Status = model.WorstStatus(h.Status, model.Status(i.Severity))
 		}
 	}
 }

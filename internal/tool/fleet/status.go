@@ -72,7 +72,7 @@ func (f Filter) validate(answers []Answer[verdict.Verdict]) error {
 		}
 	}
 	for _, word := range f.Severities {
-		if model.Severity(word).Rank() < 0 && !slices.Contains(statuses, model.Status(word)) {
+		if model.Severity(word).Rank() < 0 && model.Status(word).Rank() < 0 {
 			return fmt.Errorf("--severity: %q is not one of critical, warning, advice, unknown and ok", word)
 		}
 	}
@@ -89,7 +89,7 @@ func StatusOf(answers []Answer[verdict.Verdict], names Names, filter Filter) (*S
 		}
 		for _, f := range a.Value.Findings {
 			if filter.takes(f) {
-				n.Findings, s.Status = append(n.Findings, f), worse(s.Status, model.Status(f.Severity))
+				n.Findings, s.Status = append(n.Findings, f), model.WorstStatus(s.Status, model.Status(f.Severity))
 			}
 		}
 		s.Counts[n.Status]++
@@ -97,7 +97,7 @@ func StatusOf(answers []Answer[verdict.Verdict], names Names, filter Filter) (*S
 			n.chosen = len(n.Findings) > 0 || (n.Status == model.StatusOK || n.Status == model.StatusUnknown) && slices.Contains(filter.Severities, string(n.Status))
 		}
 		if filter.isEmpty() || n.Status == model.StatusUnknown {
-			s.Status = worse(s.Status, n.Status)
+			s.Status = model.WorstStatus(s.Status, n.Status)
 		}
 		if filter.isEmpty() || n.chosen || n.Status == model.StatusUnknown {
 			s.Nodes = append(s.Nodes, n)
@@ -170,7 +170,7 @@ func (g *group) add(target string, f verdict.Finding) {
 func (s *Status) WriteText(w io.Writer) error {
 	out, palette := bufio.NewWriter(w), color.For(w)
 	total, counts := 0, []string{}
-	for _, status := range statuses {
+	for _, status := range model.Statuses {
 		if total += s.Counts[status]; s.Counts[status] > 0 {
 			counts = append(counts, fmt.Sprint(s.Counts[status], " ", status))
 		}

@@ -25,7 +25,7 @@ func (l *Listing) writeDiag(w printer) {
 		w.title(color.OfStatus(run.Status), fmt.Sprintf("Last diag: level %d at %s UTC, %s; %s", run.Level, stamp(run.End), run.Status, run.Counts()))
 		for _, t := range run.Tests {
 			if len(l.targets) > 0 || t.Status == model.TestFailed || t.Status == model.TestWarned {
-				w.styledRow(map[int]color.Style{0: color.OfStatus(t.Status)}, "  "+string(t.Status), t.Test, cmp.Or(t.Device.String(), "node"), t.Reason)
+				w.styledRow(map[int]color.Style{0: color.OfStatus(t.Status)}, "  "+string(t.Status), t.Test, cmp.Or(t.Where(), "node"), t.Reason)
 			}
 		}
 	}
@@ -34,6 +34,6 @@ func (l *Listing) writeDiag(w printer) {
 		w.title(color.Red, "Failed in diag, and neither passed nor cleared since:")
 	}
 	for _, f := range l.DiagFailures {
-		w.row("  "+stamp(f.At), f.Test, f.Device.String(), f.Reason)
+		w.row("  "+stamp(f.At), f.Test, f.Where(), f.Reason)
 	}
 }

@@ -31,7 +31,7 @@ func (v view) Diag() *diagSummary {
 	}
 	d := &diagSummary{DiagRun: run, Took: roughly(run.End.Sub(run.Start))}
 	for _, t := range slices.SortedStableFunc(slices.Values(run.Tests), model.CompareTests) {
-		d.Tests = append(d.Tests, diagRow{t, badge{string(testLevels[t.Status]), string(t.Status)}, v.deviceName(t.Device.String())})
+		d.Tests = append(d.Tests, diagRow{t, badge{string(testLevels[t.Status]), string(t.Status)}, v.deviceName(t.Where())})
 	}
 	d.Problems = slices.DeleteFunc(slices.Clone(d.Tests), func(t diagRow) bool { return t.Status != model.TestFailed && t.Status != model.TestWarned })
 	return d

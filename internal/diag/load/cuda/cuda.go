@@ -1,4 +1,4 @@
-// Package cuda calls libcuda and cuBLAS, which it loads at run time. Only the children of stress and diag may use it.
+// Package cuda calls libcuda, cuBLAS and NCCL, which it loads at run time. Only the children of stress and diag may use it.
 //
 // A context is current on one thread, so a goroutine must call Enter before it uses a GPU.
 //

@@ -54,6 +54,11 @@ func NewPinned(size int64) (Pinned, error) {
 // Words is the same memory, whose start must be aligned.
 func (p Pinned) Words() []uint64 { return unsafe.Slice((*uint64)(unsafe.Pointer(&p[0])), len(p)/8) }
 
+// Floats is the same memory too.
+func (p Pinned) Floats() []float32 {
+	return unsafe.Slice((*float32)(unsafe.Pointer(&p[0])), len(p)/int(FP32))
+}
+
 // Buffers are the two ends of a copy between the host and a GPU. Host is at least as large as Device.
 type Buffers struct {
 	Host   Pinned

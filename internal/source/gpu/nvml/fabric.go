@@ -89,7 +89,7 @@ var misconfigurations = map[uint32]string{
 
 // chassisSerial is empty for the bytes of a field that is not filled in.
 func chassisSerial(field [16]uint8) string {
-	serial := strings.TrimSpace(strings.TrimRight(string(field[:]), "\x00\xff"))
+	serial := strings.Trim(strings.ToValidUTF8(string(field[:]), ""), " \x00")
 	if strings.Trim(serial, "0") == "" {
 		return ""
 	}

@@ -64,9 +64,9 @@ SlurmctldPort=%[2]s
 SlurmdPort=%[3]s
 AuthInfo=socket=%[1]s/munge.socket
 StateSaveLocation=%[1]s
-SlurmdSpoolDir=%[1]s
+SlurmdSpoolDir=%[1]s/spool-%%n
 SlurmctldPidFile=%[1]s/slurmctld.pid
-SlurmdPidFile=%[1]s/slurmd.pid
+SlurmdPidFile=%[1]s/slurmd-%%n.pid
 ProctrackType=proctrack/linuxproc
 MailProg=/bin/true
 HealthCheckProgram=%[1]s/health-check
