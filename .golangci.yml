@@ -62,14 +62,17 @@ linters:
           files: ["**/internal/monitor/**", "!$test"]
           deny: [{pkg: gpu_node_exporter/collector}, {pkg: gpu_node_exporter/internal/web}, {pkg: gpu_node_exporter/internal/verdict}]
         sources-only-through-monitor:
-          files: ["**/internal/web/**", "**/internal/client/**", "**/internal/scheduler/**", "**/internal/diag/**", "**/internal/tool/**", "!$test"]
+          files: ["**/internal/web/**", "**/internal/client/**", "**/internal/scheduler/**", "**/internal/diag/**", "**/internal/repair/**", "**/internal/tool/**", "!$test"]
           deny: [{pkg: gpu_node_exporter/internal/source}]
         tools-are-leaves:
           files: [$all, "!$test", "!**/cmd/**", "!**/internal/tool/**", "!**/internal/test/**"]
           deny: [{pkg: gpu_node_exporter/internal/tool}]
         only-commands-load-or-drain:
-          files: [$all, "!$test", "!**/cmd/**", "!**/internal/diag/**", "!**/internal/scheduler/**", "!**/internal/test/**"]
+          files: [$all, "!$test", "!**/cmd/**", "!**/internal/diag/**", "!**/internal/scheduler/**", "!**/internal/repair/**", "!**/internal/test/**"]
           deny: [{pkg: gpu_node_exporter/internal/diag}, {pkg: gpu_node_exporter/internal/scheduler}]
+        only-a-command-repairs:
+          files: [$all, "!$test", "!**/cmd/**"]
+          deny: [{pkg: gpu_node_exporter/internal/repair}]
         no-test-code:
           files: ["**/cmd/**", "**/collector/**", "**/internal/**", "!$test", "!**/internal/test/**"]
           deny: [{pkg: gpu_node_exporter/internal/test}]

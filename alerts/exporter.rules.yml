@@ -18,7 +18,9 @@ groups:
       (up == 0 and max_over_time(up[6m]) == 0 or (instance:gpunode_exporter_down:held unless on (job, instance) up))
       and on (job, instance) instance:gpunode_listed_timestamp_seconds:last
   - alert: GPUNodeExporterDown
-    expr: up == 0 and on (job, instance) instance:gpunode_listed_timestamp_seconds:last
+    expr: |
+      (up == 0 and on (job, instance) instance:gpunode_listed_timestamp_seconds:last)
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 5m
     labels:
       action: investigate
@@ -32,8 +34,9 @@ groups:
       summary: A GPU node's exporter does not answer.
   - alert: GPUNodeExporterGone
     expr: |
-      instance:gpunode_listed_timestamp_seconds:last and on (job, instance) (device:gpunode_finding:held or instance:gpunode_exporter_down:held)
-      unless on (job, instance) up
+      (instance:gpunode_listed_timestamp_seconds:last and on (job, instance) (device:gpunode_finding:held or instance:gpunode_exporter_down:held)
+      unless on (job, instance) up)
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 5m
     labels:
       action: investigate
@@ -55,9 +58,10 @@ groups:
       summary: A GPU node's exporter has left service discovery.
   - alert: GPUNodeExporterGone
     expr: |
-      instance:gpunode_listed_timestamp_seconds:last > time() - 3600
+      (instance:gpunode_listed_timestamp_seconds:last > time() - 3600
       and on (instance) label_join(group by (node) (kube_node_info), "instance", "", "node")
-      unless on (job, instance) (up or device:gpunode_finding:held or instance:gpunode_exporter_down:held)
+      unless on (job, instance) (up or device:gpunode_finding:held or instance:gpunode_exporter_down:held))
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 15m
     labels:
       action: investigate
@@ -79,14 +83,15 @@ groups:
       summary: A GPU node's exporter has left service discovery.
   - alert: GPUNodeCollectorFailing
     expr: |
-      (
+      ((
         avg_over_time(gpunode_scrape_collector_success{collector!~"gpu|pcie_throughput|profiling|nvlink|mig|vgpu"}[5m]) < 0.5
         or avg_over_time(gpunode_scrape_collector_success{collector=~"gpu|pcie_throughput|profiling|nvlink|mig|vgpu"}[5m]) < 0.5 unless on (job, instance) (
           gpunode_gpu_up == 0
           and on (job, instance) (gpunode_finding{check=~"gpu_.+", severity="critical"} or gpunode_finding{check=~"gpu_(off_bus|missing|unresponsive)"})
         )
       )
-      and on (job, instance) up == 1
+      and on (job, instance) up == 1)
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 15m
     labels:
       action: investigate
@@ -100,10 +105,11 @@ groups:
       summary: A collector keeps failing.
   - alert: GPUNodeCheckUnknown
     expr: |
-      count without (check, reason) (
+      (count without (check, reason) (
         gpunode_check_unknown{reason!~"no_privilege|released"} == 1
         or gpunode_check_unknown{reason="no_privilege", check=~"xid|gpu_unresponsive|gpu_missing"} == 1
-      )
+      ))
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 15m
     labels:
       action: investigate
@@ -121,8 +127,9 @@ groups:
       runbook_url: docs/alerts.md#gpunodecheckunknown
       summary: Some checks cannot run.
   - alert: GPUNodeNVMLReleased
-    expr: max without (state) (last_over_time(gpunode_nvml_state{state=~"released|releasing"}[5m]))
-      == 1
+    expr: |
+      (max without (state) (last_over_time(gpunode_nvml_state{state=~"released|releasing"}[5m])) == 1)
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 1h
     labels:
       action: fix_config
@@ -135,7 +142,9 @@ groups:
       runbook_url: docs/alerts.md#gpunodenvmlreleased
       summary: The release file has been left in place, so the GPUs are not monitored.
   - alert: GPUNodeConfigNotReloaded
-    expr: last_over_time(gpunode_config_last_reload_successful[5m]) == 0
+    expr: |
+      (last_over_time(gpunode_config_last_reload_successful[5m]) == 0)
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 5m
     labels:
       action: fix_config
@@ -149,7 +158,9 @@ groups:
       runbook_url: docs/alerts.md#gpunodeconfignotreloaded
       summary: The exporter has refused its new configuration.
   - alert: GPUNodeHistoryNotSaved
-    expr: last_over_time(gpunode_history_write_successful[5m]) == 0
+    expr: |
+      (last_over_time(gpunode_history_write_successful[5m]) == 0)
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 15m
     labels:
       action: investigate

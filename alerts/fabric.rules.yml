@@ -8,7 +8,7 @@ groups:
       (
         (device:gpunode_finding:held{check="rdma_port_down"} unless device:gpunode_finding:held{check="rdma_port_down"} offset 15m)
         * on (job, instance, device) group_left (switch, switch_guid) label_join(gpunode_rdma_port_far_end_info, "device", "/", "device", "port")
-        unless on (job, instance) instance:gpunode_uptime_seconds:booting
+        unless on (job, instance) instance:gpunode_uptime_seconds:booting unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
       )
       or on (job, instance, device) (
         device_switch:gpunode_finding:down_together and on (job, instance, check, device, severity) device:gpunode_finding:held
@@ -21,7 +21,9 @@ groups:
         and count by (cluster, severity, switch, switch_guid) (group by (cluster, severity, switch, switch_guid, job, instance) (device_switch:gpunode_finding:lately_down)) > 1
       )
   - alert: GPUNodeSwitchFault
-    expr: count by (cluster, severity, switch, switch_guid) (device_switch:gpunode_finding:down_together{severity="critical"})
+    expr: |
+      (count by (cluster, severity, switch, switch_guid) (device_switch:gpunode_finding:down_together{severity="critical"}))
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 1m
     labels:
       action: check_fabric
@@ -38,7 +40,9 @@ groups:
       runbook_url: docs/alerts.md#gpunodeswitchfault
       summary: Many ports of one switch have gone down together.
   - alert: GPUNodeSwitchFault
-    expr: count by (cluster, severity, switch, switch_guid) (device_switch:gpunode_finding:down_together{severity="warning"})
+    expr: |
+      (count by (cluster, severity, switch, switch_guid) (device_switch:gpunode_finding:down_together{severity="warning"}))
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 5m
     labels:
       action: check_fabric
@@ -59,10 +63,11 @@ groups:
   rules:
   - alert: GPUNodePortPauseStorm
     expr: |
-      label_join(
+      (label_join(
         sum without (level) (increase(gpunode_netdev_pause_storms_total[15m]) > 0 and stddev_over_time(gpunode_netdev_pause_storms_total[15m]) > 0) > 1 - 0.5,
         "device", "/", "device", "port"
-      )
+      ))
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 1m
     labels:
       action: check_fabric
@@ -96,10 +101,11 @@ groups:
   rules:
   - alert: GPUNodePortPaused
     expr: |
-      label_join(
+      (label_join(
         max without (priority) (rate(gpunode_netdev_pause_seconds_total[5m]) > 0.1),
         "device", "/", "device", "port"
-      )
+      ))
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 15m
     labels:
       action: check_fabric
@@ -132,10 +138,11 @@ groups:
       summary: A RoCE link is paused much of the time.
   - alert: GPUNodePortLosslessDrops
     expr: |
-      label_join(
+      (label_join(
         60 * rate(gpunode_netdev_lossless_discards_total[5m]) > 1,
         "device", "/", "device", "port"
-      )
+      ))
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 15m
     labels:
       action: fix_config
@@ -169,7 +176,7 @@ groups:
       () (8 * gpunode_rdma_port_rate_bytes_per_second)
   - alert: GPUNodePortBitErrors
     expr: |
-      label_join(
+      (label_join(
         netdev_type:gpunode_netdev_bit_errors:ratio_rate5m{type="uncorrected"} > 1e-12
         or ignoring (type) netdev_type:gpunode_netdev_bit_errors:ratio_rate5m{type="corrected"} > 1e-05
         or ignoring (type) (
@@ -177,7 +184,8 @@ groups:
           > 10 * (max_over_time(netdev_type:gpunode_netdev_bit_errors:ratio_rate5m{type="corrected"}[15m] offset 1d) > 0)
         ),
         "device", "/", "device", "port"
-      )
+      ))
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 15m
     labels:
       action: check_cable
@@ -208,7 +216,7 @@ groups:
       summary: An RDMA link's bit error ratio is high or rising.
   - alert: GPUNodePortReceiveErrors
     expr: |
-      label_join(
+      (label_join(
         (
           increase(gpunode_rdma_port_receive_errors_total[30m]) > 0
           or max without (netdev) (increase(gpunode_netdev_crc_errors_total[30m]) > 0)
@@ -224,7 +232,8 @@ groups:
           ) unless on (job, instance) abs(time() - gpunode_boot_timestamp_seconds) < 40 * 60
         ),
         "device", "/", "device", "port"
-      )
+      ))
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 15m
     labels:
       action: check_cable

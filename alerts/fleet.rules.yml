@@ -59,8 +59,9 @@ groups:
       instance_build:gpunode_node:info
   - alert: GPUNodeFewerGPUs
     expr: |
-      max without (build) (instance_build:gpunode_gpus_present:with_model < on (model, virtualization, job, cluster, build) group_left () quantile by (model, virtualization, job, cluster, build) (0.5, instance_build:gpunode_gpus_present:with_model))
-      unless on (job, instance) gpunode_finding{check=~"gpu_off_bus|gpu_missing"}
+      (max without (build) (instance_build:gpunode_gpus_present:with_model < on (model, virtualization, job, cluster, build) group_left () quantile by (model, virtualization, job, cluster, build) (0.5, instance_build:gpunode_gpus_present:with_model))
+      unless on (job, instance) gpunode_finding{check=~"gpu_off_bus|gpu_missing"})
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 15m
     labels:
       action: power_cycle
@@ -75,9 +76,10 @@ groups:
       summary: A node has fewer GPUs than comparable nodes.
   - alert: GPUNodeFewerNVLinks
     expr: |
-      max without (build) (gpu_build:gpunode_gpu_nvlink_up:sum < on (model, virtualization, job, cluster, build) group_left () quantile by (model, virtualization, job, cluster, build) (0.5, gpu_build:gpunode_gpu_nvlink_up:sum))
+      (max without (build) (gpu_build:gpunode_gpu_nvlink_up:sum < on (model, virtualization, job, cluster, build) group_left () quantile by (model, virtualization, job, cluster, build) (0.5, gpu_build:gpunode_gpu_nvlink_up:sum))
       unless on (job, instance, pci_address) gpunode_finding{check=~"nvlink_down|xid"}
-      unless on (job, instance) gpunode_finding{check=~"gpu_(off_bus|missing|unresponsive)|fabric_.+|sxid", severity!="advice"}
+      unless on (job, instance) gpunode_finding{check=~"gpu_(off_bus|missing|unresponsive)|fabric_.+|sxid", severity!="advice"})
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 15m
     labels:
       action: reset_gpu
@@ -103,8 +105,9 @@ groups:
       summary: A GPU has fewer NVLinks than comparable GPUs.
   - alert: GPUNodeFewerPorts
     expr: |
-      max without (build) (instance_build:gpunode_rdma_port_active:sum < on (model, virtualization, job, cluster, build) group_left () quantile by (model, virtualization, job, cluster, build) (0.5, instance_build:gpunode_rdma_port_active:sum))
-      unless on (job, instance) gpunode_finding{check=~"rdma_port_down|rdma_port_no_sm|rdma_driver_missing|nic_health|nic_module_error"}
+      (max without (build) (instance_build:gpunode_rdma_port_active:sum < on (model, virtualization, job, cluster, build) group_left () quantile by (model, virtualization, job, cluster, build) (0.5, instance_build:gpunode_rdma_port_active:sum))
+      unless on (job, instance) gpunode_finding{check=~"rdma_port_down|rdma_port_no_sm|rdma_driver_missing|nic_health|nic_module_error"})
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 15m
     labels:
       action: check_cable
@@ -145,12 +148,13 @@ groups:
       * on (job, instance) group_left (build) instance_build:gpunode_node:info
   - alert: GPUNodeHotterThanPeers
     expr: |
-      max without (build, load) (
+      (max without (build, load) (
         gpu_build:gpunode_gpu_temperature_celsius:avg5m
         - on (model, virtualization, job, cluster, build, load) group_left ()
         quantile by (model, virtualization, job, cluster, build, load) (0.5, gpu_build:gpunode_gpu_temperature_celsius:avg5m)
       ) > 15
-      unless on (job, instance, pci_address) avg_over_time(gpunode_gpu_slowdown_margin_celsius[5m]) > 15
+      unless on (job, instance, pci_address) avg_over_time(gpunode_gpu_slowdown_margin_celsius[5m]) > 15)
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 30m
     labels:
       action: check_cooling
@@ -176,7 +180,7 @@ groups:
       summary: A GPU is much hotter than its peers at similar power.
   - alert: GPUNodeSlowerThanPeers
     expr: |
-      min without (build, load, clock) (
+      (min without (build, load, clock) (
         gpu_build:gpunode_gpu_clock_hertz:busy_avg5m
         / on (model, virtualization, job, cluster, build) group_left ()
         quantile by (model, virtualization, job, cluster, build) (0.5, gpu_build:gpunode_gpu_clock_hertz:busy_avg5m) < 0.85
@@ -187,7 +191,8 @@ groups:
           quantile by (model, virtualization, job, cluster, build) (0.5, gpu_build:gpunode_gpu_clock_hertz:busy_avg5m{load="9"})
           and count by (model, virtualization, job, cluster, build) (gpu_build:gpunode_gpu_clock_hertz:busy_avg5m{load="9"}) > 1
         ) >= 0.85
-      )
+      ))
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 30m
     labels:
       action: investigate
@@ -239,9 +244,9 @@ groups:
   - record: model_version:gpunode_devices:count
     expr: sum by (job, model, virtualization, component, version) (peer_version:gpunode_devices:count)
   - alert: GPUNodeVersionsDiffer
-    expr: max by (model, virtualization, job, cluster, build) (count by (model, virtualization,
-      job, cluster, build, component) (group by (model, virtualization, job, cluster,
-      build, component, version) (peer_version:gpunode_devices:count))) > 1
+    expr: |
+      (max by (model, virtualization, job, cluster, build) (count by (model, virtualization, job, cluster, build, component) (group by (model, virtualization, job, cluster, build, component, version) (peer_version:gpunode_devices:count))) > 1)
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 1h
     labels:
       action: update_firmware

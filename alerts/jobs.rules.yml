@@ -76,8 +76,9 @@ groups:
       ) + time()
       or port_workload:gpunode_interrupted_timestamp_seconds:last > time() - 15 * 60
   - alert: GPUNodeJobInterrupted
-    expr: label_join(port_workload:gpunode_interrupted_timestamp_seconds:last, "device",
-      "/", "device", "port")
+    expr: |
+      (label_join(port_workload:gpunode_interrupted_timestamp_seconds:last, "device", "/", "device", "port"))
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 0s
     labels:
       action: '{{ if eq $labels.cause "link_lost" }}check_cable{{ else }}check_fabric{{
@@ -195,12 +196,13 @@ groups:
       unless on (job, cluster, workload) port_workload:gpunode_rdma_port_transmit_bytes:rate4m
   - alert: GPUNodeJobHung
     expr: |
-      workload:gpunode_gpus_waiting:count == workload:gpunode_gpus_judged:count
+      (workload:gpunode_gpus_waiting:count == workload:gpunode_gpus_judged:count
       and workload:gpunode_gpus_judged:count == count by (job, cluster, workload) (
         gpu_workload:gpunode_gpu_utilization_ratio:without_work_avg5m
         and on (job, instance, pci_address) max_over_time(gpunode_gpu_memory_utilization_ratio[4m]) <= 0.05
       )
-      and workload:gpunode_first_seen_timestamp_seconds:min <= time() - 180
+      and workload:gpunode_first_seen_timestamp_seconds:min <= time() - 180)
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 0m
     labels:
       action: restart_app
@@ -215,8 +217,9 @@ groups:
       summary: A job's GPUs look busy, but do no work and move no data.
   - alert: GPUNodeJobHung
     expr: |
-      (gpu_workload:gpunode_gpu_utilization_ratio:without_work_avg5m < 0.05) ^ 0
-      * on (job, cluster, workload) group_left () (workload:gpunode_gpus_waiting:count and workload:gpunode_started:info)
+      ((gpu_workload:gpunode_gpu_utilization_ratio:without_work_avg5m < 0.05) ^ 0
+      * on (job, cluster, workload) group_left () (workload:gpunode_gpus_waiting:count and workload:gpunode_started:info))
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 6m
     labels:
       action: restart_app
@@ -252,7 +255,7 @@ groups:
       )
   - alert: GPUNodeJobStraggler
     expr: |
-      min without (load, model, gpu, UUID) (
+      (min without (load, model, gpu, UUID) (
         gpu_workload:gpunode_gpu_clock_hertz:busy_avg5m / on (job, cluster, workload, model) group_left ()
         quantile by (job, cluster, workload, model) (0.5, gpu_workload:gpunode_gpu_clock_hertz:busy_avg5m) < 0.85
         unless on (job, instance, pci_address) (
@@ -260,7 +263,8 @@ groups:
           1.05 * quantile by (job, cluster, workload) (0.5, gpu_workload:gpunode_gpu_power_watts:avg5m)
         )
       )
-      and on (job, cluster, workload) workload:gpunode_started:info
+      and on (job, cluster, workload) workload:gpunode_started:info)
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 12m
     labels:
       action: investigate
@@ -294,7 +298,7 @@ groups:
       * on (job, instance, device, port) group_left () max by (job, instance, device, port) (gpunode_rdma_port_rate_bytes_per_second)
   - alert: GPUNodeJobStraggler
     expr: |
-      label_join((
+      (label_join((
         port_workload:gpunode_rdma_port_rate_bytes_per_second:used / on (job, cluster, workload) group_left ()
         quantile by (job, cluster, workload) (0.5, port_workload:gpunode_rdma_port_rate_bytes_per_second:used) < 0.85
         and port_workload:gpunode_rdma_port_rate_bytes_per_second:used < on (job, cluster, workload, device) group_left ()
@@ -303,7 +307,8 @@ groups:
         quantile by (job, cluster, workload, instance) (0.5, port_workload:gpunode_rdma_port_transmit_bytes:rate4m) < 0.5
         and port_workload:gpunode_rdma_port_transmit_bytes:rate4m / on (job, cluster, workload, device) group_left ()
         quantile by (job, cluster, workload, device) (0.5, port_workload:gpunode_rdma_port_transmit_bytes:rate4m) < 0.5
-      ) and on (job, cluster, workload) workload:gpunode_started:info, "device", "/", "device", "port")
+      ) and on (job, cluster, workload) workload:gpunode_started:info, "device", "/", "device", "port"))
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 12m
     labels:
       action: check_cable

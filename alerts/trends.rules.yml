@@ -21,8 +21,9 @@ groups:
       )
       unless on (job, instance) last_over_time(gpunode_finding{check=~"gpu_unresponsive|gpu_driver_hung", pci_address="", severity!="advice"}[15m])
   - alert: GPUNodeNewXid
-    expr: xid:gpunode_gpu_xid_errors:new10m{class!~"hardware|application|informational",
-      action!="ignore"}
+    expr: |
+      (xid:gpunode_gpu_xid_errors:new10m{class!~"hardware|application|informational", action!="ignore"})
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 30s
     labels:
       device: '{{ $labels.pci_address }}'
@@ -49,8 +50,9 @@ groups:
       summary: A GPU has reported an Xid, and is still in service.
   - alert: GPUNodeNewXid
     expr: |
-      xid:gpunode_gpu_xid_errors:new10m{class=~"application|informational"}
-      or xid:gpunode_gpu_xid_errors:new10m{action="ignore"}
+      (xid:gpunode_gpu_xid_errors:new10m{class=~"application|informational"}
+      or xid:gpunode_gpu_xid_errors:new10m{action="ignore"})
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 30s
     labels:
       device: '{{ $labels.pci_address }}'
@@ -76,7 +78,9 @@ groups:
       runbook_url: docs/alerts.md#gpunodenewxid
       summary: A GPU has reported an Xid, and is still in service.
   - alert: GPUNodeNewXid
-    expr: xid:gpunode_gpu_xid_errors:new10m{class="hardware", action!="ignore"}
+    expr: |
+      (xid:gpunode_gpu_xid_errors:new10m{class="hardware", action!="ignore"})
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 30s
     keep_firing_for: 1440m
     labels:
@@ -107,8 +111,9 @@ groups:
   interval: 2m
   rules:
   - alert: GPUNodeCorrectedECCErrors
-    expr: 60 * rate(gpunode_gpu_ecc_volatile_errors_total{type="corrected"}[5m]) >
-      10
+    expr: |
+      (60 * rate(gpunode_gpu_ecc_volatile_errors_total{type="corrected"}[5m]) > 10)
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 15m
     keep_firing_for: 1440m
     labels:
@@ -134,7 +139,9 @@ groups:
       runbook_url: docs/alerts.md#gpunodecorrectedeccerrors
       summary: A GPU keeps correcting memory errors.
   - alert: GPUNodeCorrectedPCIeErrors
-    expr: 60 * rate(gpunode_pcie_aer_errors_total{type="correctable"}[5m]) > 10
+    expr: |
+      (60 * rate(gpunode_pcie_aer_errors_total{type="correctable"}[5m]) > 10)
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 15m
     labels:
       action: reseat
@@ -158,7 +165,9 @@ groups:
       runbook_url: docs/alerts.md#gpunodecorrectedpcieerrors
       summary: A PCIe device keeps correcting errors.
   - alert: GPUNodePCIeReplays
-    expr: 60 * rate(gpunode_gpu_pcie_replays_total[5m]) > 60
+    expr: |
+      (60 * rate(gpunode_gpu_pcie_replays_total[5m]) > 60)
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 15m
     labels:
       action: reseat
@@ -183,8 +192,9 @@ groups:
       summary: A GPU keeps resending PCIe packets.
   - alert: GPUNodePCIeSaturated
     expr: |
-      (rate(gpunode_gpu_pcie_near_capacity_seconds_total[5m]) > 0) / (rate(gpunode_gpu_pcie_observed_seconds_total[5m]) > 0) > 0.5
-      unless on (job, instance, pci_address) avg_over_time(gpunode_gpu_pcie_idle[5m]) >= 0.1
+      ((rate(gpunode_gpu_pcie_near_capacity_seconds_total[5m]) > 0) / (rate(gpunode_gpu_pcie_observed_seconds_total[5m]) > 0) > 0.5
+      unless on (job, instance, pci_address) avg_over_time(gpunode_gpu_pcie_idle[5m]) >= 0.1)
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 15m
     labels:
       action: investigate
@@ -210,14 +220,15 @@ groups:
       summary: A GPU's PCIe link is full most of the time.
   - alert: GPUNodeNVLinkErrors
     expr: |
-      sum without (type) (
+      (sum without (type) (
         (
           (increase(gpunode_gpu_nvlink_errors_total{type=~"replay|recovery|recovery_failed|link_integrity"}[30m]) > 0 and stddev_over_time(gpunode_gpu_nvlink_errors_total{type=~"replay|recovery|recovery_failed|link_integrity"}[30m]) > 0)
           unless on (job, instance) abs(time() - gpunode_boot_timestamp_seconds) < 40 * 60
           unless on (job, instance) last_over_time(gpunode_finding{check=~"gpu_off_bus|gpu_missing|sxid|nvlink_down", severity!="advice"}[30m])
         ) or increase(gpunode_gpu_nvlink_errors_total[5m]) >= 300 * 100
       )
-      unless on (job, instance) (gpunode_rack_info and on (cluster_uuid) last_over_time(device_rack:gpunode_finding:lately[30m]) and on (cluster_uuid) last_over_time(device_rack:gpunode_finding:together[30m]))
+      unless on (job, instance) (gpunode_rack_info and on (cluster_uuid) last_over_time(device_rack:gpunode_finding:lately[30m]) and on (cluster_uuid) last_over_time(device_rack:gpunode_finding:together[30m])))
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 15m
     keep_firing_for: 1440m
     labels:
@@ -243,8 +254,9 @@ groups:
       runbook_url: docs/alerts.md#gpunodenvlinkerrors
       summary: A GPU's NVLinks have errors.
   - alert: GPUNodeThermalThrottling
-    expr: max without (reason) (rate(gpunode_gpu_throttled_seconds_total{reason=~"sw_thermal|hw_thermal|thermal"}[5m])
-      > 0.1)
+    expr: |
+      (max without (reason) (rate(gpunode_gpu_throttled_seconds_total{reason=~"sw_thermal|hw_thermal|thermal"}[5m]) > 0.1))
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 15m
     labels:
       action: check_cooling
@@ -269,7 +281,9 @@ groups:
       runbook_url: docs/alerts.md#gpunodethermalthrottling
       summary: A GPU keeps slowing down for heat.
   - alert: GPUNodeLowThermalMargin
-    expr: avg_over_time(gpunode_gpu_slowdown_margin_celsius[5m]) <= 10
+    expr: |
+      (avg_over_time(gpunode_gpu_slowdown_margin_celsius[5m]) <= 10)
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 30m
     labels:
       action: check_cooling
@@ -295,11 +309,12 @@ groups:
       summary: A GPU stays close to the temperature at which it slows down.
   - alert: GPUNodePowerThrottling
     expr: |
-      max without (clock) (gpunode_gpu_clock_hertz{clock="sm"} / gpunode_gpu_max_clock_hertz{clock="sm"} < 0.6)
+      (max without (clock) (gpunode_gpu_clock_hertz{clock="sm"} / gpunode_gpu_max_clock_hertz{clock="sm"} < 0.6)
       and on (job, instance, pci_address) rate(gpunode_gpu_throttled_seconds_total{reason="sw_power_cap"}[5m]) > 0.5
       and on (job, instance, pci_address) (
         avg_over_time(gpunode_gpu_utilization_ratio[5m]) > 0.5 or avg_over_time(gpunode_gpu_mig_sm_active_ratio[5m]) > 0.5
-      )
+      ))
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 15m
     labels:
       action: check_power
@@ -324,8 +339,9 @@ groups:
       runbook_url: docs/alerts.md#gpunodepowerthrottling
       summary: A GPU's power cap lowers its clock by a large amount.
   - alert: GPUNodeLicenseExpiring
-    expr: gpunode_gpu_license_expiry_timestamp_seconds - time() < 12 * 3600 and gpunode_gpu_licensed
-      == 1
+    expr: |
+      (gpunode_gpu_license_expiry_timestamp_seconds - time() < 12 * 3600 and gpunode_gpu_licensed == 1)
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 15m
     labels:
       action: check_license
@@ -354,7 +370,7 @@ groups:
   rules:
   - alert: GPUNodePortFlapping
     expr: |
-      label_join((
+      (label_join((
         max without (netdev) (increase(gpunode_rdma_port_link_downed_total[30m]) > 0 or (increase(gpunode_rdma_port_carrier_losses_total[30m]) > 0 and stddev_over_time(gpunode_rdma_port_carrier_losses_total[30m]) > 0))
         > 3 - 0.5
         unless on (job, instance) abs(time() - gpunode_boot_timestamp_seconds) < 40 * 60
@@ -362,7 +378,8 @@ groups:
         max without (netdev) (increase(gpunode_rdma_port_link_downed_total[5m]) > 0 or (increase(gpunode_rdma_port_carrier_losses_total[5m]) > 0 and stddev_over_time(gpunode_rdma_port_carrier_losses_total[5m]) > 0))
         > 3 - 0.5
         unless on (job, instance) abs(time() - gpunode_boot_timestamp_seconds) < 15 * 60
-      ), "device", "/", "device", "port")
+      ), "device", "/", "device", "port"))
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 1m
     labels:
       action: check_cable
@@ -394,8 +411,9 @@ groups:
   interval: 2m
   rules:
   - alert: GPUNodePortSymbolErrors
-    expr: label_join(60 * rate(gpunode_rdma_port_symbol_errors_total[5m]) > 2, "device",
-      "/", "device", "port")
+    expr: |
+      (label_join(60 * rate(gpunode_rdma_port_symbol_errors_total[5m]) > 2, "device", "/", "device", "port"))
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 15m
     labels:
       action: check_cable
@@ -425,12 +443,13 @@ groups:
       summary: An RDMA port keeps seeing errors on the wire.
   - alert: GPUNodePortRetries
     expr: |
-      label_join(
+      (label_join(
         rate(gpunode_rdma_port_retries_total[5m]) > 10
         or rate(gpunode_rdma_port_efa_resends_total[5m]) > 1000
         or rate(gpunode_rdma_port_efa_timeouts_total[5m]) > 100,
         "device", "/", "device", "port"
-      )
+      ))
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 15m
     labels:
       action: check_fabric
@@ -460,7 +479,7 @@ groups:
       summary: An RDMA port keeps resending.
   - alert: GPUNodePortCongested
     expr: |
-      label_join(
+      (label_join(
         (rate(gpunode_rdma_port_transmit_packets_total[5m]) > 1000) < max without (counter) (
           (rate(gpunode_rdma_port_transmit_wait_ticks_total[5m]) > 0) / 10
           or label_replace((rate(gpunode_rdma_port_congestion_notices_total[5m]) > 0) / 0.01, "counter", "notices", "", "")
@@ -471,7 +490,8 @@ groups:
           ), "counter", "enough", "", "")
         ),
         "device", "/", "device", "port"
-      )
+      ))
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 15m
     labels:
       action: check_fabric
@@ -517,7 +537,7 @@ groups:
     expr: sum without (device, port) (rate(gpunode_rdma_port_netdev_transmit_bytes_total[5m]))
   - alert: GPUNodeTCPFallback
     expr: |
-      instance:gpunode_rdma_port_netdev_transmit_bytes:rate5m > 100 * 1e6
+      (instance:gpunode_rdma_port_netdev_transmit_bytes:rate5m > 100 * 1e6
       and sum without (device, port) (rate(gpunode_rdma_port_transmit_bytes_total[5m])) - (
         sum without (device, port) (
           rate(gpunode_rdma_port_netdev_transmit_bytes_total[5m]) > 0
@@ -525,7 +545,8 @@ groups:
         )
         or 0 * instance:gpunode_rdma_port_netdev_transmit_bytes:rate5m
       ) < 0.1 * instance:gpunode_rdma_port_netdev_transmit_bytes:rate5m
-      and on (job, instance) avg_over_time(gpunode_gpu_utilization_ratio[5m]) > 0.5
+      and on (job, instance) avg_over_time(gpunode_gpu_utilization_ratio[5m]) > 0.5)
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 15m
     labels:
       action: fix_config
@@ -539,10 +560,11 @@ groups:
       summary: A job seems to use TCP where it could use RDMA.
   - alert: GPUNodeOwnedGPUIdle
     expr: |
-      max_over_time(gpunode_gpu_utilization_ratio[2m]) < 0.05
+      (max_over_time(gpunode_gpu_utilization_ratio[2m]) < 0.05
       and on (job, instance, pci_address) (gpunode_gpu_pod_info or gpunode_gpu_job_info)
       or max_over_time(gpunode_gpu_mig_sm_active_ratio[2m]) < 0.01
-      and on (job, instance, pci_address, gpu_instance) (gpunode_gpu_pod_info or gpunode_gpu_job_info)
+      and on (job, instance, pci_address, gpu_instance) (gpunode_gpu_pod_info or gpunode_gpu_job_info))
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 30m
     labels:
       action: investigate

@@ -107,6 +107,22 @@ var healthCollector = &Collector{
 					s.add(1)
 				}
 			}),
+		custom(typeCounter, "repairs_total", "Attempts of repair that have ended. Absent until the first has started.", []string{"result"}, func(r *model.Evaluation, s series) {
+			for _, result := range []model.RepairResult{model.Repaired, model.RepairGaveUp} {
+				if work := r.Health.Work; len(work.Attempts) > 0 {
+					s.add(float64(work.Totals[result]), string(result))
+				}
+			}
+		}),
+		custom(typeGauge, "last_repair_start_timestamp_seconds", "When the latest attempt of repair began. Its result is unfinished, repaired or gave_up, and its remedy the last that it tried.",
+			[]string{"result", "remedy"}, func(r *model.Evaluation, s series) {
+				if last := r.Health.Work.Last(); !last.Start.IsZero() {
+					tried := append([]string{""}, last.Tried()...)
+					s.add(*timestamp(last.Start), string(last.Result), tried[len(tried)-1])
+				}
+			}),
+		gauge("maintenance_end_timestamp_seconds", "When the planned work that is under way ends. Absent otherwise.",
+			func(r *model.Evaluation) *float64 { return timestamp(model.OrZero(r.InMaintenance()).Until) }),
 		custom(typeGauge, "check_unknown", "1 while the check cannot run.", []string{"check", "reason"}, func(r *model.Evaluation, s series) {
 			for _, u := range r.Health.Unknown {
 				s.add(1, u.Check, string(u.Reason))

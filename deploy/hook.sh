@@ -36,9 +36,15 @@ run_hook() (
 	for flag in ${SERVE_FLAGS:-}; do
 		case $flag in
 		--web.listen-address=*) default "--url=http://${flag#*=}" ;;
-		--collector.owners.*) default "$flag" ;;
+		--collector.owners.*) default "$flag" && owners="${owners:-} $flag" ;;
 		esac
 	done
+	if [ "${REPAIR:-no}" = yes ] && [ "$name" = slurm-health-check ]; then
+		flags="$flags --repair"
+		for flag in ${NODE_FLAGS:-} ${owners:-} ${REPAIR_FLAGS:-}; do
+			flags="$flags --repair.flag=$flag"
+		done
+	fi
 	default "--unhealthy-on=$UNHEALTHY_ON"
 	trap - EXIT
 	# shellcheck disable=SC2086 # one flag a word

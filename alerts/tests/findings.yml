@@ -195,3 +195,37 @@ tests:
               description: "First on b: Action: check_fabric. If every tray has lost the same links, check the rack's switch trays. Otherwise start with that first node, whose fault the others may only have felt. Nodes: a b c."
               runbook_url: docs/alerts.md#gpunoderackfault
               dashboard_url: http://localhost:3000/d/gpunode-fleet
+
+  - name: a repair pages only when it gives up
+    interval: 1m
+    input_series:
+      - {series: 'gpunode_finding{job="gpus", instance="a", check="repair_unfinished", severity="critical", action="investigate"}', values: 1x9 stale}
+      - {series: 'gpunode_finding{job="gpus", instance="a", check="repair_failed", severity="critical", action="investigate"}', values: _x10 1x9}
+      - {series: 'up{job="gpus", instance="a"}', values: 1x20}
+    alert_rule_test:
+      - {eval_time: 8m, alertname: GPUNodeRepairGaveUp, exp_alerts: []}
+      - {eval_time: 8m, alertname: GPUNodeHardwareFault, exp_alerts: []}
+      - {eval_time: 15m, alertname: GPUNodeHardwareFault, exp_alerts: []}
+      - eval_time: 15m
+        alertname: GPUNodeRepairGaveUp
+        exp_alerts:
+          - exp_labels: {job: gpus, instance: a, check: repair_failed, severity: critical, action: investigate}
+            exp_annotations:
+              summary: A node could not repair itself, and needs a person.
+              description: "a: repair_failed on the whole node. Action: investigate."
+              runbook_url: docs/runbook.md#repair_failed
+              dashboard_url: http://localhost:3000/d/gpunode-node?var-instance=a
+
+  - name: maintenance silences a node, also while it is down, and ends by itself
+    interval: 1m
+    input_series:
+      - {series: 'gpunode_maintenance_end_timestamp_seconds{job="gpus", instance="a"}', values: 1200x4 stale}
+      - {series: 'gpunode_finding{job="gpus", instance="a", check="gpu_missing", severity="critical", action="reseat"}', values: _ _ 1x2 stale}
+      - {series: 'gpunode_build_info{job="gpus", instance="a"}', values: 1x4 stale}
+      - {series: 'up{job="gpus", instance="a"}', values: 1x4 0x30}
+    promql_expr_test:
+      - {expr: 'count(ALERTS)', eval_time: 4m, exp_samples: []}
+      - {expr: 'count(ALERTS)', eval_time: 18m, exp_samples: []}
+      - expr: 'group by (alertname) (ALERTS{alertstate="firing"})'
+        eval_time: 30m
+        exp_samples: [{labels: '{alertname="GPUNodeGPULost"}', value: 1}, {labels: '{alertname="GPUNodeExporterDown"}', value: 1}]

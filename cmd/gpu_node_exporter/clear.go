@@ -45,6 +45,9 @@ func requestRunner(cmd *kingpin.CmdClause, words *[]string, done string, common 
 			if err := resolve(&request, deviceNames(*words), e); err != nil {
 				return usageError{err}
 			}
+			if failed, gaveUp := e.Health.Work.GaveUp(e.Health.History); gaveUp && request.Command == model.Clear && slices.ContainsFunc(request.Targets, model.Target.IsNode) {
+				request.SettlesRepair = failed.ID
+			}
 			if err := state.WriteRequest(common.config.StateDir, request); err != nil {
 				return err
 			}

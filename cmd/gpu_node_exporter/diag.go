@@ -33,6 +33,7 @@ type diagFlags struct {
 	levelGiven, durationGiven bool
 	// sharesOutput is set for every node of a team but the first, if their launcher merges what they print.
 	sharesOutput bool
+	forRepair    bool
 }
 
 func diagCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdClause, func() error) {
@@ -46,10 +47,8 @@ func diagCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdCla
 	durationFlag(cmd.Flag("duration", "Duration of the burn test (13m by default), or of the one test that --tests names.").
 		PlaceHolder("TIME").IsSetByUser(&f.durationGiven), &f.Duration)
 	addLoadFlags(cmd, &f.Timeout, &f.Force, &f.Library)
-	cmd.Flag("cublas.library", "Path of libcublas. By default it is searched for.").PlaceHolder("FILE").StringVar(&f.BLAS)
-	f.addNCCLFlags(cmd)
-	cmd.Flag("perftest", "Name or path of perftest's ib_write_bw.").Default(perftest.Name).StringVar(&f.Perftest)
-	cmd.Flag("perftest.gid-index", "GID index for RoCE ports. By default perftest chooses.").PlaceHolder("N").StringVar(&f.GIDIndex)
+	f.addToolFlags(cmd)
+	f.addTeamFlags(cmd)
 	cmd.Flag("peer", "Test RDMA writes from each port to each port of a second node, which runs diag --listen.").PlaceHolder("HOST:PORT").StringVar(&f.Peer)
 	cmd.Flag("listen", "Run no tests, and wait at this address for another node's diag --peer.").PlaceHolder("[HOST]:PORT").StringVar(&f.listen)
 	cmd.Flag("secret-file", "File with the secret that the nodes of a test share. By default it is taken from "+diag.SecretVariable+", or else --listen creates one and prints it.").
@@ -59,8 +58,25 @@ func diagCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdCla
 		if err := f.parse(); err != nil {
 			return usageError{err}
 		}
-		return runDiag(common, f, *format)
+		ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+		defer stop()
+		return runDiag(ctx, common, f, func(result *diag.Result) error {
+			if f.sharesOutput {
+				fmt.Fprintf(os.Stderr, "%s: %s\n", text.Printable(result.Host), result.Headline())
+			} else if err := printDocument(*format, result); err != nil {
+				return err
+			}
+			return checkExitCodes[result.Status]
+		})
 	}
+}
+
+// addToolFlags names the libraries and programs that the tests need beside the driver.
+func (f *diagFlags) addToolFlags(cmd *kingpin.CmdClause) {
+	cmd.Flag("cublas.library", "Path of libcublas. By default it is searched for.").PlaceHolder("FILE").StringVar(&f.BLAS)
+	cmd.Flag("nccl.library", "Path of libnccl, such as that of a PyTorch wheel. By default it is searched for.").PlaceHolder("FILE").StringVar(&f.NCCL)
+	cmd.Flag("perftest", "Name or path of perftest's ib_write_bw.").Default(perftest.Name).StringVar(&f.Perftest)
+	cmd.Flag("perftest.gid-index", "GID index for RoCE ports. By default perftest chooses.").PlaceHolder("N").StringVar(&f.GIDIndex)
 }
 
 func (f *diagFlags) parse() (err error) {
@@ -110,7 +126,8 @@ func (f *diagFlags) readSecret() error {
 	return err
 }
 
-func runDiag(common *commonFlags, f *diagFlags, format string) error {
+// runDiag calls use before it stops NVML, which may hang.
+func runDiag(ctx context.Context, common *commonFlags, f *diagFlags, use func(*diag.Result) error) error {
 	var dirErr error
 	if dir := common.config.StateDir; dir == "" {
 		dirErr = errors.New("--path.state is empty")
@@ -126,8 +143,6 @@ func runDiag(common *commonFlags, f *diagFlags, format string) error {
 	if err != nil {
 		return err
 	}
-	ctx, stopSignals := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
-	defer stopSignals()
 	f.Sysfs, f.Progress = config.Node.Sysfs, progressLine()
 	defer f.Progress("")
 
@@ -135,6 +150,7 @@ func runDiag(common *commonFlags, f *diagFlags, format string) error {
 		fmt.Fprintf(os.Stderr, "Starting %s on %d nodes\n", model.TestAllReduce, f.Team.Size) // which tells fleet bisect a hang from a job that is still queued
 	}
 	result := diag.NewResult(f.Level)
+	result.Whole, result.ForRepair = f.Level > 1 && !f.TestsNamed && slices.Equal(f.GPUs, []string{load.All}), f.forRepair
 	if len(f.Tests) > 0 {
 		// This reads the node during the tests. Unlike a one-shot command's, it keeps no check waiting for its lock.
 		logger, _ := common.log.loggers(os.Stderr, "error")
@@ -154,12 +170,7 @@ func runDiag(common *commonFlags, f *diagFlags, format string) error {
 		} else if len(f.Tests) > 0 {
 			warn(fmt.Errorf("the result is not saved: %w", dirErr))
 		}
-		if f.sharesOutput {
-			fmt.Fprintf(os.Stderr, "%s: %s\n", text.Printable(result.Host), result.Headline())
-		} else if err := printDocument(format, result); err != nil {
-			return err
-		}
-		return checkExitCodes[result.Status]
+		return use(result)
 	})
 }
 

@@ -21,8 +21,7 @@ import (
 // Each step of a Slurm job takes one of these ports, which are below those that the kernel hands out.
 const firstTeamPort, teamPorts = 20_000, 10_000
 
-func (f *diagFlags) addNCCLFlags(cmd *kingpin.CmdClause) {
-	cmd.Flag("nccl.library", "Path of libnccl, such as that of a PyTorch wheel. By default it is searched for.").PlaceHolder("FILE").StringVar(&f.NCCL)
+func (f *diagFlags) addTeamFlags(cmd *kingpin.CmdClause) {
 	countFlag(cmd.Flag("nccl.nodes", "Run --tests=all_reduce across this many nodes, each of which starts diag once. Under srun it is taken from Slurm.").PlaceHolder("N"), &f.Team.Size)
 	countFlag(cmd.Flag("nccl.node-rank", "This node's number among those, from 0.").PlaceHolder("N"), &f.Team.Rank)
 	cmd.Flag("nccl.leader", "The address at which the others reach node 0.").PlaceHolder("HOST:PORT").StringVar(&f.Team.Leader)

@@ -28,10 +28,7 @@ import (
 const fleetName = "fleet"
 
 func fleetGroup(app *kingpin.Application) *kingpin.CmdClause {
-	if group := app.GetCommand(fleetName); group != nil {
-		return group
-	}
-	return app.Command(fleetName, "Ask many nodes at once.")
+	return commandGroup(app, fleetName, "Ask many nodes at once.")
 }
 
 // askFleet also returns the names that text shows.

@@ -79,8 +79,14 @@ var guides = map[string]guide{
 		{"Summarize a run", "report run.csv.gz"},
 		{"Compare two runs on a page with plots", "report --format=html before.csv.gz after.csv.gz > report.html"},
 	}},
-	"stress": {readingFlags, []example{{"Measure copies from the host to GPU 0", "stress --gpus=0 --direction=h2d"}}},
-	"rules":  {"", []example{{"Write the rules with the thresholds of site.yml", "rules --settings=site.yml --output-dir=rules"}}},
+	"repair": {checkingFlags, []example{
+		{"See what would be done", "repair --dry-run"},
+		{"Reset a GPU, and reboot if that fails", "repair --allow=reset,reboot --pause=nvidia-dcgm-exporter,nvidia-dcgm"},
+	}},
+	"maintenance start": {"path.state", []example{{"Change a cable without paging anybody", "maintenance start --for=2h --reason=cabling"}}},
+	"maintenance end":   {"path.state", []example{{"End the work early", "maintenance end"}}},
+	"stress":            {readingFlags, []example{{"Measure copies from the host to GPU 0", "stress --gpus=0 --direction=h2d"}}},
+	"rules":             {"", []example{{"Write the rules with the thresholds of site.yml", "rules --settings=site.yml --output-dir=rules"}}},
 	"diag": {checkingFlags, []example{
 		{"Test a drained node, in about 2 minutes", "diag"},
 		{"Repeat one test on one GPU", "diag --tests=memory --gpus=3"},

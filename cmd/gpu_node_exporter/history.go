@@ -55,7 +55,7 @@ func readHistory(common *commonFlags, from *snapshotFlag) (*history.Source, erro
 			return nil, errors.New("when the snapshot was taken, " + failure.Text)
 		}
 		minutes := func([]model.Incident) map[uint64]model.LastMinute { return saved.LastMinutes }
-		return &history.Source{Now: saved.Readings.Time, History: result.History, Inventory: memory.Inventory, LastMinutes: minutes}, nil
+		return &history.Source{Now: saved.Readings.Time, History: result.History, Work: result.Work, Inventory: memory.Inventory, LastMinutes: minutes}, nil
 	}
 	dir, err := existingStateDir(common)
 	if err != nil {
@@ -67,12 +67,13 @@ func readHistory(common *commonFlags, from *snapshotFlag) (*history.Source, erro
 	if err != nil {
 		return nil, err
 	}
-	warn(requestsErr, stateErr)
+	work, workErr := state.LoadWork(dir)
+	warn(requestsErr, stateErr, workErr)
 	if stored.Version == 0 && stateErr == nil && saved.LastID == 0 && len(requests) == 0 {
 		warn(fmt.Errorf("serve has saved nothing in %s yet", dir))
 	}
 	minutes := func(of []model.Incident) map[uint64]model.LastMinute { return loadLastMinutes(dir, of) }
-	return &history.Source{Now: time.Now(), History: incidents.Apply(saved, requests.List()), Inventory: stored.Inventory, LastMinutes: minutes}, nil
+	return &history.Source{Now: time.Now(), History: incidents.Apply(saved, requests.List()), Work: work, Inventory: stored.Inventory, LastMinutes: minutes}, nil
 }
 
 // existingStateDir is for the commands that mean nothing without one.

@@ -36,11 +36,12 @@ const (
 type hookFlags struct {
 	common *commonFlags
 	urlFlags
-	policy      *policyFlags
-	brake       slurm.Brake
-	resumeAfter time.Duration
-	scontrol    string
-	dryRun      bool
+	policy         *policyFlags
+	brake          slurm.Brake
+	resumeAfter    time.Duration
+	scontrol       string
+	dryRun, repair bool
+	repairFlags    []string
 	// told is set once the hook has said what it does not do.
 	told bool
 }
@@ -53,10 +54,12 @@ func hookCommand(app *kingpin.Application, common *commonFlags) (*kingpin.CmdCla
 	f := &hookFlags{common: common, policy: addPolicyFlags(cmd, "")}
 	f.add(cmd, "http://localhost:10940", "URL of the running exporter. The hook reads the node itself if the exporter gives no verdict or cannot prove its identity, or if the URL is empty.")
 	cmd.Flag("dry-run", "Print what the hook would do, also to the system log, and change nothing.").BoolVar(&f.dryRun)
-	countFlag(cmd.Flag("brake.nodes", "Stop draining once the hooks have drained more nodes than this, and more than --brake.percent.").Default("5"), &f.brake.Nodes)
-	countFlag(cmd.Flag("brake.percent", "The percentage of the cluster that the hooks may drain. 100 turns the brake off.").Default("20"), &f.brake.Percent)
+	countFlag(cmd.Flag("brake.nodes", "Stop draining once the hooks have drained more nodes than this, and more than --brake.percent.").Default(defaultBrakeNodes), &f.brake.Nodes)
+	countFlag(cmd.Flag("brake.percent", "The percentage of the cluster that the hooks may drain. 100 turns the brake off.").Default(defaultBrakePercent), &f.brake.Percent)
 	durationFlag(cmd.Flag("resume-after", "How long a node must be healthy before the hook resumes it.").Default("10m"), &f.resumeAfter)
-	cmd.Flag("scontrol", "Path of scontrol, with sinfo beside it, if they are not beside slurmd or on PATH.").PlaceHolder("FILE").StringVar(&f.scontrol)
+	addScontrolFlag(cmd, &f.scontrol)
+	cmd.Flag("repair", "Have the health check start repair on a node that it has drained, once its jobs have ended.").BoolVar(&f.repair)
+	cmd.Flag("repair.flag", "A flag to pass to that repair. Repeat it for several.").PlaceHolder("FLAG").StringsVar(&f.repairFlags)
 	addOwnersFlags(cmd, common)
 	return cmd, func() error {
 		err := f.run(context.Background(), *name)
@@ -75,7 +78,7 @@ func (f *hookFlags) run(ctx context.Context, name string) (err error) {
 	case name == hookDetector:
 		return f.detector(ctx)
 	case name == hookHealthCheck:
-		err = f.withSlurm(ctx, askTimeout, (*slurm.Node).HealthCheck)
+		err = f.withSlurm(ctx, askTimeout, f.healthCheck)
 	case name == hookEpilog:
 		err = f.withSlurm(ctx, epilogAskTimeout, (*slurm.Node).Epilog)
 	default:

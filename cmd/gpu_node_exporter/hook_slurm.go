@@ -3,12 +3,18 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"strings"
+	"syscall"
 	"time"
 
+	"github.com/alecthomas/kingpin/v2"
+
 	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/monitor/state"
 	"gpu_node_exporter/internal/scheduler/slurm"
 	"gpu_node_exporter/internal/verdict"
 )
@@ -19,17 +25,27 @@ const (
 	// prologAskTimeout keeps a prolog within a second while the exporter runs.
 	prologAskTimeout = 500 * time.Millisecond
 	prologInterval   = 2 * time.Second
+
+	defaultBrakeNodes, defaultBrakePercent = "5", "20"
 )
+
+func addScontrolFlag(cmd *kingpin.CmdClause, path *string) {
+	cmd.Flag("scontrol", "Path of scontrol, with sinfo beside it, if they are not beside slurmd or on PATH.").PlaceHolder("FILE").StringVar(path)
+}
+
+func slurmNodeName() string {
+	host, _ := os.Hostname()
+	short, _, _ := strings.Cut(host, ".")
+	return cmp.Or(os.Getenv("SLURMD_NODENAME"), short)
+}
 
 func (f *hookFlags) slurmNode() (*slurm.Node, error) {
 	programs, err := slurm.FindPrograms(f.scontrol)
 	if err != nil {
 		return nil, err
 	}
-	host, _ := os.Hostname()
-	short, _, _ := strings.Cut(host, ".")
 	return &slurm.Node{
-		Name: cmp.Or(os.Getenv("SLURMD_NODENAME"), short), Controller: programs, Policy: f.policy.policy(), Brake: f.brake,
+		Name: slurmNodeName(), Controller: programs, Policy: f.policy.policy(), Brake: f.brake,
 		ResumeAfter: f.resumeAfter, StateDir: cmp.Or(f.common.config.StateDir, defaultStateDir), DryRun: f.dryRun, Tell: f.tell,
 	}, nil
 }
@@ -44,6 +60,42 @@ func (f *hookFlags) withSlurm(ctx context.Context, timeout time.Duration, act fu
 		return err
 	}
 	return act(node, ctx, v)
+}
+
+func (f *hookFlags) healthCheck(node *slurm.Node, ctx context.Context, v verdict.Verdict) error {
+	if err := node.HealthCheck(ctx, v); err != nil || !f.repair {
+		return err
+	}
+	if f.dryRun && v.CallsForRepair() {
+		f.tell("Would repair " + node.Name + " once it is drained and idle.")
+		return nil
+	}
+	if should, err := node.ShouldRepair(ctx, v); !should {
+		return err
+	}
+	return f.startRepair(node.StateDir)
+}
+
+// startRepair gives it a session of its own, since slurmd kills what a health check leaves in its process group.
+func (f *hookFlags) startRepair(dir string) error {
+	lock, err := state.LockRepairs(dir)
+	if errors.Is(err, state.ErrRepairRunning) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	log, logErr := state.CreateRepairLog(dir)
+	programs, slurmErr := slurm.FindPrograms(f.scontrol)
+	self, selfErr := os.Executable()
+	if err := cmp.Or(lock.Close(), logErr, slurmErr, selfErr); err != nil {
+		return err
+	}
+	scontrol, environment := programs.Inherited()
+	cmd := exec.Command(self, append([]string{
+		repairName, "--unattended", "--scontrol=" + scontrol, fmt.Sprint("--brake.nodes=", f.brake.Nodes), fmt.Sprint("--brake.percent=", f.brake.Percent),
+	}, f.repairFlags...)...)
+	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = append(os.Environ(), environment...), log, log, &syscall.SysProcAttr{Setsid: true}
+	return cmd.Start()
 }
 
 func (f *hookFlags) prolog(ctx context.Context) error {

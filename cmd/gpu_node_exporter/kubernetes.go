@@ -18,9 +18,13 @@ type kubernetesFlags struct {
 func addKubernetesFlags(cmd *kingpin.CmdClause) *kubernetesFlags {
 	f := &kubernetesFlags{}
 	cmd.Flag("kubernetes.node-name", "Set the conditions of this Kubernetes node, and post an event for each incident.").PlaceHolder("NAME").StringVar(&f.node)
-	cmd.Flag("kubernetes.credentials-dir", "Where the pod's token and ca.crt are.").Default("/var/run/secrets/kubernetes.io/serviceaccount").StringVar(&f.credentials)
+	addCredentialsFlag(cmd, &f.credentials)
 	f.policy = addPolicyFlags(cmd, "kubernetes.")
 	return f
+}
+
+func addCredentialsFlag(cmd *kingpin.CmdClause, dir *string) {
+	cmd.Flag("kubernetes.credentials-dir", "Where the pod's token and ca.crt are.").Default("/var/run/secrets/kubernetes.io/serviceaccount").StringVar(dir)
 }
 
 // reporter is nil unless one is asked for.

@@ -34,6 +34,15 @@ type command func(*kingpin.Application, *commonFlags) (*kingpin.CmdClause, func(
 var commands = []command{
 	serveCommand, checkCommand, hookCommand, historyCommand, clearCommand, forgetCommand, snapshotCommand, logsCommand, jobCommand,
 	fleetStatusCommand, fleetHistoryCommand, fleetDiffCommand, fleetBisectCommand, topoCommand, recordCommand, reportCommand, stressCommand, rulesCommand, diagCommand,
+	repairCommand, maintenanceStartCommand, maintenanceEndCommand,
+}
+
+// commandGroup returns the first word of several commands, which the first of them declares.
+func commandGroup(app *kingpin.Application, name, help string) *kingpin.CmdClause {
+	if group := app.GetCommand(name); group != nil {
+		return group
+	}
+	return app.Command(name, help)
 }
 
 // exitCode is an error that needs no message.
@@ -95,7 +104,7 @@ func run(args []string) error {
 
 func givesVerdict(command string) bool {
 	group, _, _ := strings.Cut(command, " ")
-	return slices.Contains([]string{checkName, jobName, fleetName, model.Diag}, group)
+	return slices.Contains([]string{checkName, jobName, fleetName, model.Diag, repairName, maintenanceName}, group)
 }
 
 // exitStatus also prints an error that has a message.

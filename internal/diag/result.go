@@ -24,7 +24,14 @@ type Result struct {
 	// NotChecked tells what the tests that ran could not show.
 	NotChecked []string `json:"not_judged,omitempty"`
 
+	// Whole is set if every test of a level under load was asked for, on every GPU. Only such a run can prove a node after a failed repair.
+	Whole bool `json:"-"`
+	// ForRepair is set if a repair that is under way has started the run.
+	ForRepair bool `json:"-"`
+
 	advice []string
+	// settles is the id of the failed repair that the run has ended.
+	settles uint64
 }
 
 // Pair is a measurement from one GPU or port to another.
@@ -80,7 +87,7 @@ func (r *Result) addPairs(t test, pairs []pair) {
 
 // Request hands the result to the history.
 func (r *Result) Request() model.Request {
-	return model.Request{Command: model.Diag, At: r.End, BootID: r.BootID, Diag: new(r.DiagRun)}
+	return model.Request{Command: model.Diag, At: r.End, BootID: r.BootID, Diag: new(r.DiagRun), SettlesRepair: r.settles}
 }
 
 // Conclude adds the checks as of after the load, and gives the verdict. If the result will be saved, the checks already take it into account.
@@ -89,6 +96,11 @@ func (r *Result) Conclude(e *monitor.Evaluation, kept bool) {
 	options := e.Options
 	if kept {
 		options.Requests = append(slices.Clone(options.Requests), r.Request())
+	}
+	// Those findings wait for this very run.
+	failedRepair, gaveUp := e.Health.Work.GaveUp(e.Health.History)
+	if gaveUp = gaveUp && r.Whole && kept; gaveUp || r.ForRepair {
+		options.Work.Repairs = model.Repairs{}
 	}
 	checked, memory := health.Evaluate(checks.All, e.Snapshot, e.MemoryBefore, options)
 	var rows []model.DiagTest
@@ -111,6 +123,16 @@ func (r *Result) Conclude(e *monitor.Evaluation, kept bool) {
 	default:
 		r.Status = checked.Status
 	}
+	if gaveUp && r.ProvesFit() {
+		r.settles = failedRepair.ID
+	}
+}
+
+// ProvesFit allows for a warning that the load did not bring out, such as that of a fan.
+func (r *Result) ProvesFit() bool {
+	return r.Status == model.StatusOK || r.Status == model.StatusWarning && !slices.ContainsFunc(r.Tests, func(t model.DiagTest) bool {
+		return t.UnderLoad() && t.Status == model.TestWarned
+	})
 }
 
 var statusOfSeverity = map[model.Severity]model.TestStatus{model.Critical: model.TestFailed, model.Warning: model.TestWarned, model.Advice: model.TestPassed}

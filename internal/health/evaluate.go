@@ -26,6 +26,7 @@ type Options struct {
 	// Requests are carried out in order, before the checks run. RequestsFailure is set if some could not be read.
 	Requests          []model.Request `json:"requests,omitempty"`
 	RequestsFailure   *model.Problem  `json:"requests_failure,omitempty"`
+	Work              model.Work      `json:"work,omitzero"`
 	UnresponsiveAfter time.Duration   `json:"unresponsive_after_ns"`
 	Policy            `json:"policy,omitzero"`
 }
@@ -46,6 +47,7 @@ func Evaluate(catalogue Catalogue, s *model.Snapshot, before Memory, options Opt
 	result := &model.Result{
 		Unknown: e.unknown(), Passed: e.passed, Up: e.up(), ExpectedGPUs: e.ExpectedGPUs(), PresentGPUs: e.PresentGPUs,
 		Parts: memory.Inventory.Parts, HostParts: memory.Inventory.Machine.Parts, Cables: e.CabledPorts(), History: memory.History, Settling: e.settling,
+		Work: options.Work,
 	}
 	for _, port := range memory.Inventory.Ports {
 		result.Ports = append(result.Ports, port.Device())

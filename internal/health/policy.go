@@ -92,6 +92,9 @@ func (e *evaluation) WaivesXid(code int) bool {
 	return e.Options.Xids[code] == Ignore || e.Options.Xids[code] == model.Advice
 }
 
+// InMaintenance implements history.Rules.
+func (e *evaluation) InMaintenance(at time.Time) bool { return e.Options.Work.Maintenance.Covers(at) }
+
 // Traits implements history.Rules.
 func (e *evaluation) Traits(name string) history.Traits {
 	c := e.catalogue.Lookup(name)

@@ -165,6 +165,7 @@ type Result struct {
 	Passed []string
 	// Transitions says how Findings differs from that of the evaluation before.
 	Transitions []Transition
+	Work        Work
 	// Up says by PCI address whether each GPU answers, leaving out those that cannot be asked.
 	Up map[string]bool
 	// ExpectedGPUs is how many there should be; PresentGPUs how many are on the bus, working or not.

@@ -28,6 +28,8 @@ type History struct {
 	// LastDiag is nil until diag has run. DiagFailures may also be of earlier runs.
 	LastDiag     *DiagRun      `json:"last_diag,omitempty"`
 	DiagFailures []DiagFailure `json:"diag_failures,omitempty"`
+	// SettledRepair is the id of the latest failed repair after which diag has passed or the node was cleared.
+	SettledRepair uint64 `json:"settled_repair,omitempty"`
 	// Requests holds the ids of the latest that it has recorded, since one is read again until its file is gone.
 	Requests []string `json:"requests,omitempty"`
 	// Failure is set when the stored history could not be read, so that this is only a part of it.
@@ -144,6 +146,8 @@ type Incident struct {
 	Cause uint64 `json:"cause,omitempty"`
 	// Shared is set if it hit most comparable parts at once, or came with another GPU's loss.
 	Shared bool `json:"shared,omitempty"`
+	// Planned is set if it began during maintenance, and was not seen after that.
+	Planned bool `json:"planned,omitempty"`
 	// Reboots counts the later boots in which the fault was still there, and LastBootID is that of the latest.
 	Reboots    int    `json:"reboots,omitempty"`
 	LastBootID string `json:"last_boot_id,omitempty" redact:"uuid"`

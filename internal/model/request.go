@@ -4,7 +4,7 @@ import (
 	"time"
 )
 
-// Request is what clear, forget or diag asks of whoever next checks the node.
+// Request is what clear, forget, diag or repair asks of whoever next checks the node.
 type Request struct {
 	// ID is the name of its file. Serial orders those that wait together, whatever the clock does.
 	ID      string `json:"id,omitempty"`
@@ -20,6 +20,8 @@ type Request struct {
 	KeepRepeats bool `json:"keep_repeats,omitempty"`
 	// Seen keeps a request from reaching what came after it. One of version 1 lacks it, and has only At.
 	Seen *Seen `json:"seen,omitempty"`
+	// SettlesRepair is the id of a failed repair that this ends.
+	SettlesRepair uint64 `json:"settles_repair,omitempty"`
 	// Diag is the result that diag hands over. It has no Targets.
 	Diag *DiagRun `json:"diag,omitempty"`
 }
@@ -48,6 +50,8 @@ const (
 	Clear  = "clear"
 	Forget = "forget"
 	Diag   = "diag"
+	// Reset only ends the logged faults of its targets.
+	Reset = "reset"
 )
 
 // Target is a part, one of its ports, or with neither the node as a whole.

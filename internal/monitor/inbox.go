@@ -16,6 +16,8 @@ type userRequests struct {
 	failure *model.Problem
 	// brakeHolds is set if a Slurm hook would have drained the node, but for the brake.
 	brakeHolds bool
+	// work is nil if the directory was not read.
+	work *model.Work
 }
 
 // inbox reads them so that a state directory that hangs holds up no scrape.
@@ -28,9 +30,13 @@ type inbox struct {
 func (in *inbox) read(ctx context.Context) userRequests {
 	found, err := in.slot.Do(ctx, func() (userRequests, error) {
 		requests, err := state.ReadRequests(in.dir)
-		return userRequests{waiting: requests, brakeHolds: state.LoadSlurmProgress(in.dir).Brake != nil}, err
+		work, workErr := state.LoadWork(in.dir)
+		in.faults.Set("work", in.dir, workErr)
+		return userRequests{waiting: requests, work: &work, brakeHolds: state.LoadSlurmProgress(in.dir).Brake != nil}, err
 	})
 	in.faults.Set("requests", in.dir, err)
-	found.failure = model.ProblemOf(err)
+	if found.failure = model.ProblemOf(err); found.work == nil {
+		found.work = &model.Work{Failure: found.failure}
+	}
 	return found
 }

@@ -34,11 +34,16 @@ type remembered struct {
 	carriedOut state.Requests
 	// waiting are those that have been read, and not carried out yet.
 	waiting state.Requests
+	// work is as it was last read, for the evaluations that do not read it.
+	work model.Work
 }
 
 // takeRequests moves those that are new into the options.
 func (next *remembered) takeRequests(r *request) {
-	r.options.RequestsFailure = r.asked.failure
+	if r.asked.work != nil {
+		next.work = *r.asked.work
+	}
+	r.options.RequestsFailure, r.options.Work = r.asked.failure, next.work
 	// A request refers to the Xids before it, so all of those must have been read.
 	if r.asked.waiting == nil || r.snapshot.Host.Failure != nil || r.snapshot.Events != nil && r.snapshot.Events.Replaying() {
 		return

@@ -82,6 +82,8 @@ func (v Verdict) Decide(p Policy, categories ...health.Category) Decision {
 		return Decision{State: Unknown, Summary: headline(model.StatusUnknown, stillBooting+summarize(early))}
 	case unknown:
 		return Decision{State: Unknown, Summary: v.Summary}
+	case v.Maintenance != nil: // so that a node which is out of service stays so
+		return Decision{State: Unknown, Summary: headline(model.StatusUnknown, v.Maintenance.String())}
 	default:
 		return Decision{State: Healthy, Summary: v.Summary}
 	}
@@ -98,4 +100,19 @@ func (d Decision) Reason() string {
 		return d.Summary + "; " + text.Printable(d.Findings[0].Part)
 	}
 	return text.Printable(d.Summary)
+}
+
+// Has reports whether a check has a finding.
+func (v Verdict) Has(check string) bool {
+	return slices.ContainsFunc(v.Findings, func(f Finding) bool { return f.Check == check })
+}
+
+// CallsForRepair reports whether a repair that nobody watches has something to do.
+func (v Verdict) CallsForRepair() bool {
+	if v.Maintenance != nil || v.Has(model.CheckRepairFailed) || v.Has(model.CheckRepeatedFault) && !v.Has(model.CheckRepairUnfinished) {
+		return false
+	}
+	curable := slices.ContainsFunc(v.Findings, func(f Finding) bool { return f.Severity != model.Advice && f.Action.IsResetOrReboot() })
+	needsPerson := slices.ContainsFunc(v.Findings, func(f Finding) bool { return f.Severity == model.Critical && !f.Action.IsResetOrReboot() })
+	return curable && !needsPerson || v.Has(model.CheckRepairUnfinished)
 }

@@ -29,6 +29,9 @@ func (f Finding) explanation() string {
 func (v Verdict) WriteText(w io.Writer) error {
 	out, palette := color.NewTable(w, 0), color.For(w)
 	fmt.Fprintln(out, palette.Paint(color.OfStatus(v.Status), v.Summary))
+	if v.Maintenance != nil {
+		fmt.Fprintln(out, "The node is", text.Printable(v.Maintenance.String()))
+	}
 	if len(v.Findings) > 0 {
 		v.writeFindings(out, palette)
 	}

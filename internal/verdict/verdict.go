@@ -34,6 +34,8 @@ type Verdict struct {
 	// QuietSince is when the latest incident ended.
 	QuietSince time.Time  `json:"quiet_since,omitzero"`
 	Rack       model.Rack `json:"rack,omitzero"`
+	// Maintenance is set during planned work.
+	Maintenance *model.Maintenance `json:"maintenance,omitempty"`
 	// Settling is set while a check waits some seconds to tell a fault from what passes.
 	Settling bool `json:"settling,omitempty"`
 }
@@ -83,7 +85,7 @@ func Of(r *model.Evaluation) Verdict {
 		v.Unknown = append(v.Unknown, Unchecked{u, categoryOf(u.Check)})
 	}
 	v.Summary, v.BootTime, v.Settling = headline(v.Status, v.Explanation(r)), model.OrZero(r.Host).BootTime.UTC(), r.Health.Settling
-	v.Rack = model.RackOf(r.Health.Parts)
+	v.Rack, v.Maintenance = model.RackOf(r.Health.Parts), r.InMaintenance()
 	for _, incident := range r.Health.History.Incidents {
 		if !incident.Open() && incident.End.After(v.QuietSince) {
 			v.QuietSince = incident.End.UTC()

@@ -32,6 +32,7 @@ var All = health.Catalogue{
 	gpudirectUnavailableCheck, iommuTranslatingCheck, atsDisabledCheck, rdmaMTUMismatchCheck, rdmaGIDMissingCheck, rdmaPortMovedCheck, bmcLogFullCheck,
 	// These depend on the processes, the history and the site's configuration.
 	gpuProcessStuckCheck, gpuProcessLeftoverCheck, repeatedFaultCheck, secondIncidentCheck, diagFailedCheck, uncleanRebootCheck, unexpectedSettingCheck,
+	repairFailedCheck, repairUnfinishedCheck,
 }
 
 // unusable are the checks that make a GPU unusable. The first that finds something hides everything else about that GPU.

@@ -44,7 +44,7 @@ func checkReboot(v *health.View, r *health.Report) {
 	if failure := cmp.Or(v.Past.Failure(), model.OrZero(v.Machine).LastBoot.Failure); failure != nil {
 		r.AllUnknown(failure.Reason)
 	}
-	if boot, owners := v.Past.Reboot(); boot.Unclean != "" && v.Within(time.Hour, boot.FoundAt) && !v.NodeCleared() {
+	if boot, owners := v.Past.Reboot(); boot.Unclean != "" && v.Within(time.Hour, boot.FoundAt) && !v.NodeCleared() && !v.Options.Work.Maintenance.Covers(boot.Time) {
 		r.Add(model.Finding{Evidence: boot.Unclean, Start: boot.Time, Owners: owners})
 	}
 }

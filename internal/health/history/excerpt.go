@@ -20,6 +20,7 @@ type Excerpt struct {
 	// Incidents were open at some time since then. They lack the kernel's lines.
 	Incidents []model.Incident    `json:"incidents"`
 	Observed  []model.Observation `json:"observed"`
+	Repairs   []model.Attempt     `json:"repairs,omitempty"`
 	// EarlierFailures holds the parts that had a hardware incident before then.
 	EarlierFailures []model.Part `json:"earlier_failures,omitempty"`
 	// Pruned is set if incidents of that time may have gone to make room for later ones.
@@ -33,7 +34,7 @@ func ExcerptOf(e *model.Evaluation, since time.Time) Excerpt {
 	h := e.Health.History
 	x := Excerpt{
 		Version: ExcerptVersion, Time: e.Time.UTC(), GPUs: e.Health.ExpectedGPUs, GPUModel: model.GPUModelOf(e.Health.Parts),
-		Incidents: []model.Incident{}, Observed: []model.Observation{},
+		Incidents: []model.Incident{}, Observed: []model.Observation{}, Repairs: e.Health.Work.Since(since),
 	}
 	if h.Failure != nil {
 		x.Error = "its history could not be read: " + h.Failure.Text
@@ -45,7 +46,7 @@ func ExcerptOf(e *model.Evaluation, since time.Time) Excerpt {
 		i.KernelLines, i.Part = nil, model.Part{Address: i.Part.Address, Kind: i.Part.Kind, Model: i.Part.Model, Serial: i.Part.Serial, UUID: i.Part.UUID, Slot: i.Part.Slot}
 		if i.Open() || !i.End.Before(since) {
 			x.Incidents = append(x.Incidents, i)
-		} else if isOwnHardwareFault(i) && !slices.ContainsFunc(x.EarlierFailures, i.Part.Is) {
+		} else if isOwnHardwareFault(i) && !i.Planned && !slices.ContainsFunc(x.EarlierFailures, i.Part.Is) {
 			x.EarlierFailures = append(x.EarlierFailures, i.Part)
 		}
 	}

@@ -21,6 +21,8 @@ type Rules interface {
 	Waives(subject model.Subject, part model.Part) bool
 	// WaivesXid reports whether the site ignores an Xid, or rates it as advice.
 	WaivesXid(code int) bool
+	// InMaintenance reports whether planned work was under way at some time.
+	InMaintenance(time.Time) bool
 }
 
 // Traits describe a check. The first three are those of health.Check.
@@ -58,6 +60,9 @@ type Past struct {
 
 // Failure is not nil if only a part of the history could be read.
 func (p *Past) Failure() *model.Problem { return p.history.Failure }
+
+// FailedRepair returns the last attempt, if that gave up and the node has not been proven since.
+func (p *Past) FailedRepair(w model.Work) (model.Attempt, bool) { return w.GaveUp(p.history) }
 
 // FailedTests returns the tests under load that a target has failed, and has not passed since.
 func (p *Past) FailedTests(t model.Target) []model.DiagFailure {

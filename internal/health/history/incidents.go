@@ -85,7 +85,7 @@ func (r *Recorder) follow(incident *model.Incident, round Round) {
 		if rebooted {
 			incident.Reboots, incident.LastBootID = incident.Reboots+1, host.BootID
 		}
-		incident.Hardware = incident.Hardware || r.isHardwareFault(f)
+		incident.Hardware, incident.Planned = incident.Hardware || r.isHardwareFault(f), incident.Planned && r.rules.InMaintenance(r.node.Time)
 		return
 	case i < 0 && (round.Unchecked(subject) || rebooted && r.mayStillAppear(*incident, round)):
 		return
@@ -138,7 +138,7 @@ func (r *Recorder) add(f model.Finding, end *time.Time) *model.Incident {
 	r.history.LastID++
 	incident := model.Incident{
 		ID: r.history.LastID, Check: f.Check, Severity: f.Severity, Device: f.Device, Serial: f.Part.Serial, Part: f.Part, Where: r.node.Where(f.Part),
-		Start: f.Start, End: end, Transient: end != nil, BootID: bootID,
+		Start: f.Start, End: end, Transient: end != nil, BootID: bootID, Planned: r.rules.InMaintenance(f.Start),
 		Summary: f.Summary, Evidence: f.Evidence, Code: f.Code(), Action: f.Action, Jobs: f.Jobs()[:min(len(f.Owners), maxJobs)],
 		Hardware: r.isHardwareFault(f), Software: end == nil && r.rules.Traits(f.Check).CanRecur && f.RackRole != model.RackVictim,
 	}

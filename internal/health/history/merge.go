@@ -32,6 +32,7 @@ func Merge(h, other model.History) model.History {
 		}
 	}
 	h.LastDiag, h.Requests = cmp.Or(other.LastDiag, h.LastDiag), slices.Concat(h.Requests, other.Requests)
+	h.SettledRepair = max(h.SettledRepair, other.SettledRepair)
 	h.Boots = slices.Concat(slices.DeleteFunc(slices.Clone(h.Boots), func(b model.BootRecord) bool {
 		return slices.ContainsFunc(other.Boots, func(own model.BootRecord) bool { return own.ID == b.ID })
 	}), other.Boots)

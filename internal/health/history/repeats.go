@@ -83,9 +83,9 @@ func firstSeries(incidents []model.Incident, count int, within time.Duration) []
 	return nil
 }
 
-// isExempt reports whether the site has since waived an incident's check, or the incident followed from a shared one.
+// isExempt reports whether an incident came of planned work or followed from a shared one, or the site has since waived its check.
 func (p *Past) isExempt(i model.Incident) bool {
 	check := checkOf(i.Check)
-	return p.rules.Waives(model.Subject{Check: check, Device: i.Device}, i.Part) || p.rules.Traits(check).RatedAsAdvice ||
+	return i.Planned || p.rules.Waives(model.Subject{Check: check, Device: i.Device}, i.Part) || p.rules.Traits(check).RatedAsAdvice ||
 		i.Cause != 0 && slices.ContainsFunc(p.history.Incidents, func(cause model.Incident) bool { return cause.ID == i.Cause && cause.Shared })
 }

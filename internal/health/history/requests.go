@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"slices"
 
 	"gpu_node_exporter/internal/model"
@@ -23,6 +24,7 @@ func Apply(h model.History, requests []model.Request) model.History {
 		if r.ID != "" {
 			h.Requests = append(slices.Clone(h.Requests[max(0, len(h.Requests)+1-maxRequestIDs):]), r.ID)
 		}
+		h.SettledRepair = cmp.Or(r.SettlesRepair, h.SettledRepair)
 		if r.Command == model.Diag && r.Diag != nil {
 			h = applyDiag(h, r.Diag)
 		}

@@ -59,3 +59,6 @@ func (a Action) Sentence() string { return sentences[a] }
 func (a Action) TakesOutOfService() bool {
 	return a == ResetGPU || a == RebootNode || a == PowerCycle || a == CheckPower || a == ContactVendor
 }
+
+// IsResetOrReboot reports whether a program can take the action.
+func (a Action) IsResetOrReboot() bool { return a == ResetGPU || a == RebootNode }

@@ -40,7 +40,7 @@ func readFile(path string, mebibytes int) ([]byte, error) {
 }
 
 // loadVersioned reads a file whose versions all fit one type.
-func loadVersioned[T historyFile | lastMinuteFile | requestFile | slurmFile | detectorFile](path string, newest, mebibytes int) (file T, err error) {
+func loadVersioned[T historyFile | lastMinuteFile | requestFile | slurmFile | detectorFile | repairFile | maintenanceFile](path string, newest, mebibytes int) (file T, err error) {
 	content, err := readFile(path, mebibytes)
 	if err != nil {
 		return file, err
@@ -55,7 +55,7 @@ func loadVersioned[T historyFile | lastMinuteFile | requestFile | slurmFile | de
 }
 
 // save replaces a file, and keeps space for the next time, since a disk often fills just as a node breaks.
-func save[T State | historyFile | requestFile | slurmFile | detectorFile](dir, name string, file T) error {
+func save[T State | historyFile | requestFile | slurmFile | detectorFile | repairFile | maintenanceFile](dir, name string, file T) error {
 	content, err := json.MarshalIndent(file, "", "  ")
 	if err != nil {
 		return err

@@ -57,13 +57,17 @@ func (r *refusal) Error() string {
 }
 
 // send returns the object as the server has it now.
-func send[T node | event](ctx context.Context, c *Client, method, path, contentType string, object T) (answer T, err error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
+func send[T node | event | lease](ctx context.Context, c *Client, method, path, contentType string, object T) (answer T, err error) {
 	body, err := json.Marshal(object)
 	if err != nil {
 		return answer, err
 	}
+	return call[T](ctx, c, method, path, contentType, body)
+}
+
+func call[T node | event | lease | list[node] | list[pod]](ctx context.Context, c *Client, method, path, contentType string, body []byte) (answer T, err error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, method, c.server+path, bytes.NewReader(body))
 	if err != nil {
 		return answer, err
@@ -85,15 +89,19 @@ func send[T node | event](ctx context.Context, c *Client, method, path, contentT
 }
 
 type metadata struct {
-	Name string `json:"name,omitempty"`
-	UID  string `json:"uid,omitempty"`
+	Name   string            `json:"name,omitempty"`
+	UID    string            `json:"uid,omitempty"`
+	Labels map[string]string `json:"labels,omitempty"`
 }
 
 type node struct {
 	Metadata metadata `json:"metadata,omitzero"`
-	Status   struct {
+	Spec     struct {
+		Unschedulable *bool `json:"unschedulable,omitempty"`
+	} `json:"spec,omitzero"`
+	Status struct {
 		Conditions []condition `json:"conditions,omitempty"`
-	} `json:"status"`
+	} `json:"status,omitzero"`
 }
 
 // patchConditions merges by type, so that the kubelet's stay. With none it changes nothing, and reads the node without the right to get it.
@@ -106,8 +114,13 @@ func (c *Client) patchConditions(ctx context.Context, name string, conditions []
 // post puts an event in the default namespace, as those of every node are. One that is there already is not an error.
 func (c *Client) post(ctx context.Context, e event) error {
 	_, err := send(ctx, c, http.MethodPost, "/api/v1/namespaces/default/events", "application/json", e)
-	if refused, ok := errors.AsType[*refusal](err); ok && refused.Code == http.StatusConflict {
+	if hasStatus(err, http.StatusConflict) {
 		return nil
 	}
 	return err
+}
+
+func hasStatus(err error, code int) bool {
+	refused, ok := errors.AsType[*refusal](err)
+	return ok && refused.Code == code
 }

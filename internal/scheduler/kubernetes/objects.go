@@ -45,6 +45,9 @@ type conditionState struct {
 func conditionsOf(v verdict.Verdict, owners *model.OwnersReading, policy verdict.Policy) []conditionState {
 	overall := v.Decide(policy)
 	states := []conditionState{stateOf(overallCondition, overall), rebootState(overall, owners)}
+	if v.Maintenance != nil || v.Has(model.CheckRepairUnfinished) || v.Has(model.CheckRepairFailed) {
+		states[1] = conditionState{rebootCondition, "False", "UnderRepairOrMaintenance", overall.Summary}
+	}
 	for _, category := range health.Categories {
 		states = append(states, stateOf(categoryConditions[category], v.Decide(policy, category)))
 	}
@@ -105,6 +108,6 @@ func eventOf(i model.Incident, n metadata) event {
 	}
 	e := event{Type: "Warning", Reason: camelCase(i.Check), Message: text.Shorten(message, maxMessageBytes), Count: 1, First: i.Start, Last: i.Start}
 	e.Metadata.Name = fmt.Sprintf("%s.gpu-incident-%d-%d", strings.TrimRight(n.Name[:min(len(n.Name), maxNameBytes)], ".-"), i.ID, i.Start.Unix())
-	e.Object.Kind, e.Object.metadata, e.Source.Component, e.Source.Host = "Node", n, component, n.Name
+	e.Object.Kind, e.Object.metadata, e.Source.Component, e.Source.Host = "Node", metadata{Name: n.Name, UID: n.UID}, component, n.Name
 	return e
 }

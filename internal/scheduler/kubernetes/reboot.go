@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"gpu_node_exporter/internal/model"
-	"gpu_node_exporter/internal/model/action"
 	"gpu_node_exporter/internal/verdict"
 )
 
@@ -16,7 +15,7 @@ func rebootState(d verdict.Decision, owners *model.OwnersReading) conditionState
 	if d.State != verdict.Unhealthy {
 		return stateOf(rebootCondition, d)
 	}
-	curable := slices.DeleteFunc(slices.Clone(d.Findings), func(f verdict.Finding) bool { return f.Action != action.ResetGPU && f.Action != action.RebootNode })
+	curable := slices.DeleteFunc(slices.Clone(d.Findings), func(f verdict.Finding) bool { return !f.Action.IsResetOrReboot() })
 	switch {
 	case len(curable) == 0 && d.Incomplete:
 		return stateOf(rebootCondition, verdict.Decision{State: verdict.Unknown, Summary: d.Summary})

@@ -14,7 +14,7 @@ import (
 // The hooks stop draining once they have drained more than Nodes, and more than Percent of the cluster.
 type Brake struct{ Nodes, Percent int }
 
-func (b Brake) holds(drained, nodes int) bool {
+func (b Brake) Holds(drained, nodes int) bool {
 	return drained > b.Nodes && 100*drained > b.Percent*nodes
 }
 
@@ -62,7 +62,7 @@ func (n *Node) heldBy(ctx context.Context, own Record, earlier *state.DrainCount
 		return earlier, nil
 	}
 	c, err := n.count(ctx, own)
-	if err != nil || !n.Brake.holds(len(c.Drained), c.Nodes) {
+	if err != nil || !n.Brake.Holds(len(c.Drained), c.Nodes) {
 		return nil, err
 	}
 	return &c.DrainCount, nil
@@ -71,7 +71,7 @@ func (n *Node) heldBy(ctx context.Context, own Record, earlier *state.DrainCount
 // stillValid avoids a new count by every held node in every round, which would fetch a number of records that is the square of the cluster's size.
 // It asks about one of the drained nodes instead. Each held node picks its own, so one of them soon notices a node that is back.
 func (n *Node) stillValid(ctx context.Context, c state.DrainCount) bool {
-	if !n.Brake.holds(len(c.Drained), c.Nodes) || c.Nodes < 1 || rand.N(c.Nodes) < recountBudget/c.Nodes {
+	if !n.Brake.Holds(len(c.Drained), c.Nodes) || c.Nodes < 1 || rand.N(c.Nodes) < recountBudget/c.Nodes {
 		return false
 	}
 	r, err := n.Controller.Show(ctx, c.Drained[rand.N(len(c.Drained))])
@@ -88,13 +88,13 @@ func (n *Node) takePlace(ctx context.Context, own Record) (*state.DrainCount, er
 	}
 	for end := time.Now().Add(claimWait); ; time.Sleep(claimInterval) {
 		c, err := n.count(ctx, own)
-		if err != nil || !n.Brake.holds(len(c.Drained)+len(c.claiming), c.Nodes) {
+		if err != nil || !n.Brake.Holds(len(c.Drained)+len(c.claiming), c.Nodes) {
 			return nil, err
 		}
 		if time.Now().Before(end) {
 			c.claiming = slices.DeleteFunc(c.claiming, func(name string) bool { return name > own.Name })
 		}
-		if c.Drained = append(c.Drained, c.claiming...); n.Brake.holds(len(c.Drained), c.Nodes) {
+		if c.Drained = append(c.Drained, c.claiming...); n.Brake.Holds(len(c.Drained), c.Nodes) {
 			return &c.DrainCount, nil
 		}
 	}

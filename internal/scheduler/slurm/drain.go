@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/monitor/state"
 	"gpu_node_exporter/internal/verdict"
 )
@@ -27,7 +28,8 @@ func (n *Node) drainUnlessTaken(ctx context.Context, d verdict.Decision, earlier
 func (n *Node) drain(ctx context.Context, r Record, d verdict.Decision, earlier state.SlurmProgress) (held *state.DrainCount, err error) {
 	reason := reasonPrefix + d.Reason()
 	fields := []string{"State=DRAIN", "Reason=" + reason}
-	if r.drained() && r.Reason == reason {
+	// While a node repairs itself, its reason keeps the fault, and what Slurm has added about a reboot.
+	if r.drained() && r.Reason == reason || r.drainedByUs() && d.Findings[0].Check == model.CheckRepairUnfinished {
 		return nil, nil
 	}
 	if !r.drained() {

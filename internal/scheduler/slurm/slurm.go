@@ -68,6 +68,9 @@ func (n *Node) HealthCheck(ctx context.Context, v verdict.Verdict) error {
 		if drained {
 			kept = stillDrained(earlier)
 		}
+		if v.Maintenance != nil {
+			return n.save(kept)
+		}
 		return errors.Join(fmt.Errorf("%s is left as it is: %s", n.Name, decision.Summary), n.save(kept))
 	case !drained:
 		return n.save(state.SlurmProgress{})

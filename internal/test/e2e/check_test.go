@@ -85,7 +85,7 @@ func TestCheckEndsWithinItsTimeoutWhileTheDriverStarts(t *testing.T) {
 func awaitHolders(t *testing.T, node *simnode.Node, count int) (pids []int) {
 	t.Helper()
 	harness.Eventually(t, func() error {
-		if pids = harness.Holders(node.Library()); len(pids) != count {
+		if pids = simnode.Holders(node.Library()); len(pids) != count {
 			return errors.New("another number of processes holds the library")
 		}
 		return nil

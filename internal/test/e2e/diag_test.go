@@ -132,9 +132,7 @@ func TestDiagPassesOtherKindsOfNode(t *testing.T) {
 			t.Parallel()
 			node := harness.NewNode(t, simnode.Spec{Kind: kind})
 			node.InstallCUDA()
-			for _, g := range node.GPUs {
-				node.Vacate(g)
-			}
+			node.VacateAll()
 			runDiag(t, node, "--tests=memory_bandwidth,host_copy,tensor,peer_copy").expect(t, 0).says(t, "pass host_copy")
 		})
 	}

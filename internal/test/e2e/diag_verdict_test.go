@@ -57,7 +57,7 @@ func TestDiagBlamesNoGPUForAChildThatWasKilled(t *testing.T) {
 	node := stressNode(t)
 	diagWhile(t, node, func() {
 		awaitFirstCopy(t, node, node.GPUs[3])
-		harness.Check(t, syscall.Kill(harness.Holders(node.Path("nvidia/libcuda.so.1"))[0], syscall.SIGKILL))
+		harness.Check(t, syscall.Kill(simnode.Holders(node.Path("nvidia/libcuda.so.1"))[0], syscall.SIGKILL))
 	}, "--gpus=2,3", "--tests=memory_bandwidth").expect(t, 3).says(t, "skip memory_bandwidth .*killed", "pass memory_bandwidth")
 }
 

@@ -71,7 +71,7 @@ func TestAScriptThatHangsIsUnknownAndLeavesNothingBehind(t *testing.T) {
 	runCheck(t, node, config).expect(t, 3)
 	exporter.Stop()
 	harness.Eventually(t, func() error {
-		if pids := harness.Holders(node.Path("held")); len(pids) > 0 {
+		if pids := simnode.Holders(node.Path("held")); len(pids) > 0 {
 			return fmt.Errorf("%v are still running", pids)
 		}
 		return nil

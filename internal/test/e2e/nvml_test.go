@@ -104,7 +104,7 @@ func TestNoProcessHoldsTheLibraryWhileReleased(t *testing.T) {
 	node.Write("release", "")
 	exporter.Await(harness.Has(1, "gpunode_nvml_state", "state", "released")).Expect(t,
 		harness.Lacks("gpunode_gpu_up"), harness.Lacks(temperature), harness.Finds(), harness.Counts(9, "gpunode_rdma_device_up"))
-	if holders, usage := harness.Holders(node.Library()), node.Usage(); len(holders) > 0 || usage.Shutdowns != 1 {
+	if holders, usage := simnode.Holders(node.Library()), node.Usage(); len(holders) > 0 || usage.Shutdowns != 1 {
 		t.Errorf("held by %v after %+v", holders, usage)
 	}
 	node.Set("driver", "590.48.01")

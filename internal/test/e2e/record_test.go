@@ -196,7 +196,7 @@ func TestRecordLetsGoOfNVMLWhenAsked(t *testing.T) {
 	node.Write("release", "")
 	r.await(1, "gpu", "0", "status", "released", "power_watts", "")
 	harness.Eventually(t, func() error { // the checks release theirs by themselves
-		if holders := harness.Holders(node.Library()); holders != nil {
+		if holders := simnode.Holders(node.Library()); holders != nil {
 			return fmt.Errorf("%v still hold the library", holders)
 		}
 		return nil

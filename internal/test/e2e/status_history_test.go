@@ -99,9 +99,7 @@ func TestStatusPageShowsTheLastDiag(t *testing.T) {
 	t.Parallel()
 	node := harness.NewHGX(t)
 	node.InstallCUDA()
-	for _, g := range node.GPUs {
-		node.Vacate(g)
-	}
+	node.VacateAll()
 	node.Set("3.cuda.stuck_at_1", highBit)
 	runDiag(t, node, "--gpus=2,3", "--tests=memory").expect(t, 2, "fail memory "+faultyGPU)
 	e := harness.Serve(t, node, diagState(node))

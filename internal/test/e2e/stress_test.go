@@ -30,11 +30,9 @@ func stressNode(t *testing.T) *simnode.Node {
 	t.Helper()
 	node := harness.NewHGX(t)
 	library := node.InstallCUDA()
-	for _, g := range node.GPUs {
-		node.Vacate(g)
-	}
+	node.VacateAll()
 	t.Cleanup(func() {
-		if pids := append(harness.Holders(library), harness.Holders(node.Library())...); len(pids) > 0 {
+		if pids := append(simnode.Holders(library), simnode.Holders(node.Library())...); len(pids) > 0 {
 			t.Errorf("the processes %v were left behind", pids)
 		}
 	})
@@ -234,7 +232,7 @@ func TestStressCopiesFromTheGPUsOwnNUMANode(t *testing.T) {
 	node.Write("sys/devices/system/node/node1/cpulist", fmt.Sprint(cpu))
 	p := stressUnderWay(t, node, node.GPUs[4], "--gpus=4")
 	defer p.Stop()
-	threads := harness.Must(os.ReadDir(fmt.Sprintf("/proc/%d/task", harness.Holders(node.Path("nvidia/libcuda.so.1"))[0])))(t)
+	threads := harness.Must(os.ReadDir(fmt.Sprintf("/proc/%d/task", simnode.Holders(node.Path("nvidia/libcuda.so.1"))[0])))(t)
 	if !slices.ContainsFunc(threads, func(thread os.DirEntry) bool {
 		var cpus unix.CPUSet
 		return unix.SchedGetaffinity(harness.Must(strconv.Atoi(thread.Name()))(t), &cpus) == nil && cpus.Count() == 1 && cpus.IsSet(cpu)
@@ -313,7 +311,7 @@ func TestStressLeavesNoChildOfAHungLibrary(t *testing.T) {
 			node := stressNode(t)
 			library := node.InstallCUDA()
 			p := stressUnderWay(t, node, node.GPUs[0], "--gpus=0")
-			if holders := harness.Holders(library); len(holders) != 1 || !slices.Contains(p.Children(), holders[0]) {
+			if holders := simnode.Holders(library); len(holders) != 1 || !slices.Contains(p.Children(), holders[0]) {
 				t.Errorf("libcuda must be in one child, and is in %v", holders)
 			}
 			node.Set("cuda.cuEventSynchronize", simnode.Hang, "cuda.cuDevicePrimaryCtxRelease_v2", simnode.Hang)
@@ -324,7 +322,7 @@ func TestStressLeavesNoChildOfAHungLibrary(t *testing.T) {
 				return
 			}
 			harness.Eventually(t, func() error {
-				if pids := append(harness.Holders(library), harness.Holders(node.Library())...); len(pids) > 0 {
+				if pids := append(simnode.Holders(library), simnode.Holders(node.Library())...); len(pids) > 0 {
 					return fmt.Errorf("%v are still running", pids)
 				}
 				return nil
@@ -359,7 +357,7 @@ func TestStressIsSeenByAnExporterThatNeverLoadsCUDA(t *testing.T) {
 		harness.Between(0.1, math.Inf(1), "gpunode_gpu_pcie_near_capacity_seconds_total", "UUID", g.UUID, "direction", "rx"),
 		harness.Has(0, "gpunode_gpu_pcie_observed_bytes_total", "UUID", g.UUID, "direction", "tx"))
 	p.Stop()
-	if holders := harness.Holders(node.InstallCUDA()); len(holders) > 0 {
+	if holders := simnode.Holders(node.InstallCUDA()); len(holders) > 0 {
 		t.Errorf("%v hold libcuda", holders)
 	}
 }

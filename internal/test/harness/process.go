@@ -75,18 +75,6 @@ func (p *Process) Children() (pids []int) {
 	return pids
 }
 
-// Holders returns the ids of all processes that have a file mapped.
-func Holders(path string) (pids []int) {
-	all, _ := filepath.Glob("/proc/[0-9]*/maps")
-	for _, maps := range all {
-		if content, _ := os.ReadFile(maps); bytes.Contains(content, []byte(path)) {
-			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(maps)))
-			pids = append(pids, pid)
-		}
-	}
-	return pids
-}
-
 type lockedBuffer struct {
 	mu      sync.Mutex
 	content bytes.Buffer

@@ -102,9 +102,7 @@ func TestDiagIsComparedWithPyTorch(t *testing.T) {
 func TestTheAllReduceIsChecked(t *testing.T) {
 	r := newRig(t)
 	harness.Check(t, shows(r.run(only("check", "all-reduce")...), 0, "SKIP all_reduce .*in use"))
-	for _, g := range r.node.GPUs {
-		r.node.Vacate(g)
-	}
+	r.node.VacateAll()
 	r.node.InstallNCCL()
 	harness.Check(t, shows(r.run(only("all-reduce")...), 0, "PASS all_reduce nvlink 450.0 GB/s", "PASS all_reduce nics"))
 	r.node.Set("5.cuda.corrupt.nccl", "1")

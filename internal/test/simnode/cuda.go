@@ -38,6 +38,12 @@ func (n *Node) Vacate(g GPU) {
 	n.Raise(g, "pcie.1", Traffic{})
 }
 
+func (n *Node) VacateAll() {
+	for _, g := range n.GPUs {
+		n.Vacate(g)
+	}
+}
+
 // Copied returns the bytes that the stand-in for libcuda has moved into a GPU and out of it.
 func (n *Node) Copied(g GPU) (bytes [2]uint64) {
 	const header = 32 // of struct shared in fixtures/nvml/control.h

@@ -27,6 +27,7 @@ type History struct {
 	ByNode        []Count        `json:"by_node"`
 	SharedEvents  []SharedEvent  `json:"shared_events"`
 	PartsToReturn []PartToReturn `json:"parts_to_return"`
+	Repairs       []Repair       `json:"repairs,omitempty"`
 	// Incidents were open at some time in the period, and are in the order of their starts. Only those that began in it are counted.
 	Incidents []Incident `json:"incidents"`
 	// Unreachable gave no history, and Incomplete only a part of theirs.
@@ -46,6 +47,11 @@ type Incident struct {
 	model string
 	// kind is that of its event, if it has one.
 	kind string
+}
+
+type Repair struct {
+	Target string `json:"target"`
+	model.Attempt
 }
 
 // Count is one row of a ranking.
@@ -73,6 +79,7 @@ func HistoryOf(answers []Answer[history.Excerpt], names Names, since, now time.T
 		}
 	}
 	slices.SortStableFunc(h.Incidents, func(a, b Incident) int { return a.Start.Compare(b.Start) })
+	slices.SortStableFunc(h.Repairs, func(a, b Repair) int { return a.Start.Compare(b.Start) })
 	h.findSharedEvents()
 	lost := h.measureReliability(excerpts)
 	h.PartsToReturn = partsToReturn(h.Incidents, answers)
@@ -88,6 +95,9 @@ func (h *History) add(target string, x history.Excerpt) {
 	} else if x.Pruned {
 		h.Incomplete = append(h.Incomplete, Problem{target, "it had more incidents than a node keeps, so some may be missing"})
 	}
+	for _, a := range x.Repairs {
+		h.Repairs = append(h.Repairs, Repair{target, a})
+	}
 	for _, i := range x.Incidents {
 		own := Incident{Target: target, Incident: i, model: i.Part.Model, kind: kindOf(i)}
 		if i.Device.IsNode() || i.Part.Kind == model.KindGPU {
@@ -100,9 +110,9 @@ func (h *History) add(target string, x history.Excerpt) {
 	}
 }
 
-// counts is false for an incident that only follows from others.
+// counts is false for an incident that only follows from others, or from planned work.
 func (h *History) counts(i Incident) bool {
-	return !i.Start.Before(h.Since) && i.Cause == 0 && i.Check != model.CheckRepeatedFault
+	return !i.Start.Before(h.Since) && i.Cause == 0 && i.Check != model.CheckRepeatedFault && !model.IsRepairCheck(i.Check) && !i.Planned
 }
 
 func kindOf(i model.Incident) string {

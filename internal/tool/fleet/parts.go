@@ -44,7 +44,7 @@ func partsToReturn(incidents []Incident, answers []Answer[history.Excerpt]) []Pa
 			failedIn[identify(part)] = append(failedIn[identify(part)], a.Target)
 		}
 	}
-	isOwnFault := func(i Incident) bool { return i.Hardware && !i.Shared && i.Event == 0 }
+	isOwnFault := func(i Incident) bool { return i.Hardware && !i.Shared && !i.Planned && i.Event == 0 }
 	for _, i := range incidents {
 		if isOwnFault(i) {
 			failedIn[identify(i.Part)] = model.Union(failedIn[identify(i.Part)], []string{i.Target})

@@ -35,7 +35,7 @@ type outage struct {
 func (h *History) measureReliability(excerpts map[string]history.Excerpt) map[string]float64 {
 	h.outages = map[string][]outage{}
 	for _, i := range h.Incidents {
-		if i.Severity != model.Critical {
+		if i.Severity != model.Critical || i.Planned {
 			continue
 		}
 		own, end := h.outages[i.Target], h.Until

@@ -80,9 +80,13 @@ func (h *History) tables() (tables []table) {
 	for _, e := range h.SharedEvents {
 		shared.Rows = append(shared.Rows, []string{stamp(e.Start), e.Kind, text.Count(len(e.Targets), "node"), h.names.list(e.Targets)})
 	}
+	repairs := table{Title: "Repairs", Rows: [][]string{{"Start (UTC)", "Node", "Result", "What was done"}}}
+	for _, r := range h.Repairs {
+		repairs.Rows = append(repairs.Rows, []string{stamp(r.Start), h.names.of(r.Target), string(r.Result), r.Summary()})
+	}
 	nodes := func(c Count) string { return fmt.Sprint(c.Nodes) }
 	for _, t := range []table{
-		parts, shared, h.ranking("Kind", h.ByKind, "Nodes", nodes), h.ranking("Model", h.ByModel, "Nodes", nodes),
+		parts, shared, repairs, h.ranking("Kind", h.ByKind, "Nodes", nodes), h.ranking("Model", h.ByModel, "Nodes", nodes),
 		h.ranking("Node", h.ByNode, "GPU-hours lost", func(c Count) string { return hours(c.GPUHoursLost) }),
 	} {
 		if len(t.Rows) > 1 {

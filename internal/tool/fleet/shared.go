@@ -33,7 +33,7 @@ func familyOf(i Incident) string {
 func (h *History) findSharedEvents() {
 	families := map[string][]*Incident{}
 	for at, i := range h.Incidents {
-		if i.Cause == 0 {
+		if i.Cause == 0 && !i.Planned && !model.IsRepairCheck(i.Check) {
 			families[familyOf(i)] = append(families[familyOf(i)], &h.Incidents[at])
 		}
 	}

@@ -13,6 +13,7 @@ import (
 type Source struct {
 	Now       time.Time
 	History   model.History
+	Work      model.Work
 	Inventory inventory.Inventory
 	// LastMinutes returns by id those that some incidents have.
 	LastMinutes func([]model.Incident) map[uint64]model.LastMinute
@@ -26,12 +27,15 @@ type Query struct {
 
 // Listing is the JSON of history. Chassis, Parts and each LastMinute are only for a device.
 type Listing struct {
-	Version   int           `json:"version"`
-	Host      string        `json:"host,omitempty"`
-	Chassis   model.Chassis `json:"chassis,omitzero"`
-	Parts     []model.Part  `json:"parts,omitempty"`
-	Incidents []Incident    `json:"incidents"`
-	Reboots   []Reboot      `json:"reboots,omitempty"`
+	Version   int             `json:"version"`
+	Host      string          `json:"host,omitempty"`
+	Chassis   model.Chassis   `json:"chassis,omitzero"`
+	Parts     []model.Part    `json:"parts,omitempty"`
+	Incidents []Incident      `json:"incidents"`
+	Reboots   []Reboot        `json:"reboots,omitempty"`
+	Repairs   []model.Attempt `json:"repairs,omitempty"`
+	// Maintenance is the latest, which may be over.
+	Maintenance model.Maintenance `json:"maintenance,omitzero"`
 	// For a device, these two have only its tests.
 	LastDiag     *model.DiagRun      `json:"last_diag,omitempty"`
 	DiagFailures []model.DiagFailure `json:"diag_failures,omitempty"`
@@ -85,6 +89,16 @@ func (s *Source) List(q Query) (*Listing, error) {
 		if q.Device == "" {
 			l.Reboots = append(l.Reboots, Reboot{b.Time, b.ID, b.Unclean != "", b.Cause()})
 		}
+	}
+	l.Repairs = slices.DeleteFunc(s.Work.Since(q.Since), func(a model.Attempt) bool {
+		return q.Device != "" && !slices.ContainsFunc(a.Faults, func(f model.RepairFault) bool {
+			return slices.ContainsFunc(l.targets, func(t model.Target) bool {
+				return t.Has(model.Incident{Device: f.Device, Part: model.Part{Address: f.Device.Address(), UUID: f.UUID}})
+			})
+		})
+	})
+	if m := s.Work.Maintenance; q.Device == "" && m.Until.After(q.Since) {
+		l.Maintenance = m
 	}
 	l.addDiag(s.History)
 	return l, nil

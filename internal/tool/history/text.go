@@ -35,6 +35,17 @@ func (l *Listing) WriteText(w io.Writer) error {
 	for _, reboot := range l.Reboots {
 		table.row(stamp(reboot.Time), reboot.Cause)
 	}
+	if len(l.Repairs) > 0 {
+		table.row()
+		table.row("REPAIR (UTC)", "RESULT", "WHAT WAS DONE")
+	}
+	for _, a := range l.Repairs {
+		table.row(stamp(a.Start), string(a.Result), a.Summary())
+	}
+	if m := l.Maintenance; !m.Start.IsZero() {
+		table.row()
+		table.row(strings.TrimSuffix(fmt.Sprintf("Last maintenance, from %s until %s UTC: %s", stamp(m.Start), stamp(m.Until), m.Reason), ": "))
+	}
 	l.writeDiag(table)
 	return table.Flush()
 }
@@ -117,6 +128,8 @@ func standing(i model.Incident) string {
 	switch {
 	case !i.Cleared.IsZero():
 		return "cleared " + stamp(i.Cleared)
+	case i.Planned:
+		return "during maintenance"
 	case i.Shared:
 		return "shared with other parts"
 	case i.Cause != 0:

@@ -84,8 +84,6 @@ func (t target) series(b *testing.B) float64 {
 
 func idleHGX(b *testing.B) *simnode.Node {
 	node := harness.NewHGX(b)
-	for _, g := range node.GPUs {
-		node.Vacate(g)
-	}
+	node.VacateAll()
 	return node
 }

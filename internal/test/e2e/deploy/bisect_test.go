@@ -22,9 +22,7 @@ func startIdleNodes(t *testing.T, count int, more ...string) (s slurm, nodes []*
 		node := harness.NewHGX(t)
 		node.InstallCUDA()
 		node.InstallNCCL()
-		for _, g := range node.GPUs {
-			node.Vacate(g)
-		}
+		node.VacateAll()
 		harness.Check(t, os.MkdirAll(node.Path("state"), 0o755))
 		nodes, conf = append(nodes, node), append(conf, fmt.Sprintf("NodeName=dgx%d NodeAddr=127.0.0.%[1]d Port=%s", i, portOf(harness.FreeAddress(t))))
 		script += fmt.Sprintf("dgx%d) exec %s \"$@\" %s;;\n", i, harness.Binary(t), strings.Join(harness.Flags(node, "--path.state="+node.Path("state")), " "))

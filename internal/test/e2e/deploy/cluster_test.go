@@ -147,6 +147,7 @@ spec:
 
 	c.installChart("nodeConditions.enabled=true")
 	testConditions(t, c)
+	testRepairJob(t, c)
 
 	succeed(t, c.command("helm", "uninstall", "gpu-node-exporter"))
 	if left := c.kubectl("get", "daemonsets,resourcequotas,serviceaccounts,clusterroles,roles,validatingadmissionpolicies,services,configmaps,servicemonitors", "--selector=app.kubernetes.io/name=gpu-node-exporter", "--output=name"); left != "" {

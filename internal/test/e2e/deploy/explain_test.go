@@ -55,7 +55,7 @@ exit $2
 
 func TestHostListsExpandAsInSlurm(t *testing.T) {
 	t.Parallel()
-	s := slurm{t, t.TempDir()}
+	s := slurm{t: t, dir: t.TempDir()}
 	write(t, s.dir+"/slurm.conf", "ClusterName=test\nSlurmctldHost=localhost\n", 0o644)
 	for _, list := range []string{"gpu[008-011,20]", "gpu[9-011]", "r[1-2]n[01-02]", "a,b[0-2] c,a", "n[098-101,7]"} {
 		want := succeed(t, s.command("scontrol", "show", "hostnames", list))

@@ -18,25 +18,27 @@ import (
 
 // slurm is a real controller and one real slurmd, which runs the health check every two seconds.
 type slurm struct {
-	t   *testing.T
-	dir string
+	t      *testing.T
+	dir    string
+	slurmd *harness.Process
 }
 
 // hookSettings is /etc/default/gpu_node_exporter. With no url, the exporter is down.
-type hookSettings struct{ unhealthyOn, nodeFlag, url, resumeAfter, hookFlags string }
+type hookSettings struct{ unhealthyOn, nodeFlag, url, resumeAfter, hookFlags, repairFlags string }
 
 func (s hookSettings) write(t *testing.T, path string, node *simnode.Node) string {
 	harness.Check(t, os.MkdirAll(node.Path("state"), 0o755))
 	flags := harness.Flags(node, s.nodeFlag, "--path.state="+node.Path("state"))
+	repair := map[bool]string{true: fmt.Sprintf("REPAIR=yes\nREPAIR_FLAGS=%q\n", s.repairFlags)}[s.repairFlags != ""]
 	write(t, path+".new", fmt.Sprintf("NODE_FLAGS=%q\nUNHEALTHY_ON=%q\nSERVE_FLAGS=--web.listen-address=%s\nHOOK_FLAGS='--resume-after=%s %s'\n",
-		strings.Join(flags, " "), s.unhealthyOn, cmp.Or(s.url, harness.FreeAddress(t)), cmp.Or(s.resumeAfter, "0s"), s.hookFlags), 0o644)
+		strings.Join(flags, " "), s.unhealthyOn, cmp.Or(s.url, harness.FreeAddress(t)), cmp.Or(s.resumeAfter, "0s"), s.hookFlags)+repair, 0o644)
 	harness.Check(t, os.Rename(path+".new", path))
 	return path
 }
 
 // startSlurm takes further lines of slurm.conf.
 func startSlurm(t *testing.T, node *simnode.Node, more ...string) slurm {
-	s := slurm{t, t.TempDir()}
+	s := slurm{t: t, dir: t.TempDir()}
 	harness.Check(t, os.Chmod(s.dir, 0o755))
 	hookSettings{}.write(t, s.dir+"/settings", node)
 	write(t, s.dir+"/runs", "", 0o644)
@@ -46,7 +48,7 @@ func startSlurm(t *testing.T, node *simnode.Node, more ...string) slurm {
 	hooks := install(t) + "/share/gpu_node_exporter/slurm"
 	write(t, s.dir+"/health-check", fmt.Sprintf(`#!/bin/sh
 export GPU_NODE_EXPORTER_SETTINGS=%[1]s/settings
-exec /usr/bin/flock --nonblock %[1]s/lock /bin/sh -c '[ -e %[1]s/paused ] || %[2]s/health-check 2>>%[1]s/hooks.log; echo >>%[1]s/runs'
+exec /usr/bin/flock --close --nonblock %[1]s/lock /bin/sh -c '[ -e %[1]s/paused ] || %[2]s/health-check 2>>%[1]s/hooks.log; echo >>%[1]s/runs'
 `, s.dir, hooks), 0o755)
 	for _, hook := range []string{"prolog", "epilog"} {
 		write(t, s.dir+"/"+hook, fmt.Sprintf("#!/bin/sh\nGPU_NODE_EXPORTER_SETTINGS=%[1]s/settings exec %[2]s/%[3]s 2>>%[1]s/hooks.log\n", s.dir, hooks, hook), 0o755)
@@ -85,7 +87,7 @@ PartitionName=all Nodes=gpu1 Default=YES
 	t.Cleanup(func() { run(t, "flock", s.dir+"/lock", "true") }) // the last check outlives slurmd
 	harness.Spawn(t, s.command("slurmctld", "-D"))
 	harness.Eventually(t, func() error { return s.command("sinfo").Run() })
-	harness.Spawn(t, s.command(slurmd, "-D", "-N", "gpu1"))
+	s.slurmd = harness.Spawn(t, s.command(slurmd, "-D", "-N", "gpu1"))
 	return s
 }
 

@@ -133,3 +133,34 @@ func TestTheHostsPartsOnARealKernel(t *testing.T) {
 	g.run(startHost)
 	g.await(harness.Finds("unclean_reboot"))
 }
+
+// The guest has no GPU, so its diag proves nothing, and the node must stay out.
+func TestARepairOutlastsARealReboot(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	for _, drive := range []string{"/state", "/scratch"} {
+		harness.Check(t, exec.Command("/usr/sbin/mke2fs", "-q", "-t", "ext4", dir+drive, "16M").Run())
+	}
+	g := boot(t, strings.NewReplacer("DIR", dir, "PORT", startBMC(t, dir).port).Replace(hostMachine))
+	g.run(startHost)
+	g.await(harness.Healthy)
+	g.run(`echo 'NVRM: nvGpuOpsReportFatalError: uvm encountered global fatal error 0x60, requiring os reboot to recover.' >/dev/kmsg
+		printf '#!/applets/sh\n[ "$1" = reboot ] && (sleep 3; reboot -f) >/dev/null 2>&1 &\n' >/bin/systemctl; chmod +x /bin/systemctl`)
+	const repair = "gpu_node_exporter repair --kernlog.include-userspace --allow=reset,reboot 2>&1 || true"
+	before := g.run("cat /proc/sys/kernel/random/boot_id")
+	if output := g.run(repair); !strings.Contains(output, "about to reboot") {
+		t.Fatal(output)
+	}
+	harness.Eventually(t, func() error {
+		if now, err := g.shell.Try("cat /proc/sys/kernel/random/boot_id", 5*time.Second); err != nil || strings.TrimSpace(now) == strings.TrimSpace(before) || now == "" {
+			return fmt.Errorf("no reboot yet: %w", err)
+		}
+		return nil
+	})
+	g.run(startHost)
+	g.await(harness.Finds("repair_unfinished"))
+	if output := strings.Join(strings.Fields(g.run(repair)), " "); !strings.Contains(output, "done reboot_node") || !strings.Contains(output, "failed diag") {
+		t.Error(output)
+	}
+	g.await(harness.Finds("repair_failed"))
+}

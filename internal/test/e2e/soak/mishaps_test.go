@@ -86,7 +86,7 @@ var mishaps = []struct {
 	{"release", func(s *stage) {
 		s.node.Write("release", "")
 		s.seen(harness.Has(1, "gpunode_nvml_state", "state", "released"), harness.Lacks("gpunode_gpu_up"))
-		if holders := harness.Holders(s.node.Library()); len(holders) > 0 {
+		if holders := simnode.Holders(s.node.Library()); len(holders) > 0 {
 			s.t.Error("the library is held by", holders)
 		}
 		s.node.Remove("release")
