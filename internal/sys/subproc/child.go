@@ -63,8 +63,8 @@ func (p Program[Setup, Request, Message]) Serve(serve func(context.Context, Setu
 
 	done := make(chan struct{})
 	go func() {
-		defer close(done)
 		serve(ctx, setup, &Parent[Request, Message]{Requests: requests, pipe: bufio.NewWriterSize(os.NewFile(messageFD, "messages"), 32<<10)})
+		close(done) // If this were deferred, a child that panics could exit with 0 before the panic is printed.
 	}()
 	select {
 	case <-done:
