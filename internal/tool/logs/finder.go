@@ -17,6 +17,9 @@ const (
 	spanBytes = stride - 1 + gramBytes
 )
 
+// With fewer bits more positions pass the filter by chance, and with more it no longer fits the cache.
+const hashBits, placeBits = 17, 13
+
 func keywords(waiting bool) []string {
 	return slices.Concat(kernlog.Keywords(waiting), jobline.Keywords(), sectionKeywords, []string{hostRule})
 }
@@ -29,9 +32,9 @@ func hasKeyword(s string) bool { return defaultFinder().index([]byte(s)) >= 0 }
 // With a library for Aho-Corasick in its place, logs takes five times as long.
 type finder struct {
 	// filter is set for the hash of any four bytes that are looked for, which rules most positions out.
-	filter [1 << 16]bool
+	filter [1 << hashBits]bool
 	// places tells, by a part of that hash, where in which keywords they are.
-	places [1 << 13][]place
+	places [1 << placeBits][]place
 }
 
 type place struct {
@@ -39,12 +42,14 @@ type place struct {
 	offset  int
 }
 
-func hash(data []byte) uint16 { return uint16(binary.LittleEndian.Uint32(data) * 0x9e3779b1 >> 16) }
+func hash(data []byte) uint32 {
+	return binary.LittleEndian.Uint32(data) * 0x9e3779b1 >> (32 - hashBits)
+}
 
 // newFinder knows each keyword by the nine of its bytes that are rarest in a sample of the text. Any sample gives the same results,
 // but the search takes nearly twice as long without one.
 func newFinder(keywords []string, sample []byte) *finder {
-	frequency := make([]int32, 1<<16)
+	frequency := make([]int32, 1<<hashBits)
 	for i := 0; i+gramBytes <= len(sample); i++ {
 		frequency[hash(sample[i:])]++
 	}
@@ -54,7 +59,8 @@ func newFinder(keywords []string, sample []byte) *finder {
 		start := rarestSpan(keyword, frequency)
 		for offset := start; offset < start+stride; offset++ {
 			h := hash(keyword[offset:])
-			f.filter[h], f.places[h>>3] = true, append(f.places[h>>3], place{keyword, offset})
+			at := h >> (hashBits - placeBits)
+			f.filter[h], f.places[at] = true, append(f.places[at], place{keyword, offset})
 		}
 	}
 	return f
@@ -73,7 +79,7 @@ func rarestSpan(keyword []byte, frequency []int32) (start int) {
 // index returns a position inside a keyword of the first line that has one, or -1.
 func (f *finder) index(data []byte) int {
 	for i := f.skip(data, 0); i+gramBytes <= len(data); i = f.skip(data, i+stride) {
-		for _, p := range f.places[hash(data[i:])>>3] {
+		for _, p := range f.places[hash(data[i:])>>(hashBits-placeBits)] {
 			if i >= p.offset && bytes.HasPrefix(data[i-p.offset:], p.keyword) {
 				return i
 			}
