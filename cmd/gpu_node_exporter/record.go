@@ -80,7 +80,7 @@ func (f *recordFlags) run(common *commonFlags) error {
 	m := monitor.Start(context.Background(), checks, logger)
 	recorder := &record.Recorder{
 		Node: n, Monitor: m, KnowsParts: record.KnowsParts(checks), LacksConfig: configErr != nil, File: file, Interval: f.interval, Duration: f.duration,
-		Warn: func(err error) { warn(err) },
+		Command: command, Warn: func(err error) { warn(err) },
 	}
 	defer stopWithin(stopTimeout, recorder.Stop)
 	if command == nil {

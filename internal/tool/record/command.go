@@ -6,7 +6,11 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"path/filepath"
+	"sync/atomic"
 	"syscall"
+
+	"gpu_node_exporter/internal/tool/recording"
 )
 
 // The exit statuses that a shell gives.
@@ -21,6 +25,22 @@ var passedOn = []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, sysc
 // Command is a benchmark. It shares our descriptors and process group, and outlives us if we are killed.
 type Command struct {
 	cmd *exec.Cmd
+	// status is nil until it has ended.
+	status atomic.Pointer[int]
+}
+
+// rows leaves out the arguments, which can hold secrets.
+func (c *Command) rows() []recording.Row {
+	if c == nil {
+		return nil
+	}
+	row := recording.Row{Kind: recording.Source, Device: recording.Command, Status: recording.Running}
+	row.Summary = filepath.Base(c.cmd.Args[0])
+	if status := c.status.Load(); status != nil {
+		row.Status = recording.Ended
+		row.Set(recording.FaultCode, float64(*status))
+	}
+	return []recording.Row{row}
 }
 
 // FindCommand fails for a program that cannot be run, before a file is made for it.
@@ -29,7 +49,7 @@ func FindCommand(arguments []string) (*Command, error) {
 	if err != nil && !errors.Is(err, exec.ErrDot) { // the user's PATH decides, as in a shell
 		return nil, err
 	}
-	return &Command{&exec.Cmd{Path: path, Args: arguments, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}}, nil
+	return &Command{cmd: &exec.Cmd{Path: path, Args: arguments, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}}, nil
 }
 
 // StatusOf is the exit status for a command that could not be started.
@@ -42,6 +62,7 @@ func StatusOf(err error) int {
 
 // Run passes signals on until the command ends, and returns its exit status. They stay caught, so that a late one cannot cut the recording short.
 func (c *Command) Run() (status int, err error) {
+	defer func() { c.status.Store(&status) }()
 	signals := make(chan os.Signal, 2*len(passedOn))
 	// Catching what nohup has us ignore would keep the command from inheriting that.
 	for _, s := range passedOn {

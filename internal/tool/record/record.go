@@ -51,6 +51,8 @@ type Recorder struct {
 	Interval    time.Duration
 	// Duration is zero for no limit.
 	Duration time.Duration
+	// Command is nil if there is none.
+	Command *Command
 	// Warn is told at the start what is wrong with the node, and what the recording will lack.
 	Warn func(error)
 
@@ -88,6 +90,7 @@ func (r *Recorder) Run(ctx context.Context, started func()) (err error) {
 		return err
 	}
 	last := r.sample(edgeLimit)
+	r.write(last.Time, r.Command.rows())
 	if err := r.File.Flush(); err != nil {
 		return err
 	}
@@ -126,7 +129,7 @@ func (r *Recorder) begin(ctx context.Context) {
 	}
 	whose := recording.Row{Kind: recording.Source, Device: recording.Inventory, Status: inventory}
 	whose.Evidence = update.Host.Name
-	r.write(first.Time, append([]recording.Row{whose}, r.rows.checked(update)...))
+	r.write(first.Time, slices.Concat([]recording.Row{whose}, r.Command.rows(), r.rows.checked(update)))
 	r.warnOf(first, result)
 }
 

@@ -75,6 +75,8 @@ const (
 	// These have no column: only other tools' logs report them.
 	ThrottledHardware
 	GraphicsActive
+	CorrectedECC
+	UncorrectedECC
 
 	Measures = iota
 	// Columns is how many measures are written.
@@ -120,6 +122,8 @@ var names = [Measures]string{
 	FaultCount:               "fault_count",
 	ThrottledHardware:        "throttled_hw_slowdown_seconds",
 	GraphicsActive:           "graphics_active_ratio",
+	CorrectedECC:             "corrected_ecc_errors",
+	UncorrectedECC:           "uncorrected_ecc_errors",
 }
 
 func (m Measure) String() string { return names[m] }

@@ -32,6 +32,8 @@ const (
 	Checks = "checks"
 	// Inventory is OK if the checks know which parts the node should have, and otherwise Unknown. Its evidence is the host's name.
 	Inventory = "inventory"
+	// Command is Running or has Ended. Its summary is the program's name, and its FaultCode the exit status.
+	Command = "command"
 )
 
 // The statuses that others test for. NVML's and a port's states are statuses too.
@@ -40,6 +42,7 @@ const (
 	NoAnswer   = "no_answer"
 	Lost       = "lost"
 	Unreadable = "unreadable"
+	Running    = "running"
 	Ended      = "ended"
 	Unknown    = "unknown"
 )

@@ -55,8 +55,14 @@ func figures() []figure {
 		ofWorst(recording.PCIeRxNearCapacity.String(), highest, "PCIe in near capacity, worst GPU", inSeconds, nearCapacity("rx")),
 		ofWorst(recording.PCIeTxNearCapacity.String(), highest, "PCIe out near capacity, worst GPU", inSeconds, nearCapacity("tx")),
 		ofRun(faultsMetric, ofAll, "Faults", unit{size: 1}, (*Run).faultCount),
-		ofWorst("slowest_gpu_sm_clock_hertz", lowest, "SM clock, slowest GPU", megahertz, busyMean(recording.SMClock)),
-		ofWorst("hottest_gpu_temperature_celsius", highest, "Temperature, hottest GPU", celsius, busyMean(recording.Temperature)),
+		ofWorst("slowest_gpu_sm_clock_hertz", lowest, "Mean SM clock, slowest GPU", megahertz, busyMean(recording.SMClock)),
+		ofWorst("hottest_gpu_temperature_celsius", highest, "Mean temperature, hottest GPU", celsius, busyMean(recording.Temperature)),
+		ofWorst("peak_gpu_temperature_celsius", highest, "Peak temperature", celsius, func(g *GPU) *float64 {
+			if s, known := g.summary(recording.Temperature); known {
+				return &s.Max
+			}
+			return nil
+		}),
 	}
 	for _, m := range metrics {
 		statistic, label := onMean, m.label+", mean"

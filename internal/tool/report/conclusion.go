@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/sys/text"
@@ -34,7 +35,7 @@ func (t *runTally) conclude(run *Run) {
 	signs := t.checks.list(t.first)
 	for _, g := range run.GPUs {
 		part := g.asPart()
-		signs = append(append(signs, t.outageOf(t.gpus[g.key], part)), t.slowdownsOf(t.gpus[g.key], part)...)
+		signs = slices.Concat(signs, []*Problem{t.outageOf(t.gpus[g.key], part)}, t.slowdownsOf(t.gpus[g.key], part), t.memoryErrorsOf(t.gpus[g.key], part))
 	}
 	for _, port := range run.Ports {
 		part := Affected{Device: port.Name}
@@ -57,8 +58,13 @@ func (t *runTally) conclude(run *Run) {
 
 	c := &run.Conclusion
 	c.Problems, c.Observations = run.joinParts(problems), run.Lagging()
-	if sentence := run.powerCapped(); sentence != "" {
-		c.Observations = append(c.Observations, sentence)
+	for _, sentence := range []string{run.saturated(), run.powerCapped()} {
+		if sentence != "" {
+			c.Observations = append(c.Observations, sentence)
+		}
+	}
+	if run.Command != nil {
+		c.Observations = append(c.Observations, run.Command.String())
 	}
 	for _, g := range run.GPUs {
 		g.suspect = g.Lags != nil || run.hasProblem(g.asPart())
@@ -67,7 +73,11 @@ func (t *runTally) conclude(run *Run) {
 		port.suspect = run.hasProblem(Affected{Device: port.Name})
 	}
 	c.Caveats, run.checked = t.caveats(run)
-	c.Verdict = c.judge(run.checked)
+	if c.Verdict = c.judge(run.checked); c.Status == model.StatusOK && run.heldBack() != "" {
+		c.Summary = "The node passed its health checks, but " + run.heldBack() + "."
+	} else if c.Status == model.StatusUnknown && run.heldBack() != "" {
+		c.Summary = strings.TrimSuffix(c.Summary, ".") + ", but " + run.heldBack() + "."
+	}
 }
 
 // caveats also reports whether a fault would have shown.
@@ -146,11 +156,14 @@ func overall(runs []*Run) Verdict {
 	if len(runs) == 1 {
 		return runs[0].Conclusion.Verdict
 	}
-	var faulty, unknown []string
+	var faulty, unknown, heldBack []string
 	worst := model.StatusWarning
 	for _, run := range runs {
 		if found := faults(run.Conclusion.Problems); len(found) > 0 {
 			faulty = append(faulty, run.Label()+inBrackets(partNames(found...)))
+		}
+		if why := run.heldBack(); why != "" {
+			heldBack = append(heldBack, "in "+run.Label()+", "+why)
 		}
 		switch run.Conclusion.Status {
 		case model.StatusCritical:
@@ -164,6 +177,8 @@ func overall(runs []*Run) Verdict {
 		return Verdict{worst, "Faults in " + listNames(faulty) + "."}
 	case unknown != nil:
 		return Verdict{model.StatusUnknown, listNames(unknown) + " " + unknownHealth}
+	case heldBack != nil:
+		return Verdict{model.StatusOK, "The node passed its health checks in every run, but " + strings.Join(heldBack, "; ") + "."}
 	default:
 		return Verdict{model.StatusOK, "The node passed its health checks in every run."}
 	}

@@ -96,8 +96,8 @@ func TestConclusions(t *testing.T) {
 			recorded("4,fault,"+gpu0+",,xid,13", working, "0,finding,"+gpu0+",warning,pcie_link_degraded", "2,finding,"+gpu0+",warning,gpu_thermal_slowdown", "3,finding,"+gpu0+",ended,gpu_thermal_slowdown"),
 			"warning", []string{
 				"GPU 0: PCIe link narrow or slow, since before the start", "GPU 0: GPU slowed down by heat, from 2 s to 3 s",
-				"GPU 0: Xid 13 (graphics engine exception), first seen at 4 s",
-			}, "3 faults, on GPU 0.",
+				"GPU 0: Xid 13 (graphics engine exception), an error of the application, first seen at 4 s",
+			}, "2 faults, on GPU 0.",
 		},
 		{
 			"an accepted fault", recorded(knownParts, working, "0,finding,"+gpu0+",advice,pcie_link_degraded", checkedAt(5, "ok")),
@@ -165,8 +165,9 @@ func TestAComparisonNamesTheGPUAndOnlyChangesThatShow(t *testing.T) {
 	}, "a/good.csv", "b/hot.csv")
 	want := [][]string{
 		{"Compared with the first", "good.csv", "hot.csv"},
-		{"SM clock, slowest GPU (MHz)", "1980", "990 (-50.0 %, GPU 1)"},
-		{"Temperature, hottest GPU (°C)", "60", "90 (+30.0 °C, GPU 1)"},
+		{"Mean SM clock, slowest GPU (MHz)", "1980", "990 (-50.0 %, GPU 1)"},
+		{"Mean temperature, hottest GPU (°C)", "60", "90 (+30.0 °C, GPU 1)"},
+		{"Peak temperature (°C)", "60", "90 (+30.0 °C, GPU 1)"},
 		{"Temperature, mean (°C)", "60", "75 (+15.0 °C)"},
 		{"SM clock, mean (MHz)", "1980", "1485 (-25.0 %)"},
 	}
@@ -176,7 +177,7 @@ func TestAComparisonNamesTheGPUAndOnlyChangesThatShow(t *testing.T) {
 	if same := fmt.Sprint(r.SideBySide(false).Rows); !strings.Contains(same, "[Power, mean (W) 10 10]") {
 		t.Errorf("got %s", same)
 	}
-	if got := r.Runs[1].Conclusion.Differences; len(got) != 4 || got[0] != "SM clock, slowest GPU: 990 MHz (-50.0 %, GPU 1) against 1980 MHz" {
+	if got := r.Runs[1].Conclusion.Differences; len(got) != 5 || got[0] != "Mean SM clock, slowest GPU: 990 MHz (-50.0 %, GPU 1) against 1980 MHz" {
 		t.Errorf("got %q", got)
 	}
 }

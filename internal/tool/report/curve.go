@@ -18,9 +18,9 @@ type curve struct {
 }
 
 type span struct {
-	number            int64
-	count             float64
-	timeSum, sum, max float64
+	number                 int64
+	count                  float64
+	timeSum, sum, min, max float64
 	// afterGap is set if no line is to be drawn from the span before.
 	afterGap bool
 }
@@ -31,7 +31,7 @@ func (c *curve) add(s sample) {
 	for at/c.width > 1<<60 || len(c.spans) > maxSpans {
 		c.coarsen()
 	}
-	c.put(span{number: int64(at / c.width), count: 1, timeSum: at, sum: value, max: value, afterGap: s.afterGap})
+	c.put(span{number: int64(at / c.width), count: 1, timeSum: at, sum: value, min: value, max: value, afterGap: s.afterGap})
 }
 
 func (c *curve) put(s span) {
@@ -46,7 +46,8 @@ func (c *curve) put(s span) {
 		c.spans = append(c.spans, s)
 		return
 	}
-	last.count, last.timeSum, last.sum, last.max = last.count+s.count, last.timeSum+s.timeSum, last.sum+s.sum, max(last.max, s.max)
+	last.count, last.timeSum, last.sum = last.count+s.count, last.timeSum+s.timeSum, last.sum+s.sum
+	last.min, last.max = min(last.min, s.min), max(last.max, s.max)
 }
 
 func (c *curve) coarsen() {

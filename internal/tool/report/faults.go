@@ -7,6 +7,7 @@ import (
 
 	"gpu_node_exporter/internal/model"
 	"gpu_node_exporter/internal/model/kernlog"
+	"gpu_node_exporter/internal/model/xid"
 	"gpu_node_exporter/internal/tool/recording"
 )
 
@@ -42,7 +43,7 @@ func (t *faultTally) add(row *recording.Row) {
 			t.places = map[faultKey]int{}
 		}
 		place, t.places[key] = len(t.all), len(t.all)
-		f := Fault{Kind: row.Fault, GPU: row.GPU, First: row.Elapsed, where: row.Part}
+		f := Fault{Kind: row.Fault, GPU: row.GPU, First: row.Elapsed, where: row.Part, evidence: row.Evidence}
 		f.card, _ = recording.Address(row.PCIDevice)
 		f.Device, _ = recording.Address(row.Device)
 		if hasCode {
@@ -85,6 +86,9 @@ func (f Fault) problem() *Problem {
 	}
 	if _, own := ownFaults[f.Kind]; own {
 		p.origin, p.Evidence = fromOutage, nil // the device's own rows tell more
+		if f.evidence != "" {
+			p.Severity, p.Summary, p.Evidence, p.BeforeStart = model.Critical, "GPU has failed", []string{f.evidence}, f.First == 0
+		}
 		return p
 	}
 	event := kernlog.Event{Key: kernlog.Key{Kind: kernlog.Kind(f.Kind), Code: model.OrZero(f.Code)}}
@@ -94,6 +98,9 @@ func (f Fault) problem() *Problem {
 		p.Severity = model.Critical
 	case kernlog.Notice, kernlog.Consequence:
 		p.Severity = model.Advice
+	}
+	if event.Kind == kernlog.Xid && xid.Lookup(event.Code).Class == xid.Application && !p.Action.TakesOutOfService() {
+		p.Severity, p.Summary, p.ofApplication = model.Advice, p.Summary+", an error of the application", true
 	}
 	return p
 }

@@ -51,7 +51,7 @@ var metrics = []metric{
 	{recording.MemoryTemperature, "Memory temperature", celsius, level, false},
 	{recording.SMClock, "SM clock", megahertz, level, true},
 	{recording.MemoryClock, "Memory clock", megahertz, level, false},
-	{recording.Utilization, "Utilisation", percent, level, true},
+	{recording.Utilization, "Utilization", percent, level, true},
 	{recording.MemoryUtilization, "Memory utilization", percent, level, false},
 	{recording.MemoryUsed, "Memory used", gibibytes, level, true},
 	{recording.GraphicsActive, "Graphics engine activity", percent, level, true},

@@ -26,8 +26,9 @@ type Plot struct {
 
 // Line is one device, or one run.
 type Line struct {
-	Name, Path string
-	Color      int
+	// Ranges has a stroke from the lowest value to the highest, for each point that stands for several.
+	Name, Path, Ranges string
+	Color              int
 	// Suspect lines are drawn over the others, which would hide where they end.
 	Suspect bool
 }
@@ -39,8 +40,8 @@ type Tick struct {
 }
 
 type point struct {
-	at, value float64
-	afterGap  bool
+	at, value, low, high float64
+	afterGap             bool
 }
 
 type series struct {
@@ -53,7 +54,7 @@ type series struct {
 // points has the mean of each span, or for a peak its highest value, which a mean would hide.
 func (m metric) points(c *curve, origin float64) (points []point) {
 	for _, s := range c.spans {
-		p := point{s.timeSum/s.count - origin, s.sum / s.count, s.afterGap}
+		p := point{s.timeSum/s.count - origin, s.sum / s.count, s.min, s.max, s.afterGap}
 		if m.kind == peak {
 			p.value = s.max
 		}
@@ -101,7 +102,7 @@ func (r *Run) together(m metric) []point {
 		var values []float64
 		for _, s := range all {
 			if p := s.nearest(joint[i].at); math.Abs(p.at-joint[i].at) <= reach {
-				values = append(values, p.value)
+				values, joint[i].low, joint[i].high = append(values, p.value), min(joint[i].low, p.low), max(joint[i].high, p.high)
 			}
 		}
 		joint[i].value = m.combine(values)
@@ -124,7 +125,7 @@ func newPlot(m metric, all []series, duration float64, problems []*Problem) *Plo
 	var low, high float64
 	for _, s := range all {
 		for _, p := range s.points {
-			low, high = min(low, p.value/m.unit.size), max(high, p.value/m.unit.size)
+			low, high = min(low, p.low/m.unit.size), max(high, p.high/m.unit.size)
 		}
 	}
 	step := tickStep(high - low)
@@ -132,7 +133,7 @@ func newPlot(m metric, all []series, duration float64, problems []*Problem) *Plo
 	x := axis{0, max(duration, 0.001), plotLeft, plotRight}
 	plot := &Plot{Title: m.title(), X: x.timeTicks(), Y: y.ticks(step, unit{size: 1})}
 	for _, s := range all {
-		plot.Lines = append(plot.Lines, Line{s.name, path(s.points, x, y, m.unit), s.place % colors, s.suspect})
+		plot.Lines = append(plot.Lines, Line{s.name, path(s.points, x, y, m.unit), ranges(s.points, x, y, m.unit), s.place % colors, s.suspect})
 	}
 	for _, p := range problems {
 		if !p.BeforeStart {
@@ -151,6 +152,16 @@ func path(points []point, x, y axis, u unit) string {
 			format = "M%s %sh0"
 		}
 		fmt.Fprintf(&d, format, x.place(p.at), y.place(p.value/u.size))
+	}
+	return d.String()
+}
+
+func ranges(points []point, x, y axis, u unit) string {
+	var d strings.Builder
+	for _, p := range points {
+		if low, high := y.place(p.low/u.size), y.place(p.high/u.size); low != high {
+			fmt.Fprintf(&d, "M%s %sV%s", x.place(p.at), low, high)
+		}
 	}
 	return d.String()
 }

@@ -39,6 +39,8 @@ type Problem struct {
 	origin origin
 	// hasFault is set if the run's Faults report it.
 	hasFault bool
+	// ofApplication is set for an Xid that says nothing against the GPU.
+	ofApplication bool
 	// subject names the parts, if they are all the GPUs.
 	subject string
 	// partsDiffer is set if the evidence is only that of the first part.

@@ -3,6 +3,7 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 
 	"gpu_node_exporter/internal/tool/runfile"
 )
@@ -32,6 +33,8 @@ type Run struct {
 	Format     runfile.Format `json:"format"`
 	Start      string         `json:"start,omitempty"`
 	Duration   float64        `json:"duration_seconds"`
+	// Command is what record has run, if anything.
+	Command *Command `json:"command,omitempty"`
 	// Energy is that of all the GPUs that tell theirs.
 	Energy *float64 `json:"energy_joules,omitempty"`
 	GPUs   []*GPU   `json:"gpus"`
@@ -45,6 +48,19 @@ type Run struct {
 	label string
 	// checked is set if a fault would have shown.
 	checked bool
+}
+
+type Command struct {
+	Name string `json:"name"`
+	// ExitStatus is nil if the recording ended first.
+	ExitStatus *int `json:"exit_status,omitempty"`
+}
+
+func (c *Command) String() string {
+	if c.ExitStatus == nil {
+		return "The command " + c.Name + " was still running at the end."
+	}
+	return fmt.Sprintf("The command %s exited with %d.", c.Name, *c.ExitStatus)
 }
 
 // Device is what GPUs and parts have in common.
@@ -119,4 +135,6 @@ type Fault struct {
 
 	// where is set for one of the node's GPUs and NICs, and card for a port.
 	where, card string
+	// evidence is what another tool has said of a GPU that failed.
+	evidence string
 }

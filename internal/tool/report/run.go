@@ -26,6 +26,7 @@ type runTally struct {
 	first, last            float64
 	sources                map[string]string
 	notes                  []string
+	command                *Command
 }
 
 // Read summarizes one file. interval is for a file without times, and may be zero.
@@ -37,7 +38,7 @@ func Read(name string, file io.Reader, interval time.Duration) (*Run, error) {
 	}
 	run := &Run{
 		File: text.Printable(name), Format: info.Format, Start: info.Start, Duration: tidy(t.last - t.first),
-		GPUs: []*GPU{}, Notes: append(info.Notes, t.notes...),
+		Command: t.command, GPUs: []*GPU{}, Notes: append(info.Notes, t.notes...),
 	}
 	if info.ReportsFaults || len(t.faults.all) > 0 {
 		run.Faults = t.faults.list(t.first)
@@ -81,6 +82,12 @@ func (t *runTally) add(row *recording.Row) {
 	case recording.Source:
 		t.checks.addSource(row)
 		t.noteSource(row)
+		if row.Device == recording.Command {
+			t.command = &Command{Name: row.Summary}
+			if status, ended := row.Get(recording.FaultCode); ended {
+				t.command.ExitStatus = new(int(status))
+			}
+		}
 	}
 }
 

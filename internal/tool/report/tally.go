@@ -71,7 +71,7 @@ func (t *tally) addMetrics(row *recording.Row) {
 }
 
 func (t *tally) addTotals(row *recording.Row) {
-	for _, m := range []recording.Measure{recording.Energy, recording.PCIeRxNearCapacity, recording.PCIeTxNearCapacity} {
+	for _, m := range []recording.Measure{recording.Energy, recording.PCIeRxNearCapacity, recording.PCIeTxNearCapacity, recording.CorrectedECC, recording.UncorrectedECC} {
 		if value, ok := row.Get(m); ok {
 			t.addTotal(m, value)
 		}

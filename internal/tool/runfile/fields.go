@@ -139,11 +139,9 @@ func identify(fields []field, cells []string) (row recording.Row, serialNumber s
 }
 
 func (s *sample) read(n *numbers, fields []field, names, cells []string) error {
-	lost := false
 	for _, late := range []bool{false, true} {
 		for i, f := range fields {
 			cell := cellAt(cells, i)
-			lost = lost || cell == "[GPU is lost]" || cell == "[GPU requires reset]"
 			if f.role == unused || f.role > lastXid || f.late() != late || missing(cell) {
 				continue
 			}
@@ -152,11 +150,34 @@ func (s *sample) read(n *numbers, fields []field, names, cells []string) error {
 			}
 		}
 	}
-	if lost && !s.gpu.lost && s.gpu.rows > 0 {
-		s.addFault(recording.GPUUnresponsive)
+	complaint := failureIn(fields, cells)
+	if complaint != "" && !s.gpu.lost {
+		s.addFault(recording.GPUUnresponsive).Evidence = "the log says " + complaint
 	}
-	s.gpu.lost = lost
+	s.gpu.lost = complaint != ""
 	return nil
+}
+
+// failureIn returns the words with which nvidia-smi says that a GPU has failed, or "".
+// An unknown error counts only in every reading, since a healthy GPU can give one for a single sensor.
+func failureIn(fields []field, cells []string) string {
+	const unknownError = "[Unknown Error]"
+	failed, read := 0, 0
+	for i, f := range fields {
+		switch cell := cellAt(cells, i); {
+		case cell == "[GPU is lost]" || cell == "[GPU requires reset]":
+			return cell
+		case f.role != level || f.measure == recording.MemoryUsed || f.measure == recording.PowerLimit: // which the driver knows by itself
+		case cell == unknownError:
+			failed++
+		case !missing(cell):
+			read++
+		}
+	}
+	if failed > 1 && read == 0 {
+		return unknownError
+	}
+	return ""
 }
 
 func (s *sample) put(n *numbers, f field, cell string) error {

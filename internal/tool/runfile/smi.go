@@ -36,6 +36,9 @@ var smiFields = map[string]field{
 	"utilization.memory":      levelOf(recording.MemoryUtilization, "%", 0.01),
 	"memory.used":             levelOf(recording.MemoryUsed, "MiB", mebibyte),
 
+	"ecc.errors.corrected.volatile.total": totalOf(recording.CorrectedECC, "", 1), "ecc.errors.corrected.aggregate.total": totalOf(recording.CorrectedECC, "", 1),
+	"ecc.errors.uncorrected.volatile.total": totalOf(recording.UncorrectedECC, "", 1), "ecc.errors.uncorrected.aggregate.total": totalOf(recording.UncorrectedECC, "", 1),
+
 	"clocks_event_reasons.active": {role: mask},
 }
 
@@ -92,7 +95,10 @@ func (r *reader) smiParser(header string) (parser, error) {
 		if field.unit != "" && unit != "" && !strings.EqualFold(strings.TrimPrefix(unit, "°"), field.unit) {
 			return nil, fmt.Errorf("column %s is not in %s, as nvidia-smi's is", quote(name), field.unit)
 		}
-		if f.fields = append(f.fields, field); field.unit != "" {
+		if field.role == total && slices.Contains(f.fields, field) { // two counts of the same errors rise alike
+			field.role = unused
+		}
+		if f.fields = append(f.fields, field); field.unit != "" || field.role == total {
 			numeric = append(numeric, i)
 		}
 	}

@@ -31,21 +31,21 @@ func openReport(t *testing.T, input string, files ...string) *tab {
 
 func TestReportPlotsEachGPU(t *testing.T) {
 	b := openReport(t, "", "v1-faulty.csv")
-	b.awaitText("#conclusion", "4 faults", "8 GPUs for 10 s", "GPU 2 lags the others", "Xid 79")
+	b.awaitText("#conclusion", "3 faults", "8 GPUs for 10 s", "GPU 2 lags the others", "Xid 79")
 	b.awaitText(".run", "hw_thermal", "RDMA in (GB/s)")
 	const clocks = `document.querySelector('svg[aria-label^="SM clock"]')`
 	boxes := evaluate[[]struct{ Width, Height float64 }](b,
-		`[...`+clocks+`.querySelectorAll("path")].sort((a, b) => a.textContent.localeCompare(b.textContent))
+		`[...`+clocks+`.querySelectorAll("path:not(.range)")].sort((a, b) => a.textContent.localeCompare(b.textContent))
 			.map(p => p.getBBox()).map(b => ({Width: b.width, Height: b.height}))`)
 	// GPU 2 fell from 1980 to 990 MHz on an axis of 2000, and GPU 5 was last read after 7 of 10 s.
 	if len(boxes) != 8 || boxes[0].Height != 0 || int(boxes[2].Height) != 160*990/2000 || int(boxes[5].Width/boxes[0].Width*10+0.5) != 7 {
 		t.Errorf("the lines measure %v", boxes)
 	}
-	if colors := evaluate[int](b, `new Set([...`+clocks+`.querySelectorAll("path")].map(p => getComputedStyle(p).stroke)).size`); colors != 8 {
+	if colors := evaluate[int](b, `new Set([...`+clocks+`.querySelectorAll("path:not(.range)")].map(p => getComputedStyle(p).stroke)).size`); colors != 8 {
 		t.Errorf("8 GPUs have %d colors", colors)
 	}
-	if marks := evaluate[int](b, clocks+`.querySelectorAll(".fault").length`); marks != 4 {
-		t.Errorf("4 faults have %d marks", marks)
+	if marks := evaluate[int](b, clocks+`.querySelectorAll(".fault").length`); marks != 3 {
+		t.Errorf("3 faults have %d marks", marks)
 	}
 	b.screenshot("report")
 }
@@ -108,7 +108,7 @@ func TestReportComparesRunsAndKeepsTextAsText(t *testing.T) {
 	if images := evaluate[int](b, `document.images.length`); images != 0 {
 		t.Errorf("text became %d images", images)
 	}
-	if lines := evaluate[int](b, `document.querySelectorAll('#comparison svg[aria-label^="Power"] path').length`); lines != 4 {
+	if lines := evaluate[int](b, `document.querySelectorAll('#comparison svg[aria-label^="Power"] path:not(.range)').length`); lines != 4 {
 		t.Errorf("4 runs have %d lines", lines)
 	}
 	b.screenshot("report-comparison")
