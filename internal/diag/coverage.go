@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"gpu_node_exporter/internal/model"
 )
@@ -25,6 +26,15 @@ func (r *run) noteCoverage(t test, rows []row) {
 	if unrated := filter(measured, func(row row) bool { return row.minimum == 0 && row.rating == 0 && row.capacity == 0 }); len(unrated) > 0 {
 		r.result.addNotChecked(fmt.Sprintf("whether %s is fast enough on %s, except in comparison with other parts of the same model: no rating or capacity is known, and no minimum is configured",
 			t.name, r.nameRows(unrated)))
+	}
+}
+
+func (r *run) noteLeftOut() {
+	if others := filter(TestNames(r.Level), func(name string) bool { return !slices.Contains(r.Tests, name) }); len(others) > 0 {
+		r.result.LeftOut = append(r.result.LeftOut, "the tests "+strings.Join(others, ", ")+", which were not chosen")
+	}
+	if others := r.before.Health.PresentGPUs - len(r.gpus); others > 0 {
+		r.result.LeftOut = append(r.result.LeftOut, fmt.Sprintf("%d of %d GPUs, which were not chosen", others, r.before.Health.PresentGPUs))
 	}
 }
 

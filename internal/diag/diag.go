@@ -139,6 +139,7 @@ func RunUnderLoad(ctx context.Context, n *node.Node, first *model.Snapshot, befo
 	for _, g := range r.gpus {
 		result.GPUs = append(result.GPUs, g.GPU)
 	}
+	r.noteLeftOut()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(load.FinishTimeout, func() { close(r.abandon) }) })()
 	refusal := r.refusal()
 	for _, t := range tests {

@@ -19,10 +19,6 @@ type Result struct {
 	// GPUs are those that were chosen for load.
 	GPUs  []load.GPU `json:"gpus,omitempty"`
 	Pairs []Pair     `json:"pairs,omitempty"`
-	// Errors tells why the run does not prove the node fit, whatever its tests say.
-	Errors []string `json:"errors"`
-	// NotChecked tells what the tests that ran could not show.
-	NotChecked []string `json:"not_judged,omitempty"`
 
 	// Whole is set if every test of a level under load was asked for, on every GPU. Only such a run can prove a node after a failed repair.
 	Whole bool `json:"-"`
@@ -47,7 +43,7 @@ type Pair struct {
 
 // NewResult starts a run.
 func NewResult(level int) *Result {
-	return &Result{Version: 1, DiagRun: model.DiagRun{Level: level, Start: time.Now().UTC()}, Errors: []string{}}
+	return &Result{Version: 1, DiagRun: model.DiagRun{Level: level, Start: time.Now().UTC(), Errors: []string{}}}
 }
 
 // AddError skips nil, and one that it has.

@@ -117,10 +117,33 @@ type DiagRun struct {
 	End    time.Time  `json:"end"`
 	BootID string     `json:"boot_id,omitempty" redact:"uuid"`
 	Tests  []DiagTest `json:"tests"`
+	// LeftOut says what a whole run of its level would also have tested.
+	LeftOut []string `json:"left_out,omitempty"`
+	// Errors tells why the run does not prove the node fit, whatever its tests say.
+	Errors []string `json:"errors,omitzero" redact:"text"`
+	// NotChecked tells what the tests that ran could not show.
+	NotChecked []string `json:"not_judged,omitempty" redact:"text"`
 }
 
 func (r DiagRun) Count(status TestStatus) int {
 	return len(slices.DeleteFunc(slices.Clone(r.Tests), func(t DiagTest) bool { return t.Status != status }))
+}
+
+// Gaps has a line for each thing that the run does not prove.
+func (r DiagRun) Gaps() (lines []string) {
+	if r.Level == 1 {
+		lines = append(lines, "Left out: every test under load, which level 1 does not have")
+	}
+	for _, what := range r.LeftOut {
+		lines = append(lines, "Left out: "+what)
+	}
+	for _, why := range r.Errors {
+		lines = append(lines, "Incomplete: "+why)
+	}
+	for _, what := range r.NotChecked {
+		lines = append(lines, "Not checked: "+what)
+	}
+	return lines
 }
 
 func (r DiagRun) Counts() string {

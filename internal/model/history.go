@@ -198,6 +198,8 @@ type LastMinute struct {
 	Readings []GPUReadingAt `json:"readings,omitempty"`
 	// Traffic is the PCIe trace by Direction.String.
 	Traffic map[string]SavedTrace `json:"pcie,omitempty"`
+	// GPUs takes the place of those two for a fault of the whole driver. It is by PCI address.
+	GPUs map[string]LastMinute `json:"gpus,omitempty"`
 }
 
 type GPUReadingAt struct {

@@ -98,7 +98,7 @@ type Changes struct {
 	ReleasedNVML bool `json:"released_nvml,omitempty"`
 	// PersistenceOff holds the UUIDs of the GPUs on which it was on.
 	PersistenceOff []string `json:"persistence_off,omitempty" redact:"uuid"`
-	PausedClients  []string `json:"paused_clients,omitempty"`
+	PausedClients  []string `json:"paused_clients,omitempty" redact:"text"`
 }
 
 // Tried returns the remedies that were started: a reset, a reboot, both or neither.

@@ -18,6 +18,8 @@ import (
 // compactAfter is how many lines are appended to the file of jobs before those that are outdated go.
 const compactAfter = 2000
 
+const maxRecentJobs = 16
+
 // jobBook holds the records that are not on disk yet. Its lock is never held across I/O.
 type jobBook struct {
 	mu     sync.Mutex
@@ -25,13 +27,53 @@ type jobBook struct {
 	// unsaved is oldest first, and has each stay once. Without a state directory it is all that is remembered.
 	unsaved []model.JobRecord
 
+	// recent holds the last jobs that have ended, oldest first. recall adds those from before the start.
+	recent []model.JobRecord
+	recall sync.Once
+
 	reads inflight.Slot[savedJobs]
 }
 
 func (b *jobBook) observe(e *model.Evaluation) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.queue(b.ledger.Observe(e))
+	changed := b.ledger.Observe(e)
+	b.queue(changed)
+	b.recent = withRecent(b.recent, slices.DeleteFunc(changed, func(r model.JobRecord) bool { return r.End.IsZero() })...)
+}
+
+func withRecent(recent []model.JobRecord, records ...model.JobRecord) []model.JobRecord {
+	for _, r := range records {
+		recent = append(slices.DeleteFunc(recent, func(old model.JobRecord) bool { return old.Stay() == r.Stay() }), r)
+	}
+	return slices.Delete(recent, 0, max(0, len(recent)-maxRecentJobs))
+}
+
+// RecentJobs returns those that run and the last that have ended, newest first. It waits for no disk, so its first answer may lack the stored ones.
+func (m *Monitor) RecentJobs() (running, ended []model.JobRecord) {
+	b := &m.jobs
+	b.recall.Do(func() {
+		if m.config.StateDir != "" {
+			go b.recallFrom(m.config.StateDir)
+		}
+	})
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	running = b.ledger.Running()
+	ended = slices.DeleteFunc(slices.Clone(b.recent), func(r model.JobRecord) bool {
+		return slices.ContainsFunc(running, func(other model.JobRecord) bool { return other.Stay() == r.Stay() })
+	})
+	slices.Reverse(ended)
+	return running, ended
+}
+
+func (b *jobBook) recallFrom(dir string) {
+	var stored []model.JobRecord
+	// job reports a file that is damaged.
+	_, _ = state.LoadJobs(dir, "", func(r model.JobRecord) bool { stored = withRecent(stored, r); return false })
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.recent = withRecent(stored, b.recent...)
 }
 
 func (b *jobBook) queue(records []model.JobRecord) {

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"gpu_node_exporter/internal/health"
+	"gpu_node_exporter/internal/health/checks"
 	"gpu_node_exporter/internal/model"
 )
 
@@ -35,20 +37,33 @@ type unsavedMinute struct {
 // lastMinutes returns what the GPUs were doing, for the incidents after an id that began while we watched.
 func (m *Monitor) lastMinutes(history model.History, after uint64, readings lastReadings, watchingSince time.Time) (minutes []unsavedMinute) {
 	for _, incident := range history.Incidents {
-		if incident.ID <= after || incident.Part.Kind != model.KindGPU || incident.Start.Before(watchingSince) {
+		if incident.ID <= after || incident.Start.Before(watchingSince) {
 			continue
 		}
-		minute := model.LastMinute{Readings: readings[incident.Part.Address], Traffic: map[string]model.SavedTrace{}}
-		for direction, points := range m.node.LastTrace(incident.Part.Address) {
-			if len(points) > 0 {
-				minute.Traffic[model.Direction(direction).String()] = saveTrace(points)
+		var minute model.LastMinute
+		if incident.Part.Kind == model.KindGPU {
+			minute = m.lastMinuteOf(incident.Part.Address, readings)
+		} else if incident.Device.IsNode() && incident.Severity == model.Critical && checks.All.Lookup(incident.Check).Category == health.Driver {
+			minute.GPUs = map[string]model.LastMinute{}
+			for address := range readings {
+				minute.GPUs[address] = m.lastMinuteOf(address, readings)
 			}
 		}
-		if len(minute.Readings)+len(minute.Traffic) > 0 {
+		if len(minute.Readings)+len(minute.Traffic)+len(minute.GPUs) > 0 {
 			minutes = append(minutes, unsavedMinute{incident.ID, minute})
 		}
 	}
 	return minutes
+}
+
+func (m *Monitor) lastMinuteOf(address string, readings lastReadings) model.LastMinute {
+	minute := model.LastMinute{Readings: readings[address], Traffic: map[string]model.SavedTrace{}}
+	for direction, points := range m.node.LastTrace(address) {
+		if len(points) > 0 {
+			minute.Traffic[model.Direction(direction).String()] = saveTrace(points)
+		}
+	}
+	return minute
 }
 
 func saveTrace(points []model.Point) (trace model.SavedTrace) {

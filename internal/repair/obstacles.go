@@ -28,7 +28,7 @@ const (
 	forNow obstacleKind = iota
 	// whileHeld may end, but the scheduler knows nothing of it.
 	whileHeld
-	forGood
+	permanent
 )
 
 // obstaclesTo judges a reset, a reboot or a diag by the latest reading.
@@ -39,10 +39,10 @@ func (r *repairer) obstaclesTo(ctx context.Context, name model.StepName, a model
 		}
 	}
 	if name == model.StepReboot && !r.AllowReboot {
-		add("", "it needs a reboot, which takes --allow=reset,reboot", forGood)
+		add("", "it needs a reboot, which takes --allow=reset,reboot", permanent)
 	}
 	if name == model.StepReset && !r.AllowReset {
-		add("", "--allow does not include reset", forGood)
+		add("", "--allow does not include reset", permanent)
 	}
 	if r.Scheduler != nil {
 		if err := r.Scheduler.CheckIdle(ctx, name == model.StepReboot); err != nil {
@@ -52,24 +52,24 @@ func (r *repairer) obstaclesTo(ctx context.Context, name model.StepName, a model
 	switch name {
 	case model.StepReset:
 		for _, g := range gpusOf(a, model.StepReset) {
-			add(g.Address, r.migReason(g.Address), forGood)
+			add(g.Address, r.migReason(g.Address), permanent)
 			add(g.Address, r.holderOf(g.Address), whileHeld)
 			if !slices.ContainsFunc(a.Steps, func(s model.RepairStep) bool { return s.Name == model.StepPauseClients }) {
 				add(g.Address, r.clientOf(g.Address), whileHeld)
 			}
 			if !gpuUUID.MatchString(g.UUID) {
-				add(g.Address, "its UUID is not known, without which nvidia-smi could reset another", forGood)
+				add(g.Address, "its UUID is not known, without which nvidia-smi could reset another", permanent)
 			}
 		}
 		if _, err := exec.LookPath(r.SMI[0]); err != nil {
-			add("", "--nvidia-smi: "+err.Error(), forGood)
+			add("", "--nvidia-smi: "+err.Error(), permanent)
 		}
 		if r.latest.GPU.State.Reason() == model.Released {
 			add("", "somebody else has made "+r.ReleaseFile+", so it is not known what uses the GPUs", whileHeld)
 		}
 	case model.StepReboot:
 		for _, address := range r.gpuAddresses() {
-			add(address, r.migReason(address), forGood)
+			add(address, r.migReason(address), permanent)
 			add(address, r.holderOf(address), whileHeld)
 		}
 	}

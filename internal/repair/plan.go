@@ -34,7 +34,7 @@ func sortFindings(e *monitor.Evaluation) (curable, forPerson []model.Finding) {
 
 func needPerson(findings []model.Finding) (obstacles []obstacle) {
 	for _, f := range findings {
-		obstacles = append(obstacles, obstacle{model.StepName(f.Action), f.Device, fmt.Sprintf("no reset or reboot mends %s. %s", f.Check, f.Advice), forGood})
+		obstacles = append(obstacles, obstacle{model.StepName(f.Action), f.Device, fmt.Sprintf("no reset or reboot fixes %s. %s", f.Check, f.Advice), permanent})
 	}
 	return obstacles
 }
@@ -63,7 +63,7 @@ func (r *repairer) plan(ctx context.Context, gaveUp bool) (a model.Attempt, obst
 	}
 	for _, f := range a.Faults {
 		if count := attemptsFor(f, r.repairs.Attempts, time.Now()); count >= maxAttempts {
-			return a, []obstacle{{nextAction(a), f.Device, fmt.Sprintf("it has had %d attempts within three days, so a person must look at it", count), forGood}}
+			return a, []obstacle{{nextAction(a), f.Device, fmt.Sprintf("it has had %d attempts within three days, so a person must look at it", count), permanent}}
 		}
 	}
 	return a, obstacles

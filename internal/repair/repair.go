@@ -97,7 +97,7 @@ func Run(ctx context.Context, options Options) (_ *Result, err error) {
 			return r.notCarriedOut(attempt, obstacles), nil
 		case len(obstacles) == 0:
 			return r.carryOut(ctx, attempt)
-		case time.Now().After(end) || ctx.Err() != nil || slices.ContainsFunc(obstacles, func(o obstacle) bool { return o.kind == forGood }):
+		case time.Now().After(end) || ctx.Err() != nil || slices.ContainsFunc(obstacles, func(o obstacle) bool { return o.kind == permanent }):
 			return r.notCarriedOut(attempt, obstacles), r.recordRefusal(ctx, attempt, obstacles)
 		}
 		r.Tell("Waiting: " + text.Printable(obstacles[0].reason))
@@ -156,8 +156,8 @@ func (r *repairer) prepare(ctx context.Context) (a model.Attempt, obstacles []ob
 
 // recordRefusal lets a person know, where none has seen the output.
 func (r *repairer) recordRefusal(ctx context.Context, a model.Attempt, obstacles []obstacle) error {
-	if !r.Unattended || ctx.Err() != nil || slices.ContainsFunc(obstacles, func(o obstacle) bool { return o.kind == forNow }) {
-		return nil
+	if !r.Unattended || slices.ContainsFunc(obstacles, func(o obstacle) bool { return o.kind == forNow }) || ctx.Err() != nil {
+		return ctx.Err()
 	}
 	r.begin(&a)
 	a.Steps = withRefusals(a.Steps, obstacles)

@@ -97,7 +97,7 @@ func checkSensors(kind model.Kind) func(*health.View, *health.Report) {
 	}
 }
 
-// sensorFindings uses the event log only as evidence, since that also holds faults that were mended years ago.
+// sensorFindings uses the event log only as evidence, since that also holds faults that were fixed years ago.
 func sensorFindings(sensors []model.Sensor, log *model.BMCLog) (findings []model.Finding) {
 	for _, s := range sensors {
 		severity, words := s.Fault()

@@ -27,7 +27,7 @@ var nvlinkDownCheck = &health.Check{
 	Confirm: "`nvidia-smi nvlink -s -i ADDRESS`.",
 	Remedies: []health.Remedy{{Action: action.ResetGPU, Advice: "Reset the GPUs or reboot. If the fault stays, contact the vendor. " +
 		"If a bridge was removed on purpose, forget the GPU.",
-		InRack: "If other trays of the rack have lost links too, check its switch trays, which no reset mends. Otherwise reset the GPUs or reboot, then have the tray and its cable cartridge checked."}},
+		InRack: "If other trays of the rack have lost links too, check its switch trays, which no reset fixes. Otherwise reset the GPUs or reboot, then have the tray and its cable cartridge checked."}},
 }
 
 var nvlinkBitErrorsCheck = &health.Check{

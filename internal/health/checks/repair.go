@@ -32,9 +32,9 @@ var repairFailedCheck = &health.Check{
 			r.Add(model.Finding{Evidence: last.Summary(), Start: last.End})
 		}
 	},
-	Meaning: "[`repair`](repair.md) could not mend the node or prove it, and has left it to a person. The finding stays until a whole `diag` or another repair passes, " +
+	Meaning: "[`repair`](repair.md) could not fix the node or prove it, and has left it to a person. The finding stays until a whole `diag` or another repair passes, " +
 		"or until `gpu_node_exporter clear node`.",
 	Confirm: "`gpu_node_exporter history`.",
 	Remedies: []health.Remedy{{Action: action.Investigate,
-		Advice: "Read why with `gpu_node_exporter history`, and mend what the other findings name. Then run `gpu_node_exporter repair`, which tests the node."}},
+		Advice: "Read why with `gpu_node_exporter history`, and fix what the other findings name. Then run `gpu_node_exporter repair`, which tests the node."}},
 }

@@ -151,7 +151,7 @@ func evaluateStrictly(t *testing.T, n *node, before health.Memory) (*model.Resul
 func TestScenarios(t *testing.T) {
 	found := map[string]bool{secondIncidentCheck.Name: true} // see describe
 	for _, family := range []map[string]scenario{presenceScenarios, gpuScenarios, pcieScenarios, rdmaScenarios, fabricScenarios, hidingScenarios, repeatScenarios, policyScenarios, processScenarios, loggedScenarios, diagScenarios,
-		requestScenarios, escalationScenarios, xidScenarios, switchedScenarios, survivalScenarios, kindScenarios, bmcScenarios, hostScenarios, rackScenarios} {
+		requestScenarios, escalationScenarios, xidScenarios, switchedScenarios, survivalScenarios, kindScenarios, bmcScenarios, hostScenarios, rackScenarios, repairScenarios} {
 		for name, s := range family {
 			t.Run(name, func(t *testing.T) { s.run(t) })
 			for _, step := range s {

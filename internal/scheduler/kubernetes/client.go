@@ -101,7 +101,7 @@ type node struct {
 	} `json:"spec,omitzero"`
 	Status struct {
 		Conditions []condition `json:"conditions,omitempty"`
-	} `json:"status,omitzero"`
+	} `json:"status"`
 }
 
 // patchConditions merges by type, so that the kubelet's stay. With none it changes nothing, and reads the node without the right to get it.

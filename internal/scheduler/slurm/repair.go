@@ -129,7 +129,7 @@ func (p *Programs) Inherited() (scontrol string, environment []string) {
 	return p.scontrol, p.environment
 }
 
-// ShouldRepair reports whether the health check has drained the node for what repair can mend, and its jobs have ended.
+// ShouldRepair reports whether the health check has drained the node for what repair can fix, and its jobs have ended.
 func (n *Node) ShouldRepair(ctx context.Context, v verdict.Verdict) (bool, error) {
 	if !v.CallsForRepair() {
 		return false, nil

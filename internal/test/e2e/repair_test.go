@@ -117,7 +117,7 @@ func TestRepairResetsOneGPUAndStopsAfterTwoAttempts(t *testing.T) {
 	if strings.Contains(listed, "cleared") {
 		t.Errorf("a repair has lowered the count of repeats:\n%s", listed)
 	}
-	stressExpect(t, harness.Run(t, "fleet", "history", "--nodes="+w.exporter.Address).Stdout, `Repairs\n.*\n.*repaired +xid`)
+	stressExpect(t, harness.Run(t, "fleet", "history", "--nodes="+w.exporter.Address).Stdout, `Repairs:\n.*\n.*repaired +xid`)
 }
 
 func TestRepairRefuses(t *testing.T) {
@@ -143,7 +143,7 @@ func TestRepairRefuses(t *testing.T) {
 			w.AddMIGInstance(w.GPUs[3], 0, 1, "1g.10gb", 10)
 		}, "reset", "would lose its MIG instances"},
 		"a reboot without the flag": {func(w *workshop) { w.Break("driver-hung", 0) }, "reset", "takes --allow=reset,reboot"},
-		"what no reset mends":       {func(w *workshop) { w.Break("remap-failed", 5) }, "reset,reboot", `"step": "contact_vendor"`},
+		"what no reset fixes":       {func(w *workshop) { w.Break("remap-failed", 5) }, "reset,reboot", `"step": "contact_vendor"`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorkshop(t)

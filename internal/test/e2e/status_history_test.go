@@ -54,7 +54,7 @@ func pastIncidents(t *testing.T, count uint64) string {
 func TestStatusPageListsTheHistory(t *testing.T) {
 	t.Parallel()
 	e := harness.Serve(t, harness.NewHGX(t), "--path.state="+pastIncidents(t, 20))
-	if words := statusAwait(t, e, "20: An Xid over GPU 3 warning", "ago 5 min 4711 19: An Xid", "All 20 incidents"); strings.Count(words, "An Xid") != 8 {
+	if words := statusAwait(t, e, "20: An Xid over GPU 3 0000:5d:00.0 warning", "ago 5 min 4711 19: An Xid", "All 20 incidents"); strings.Count(words, "An Xid") != 8 {
 		t.Errorf("want the newest eight: %s", words)
 	}
 	if words := statusAwaitAt(t, e.URL("/?history"), " 1: An Xid"); strings.Count(words, "An Xid") != 20 {

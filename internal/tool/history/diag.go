@@ -28,6 +28,9 @@ func (l *Listing) writeDiag(w printer) {
 				w.styledRow(map[int]color.Style{0: color.OfStatus(t.Status)}, "  "+string(t.Status), t.Test, cmp.Or(t.Where(), "node"), t.Reason)
 			}
 		}
+		for _, gap := range run.Gaps() {
+			w.row("  " + gap)
+		}
 	}
 	if len(l.DiagFailures) > 0 {
 		w.row()

@@ -18,6 +18,9 @@ func lastMinute(minute model.LastMinute) (fields [][2]string) {
 	for _, direction := range slices.Sorted(maps.Keys(minute.Traffic)) {
 		fields = append(fields, [2]string{"PCIe " + direction, summarize(minute.Traffic[direction])})
 	}
+	for _, address := range slices.Sorted(maps.Keys(minute.GPUs)) {
+		fields = append(append(fields, [2]string{"GPU", address}), lastMinute(minute.GPUs[address])...)
+	}
 	return fields
 }
 

@@ -110,7 +110,7 @@ func (e Evidence) withoutCause(output logs.Conclusion, failed bool) logs.Conclus
 		c.Summary = "nothing in the job's output shows a failure, and no part of its nodes failed or slowed it"
 	}
 	if len(silent) > 0 {
-		c.Advice = "A node that is down may well be the cause. Otherwise, mend what is listed below, and ask again."
+		c.Advice = "A node that is down may well be the cause. Otherwise, fix what is listed below, and ask again."
 	}
 	return c
 }

@@ -131,7 +131,7 @@ func TestEveryFieldOfTextIsRedactedOrKnownToBeSafe(t *testing.T) {
 		Device Name RDMAName RDMANames Port Ports Number Model Product PartNumber BoardID ID Firmware VBIOS InfoROM Driver DriverVersion CUDAVersion Version Origin
 		Minor Slot IOMMU Virtualization State PhysicalState LinkLayer StuckCounters GPUInstance GPUInstances Profile Type Source WaitsIn
 		Check Summary Test Unit Command Requests From Exporter Failure Problems ThrottledNow Netdev Statistic Priority Direction Sensor Detail Labels
-		Unclean Panics BMCEvents TakenDrives Error`)
+		Unclean Panics BMCEvents TakenDrives Error LeftOut`)
 	seen := map[reflect.Type]bool{}
 	var walk func(reflect.Type)
 	walk = func(of reflect.Type) {

@@ -20,7 +20,7 @@ func twoGPUs(reading model.GPUReading, statuses [2]model.GPUStatus, findings ...
 			reading.Devices = append(reading.Devices, &model.GPU{GPUIdentity: model.GPUIdentity{Address: address}, Status: statuses[i]})
 		}
 	}
-	return view{e}
+	return view{Evaluation: e}
 }
 
 func TestSilence(t *testing.T) {

@@ -39,13 +39,28 @@ func loadOf(values *model.GPUValues) gpuLoad {
 
 func (v view) GPURows() (rows []gpuRow) {
 	for _, address := range v.gpuAddresses() {
-		d := v.nvmlDevice(address)
+		d, known := v.nvmlDevice(address), v.knownGPU(address)
 		rows = append(rows, gpuRow{
-			Index: v.gpuIndex(address), Address: address, UUID: d.UUID, Model: d.Model, Serial: d.Serial, Link: link(v.busDevice(address)),
-			State: v.gpuState(address), gpuLoad: loadOf(&d.Values), MIG: describeMIG(&d.Values),
+			Index: v.gpuIndex(address), Address: address, UUID: cmp.Or(d.UUID, known.UUID), Model: cmp.Or(d.Model, known.Model), Serial: cmp.Or(d.Serial, known.Serial),
+			Link: link(v.busDevice(address)), State: v.gpuState(address, known), gpuLoad: loadOf(&d.Values), MIG: describeMIG(&d.Values),
 		})
 	}
+	// Another GPU may have taken the address of one that is missing.
+	for _, p := range v.Health.Parts {
+		if p.Kind == model.KindGPU && !slices.ContainsFunc(rows, func(row gpuRow) bool { return p.Is(model.Part{Address: row.Address, UUID: row.UUID}) }) {
+			state := v.state(func(f model.Finding) bool { return f.Check == model.CheckGPUMissing && f.Part.Is(p) }, model.StatusUnknown, "missing")
+			rows = append(rows, gpuRow{Address: p.Address, UUID: p.UUID, Model: p.Model, Serial: p.Serial, State: state})
+		}
+	}
 	return rows
+}
+
+// knownGPU is the one that is at an address, or else was last there.
+func (v view) knownGPU(address string) model.Part {
+	if at := slices.IndexFunc(v.Health.Parts, func(p model.Part) bool { return p.Kind == model.KindGPU && p.Address == address }); at >= 0 {
+		return v.Health.Parts[at]
+	}
+	return model.Part{}
 }
 
 func describeMIG(values *model.GPUValues) string {
@@ -104,7 +119,7 @@ func (v view) gpuIndex(address string) string {
 	return ""
 }
 
-func (v view) gpuState(address string) badge {
+func (v view) gpuState(address string, known model.Part) badge {
 	level, word := model.StatusUnknown, "not read"
 	switch status := v.nvmlDevice(address).Status; {
 	case status == model.GPUAnswering:
@@ -116,7 +131,9 @@ func (v view) gpuState(address string) badge {
 	case status == model.GPUStuck:
 		word = "no answer"
 	}
-	return v.state(func(f model.Finding) bool { return v.onPathTo(address, f) }, level, word)
+	return v.state(func(f model.Finding) bool {
+		return v.onPathTo(address, f) && (f.Check != model.CheckGPUMissing || f.Part.Is(known))
+	}, level, word)
 }
 
 func link(d *model.PCIDevice) string {

@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,6 +26,8 @@ type incidentRow struct {
 	State badge
 	// Lasted is empty for a fault that had gone by the time it was noticed.
 	Lasted, Ago string
+	// IsReboot is set for a row of the timeline that is not an incident. It has only a Start, a Summary and a State.
+	IsReboot bool
 }
 
 func (v view) incidentRow(i model.Incident) incidentRow {
@@ -38,13 +42,28 @@ func (v view) incidentRow(i model.Incident) incidentRow {
 	return row
 }
 
-// Incidents has those that are open first, and then the newest.
-func (v view) Incidents() []incidentRow { return v.firstIncidents(len(v.Health.History.Incidents)) }
+// Incidents has those that are open first, and then the newest, with the reboots between them.
+func (v view) Incidents() []incidentRow { return v.timeline(math.MaxInt) }
 
-func (v view) RecentIncidents() []incidentRow { return v.firstIncidents(maxRecentIncidents) }
+func (v view) RecentIncidents() []incidentRow { return v.timeline(maxRecentIncidents) }
 
-func (v view) firstIncidents(limit int) (rows []incidentRow) {
-	incidents := slices.SortedFunc(slices.Values(v.Health.History.Incidents), func(a, b model.Incident) int {
+// HasOlder reports whether RecentIncidents leaves something out.
+func (v view) HasOlder() bool {
+	return len(v.Health.History.Incidents)+len(v.Health.History.Reboots(time.Time{})) > maxRecentIncidents
+}
+
+func (v view) timeline(limit int) (rows []incidentRow) {
+	for _, i := range v.Health.History.Incidents {
+		rows = append(rows, incidentRow{Incident: i})
+	}
+	for _, b := range v.Health.History.Reboots(time.Time{}) {
+		state := badge{"over", "reboot"}
+		if b.Unclean != "" {
+			state = badge{string(model.Warning), "unclean"}
+		}
+		rows = append(rows, incidentRow{Incident: model.Incident{Start: b.Time, End: &b.Time, Summary: "Reboot: " + b.Cause()}, State: state, Ago: v.Ago(b.Time), IsReboot: true})
+	}
+	slices.SortStableFunc(rows, func(a, b incidentRow) int {
 		switch {
 		case a.Open() == b.Open():
 			return cmp.Or(b.Start.Compare(a.Start), cmp.Compare(b.ID, a.ID))
@@ -54,8 +73,11 @@ func (v view) firstIncidents(limit int) (rows []incidentRow) {
 			return 1
 		}
 	})
-	for _, i := range incidents[:min(limit, len(incidents))] {
-		rows = append(rows, v.incidentRow(i))
+	rows = rows[:min(limit, len(rows))]
+	for at, row := range rows {
+		if !row.IsReboot {
+			rows[at] = v.incidentRow(row.Incident)
+		}
 	}
 	return rows
 }
@@ -80,13 +102,20 @@ type incidentPage struct {
 	// Advice is empty once the incident is over.
 	Advice string
 
-	// These cover a GPU's last minute. Trace is JSON for the plot, and Unread says why there is neither.
+	// These cover the last minute of a GPU, or of each. Trace is JSON for the plots, and Unread says why there is neither.
 	Readings      []savedReading
 	Trace, Unread string
 }
 
+type savedPlot struct {
+	ID    string     `json:"id"`
+	Name  string     `json:"name"`
+	Flows [2]windows `json:"flows"`
+}
+
 type savedReading struct {
-	At time.Time
+	GPU string
+	At  time.Time
 	gpuLoad
 	MemoryTemperature, Replays, Slowdown string
 }
@@ -104,7 +133,7 @@ func (p *page) incident(ctx context.Context, v view, idText string) (incidentPag
 	if i.Open() {
 		i.Advice = checks.All.Advise(model.Finding{Check: i.Check, Action: i.Action, PCIAddress: i.Part.Address})
 	}
-	if i.Part.Kind != model.KindGPU {
+	if i.Part.Kind != model.KindGPU && !i.Device.IsNode() {
 		return i, true
 	}
 	ctx, cancel := context.WithTimeout(ctx, inflight.ReadTimeout)
@@ -113,15 +142,27 @@ func (p *page) incident(ctx context.Context, v view, idText string) (incidentPag
 	if err != nil {
 		i.Unread = model.ProblemOf(err).Text
 	}
-	for _, r := range minute.Readings {
-		i.Readings = append(i.Readings, savedReading{
-			At: r.At, gpuLoad: loadOf(&r.Values), MemoryTemperature: quantity("%.0f °C", r.Values.MemoryCelsius, 1),
-			Replays: quantity("%.0f", r.Values.PCIeReplays, 1), Slowdown: strings.Join(r.Values.ThrottledNow, ", "),
-		})
+	plots := i.addMinute("saved", i.Place.Name, minute)
+	for _, address := range slices.Sorted(maps.Keys(minute.GPUs)) {
+		plots = append(plots, i.addMinute(address, address, minute.GPUs[address])...) // a GPU's number may be another's by now
 	}
-	if len(minute.Traffic) > 0 {
-		encoded, _ := json.Marshal(packSaved(minute.Traffic)) // whole numbers cannot fail
+	if len(plots) > 0 {
+		encoded, _ := json.Marshal(plots) // strings and whole numbers cannot fail
 		i.Trace = string(encoded)
 	}
 	return i, true
+}
+
+// addMinute adds the readings, and returns the plot if there is one.
+func (i *incidentPage) addMinute(id, name string, minute model.LastMinute) []savedPlot {
+	for _, r := range minute.Readings {
+		i.Readings = append(i.Readings, savedReading{
+			GPU: name, At: r.At, gpuLoad: loadOf(&r.Values), MemoryTemperature: quantity("%.0f °C", r.Values.MemoryCelsius, 1),
+			Replays: quantity("%.0f", r.Values.PCIeReplays, 1), Slowdown: strings.Join(r.Values.ThrottledNow, ", "),
+		})
+	}
+	if len(minute.Traffic) == 0 {
+		return nil
+	}
+	return []savedPlot{{id, name, packSaved(minute.Traffic)}}
 }

@@ -33,7 +33,20 @@ func (v view) PortRows() (rows []portRow) {
 			rows, names = append(rows, v.portRow(name, &model.RDMADevice{PCIAddress: f.PCIAddress}, model.Port{})), append(names, name)
 		}
 	}
+	// Another finding may hide a port's own, as when its driver has gone.
+	for _, port := range v.Health.Ports {
+		if name := port.String(); !slices.Contains(names, name) {
+			rows = append(rows, v.portRow(name, &model.RDMADevice{PCIAddress: v.addressOfCard(port.Name)}, model.Port{State: "missing"}))
+		}
+	}
 	return rows
+}
+
+func (v view) addressOfCard(name string) string {
+	if at := slices.IndexFunc(v.Health.Parts, func(p model.Part) bool { return slices.Contains(p.RDMANames, name) }); at >= 0 {
+		return v.Health.Parts[at].Address
+	}
+	return ""
 }
 
 func (v view) portRow(name string, device *model.RDMADevice, port model.Port) portRow {

@@ -34,6 +34,7 @@ type Monitor interface {
 	Evaluate(context.Context, model.Sources) *monitor.Evaluation
 	Traces(since time.Time) map[string]model.Trace
 	SavedMinute(ctx context.Context, id uint64) (model.LastMinute, error)
+	RecentJobs() (running, ended []model.JobRecord)
 }
 
 type page struct {
@@ -52,18 +53,19 @@ type report struct {
 	sections string
 }
 
-func newReport(e *monitor.Evaluation) report {
-	v := view{&e.Evaluation}
+func (p *page) newReport(e *monitor.Evaluation) report {
+	v := view{Evaluation: &e.Evaluation}
+	v.runningJobs, v.endedJobs = p.monitor.RecentJobs()
 	return report{v, render("node", v)}
 }
 
 // Mount adds the pages at / and their routes under /-/.
 func Mount(routes *http.ServeMux, m Monitor, metricsPath string) {
 	p := &page{monitor: m, metricsPath: metricsPath, started: time.Now()}
-	p.current = &shared[report]{life: readingLife, write: func() report { return newReport(p.currentEvaluation()) }}
+	p.current = &shared[report]{life: readingLife, write: func() report { return p.newReport(p.currentEvaluation()) }}
 	p.lastSections = &shared[string]{life: readingLife, write: func() string {
 		if latest := m.Latest(); latest != nil {
-			return newReport(latest).sections
+			return p.newReport(latest).sections
 		}
 		return p.current.get().sections
 	}}

@@ -30,6 +30,8 @@ func reportOf(evidence string) *monitor.Evaluation {
 	}}}
 }
 
+func (m *countingMonitor) RecentJobs() (running, ended []model.JobRecord) { return nil, nil }
+
 func (m *countingMonitor) Latest() *monitor.Evaluation { return m.latest.Load() }
 
 func (m *countingMonitor) Evaluate(context.Context, model.Sources) *monitor.Evaluation {

@@ -12,7 +12,10 @@ import (
 )
 
 // view is what the templates show of one evaluation. An empty string is a value that was not read.
-type view struct{ *model.Evaluation }
+type view struct {
+	*model.Evaluation
+	runningJobs, endedJobs []model.JobRecord
+}
 
 // Ago says how long before the reading something happened.
 func (v view) Ago(at time.Time) string {

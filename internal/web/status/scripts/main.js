@@ -1,11 +1,12 @@
 // Starts what the page at hand needs.
 
 // savedScene reaches to the incident's start, unless that is long after the trace, as when a GPU was silent at first.
-function savedScene({ trace, name, mark }) {
-  const flows = JSON.parse(trace).map(windows => extend([], windows)), last = lastEnd(flows), first = Math.min(...flows.map(flow => flow[0]?.start ?? Infinity));
+function savedScene({ trace, mark }) {
+  const gpus = JSON.parse(trace).map(gpu => ({ ...gpu, flows: gpu.flows.map(windows => extend([], windows)), lineRates: [] }));
+  const flows = gpus.flatMap(gpu => gpu.flows), last = lastEnd(flows), first = Math.min(...flows.map(flow => flow[0]?.start ?? Infinity));
   if (first > last) return { from: 0, to: MINUTE, clock: 0, gpus: [] };
   const end = mark - last < MINUTE ? Math.max(last, mark) : last, to = end + Math.max(WINDOW, (end - first) / 50);
-  return { from: clamp(first, to - 3 * MINUTE, to - SHORTEST_SPAN), to, clock: 0, mark: Number(mark), gpus: [{ id: "saved", name, flows, lineRates: [] }] };
+  return { from: clamp(first, to - 3 * MINUTE, to - SHORTEST_SPAN), to, clock: 0, mark: Number(mark), gpus };
 }
 
 const metricsLink = document.getElementById("metrics"), live = document.getElementById("traffic"), saved = document.getElementById("trace");

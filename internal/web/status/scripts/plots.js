@@ -16,6 +16,8 @@ class Plots {
   // #burst is the one that is measured, in the plot of #chosen.
   #burst = null;
   #chosen = null;
+  // #focused is set once the user has chosen a plot. Until then the bursts of all GPUs are one series.
+  #focused = false;
   #pointer = null;
   #selection = null;
   #drawing = false;
@@ -82,6 +84,7 @@ class Plots {
   move(share) { this.frame(this.timeAt(0.5 + share), this.view.span); }
 
   choose(id) {
+    this.#focused = true;
     if (id !== this.#chosen) [this.#chosen, this.#burst] = [id, null];
     this.#redraw();
   }
@@ -99,10 +102,13 @@ class Plots {
 
   // step goes to the next burst, or with -1 to the one before. With none measured, it starts from the edge of the view.
   step(direction) {
-    const bursts = burstsOf(this.#chosenGPU.flows), { from, to } = this.view, current = this.#burst;
-    const at = bursts.findIndex(b => b.start === current?.start && b.end === current.end && b.direction === current.direction);
+    const gpus = this.#focused ? [this.#chosenGPU] : this.#scene.gpus, { from, to } = this.view, current = this.#burst;
+    const bursts = gpus.flatMap(({ id, flows }) => burstsOf(flows).map(burst => ({ ...burst, id }))).sort((a, b) => a.start - b.start);
+    const at = bursts.findIndex(b => b.id === this.#chosen && b.start === current?.start && b.end === current.end && b.direction === current.direction);
     const burst = at >= 0 ? bursts[at + direction] : direction > 0 ? bursts.find(b => b.end > from) : bursts.findLast(b => b.start < to);
-    if (burst) this.#measure(burst);
+    if (!burst) return;
+    this.#chosen = burst.id;
+    this.#measure(burst);
   }
 
   #measure(burst) {
