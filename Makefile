@@ -1,5 +1,5 @@
-VERSION  ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
-REVISION ?= $(shell git rev-parse HEAD 2>/dev/null || echo unknown)
+VERSION  ?= $(shell deploy/release/origin.sh version)
+REVISION ?= $(shell deploy/release/origin.sh revision)
 
 # go-nvml calls deprecated functions, and names symbols that a driver may lack, which takes lazy binding.
 export CGO_ENABLED = 1
@@ -10,7 +10,7 @@ GO_BUILD = go build -buildvcs=false -ldflags='$(LDFLAGS)'
 
 # The suites that need more than Go have a build tag each, and a target test-TAG.
 SUITES = kernel alerts deploy browser
-ALL_TAGS = $(SUITES) kubelet bench soak fleet
+ALL_TAGS = $(SUITES) kubelet upgrade bench soak fleet
 # The end-to-end tests mostly wait, so more of them run at once than there are cores. make lint runs go vet.
 GO_TEST = TMPDIR=$(or $(TMPDIR),$(shell .ci/tmpdir)) go test -vet=off -count=1 -parallel=4 -timeout=30m
 
@@ -67,12 +67,13 @@ fuzz:
 		go test -run='^$$' -fuzz="^$$name\$$" -fuzztime=$(FUZZTIME) "./$$(dirname "$$file")" || exit; \
 	done
 
-lint: .tools/bin/golangci-lint
+lint: .tools/bin/golangci-lint .tools/bin/actionlint
+	.tools/bin/actionlint .github/workflows/*.yml
 	go vet -tags='$(ALL_TAGS)' ./...
 	$< run --build-tags="$$(echo $(ALL_TAGS) | tr ' ' ,)"
 
 generate:: build .tools/bin/promtool
-	$(GO_TEST) ./internal/test/e2e ./collector ./docs/gen ./internal/health/checks ./internal/tool/job ./internal/tool/fleet -run 'Golden|Reference|Current' -update
+	$(GO_TEST) ./internal/test/e2e ./cmd/gpu_node_exporter ./collector ./docs/gen ./internal/model/kernlog ./internal/health/checks ./internal/tool/job ./internal/tool/fleet -run 'Golden|Reference|Current' -update
 
 clean:
 	rm -rf bin dist .tools/demo .tools/standins

@@ -5,9 +5,9 @@ MAINTAINER ?= gpu_node_exporter
 IMAGE      ?= gpu_node_exporter
 # docker, podman and buildah all take the same arguments.
 IMAGE_BUILDER     ?= docker
-SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || date +%s)
+SOURCE_DATE_EPOCH ?= $(shell deploy/release/origin.sh time)
 
-.PHONY: install uninstall dist image test-deploy test-kubelet
+.PHONY: install uninstall dist image release test-deploy test-kubelet test-upgrade
 
 # sudo often leaves go off PATH; what make build left is installed then.
 install: $(if $(shell command -v go),build)
@@ -25,8 +25,16 @@ bin/linux-%/gpu_node_exporter: .tools/bin/release-cc-% FORCE
 dist: export SOURCE_DATE_EPOCH := $(SOURCE_DATE_EPOCH)
 dist: export MAINTAINER := $(MAINTAINER)
 dist: $(ARCHES:%=bin/linux-%/gpu_node_exporter) .tools/bin/nfpm
-	mkdir -p '$(DIST)' && cd '$(DIST)' && rm -f gpu?node?exporter*.tar.gz gpu?node?exporter*.deb gpu?node?exporter*.rpm
+	mkdir -p '$(DIST)' && cd '$(DIST)' && rm -f gpu?node?exporter*.tar.gz gpu?node?exporter*.deb gpu?node?exporter*.rpm gpu?node?exporter*.oci.tar gpu?node?exporter*.tgz
 	for arch in $(ARCHES); do deploy/release/package.sh $$arch bin/linux-$$arch/gpu_node_exporter '$(VERSION)' '$(DIST)' || exit; done
+	cd '$(DIST)' && sha256sum gpu?node?exporter* >SHA256SUMS
+
+# Helm takes a version as SemVer spells it, which has a dash where a package's has a tilde.
+release: export SOURCE_DATE_EPOCH := $(SOURCE_DATE_EPOCH)
+release: PACKAGE_VERSION = $(shell deploy/release/package-version.sh '$(VERSION)' $(SOURCE_DATE_EPOCH))
+release: dist .tools/bin/kubernetes
+	deploy/release/image.sh '$(abspath $(DIST))/gpu_node_exporter-$(PACKAGE_VERSION).oci.tar' $(ARCHES)
+	.tools/bin/kubernetes/helm package deploy/helm/gpu-node-exporter --version='$(subst ~,-,$(PACKAGE_VERSION))' --app-version='$(VERSION)' --destination='$(DIST)'
 	cd '$(DIST)' && sha256sum gpu?node?exporter* >SHA256SUMS
 
 image:
@@ -39,3 +47,8 @@ test-deploy: build $(RELEASE_COMPILERS) .tools/bin/nfpm .tools/bin/kubernetes .t
 # This needs root too, to build the image.
 test-kubelet: build $(addprefix .tools/bin/,kubernetes operator-crds guest-kernel container-runtime prometheus)
 	$(GO_TEST) -tags=deploy,kubelet -run=Kubelet ./internal/test/e2e/deploy
+
+# This needs root, and the earlier commit in the repository.
+FROM ?= 9613e79
+test-upgrade: build .tools/bin/release-cc-amd64 .tools/bin/nfpm
+	$(GO_TEST) -tags=deploy,upgrade -run=Upgrade ./internal/test/e2e/deploy -from=$(FROM)

@@ -38,7 +38,7 @@ repeats:
   count: 3
   within: 30d
 
-# What diag must measure, besides keeping up with comparable parts. Take about nine tenths of a sound node's figures.
+# What diag must measure, besides keeping up with comparable parts. Take about nine tenths of a healthy node's figures.
 diag:
   minimums:
     host_copy_gbytes_per_second: 40

@@ -10,7 +10,7 @@ license: Apache-2.0
 maintainer: ${MAINTAINER}
 description: |-
   Prometheus exporter for the health of GPU nodes
-  Says whether a node's GPUs, PCIe links and RDMA ports are sound, which part
+  Says whether a node's GPUs, PCIe links and RDMA ports are healthy, which part
   is not, and what to do about it. Comes with alert rules and dashboards.
 contents:
   - {src: "${STAGE}/usr/bin/gpu_node_exporter", dst: /usr/bin/gpu_node_exporter, expand: true}

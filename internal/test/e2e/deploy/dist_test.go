@@ -24,16 +24,29 @@ const (
 func TestDist(t *testing.T) {
 	t.Parallel()
 	dist := t.TempDir()
-	run(t, "make", "-C", simnode.Repository(), "dist", "DIST="+dist, "VERSION="+distVersion)
+	run(t, "make", "-C", simnode.Repository(), "release", "DIST="+dist, "VERSION="+distVersion)
 	file := func(pattern string) string { return matching(t, filepath.Join(dist, pattern))[0] }
 
 	t.Run("checksums", func(t *testing.T) {
-		if checked := run(t, "env", "-C", dist, "sha256sum", "--check", "SHA256SUMS"); strings.Count(checked, ": OK") != 6 {
-			t.Errorf("want three formats for two machines, got:\n%s", checked)
+		if checked := run(t, "env", "-C", dist, "sha256sum", "--check", "SHA256SUMS"); strings.Count(checked, ": OK") != 8 {
+			t.Errorf("want three formats for two machines, the image and the chart, got:\n%s", checked)
 		}
 	})
 	t.Run("amd64 on glibc 2.28", func(t *testing.T) { testOldGlibc(t, unpack(t, file("*linux-amd64.tar.gz"))) })
 	t.Run("arm64 on glibc 2.28", func(t *testing.T) { testArm(t, unpack(t, file("*linux-arm64.tar.gz"))) })
+	t.Run("image", func(t *testing.T) {
+		for arch, start := range map[string][]string{"amd64": {"chroot"}, "arm64": {"qemu-aarch64", "-L"}} {
+			store := t.TempDir() // buildah 1.28 gives all images of one archive the same ID
+			b := buildah{"buildah", "--root=" + store + "/root", "--runroot=" + store + "/run", "--storage-driver=vfs"}
+			root := succeed(t, b.command("mount", succeed(t, b.command("from", "--quiet", "--arch="+arch, "oci-archive:"+file("*.oci.tar")))))
+			program := map[string]string{"amd64": "", "arm64": root}[arch] + "/usr/local/bin/gpu_node_exporter"
+			wantText(t, run(t, start[0], append(start[1:], root, program, "--version")...), "version "+distVersion, "linux/"+arch)
+		}
+	})
+	t.Run("chart", func(t *testing.T) {
+		wantText(t, run(t, kubernetesTool(t, "helm"), "show", "chart", file("*.tgz")), "version: 1.2.3-rc.1", "appVersion: "+distVersion)
+		wantText(t, run(t, kubernetesTool(t, "helm"), append([]string{"template", file("*.tgz"), "--set=prometheusRule.enabled=true,dashboards.enabled=true"}, anImage...)...), "GPUNodeGPULost", "gpunode-fleet")
+	})
 	t.Run("arm64 packages", func(t *testing.T) {
 		wantText(t, run(t, "dpkg-deb", "--field", file("*arm64.deb")), "Architecture: arm64", "Version: 1.2.3~rc.1-1")
 		wantText(t, run(t, "rpm", "--dbpath", t.TempDir(), "-qp", file("*aarch64.rpm")), packageName+"-1.2.3~rc.1-1.aarch64")
@@ -80,6 +93,9 @@ func testOldGlibc(t *testing.T, binary string) {
 	wantText(t, run(t, old[0], append(old[1:], "/usr/lib/x86_64-linux-gnu/libc.so.6")...), "version 2.28")
 	wantText(t, run(t, old[0], append(old[1:], binary, "--version")...), "version "+distVersion, "linux/amd64")
 	wantHealthyCheck(t, nodeFor(t, "amd64"), append(old, binary)...)
+	address := harness.FreeAddress(t)
+	harness.Spawn(t, exec.Command(binary, harness.Flags(nodeFor(t, "amd64"), "--web.listen-address="+address)...))
+	awaitAt(t, address, harness.Has(1, "gpunode_build_info", "version", distVersion))
 	if strings.Contains(read(t, binary), simnode.Repository()+"/") {
 		t.Error("the binary names the directory that it was built in")
 	}
@@ -170,4 +186,23 @@ func TestPackageVersionsAreValidAndInOrder(t *testing.T) {
 		}
 		previous = version
 	}
+}
+
+func awaitAt(t *testing.T, address string, conditions ...harness.Condition) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		scrape, err := harness.TryScrape("http://" + address + "/metrics")
+		if err != nil {
+			return err
+		}
+		return scrape.Meets(conditions...)
+	})
+}
+
+func TestATarballOfTheSourceKnowsItsVersion(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	wantText(t, run(t, "sh", "-ec", `cd "$0"; git init -q; (cd "$1"; tar -c .gitattributes Makefile deploy/release) | tar -x
+		git add .; git -c user.name=test -c user.email=test@example.org commit -qm test; git tag v7.8.9
+		git archive --prefix=unpacked/ v7.8.9 | tar -x; rm -rf .git; make -C unpacked --dry-run build`, dir, simnode.Repository()), "version.Version=v7.8.9 ")
 }

@@ -115,13 +115,7 @@ func testPod(t *testing.T, root, entrypoint string) {
 	harness.Spawn(t, exec.Command("unshare", append([]string{"--mount", "sh", "-ec", script, root, entrypoint}, pod.Containers[0].Args...)...))
 	await := func(conditions ...harness.Condition) {
 		t.Helper()
-		harness.Eventually(t, func() error {
-			scrape, err := harness.TryScrape("http://" + address + "/metrics")
-			if err != nil {
-				return err
-			}
-			return scrape.Meets(conditions...)
-		})
+		awaitAt(t, address, conditions...)
 	}
 
 	await(harness.Counts(8, "gpunode_finding", "check", "gpu_driver_missing"), harness.Counts(9, "gpunode_rdma_port_transmit_bytes_total"))

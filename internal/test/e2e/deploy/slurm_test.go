@@ -322,7 +322,7 @@ func TestSlurmPrologWaitsForANodeThatPowersUp(t *testing.T) {
 	if exists(s.dir + "/ran") {
 		t.Fatal("the job ran before the node's port was up")
 	}
-	node.Repair()
+	node.Write(node.NICs[3].Port()+"/state", "4: ACTIVE") // Repair would also put the time of the boot back.
 	s.await(job, "COMPLETED")
 	s.expect(idle)
 

@@ -78,8 +78,8 @@ func kernelLog(g *guest) {
 	const xids, flood = "gpunode_gpu_xid_errors_total", 3000
 	g.run("echo '<3>NVRM: Xid (PCI:0000:01:00): 13, Graphics Exception' > /dev/kmsg")
 	g.await(harness.Has(1, xids, "xid", "13"), harness.Has(0, "gpunode_kernlog_lost_records_total"))
-	// check has not been told to trust user space.
-	g.run("echo '<0>NVRM: GPU 0000:77:00.0: GPU has fallen off the bus.' > /dev/kmsg; gpu_node_exporter check")
+	// check has not been told to trust user space. It must not see the state, where serve saves the fault at once.
+	g.run("echo '<0>NVRM: GPU 0000:77:00.0: GPU has fallen off the bus.' > /dev/kmsg; gpu_node_exporter check --path.state=")
 	g.await(harness.Has(1, "gpunode_kernel_faults_total", "kind", "fallen_off_bus"))
 	g.run("gpu_node_exporter forget --kernlog.include-userspace 0000:77:00.0")
 	g.await(harness.Finds())
