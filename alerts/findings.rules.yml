@@ -379,7 +379,7 @@ groups:
       summary: The drain brake is engaged, so unhealthy nodes stay in service.
   - alert: GPUNodeRepairGaveUp
     expr: |
-      (device:gpunode_finding:held{check="repair_failed"})
+      (device:gpunode_finding:held{severity="critical", check="repair_failed"})
       unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 0s
     labels:
@@ -400,10 +400,32 @@ groups:
       summary: A node could not repair itself, and needs a person.
   - alert: GPUNodeRepairGaveUp
     expr: |
+      (device:gpunode_finding:held{severity="warning", check="repair_failed"})
+      unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
+    for: 0s
+    labels:
+      severity: warning
+    annotations:
+      dashboard_url: http://localhost:3000/d/gpunode-node?var-instance={{ urlquery
+        $labels.instance }}
+      description: '{{- $finding := printf "job=%q, instance=%q, check=%q, device=%q"
+        $labels.job $labels.instance $labels.check $labels.device }} {{- $labels.instance
+        }}: {{- range printf "topk(1, device:gpunode_finding_info:held{%s})" $finding
+        | query }} {{ .Labels.summary }}. {{- if .Labels.part }} Part: {{ .Labels.part
+        }}{{ with $labels.device }} ({{ . }}){{ end }}.{{ else if $labels.device }}
+        Part: {{ $labels.device }}.{{ end }} {{- else }} {{ $labels.check }} on {{
+        or $labels.device "the whole node" }}.{{ end }} Action: {{ $labels.action
+        }}. {{- range printf "topk(1, device:gpunode_finding_advice_info:held{%s})"
+        $finding | query }} {{ .Labels.advice }}{{ end }}'
+      runbook_url: docs/runbook.md#{{ $labels.check }}
+      summary: A node could not repair itself, and needs a person.
+  - alert: GPUNodeRepairGaveUp
+    expr: |
       (device:gpunode_finding:held{check="repair_unfinished"})
       unless on (job, instance) instance:gpunode_maintenance_end_timestamp_seconds:held
     for: 2h
     labels:
+      check: repair_unfinished
       severity: warning
     annotations:
       dashboard_url: http://localhost:3000/d/gpunode-node?var-instance={{ urlquery

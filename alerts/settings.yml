@@ -37,7 +37,7 @@ serving_job_patterns:
   - '.+-[bcdfghjklmnpqrstvwxz2456789]{8,10}-[a-z0-9]{5}'
   - '.*\b(?:inference|serving|predictor|vllm|sglang)\b.*'
 
-# The page on alerts says what each one limits.
+# docs/alerts.md says what each one limits.
 thresholds:
   corrected_ecc_errors_per_minute: 10
   corrected_pcie_errors_per_minute: 10

@@ -16,6 +16,20 @@ const (
 	checkingFlags = readingFlags + " rdma. path.state config.file expect."
 )
 
+// task is a heading of the list of commands.
+type task struct {
+	Title    string
+	commands []string
+}
+
+var tasks = []task{
+	{"Watch a node", []string{"serve", "check", "rules", "topo"}},
+	{"Find out what broke", []string{"history", "job", "logs", "snapshot"}},
+	{"Drain, repair and return a node", []string{"hook", "repair", "diag", "clear", "forget", "maintenance start", "maintenance end"}},
+	{"See many nodes", []string{"fleet status", "fleet history", "fleet diff", "fleet bisect"}},
+	{"Measure a benchmark", []string{"record", "report", "stress"}},
+}
+
 // guides are by the name of a command, or "" for the program as a whole.
 var guides = map[string]guide{
 	"": {"", []example{

@@ -27,7 +27,7 @@ func addHelp(app *kingpin.Application) {
 	app.HelpFlag.Short('h').Help("Show the help of the program, or of a command.")
 	app.UsageWriter(os.Stdout).UsageTemplate(usageTemplate).UsageFuncs(template.FuncMap{
 		"CommonFlags": commonFlagsOf, "Examples": examplesOf, "DefaultCommand": defaultCommand, "Synopsis": synopsis, "Summary": summary,
-		"CommandRows": commandRows, "FlagRows": flagRows, "FlagHead": flagHead, "Choices": choices,
+		"CommandRows": commandRows, "Tasks": func() []task { return tasks }, "CommandsOf": commandsOf, "FlagRows": flagRows, "FlagHead": flagHead, "Choices": choices,
 		"OnByDefault": isOnByDefault, "Concat": slices.Concat[[]*kingpin.FlagModel], "Roff": roff, "ZshQuote": zshQuote, "Upper": strings.ToUpper, "Visible": visible,
 	})
 }
@@ -74,6 +74,14 @@ func synopsis(cmd *kingpin.CmdModel) string {
 func summary(help string) string {
 	first, _, _ := strings.Cut(help, ". ")
 	return strings.TrimSuffix(first, ".")
+}
+
+func commandsOf(app *kingpin.ApplicationModel, t task) (commands []*kingpin.CmdModel) {
+	all := app.FlattenedCommands()
+	for _, name := range t.commands {
+		commands = append(commands, all[slices.IndexFunc(all, func(cmd *kingpin.CmdModel) bool { return cmd.FullCommand == name })])
+	}
+	return commands
 }
 
 func commandRows(commands []*kingpin.CmdModel) (rows [][2]string) {

@@ -1,4 +1,4 @@
-// Package gen writes the parts of the manual that follow from the catalogue of checks.
+// Package gen writes the parts of the manual that follow from the catalogue of checks and from the alert rules.
 package gen
 
 import (

@@ -1,6 +1,7 @@
 package gen
 
 import (
+	"os"
 	"testing"
 
 	"gpu_node_exporter/internal/test/harness"
@@ -11,5 +12,9 @@ func TestTheRunbookIsCurrent(t *testing.T) {
 }
 
 func TestThePrivilegesTableIsCurrent(t *testing.T) {
-	harness.GoldenSection(t, "docs/install.md", harness.Must(Render("privileges"))(t))
+	harness.Golden(t, "docs/privileges.md", harness.Must(Render("privileges"))(t))
+}
+
+func TestTheReferenceOfAlertsIsCurrent(t *testing.T) {
+	harness.Golden(t, "docs/alerts.md", harness.Must(Alerts(os.DirFS("../../alerts/templates")))(t))
 }

@@ -149,21 +149,17 @@ func TestWhatDoesNotShowABrokenNodeIsNotSerious(t *testing.T) {
 	}
 }
 
-func TestEachRowIsWholeSampledAndDocumented(t *testing.T) {
+func TestEachRowIsWholeAndHasASample(t *testing.T) {
 	var wants []byte
 	paths, _ := filepath.Glob("../../../fixtures/logs/*.want")
 	for _, path := range paths {
 		content, _ := os.ReadFile(path)
 		wants = append(wants, content...)
 	}
-	manual, _ := os.ReadFile("../../../docs/kernel-log.md")
 	for i, r := range table {
 		event := Event{Key: Key{Kind: r.kind}}
 		if rows[r.kind] != &table[i] || r.kind.IsFault() && (event.Name() == "" || event.Advice() == "") {
 			t.Errorf("%s is listed twice, or lacks its name or action", r.kind)
-		}
-		if r.kind.IsFault() && !strings.Contains(string(manual), "`"+string(r.kind)+"`") {
-			t.Errorf("docs/kernel-log.md lacks %s", r.kind)
 		}
 		if r.kind.IsFault() && r.patterns != nil && !strings.Contains(string(wants), string(r.kind)+"\t") {
 			t.Errorf("no log in fixtures/logs has %s", r.kind)

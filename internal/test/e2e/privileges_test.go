@@ -32,12 +32,12 @@ func privilegesDropped(t *testing.T, node *simnode.Node, arguments ...string) *e
 	return command
 }
 
-// privilegesTableRow returns the checks that docs/install.md calls unknown without a privilege.
+// privilegesTableRow returns the checks that docs/privileges.md calls unknown without a privilege.
 func privilegesTableRow(t *testing.T, privilege string) (names []string) {
-	manual := harness.Must(os.ReadFile(filepath.Join(simnode.Repository(), "docs/install.md")))(t)
+	manual := harness.Must(os.ReadFile(filepath.Join(simnode.Repository(), "docs/privileges.md")))(t)
 	row := regexp.MustCompile(`(?m)^\| ` + regexp.QuoteMeta(privilege) + `.*\|(.*)\|$`).FindSubmatch(manual)
 	if row == nil {
-		t.Fatalf("docs/install.md has no row for %s", privilege)
+		t.Fatalf("docs/privileges.md has no row for %s", privilege)
 	}
 	for _, definition := range checks.All {
 		if strings.Contains(string(row[1]), "`"+definition.Name+"`") {

@@ -5,7 +5,9 @@ package alerts
 import (
 	"fmt"
 	"net"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -43,6 +45,7 @@ func TestDemoPrintsThePageAndStopsEverything(t *testing.T) {
 	t.Parallel()
 	alertmanager := harness.FreeAddress(t)
 	d := startDemo(t, alertmanager)
+	d.awaitOutput(t, "Job 4700 has failed")
 	commands := regexp.MustCompile(`bin/gpu_node_exporter .*`).FindAllString(d.Output(), -1)
 	for i, want := range []string{"of 4 nodes, 4 ok", "xid 119", "96.00.74.00.01", "Cause: hardware."} {
 		if got := harness.RunCommand(t, exec.Command("sh", "-c", inRepository(commands[i]))); !strings.Contains(got.Stdout, want) {
@@ -61,6 +64,36 @@ func TestDemoPrintsThePageAndStopsEverything(t *testing.T) {
 	}
 	for _, server := range []string{d.exporter, d.prometheus, alertmanager} {
 		harness.Check(t, harness.Must(net.Listen("tcp", server))(t).Close())
+	}
+}
+
+// The page shows each command after "$ ", and under it the first line that it prints, if that matters.
+func TestTheCommandsOfTheFirstPagePrintWhatItShows(t *testing.T) {
+	t.Parallel()
+	d := startDemo(t, harness.FreeAddress(t))
+	_, port, _ := net.SplitHostPort(d.exporter)
+	inThisDemo := strings.NewReplacer("10940", port, ".tools/demo", d.dir, "--nodes=", "--port="+port+" --nodes=")
+	run := func(line string) string {
+		command := exec.Command("sh", "-c", inThisDemo.Replace(line))
+		command.Dir, command.Env = inRepository(""), append(os.Environ(), "SIMNODE_DIR="+filepath.Join(d.dir, "node"))
+		got := harness.RunCommand(t, command)
+		if got.Code != 0 && got.Stdout == "" {
+			t.Fatalf("%s: %+v", line, got)
+		}
+		return got.Stdout
+	}
+	d.awaitOutput(t, "Job 4700 has failed")
+
+	steps := regexp.MustCompile(`(?m)^    \$ (.+)(?:\n    ([^$].*))?`).FindAllStringSubmatch(read(t, inRepository("docs/getting-started.md")), -1)
+	if len(steps) < 2 || steps[0][1] != "make demo" {
+		t.Fatalf("the page's commands are %q", steps)
+	}
+	d.awaitOutput(t, inThisDemo.Replace(steps[0][2]))
+	for _, step := range steps[1:] {
+		line, shown := step[1], step[2]
+		if first, _, _ := strings.Cut(run(line), "\n"); shown != "" && first != shown {
+			t.Fatalf("%s prints %q, and the page shows %q", line, first, shown)
+		}
 	}
 }
 

@@ -92,6 +92,11 @@ func TestEachCheckRaisesOneAlertOfTheSeverityThatItIsGiven(t *testing.T) {
 			if severity == "advice" {
 				continue
 			}
+			// A repair is unfinished while it runs, so that is only a warning, which is pending for hours.
+			if check.Name == "repair_unfinished" {
+				early = append(early, fmt.Sprintf(`{instance=%q, severity="warning", check=%q}`, severity, check.Name))
+				continue
+			}
 			if all = append(all, "{"+labels+"}"); check.Category == health.GPULost || check.Category == health.Hardware {
 				early = append(early, "{"+labels+"}")
 			}
