@@ -50,8 +50,9 @@ func TestSlurmRepairsANodeWithoutAPerson(t *testing.T) {
 	exporter := serve()
 	s.expect(idle)
 
-	job := s.submit("until [ -e " + s.dir + "/done ]; do sleep 0.1; done")
-	s.await(job, "RUNNING")
+	// Slurm calls a job running while its prolog can still refuse it, so the job itself says when it has started.
+	job := s.submit(": >" + s.dir + "/started; until [ -e " + s.dir + "/done ]; do sleep 0.1; done")
+	harness.Eventually(t, func() error { _, err := os.Stat(s.dir + "/started"); return err })
 	node.Break("xid-double-bit", 3)
 	s.expect("draining gpu_node_exporter: CRITICAL: xid 0000:5d:00.0 (reset_gpu); GPU 3, slot 3, serial 1650000000003")
 	if calls := node.Read("smi/calls"); calls != "" {
