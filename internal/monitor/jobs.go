@@ -39,14 +39,19 @@ func (b *jobBook) observe(e *model.Evaluation) {
 	defer b.mu.Unlock()
 	changed := b.ledger.Observe(e)
 	b.queue(changed)
-	b.recent = withRecent(b.recent, slices.DeleteFunc(changed, func(r model.JobRecord) bool { return r.End.IsZero() })...)
+	b.recent = appendRecords(b.recent, maxRecentJobs, slices.DeleteFunc(changed, func(r model.JobRecord) bool { return r.End.IsZero() })...)
 }
 
-func withRecent(recent []model.JobRecord, records ...model.JobRecord) []model.JobRecord {
+// appendRecords keeps only the latest record of each stay, and drops the oldest beyond the limit.
+func appendRecords(list []model.JobRecord, limit int, records ...model.JobRecord) []model.JobRecord {
 	for _, r := range records {
-		recent = append(slices.DeleteFunc(recent, func(old model.JobRecord) bool { return old.Stay() == r.Stay() }), r)
+		list = append(slices.DeleteFunc(list, func(old model.JobRecord) bool { return old.Stay() == r.Stay() }), r)
 	}
-	return slices.Delete(recent, 0, max(0, len(recent)-maxRecentJobs))
+	return slices.Delete(list, 0, max(0, len(list)-limit))
+}
+
+func hasStay(records []model.JobRecord, r model.JobRecord) bool {
+	return slices.ContainsFunc(records, func(other model.JobRecord) bool { return other.Stay() == r.Stay() })
 }
 
 // RecentJobs returns those that run and the last that have ended, newest first. It waits for no disk, so its first answer may lack the stored ones.
@@ -60,9 +65,7 @@ func (m *Monitor) RecentJobs() (running, ended []model.JobRecord) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	running = b.ledger.Running()
-	ended = slices.DeleteFunc(slices.Clone(b.recent), func(r model.JobRecord) bool {
-		return slices.ContainsFunc(running, func(other model.JobRecord) bool { return other.Stay() == r.Stay() })
-	})
+	ended = slices.DeleteFunc(slices.Clone(b.recent), func(r model.JobRecord) bool { return hasStay(running, r) })
 	slices.Reverse(ended)
 	return running, ended
 }
@@ -70,17 +73,14 @@ func (m *Monitor) RecentJobs() (running, ended []model.JobRecord) {
 func (b *jobBook) recallFrom(dir string) {
 	var stored []model.JobRecord
 	// job reports a file that is damaged.
-	_, _ = state.LoadJobs(dir, "", func(r model.JobRecord) bool { stored = withRecent(stored, r); return false })
+	_, _ = state.LoadJobs(dir, "", func(r model.JobRecord) bool { stored = appendRecords(stored, maxRecentJobs, r); return false })
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.recent = withRecent(stored, b.recent...)
+	b.recent = appendRecords(stored, maxRecentJobs, b.recent...)
 }
 
 func (b *jobBook) queue(records []model.JobRecord) {
-	for _, r := range records {
-		b.unsaved = append(slices.DeleteFunc(b.unsaved, func(old model.JobRecord) bool { return old.Stay() == r.Stay() }), r)
-	}
-	b.unsaved = slices.Delete(b.unsaved, 0, max(0, len(b.unsaved)-state.MaxJobs))
+	b.unsaved = appendRecords(b.unsaved, state.MaxJobs, records...)
 }
 
 // inMemory returns copies.
@@ -137,9 +137,7 @@ func (m *Monitor) Job(ctx context.Context, e *Evaluation, q jobs.Query) jobs.Ans
 	records = append(records, slices.DeleteFunc(slices.Concat(unsaved, running), func(r model.JobRecord) bool { return !q.Matches(r) })...)
 	answer := jobs.Node{
 		Catalogue: checks.All, Now: e.Time, Host: e.Host.Name, BootID: e.Host.BootID, Parts: e.Health.Parts, History: e.Health.History,
-		IsRunning: func(r model.JobRecord) bool {
-			return slices.ContainsFunc(running, func(other model.JobRecord) bool { return other.Stay() == r.Stay() })
-		},
+		IsRunning: func(r model.JobRecord) bool { return hasStay(running, r) },
 	}.Answer(q, records)
 	if !m.ReadsAll(model.Sources{model.SourceOwners}) {
 		err = errors.Join(err, errors.New("it keeps no record of jobs, since its owners collector is switched off"))

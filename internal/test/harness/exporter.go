@@ -92,6 +92,18 @@ func TryScrape(url string) (*Scrape, error) {
 	return ParseScrape(body)
 }
 
+// AwaitAt is Await for an address that may not answer yet.
+func AwaitAt(t testing.TB, address string, conditions ...Condition) (scrape *Scrape) {
+	t.Helper()
+	Eventually(t, func() (err error) {
+		if scrape, err = TryScrape("http://" + address + "/metrics"); err != nil {
+			return err
+		}
+		return scrape.Meets(conditions...)
+	})
+	return scrape
+}
+
 // Scrape ends the test if the scrape fails.
 func (e *Exporter) Scrape() *Scrape {
 	e.t.Helper()

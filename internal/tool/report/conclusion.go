@@ -73,10 +73,11 @@ func (t *runTally) conclude(run *Run) {
 		port.suspect = run.hasProblem(Affected{Device: port.Name})
 	}
 	c.Caveats, run.checked = t.caveats(run)
-	if c.Verdict = c.judge(run.checked); c.Status == model.StatusOK && run.heldBack() != "" {
-		c.Summary = "The node passed its health checks, but " + run.heldBack() + "."
-	} else if c.Status == model.StatusUnknown && run.heldBack() != "" {
-		c.Summary = strings.TrimSuffix(c.Summary, ".") + ", but " + run.heldBack() + "."
+	c.Verdict = c.judge(run.checked)
+	if why := run.heldBack(); why != "" && c.Status == model.StatusOK {
+		c.Summary = "The node passed its health checks, but " + why + "."
+	} else if why != "" && c.Status == model.StatusUnknown {
+		c.Summary = strings.TrimSuffix(c.Summary, ".") + ", but " + why + "."
 	}
 }
 
@@ -104,12 +105,8 @@ func (t *runTally) caveats(run *Run) (caveats []string, checked bool) {
 		return append(caveats, "The file has no values of any GPU."), false
 	}
 
-	var unread, down []string
-	for _, g := range run.GPUs {
-		if g.muchUnread(run.Duration) && !run.hasProblem(g.asPart()) {
-			unread = append(unread, g.name())
-		}
-	}
+	unread := run.gpusWhere(func(g *GPU) bool { return g.muchUnread(run.Duration) && !run.hasProblem(g.asPart()) })
+	var down []string
 	for _, port := range run.Ports {
 		if d := t.ports[port.Name]; !d.outage.worked && d.lastStatus == model.PortDown && !run.hasProblem(Affected{Device: port.Name}) {
 			down = append(down, "port "+port.Name)

@@ -20,20 +20,27 @@ func (r *Run) gpusWhere(test func(*GPU) bool) (names []string) {
 	return names
 }
 
-func (r *Run) saturatedGPUs() []string {
-	return r.gpusWhere(func(g *GPU) bool { return max(g.NearCapacity["rx"], g.NearCapacity["tx"]) > minSaturated*r.Duration })
+// gpusSpending names the GPUs that spent more than a share of the run in some state, and gives the longest of their times.
+func (r *Run) gpusSpending(share float64, spent func(*GPU) float64) (names []string, longest float64) {
+	for _, g := range r.GPUs {
+		if own := spent(g); own > share*r.Duration {
+			names, longest = append(names, g.name()), max(longest, own)
+		}
+	}
+	return names, longest
+}
+
+func (r *Run) saturatedGPUs() (names []string, longest float64) {
+	return r.gpusSpending(minSaturated, func(g *GPU) float64 { return max(g.NearCapacity["rx"], g.NearCapacity["tx"]) })
 }
 
 // saturated is empty unless some GPU's PCIe link was full for most of the run.
 func (r *Run) saturated() string {
-	longest := 0.0
-	for _, g := range r.GPUs {
-		longest = max(longest, g.NearCapacity["rx"], g.NearCapacity["tx"])
+	names, longest := r.saturatedGPUs()
+	if names == nil {
+		return ""
 	}
-	if names := r.saturatedGPUs(); names != nil {
-		return fmt.Sprintf("The PCIe link of %s was near its capacity for up to %s of %s.", r.listGPUs(names), seconds(longest), seconds(r.Duration))
-	}
-	return ""
+	return fmt.Sprintf("The PCIe link of %s was near its capacity for up to %s of %s.", r.listGPUs(names), seconds(longest), seconds(r.Duration))
 }
 
 // heldBack says for a headline what went wrong in a run without being a fault of the hardware. A busy GPU at its power limit is normal.
@@ -44,11 +51,11 @@ func (r *Run) heldBack() string {
 	} else if r.Command != nil && model.OrZero(r.Command.ExitStatus) != 0 {
 		causes = append(causes, fmt.Sprintf("%s exited with %d", r.Command.Name, *r.Command.ExitStatus))
 	}
-	if at := slices.IndexFunc(r.GPUs, func(g *GPU) bool { return g.Lags != nil && !g.idle() }); at >= 0 {
-		lagging := r.gpusWhere(func(g *GPU) bool { return g.Lags != nil && !g.idle() })
-		causes = append(causes, fmt.Sprintf("%s lagged the others (%s)", r.listGPUs(lagging), metricOf(r.GPUs[at].Lags[0].measure).label))
+	lags := func(g *GPU) bool { return g.Lags != nil && !g.idle() }
+	if at := slices.IndexFunc(r.GPUs, lags); at >= 0 {
+		causes = append(causes, fmt.Sprintf("%s lagged the others (%s)", r.listGPUs(r.gpusWhere(lags)), metricOf(r.GPUs[at].Lags[0].measure).label))
 	}
-	if names := r.saturatedGPUs(); names != nil {
+	if names, _ := r.saturatedGPUs(); names != nil {
 		causes = append(causes, "the PCIe link of "+r.listGPUs(names)+" was saturated")
 	}
 	return strings.Join(causes, ", and ")

@@ -56,13 +56,7 @@ func (t *runTally) slowdownsOf(d *tally, part Affected) (problems []*Problem) {
 
 // powerCapped is empty unless the power limit held some GPU back for long.
 func (r *Run) powerCapped() string {
-	var names []string
-	longest := 0.0
-	for _, g := range r.GPUs {
-		if capped := g.ThrottledBy["sw_power_cap"]; capped > minPowerCapped*r.Duration {
-			names, longest = append(names, g.name()), max(longest, capped)
-		}
-	}
+	names, longest := r.gpusSpending(minPowerCapped, func(g *GPU) float64 { return g.ThrottledBy["sw_power_cap"] })
 	if names == nil {
 		return ""
 	}

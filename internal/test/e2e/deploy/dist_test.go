@@ -36,8 +36,7 @@ func TestDist(t *testing.T) {
 	t.Run("arm64 on glibc 2.28", func(t *testing.T) { testArm(t, unpack(t, file("*linux-arm64.tar.gz"))) })
 	t.Run("image", func(t *testing.T) {
 		for arch, start := range map[string][]string{"amd64": {"chroot"}, "arm64": {"qemu-aarch64", "-L"}} {
-			store := t.TempDir() // buildah 1.28 gives all images of one archive the same ID
-			b := buildah{"buildah", "--root=" + store + "/root", "--runroot=" + store + "/run", "--storage-driver=vfs"}
+			b := newBuildah(t) // Each has its own store, since buildah 1.28 gives all images of one archive the same ID.
 			root := succeed(t, b.command("mount", succeed(t, b.command("from", "--quiet", "--arch="+arch, "oci-archive:"+file("*.oci.tar")))))
 			program := map[string]string{"amd64": "", "arm64": root}[arch] + "/usr/local/bin/gpu_node_exporter"
 			wantText(t, run(t, start[0], append(start[1:], root, program, "--version")...), "version "+distVersion, "linux/"+arch)
@@ -95,7 +94,7 @@ func testOldGlibc(t *testing.T, binary string) {
 	wantHealthyCheck(t, nodeFor(t, "amd64"), append(old, binary)...)
 	address := harness.FreeAddress(t)
 	harness.Spawn(t, exec.Command(binary, harness.Flags(nodeFor(t, "amd64"), "--web.listen-address="+address)...))
-	awaitAt(t, address, harness.Has(1, "gpunode_build_info", "version", distVersion))
+	harness.AwaitAt(t, address, harness.Has(1, "gpunode_build_info", "version", distVersion))
 	if strings.Contains(read(t, binary), simnode.Repository()+"/") {
 		t.Error("the binary names the directory that it was built in")
 	}
@@ -186,17 +185,6 @@ func TestPackageVersionsAreValidAndInOrder(t *testing.T) {
 		}
 		previous = version
 	}
-}
-
-func awaitAt(t *testing.T, address string, conditions ...harness.Condition) {
-	t.Helper()
-	harness.Eventually(t, func() error {
-		scrape, err := harness.TryScrape("http://" + address + "/metrics")
-		if err != nil {
-			return err
-		}
-		return scrape.Meets(conditions...)
-	})
 }
 
 func TestATarballOfTheSourceKnowsItsVersion(t *testing.T) {

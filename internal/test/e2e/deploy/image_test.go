@@ -21,14 +21,18 @@ import (
 // buildah is the command line of a buildah with a store of its own.
 type buildah []string
 
+func newBuildah(t *testing.T) buildah {
+	store := t.TempDir()
+	return buildah{"buildah", "--root=" + store + "/root", "--runroot=" + store + "/run", "--storage-driver=vfs"}
+}
+
 func (b buildah) command(arguments ...string) *exec.Cmd {
 	return exec.Command(b[0], slices.Concat(b[1:], arguments)...)
 }
 
 // buildImage needs no registry: this machine's Debian and Go are mounted into an empty image, in place of golang's.
 func buildImage(t *testing.T) (b buildah, container string) {
-	store, base := t.TempDir(), t.TempDir()
-	b = buildah{"buildah", "--root=" + store + "/root", "--runroot=" + store + "/run", "--storage-driver=vfs"}
+	b, base := newBuildah(t), t.TempDir()
 	for _, name := range []string{"bin", "lib", "lib64"} {
 		harness.Check(t, os.Symlink("usr/"+name, filepath.Join(base, name)))
 	}
@@ -115,7 +119,7 @@ func testPod(t *testing.T, root, entrypoint string) {
 	harness.Spawn(t, exec.Command("unshare", append([]string{"--mount", "sh", "-ec", script, root, entrypoint}, pod.Containers[0].Args...)...))
 	await := func(conditions ...harness.Condition) {
 		t.Helper()
-		awaitAt(t, address, conditions...)
+		harness.AwaitAt(t, address, conditions...)
 	}
 
 	await(harness.Counts(8, "gpunode_finding", "check", "gpu_driver_missing"), harness.Counts(9, "gpunode_rdma_port_transmit_bytes_total"))

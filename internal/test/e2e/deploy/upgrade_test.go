@@ -39,7 +39,7 @@ func TestUpgradeLosesNothing(t *testing.T) {
 	flags := harness.Flags(node, "--path.state=/var/lib/gpu_node_exporter")
 	serve := func(conditions ...harness.Condition) *harness.Process {
 		exporter := harness.Spawn(t, exec.Command(program, append(flags, "--web.listen-address="+address)...))
-		awaitAt(t, address, conditions...)
+		harness.AwaitAt(t, address, conditions...)
 		return exporter
 	}
 	incidents := func(device ...string) string {
@@ -59,7 +59,7 @@ func TestUpgradeLosesNothing(t *testing.T) {
 
 	exporter := serve(harness.Healthy)
 	node.Break("gpu-off-bus", 3)
-	awaitAt(t, address, harness.Finds("gpu_off_bus 0000:5d:00.0"))
+	harness.AwaitAt(t, address, harness.Finds("gpu_off_bus 0000:5d:00.0"))
 	node.Repair()
 	node.Break("gpu-unplugged", 6)
 	node.Break("power-limited", 1)
@@ -69,7 +69,7 @@ func TestUpgradeLosesNothing(t *testing.T) {
 		harness.Counts(1, "gpunode_finding", "check", "power_limit_lowered", "severity", "warning"), harness.Counts(1, "gpunode_finding", "check", "rdma_port_slow", "severity", "advice"),
 		harness.Has(1, "gpunode_incidents_total", "check", "gpu_off_bus", "device", "0000:5d:00.0"),
 	}
-	awaitAt(t, address, stillTrue...)
+	harness.AwaitAt(t, address, stillTrue...)
 	exporter.Stop()
 	all, ofGPU := incidents(), incidents("0000:5d:00.0")
 

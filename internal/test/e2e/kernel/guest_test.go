@@ -95,15 +95,9 @@ func (g *guest) command(line string) {
 	}
 }
 
-func (g *guest) await(conditions ...harness.Condition) (scrape *harness.Scrape) {
+func (g *guest) await(conditions ...harness.Condition) *harness.Scrape {
 	g.t.Helper()
-	harness.Eventually(g.t, func() (err error) {
-		if scrape, err = harness.TryScrape("http://" + g.metrics + "/metrics"); err != nil {
-			return err
-		}
-		return scrape.Meets(conditions...)
-	})
-	return scrape
+	return harness.AwaitAt(g.t, g.metrics, conditions...)
 }
 
 // verdict wants these findings, each as "CHECK DEVICE", from the metric and from check.
