@@ -100,18 +100,15 @@ func TestPrivilegesAreNotNeededToServeAndFindFaults(t *testing.T) {
 		"--path.state="+node.Path("state"), "--collector.owners.kubelet-socket="+node.Path("kubelet/kubelet.sock")))
 	faults := harness.Finds("rdma_port_no_sm "+node.Break("port-no-sm", 1), "gpu_row_remap_failed "+node.Break("remap-failed", 2))
 
-	harness.Eventually(t, func() error {
-		scrape, err := harness.TryScrape("http://" + address + "/metrics")
-		if err != nil {
-			return err
-		}
-		if !strings.Contains(exporter.Output(), node.Path("state")) {
-			return errors.New("the log does not say that the state cannot be saved")
-		}
-		return scrape.Meets(faults, harness.Counts(8, "gpunode_gpu_temperature_celsius"), harness.Lacks("gpunode_gpu_pod_info"),
-			harness.Has(1, "gpunode_scrape_collector_success", "collector", "owners"),
-			harness.Has(1, "gpunode_check_unknown", "check", "xid", "reason", "no_privilege"))
-	})
+	harness.AwaitAt(t, address, faults, harness.Counts(8, "gpunode_gpu_temperature_celsius"), harness.Lacks("gpunode_gpu_pod_info"),
+		harness.Has(1, "gpunode_scrape_collector_success", "collector", "owners"),
+		harness.Has(1, "gpunode_check_unknown", "check", "xid", "reason", "no_privilege"),
+		func(*harness.Scrape) error {
+			if !strings.Contains(exporter.Output(), node.Path("state")) {
+				return errors.New("the log does not say that the state cannot be saved")
+			}
+			return nil
+		})
 }
 
 func TestAUserWhoMayNotWriteTheStateDoesNotKeepTheServiceFromIt(t *testing.T) {
